@@ -1,0 +1,56 @@
+// Package fault names the kinds of error that a client can act on.
+// Only flightsvc turns a kind into a gRPC code.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds. Test for one with errors.Is.
+var (
+	// ErrInvalid marks a request that is wrong as it stands.
+	ErrInvalid = errors.New("invalid argument")
+	// ErrNotFound marks a table, version or transaction that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrExists marks the creation of something that exists.
+	ErrExists = errors.New("already exists")
+	// ErrConflict marks a job that lost to another and is safe to run again.
+	ErrConflict = errors.New("conflict")
+	// ErrExhausted marks a request past a stated limit.
+	ErrExhausted = errors.New("resource exhausted")
+	// ErrCorrupt marks stored data that is damaged or missing.
+	ErrCorrupt = errors.New("data loss")
+)
+
+// marked gives an error a kind and leaves its message alone.
+type marked struct {
+	error
+	kind error
+}
+
+func (m marked) Unwrap() []error { return []error{m.kind, m.error} }
+
+func mark(kind error, format string, args ...any) error {
+	return marked{fmt.Errorf(format, args...), kind}
+}
+
+// Invalid formats an ErrInvalid.
+func Invalid(format string, args ...any) error { return mark(ErrInvalid, format, args...) }
+
+// NotFound formats an ErrNotFound.
+func NotFound(format string, args ...any) error { return mark(ErrNotFound, format, args...) }
+
+// Exists formats an ErrExists.
+func Exists(format string, args ...any) error { return mark(ErrExists, format, args...) }
+
+// Exhausted formats an ErrExhausted.
+func Exhausted(format string, args ...any) error { return mark(ErrExhausted, format, args...) }
+
+// Corrupt formats an ErrCorrupt.
+func Corrupt(format string, args ...any) error { return mark(ErrCorrupt, format, args...) }
+
+// Conflict formats an ErrConflict. Clients match on its "conflict:" prefix, so do not wrap it.
+func Conflict(format string, args ...any) error {
+	return mark(ErrConflict, "conflict: "+format, args...)
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+)
+
+// Disk is a Store in a local folder. Its files are private to their owner.
+type Disk struct {
+	root string
+	// linked holds the folders whose own names are known to be durable.
+	linked sync.Map
+}
+
+// NewDisk returns the store in the existing folder root.
+func NewDisk(root string) *Disk { return &Disk{root: root} }
+
+func (d *Disk) local(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// Create implements Store.
+func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
+	if err := os.MkdirAll(d.local(path.Dir(name)), 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(d.local(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &diskWriter{File: file}, nil
+}
+
+// SyncDir implements Store. The first call for a folder also syncs the folders above it.
+func (d *Disk) SyncDir(ctx context.Context, dir string) error {
+	folder, err := os.Open(d.local(dir))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+		return err
+	}
+	if _, linked := d.linked.Load(dir); linked || dir == "." {
+		return nil
+	}
+	if err := d.SyncDir(ctx, path.Dir(dir)); err != nil {
+		return err
+	}
+	d.linked.Store(dir, true)
+	return nil
+}
+
+// ReadAt implements Store.
+func (d *Disk) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
+	file, err := os.Open(d.local(name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(p, offset)
+	return err
+}
+
+// List implements Store.
+func (d *Disk) List(_ context.Context, dir string) ([]Entry, error) {
+	var entries []Entry
+	err := fs.WalkDir(os.DirFS(d.root), dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return unlessMissing(err)
+		}
+		info, err := entry.Info()
+		if err == nil {
+			entries = append(entries, Entry{Path: name, Bytes: info.Size()})
+		}
+		return unlessMissing(err)
+	})
+	return entries, err
+}
+
+// Delete implements Store.
+func (d *Disk) Delete(_ context.Context, name string) error {
+	d.linked.Delete(name)
+	return unlessMissing(os.Remove(d.local(name)))
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+type diskWriter struct {
+	*os.File
+	finished bool
+}
+
+func (w *diskWriter) Finish() error {
+	err := errors.Join(w.Sync(), w.Close())
+	w.finished = err == nil
+	return err
+}
+
+func (w *diskWriter) Abort() {
+	if !w.finished {
+		// What cannot be removed now is swept at the next start.
+		_ = w.Close()
+		_ = os.Remove(w.Name())
+	}
+}

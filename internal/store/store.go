@@ -1,0 +1,37 @@
+// Package store holds immutable files under slash-separated paths. All data-file I/O goes
+// through it, so that tests can fail any operation.
+package store
+
+import (
+	"context"
+	"io"
+)
+
+// Store is safe for concurrent use. A missing file gives an error that wraps fs.ErrNotExist.
+type Store interface {
+	// Create starts a file that does not exist yet.
+	Create(ctx context.Context, path string) (Writer, error)
+	// SyncDir makes the names of the finished files in dir survive a crash.
+	SyncDir(ctx context.Context, dir string) error
+	// ReadAt fills all of p or fails.
+	ReadAt(ctx context.Context, path string, p []byte, offset int64) error
+	// List returns the files at any depth under dir, which need not exist.
+	List(ctx context.Context, dir string) ([]Entry, error)
+	// Delete removes a file or an empty folder. One that is already gone is no error.
+	Delete(ctx context.Context, path string) error
+}
+
+// Writer is a file being written. Its owner ends it with Finish or Abort.
+type Writer interface {
+	io.Writer
+	// Finish makes the content durable.
+	Finish() error
+	// Abort removes the file. It does nothing after a successful Finish.
+	Abort()
+}
+
+// Entry is one listed file.
+type Entry struct {
+	Path  string
+	Bytes int64
+}
