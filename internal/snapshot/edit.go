@@ -1,0 +1,69 @@
+package snapshot
+
+import (
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/tidwall/btree"
+)
+
+// Operation names what an edit does, as the history shows it.
+type Operation string
+
+// The operations.
+const (
+	Create    Operation = "create"
+	Alter     Operation = "alter"
+	Drop      Operation = "drop"
+	Append    Operation = "append"
+	Overwrite Operation = "overwrite"
+	Truncate  Operation = "truncate"
+	Delete    Operation = "delete"
+	Update    Operation = "update"
+	Upsert    Operation = "upsert"
+	Optimize  Operation = "optimize"
+	Restore   Operation = "restore"
+)
+
+// Edit is one change to a table. Its parts take effect in the order of the fields.
+type Edit struct {
+	// Operation is Optimize only for an edit that leaves the same rows in the table.
+	Operation Operation `cbor:"1,keyasint"`
+	// Definition is nil where it stays the same.
+	Definition *Definition `cbor:"2,keyasint,omitempty"`
+	Remove     []FileID    `cbor:"3,keyasint,omitempty"`
+	// Delete holds newly deleted rows of files that stay.
+	Delete map[FileID]*roaring.Bitmap `cbor:"4,keyasint,omitempty"`
+	// INVARIANT: by the time the edit is committed, these files and their folder are synced.
+	Add []*File `cbor:"5,keyasint,omitempty"`
+}
+
+// Apply returns the snapshot after the edits, with its version and time unchanged.
+// Every file that an edit removes or deletes from must be there.
+func (s *Snapshot) Apply(edits ...Edit) *Snapshot {
+	next := *s
+	next.files = s.files.With(func(files *btree.Map[FileID, *File]) {
+		put := func(f *File) {
+			files.Set(f.ID, f)
+			next.Totals.Count(f, 1)
+		}
+		take := func(id FileID) *File {
+			f, _ := files.Delete(id)
+			next.Totals.Count(f, -1)
+			return f
+		}
+		for _, edit := range edits {
+			if edit.Definition != nil {
+				next.Definition = edit.Definition
+			}
+			for _, id := range edit.Remove {
+				take(id)
+			}
+			for id, rows := range edit.Delete {
+				put(take(id).Without(rows))
+			}
+			for _, f := range edit.Add {
+				put(f)
+			}
+		}
+	})
+	return &next
+}

@@ -1,0 +1,82 @@
+package snapshot
+
+import (
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"flightd/internal/expr"
+	"flightd/skip"
+)
+
+// TableID and FileID are drawn from one rising sequence, and never reused.
+type (
+	TableID uint64
+	FileID  uint64
+)
+
+// DataDir is the folder of the store that holds every table's folder.
+const DataDir = "tables"
+
+// Dir returns the folder of a table's files.
+func (t TableID) Dir() string { return fmt.Sprintf("%s/%d", DataDir, t) }
+
+// Path returns the place of one of a table's files.
+func (t TableID) Path(file FileID) string { return fmt.Sprintf("%s/%d.parquet", t.Dir(), file) }
+
+// File describes one Parquet file as a version sees it. It is immutable once in an Edit.
+type File struct {
+	Table TableID `cbor:"1,keyasint"`
+	ID    FileID  `cbor:"2,keyasint"`
+	// Rows counts deleted rows too. INVARIANT: 0 < Rows < 2^32, as Deleted holds uint32s.
+	Rows int64 `cbor:"3,keyasint"`
+	// Bytes is the size on disk, and PlainBytes about the size when decoded.
+	Bytes      int64 `cbor:"4,keyasint"`
+	PlainBytes int64 `cbor:"5,keyasint"`
+	// Groups counts the row groups.
+	Groups int    `cbor:"6,keyasint"`
+	Footer Footer `cbor:"7,keyasint"`
+	// Stats covers deleted rows too, so it bounds the live ones.
+	Stats *skip.Stats `cbor:"8,keyasint"`
+	// Partition is the file's one value of the partition columns, as expr.AppendKey encodes
+	// it. It is empty in a table without partitions.
+	Partition expr.Key `cbor:"9,keyasint,omitempty"`
+	// Cluster is nil for a file whose rows are in arrival order.
+	Cluster *Cluster `cbor:"10,keyasint,omitempty"`
+	// Deleted holds the positions of deleted rows, or is nil if there are none.
+	Deleted *roaring.Bitmap `cbor:"11,keyasint,omitempty"`
+}
+
+// Footer locates the end of a file, which holds the checksums of all the rest.
+type Footer struct {
+	Bytes    int64  `cbor:"1,keyasint"`
+	Checksum uint32 `cbor:"2,keyasint"`
+}
+
+// Path returns the file's place in the store.
+func (f *File) Path() string { return f.Table.Path(f.ID) }
+
+// DeletedRows counts the rows that are in the file but not in the table.
+func (f *File) DeletedRows() int64 {
+	if f.Deleted == nil {
+		return 0
+	}
+	return int64(f.Deleted.GetCardinality())
+}
+
+// LiveRows counts the rows that a scan returns.
+func (f *File) LiveRows() int64 { return f.Rows - f.DeletedRows() }
+
+// Without returns the file with these rows deleted too.
+func (f *File) Without(rows *roaring.Bitmap) *File {
+	if rows == nil || rows.IsEmpty() {
+		return f
+	}
+	less := *f
+	if f.Deleted == nil {
+		less.Deleted = rows
+	} else {
+		less.Deleted = roaring.Or(f.Deleted, rows)
+	}
+	return &less
+}

@@ -1,0 +1,74 @@
+// Package snapshot holds the plain, immutable values that describe a table at one version,
+// and the edits that lead from one version to the next.
+package snapshot
+
+import (
+	"iter"
+	"time"
+
+	"flightd/internal/expr"
+)
+
+// MaxKeys is the most clustering keys that a table may have.
+const MaxKeys = 4
+
+// Definition is all of a table but its rows. It is immutable.
+type Definition struct {
+	Schema *Schema `cbor:"1,keyasint"`
+	// ClusterBy holds the keys in the order that the user gave.
+	ClusterBy []expr.Leaf `cbor:"2,keyasint"`
+	// PartitionBy holds column ids.
+	PartitionBy []int32    `cbor:"3,keyasint"`
+	Properties  Properties `cbor:"4,keyasint"`
+}
+
+// Keys returns the clustering keys under their present names and types.
+func (d *Definition) Keys() []expr.Column {
+	keys := make([]expr.Column, len(d.ClusterBy))
+	for i, leaf := range d.ClusterBy {
+		keys[i], _ = expr.ColumnOf(d.Schema.Fields(), leaf) // A key cannot be dropped.
+	}
+	return keys
+}
+
+// PartitionFields returns the partition columns.
+func (d *Definition) PartitionFields() []expr.Field {
+	fields := make([]expr.Field, len(d.PartitionBy))
+	for i, id := range d.PartitionBy {
+		at, _ := d.Schema.Index(id) // A partition column cannot be dropped.
+		fields[i] = d.Schema.Fields()[at]
+	}
+	return fields
+}
+
+// Snapshot is a table at one version. It is immutable and safe to share.
+type Snapshot struct {
+	Table   TableID
+	Name    string
+	Version int64
+	Time    time.Time
+	*Definition
+	Totals Totals
+
+	files Map[FileID, *File]
+}
+
+// Totals sums up a snapshot's files.
+type Totals struct {
+	Files, Groups, LiveRows, DeletedRows, Bytes int64
+}
+
+// Count adds a file to the totals, or with a sign of -1 takes it out.
+func (t *Totals) Count(f *File, sign int64) {
+	t.Files += sign
+	t.Groups += sign * int64(f.Groups)
+	t.LiveRows += sign * f.LiveRows()
+	t.DeletedRows += sign * f.DeletedRows()
+	t.Bytes += sign * f.Bytes
+}
+
+// Files yields the files in order of id.
+func (s *Snapshot) Files() iter.Seq[*File] { return s.files.Values() }
+
+// File returns the file with this id, or nil.
+func (s *Snapshot) File(id FileID) *File { return s.files.Get(id) }
