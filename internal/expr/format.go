@@ -1,0 +1,80 @@
+package expr
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// JSON returns v, a value of type t, in a form that encoding/json always accepts and that
+// means the same value as a parameter. Decimals are json.Numbers with every digit.
+func (v Value) JSON(t arrow.DataType) any {
+	c := classOf(t)
+	switch {
+	case v.form == formNull:
+		return nil
+	case v.form == formFloat:
+		return floatJSON(v.Float())
+	case v.form == formText && c == classBinary:
+		return escapeBytes(v.text)
+	case v.form == formText:
+		return v.text
+	}
+	switch c {
+	case classBool:
+		return v.bits != 0
+	case classInteger:
+		if v.form == formSmall {
+			return v.bits
+		}
+		return v.mantissa().Uint64()
+	case classDate:
+		return v.time().Format(time.DateOnly)
+	case classTimestamp:
+		if t.(*arrow.TimestampType).TimeZone != "" {
+			return v.time().Format(time.RFC3339Nano)
+		}
+		return v.time().Format("2006-01-02T" + clockLayout)
+	case classTime:
+		return v.time().Format(clockLayout)
+	case classDuration:
+		return v.decimalText() + " seconds"
+	}
+	return json.Number(v.rescale(max(v.scale, unitOf(t).scale), down).decimalText())
+}
+
+const clockLayout = "15:04:05.999999999"
+
+func floatJSON(f float64) any {
+	switch {
+	case math.IsNaN(f):
+		return "NaN"
+	case math.IsInf(f, 1):
+		return "Infinity"
+	case math.IsInf(f, -1):
+		return "-Infinity"
+	}
+	return f
+}
+
+func (v Value) time() time.Time {
+	seconds := v.rescale(0, down)
+	return time.Unix(seconds.bits, subtractExact(v, seconds).rescale(9, down).bits).UTC()
+}
+
+// escapeBytes writes all but printable ASCII as \xHH.
+func escapeBytes(raw string) string {
+	var text strings.Builder
+	for _, c := range []byte(raw) {
+		if c < ' ' || c > '~' || c == '\\' {
+			fmt.Fprintf(&text, `\x%02X`, c)
+		} else {
+			text.WriteByte(c)
+		}
+	}
+	return text.String()
+}

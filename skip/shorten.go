@@ -1,0 +1,67 @@
+package skip
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"flightd/internal/expr"
+)
+
+const (
+	// distinctBytes is how much of a string bound is kept past the prefix that both bounds
+	// share. So keys with a long common prefix are told apart, and prose stays cheap.
+	distinctBytes = 64
+	// maxBoundBytes caps a bound, whatever the prefix.
+	maxBoundBytes = 1024
+)
+
+// shorten returns bounds that are no tighter than those given, are of limited size, and own
+// their memory. Bounds that were UTF-8 stay so.
+func shorten(least, greatest expr.Value) (expr.Value, expr.Value) {
+	low, ok := least.Text()
+	if !ok {
+		return least, greatest
+	}
+	high, _ := greatest.Text()
+	shared := 0
+	for shared < min(len(low), len(high), maxBoundBytes-distinctBytes) && low[shared] == high[shared] {
+		shared++
+	}
+	size := shared + distinctBytes
+	// A prefix of a string never orders after it.
+	least = expr.TextValue(strings.Clone(prefix(low, size)))
+	if len(high) <= size {
+		return least, expr.TextValue(strings.Clone(high))
+	}
+	return least, above(prefix(high, size))
+}
+
+// prefix cuts s to at most size bytes, and not inside a character.
+func prefix(s string, size int) string {
+	if len(s) <= size {
+		return s
+	}
+	end := size
+	for end > size-utf8.UTFMax && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end]
+}
+
+// above returns a string that orders after all that start with s, or NULL if it finds none.
+// It raises the last character that can be raised, as UTF-8 orders like its code points.
+func above(s string) expr.Value {
+	for s != "" {
+		r, size := utf8.DecodeLastRuneInString(s)
+		last := s[len(s)-1]
+		s = s[:len(s)-size]
+		if stray := r == utf8.RuneError && size == 1; stray {
+			if last < 0xFF {
+				return expr.TextValue(s + string([]byte{last + 1}))
+			}
+		} else if utf8.ValidRune(r + 1) {
+			return expr.TextValue(s + string(r+1))
+		}
+	}
+	return expr.Value{}
+}

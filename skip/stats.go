@@ -1,0 +1,116 @@
+// Package skip keeps statistics of rows, and judges from them alone whether none, some or all
+// of those rows pass a filter. It does no I/O.
+package skip
+
+import (
+	"unsafe"
+
+	"flightd/internal/expr"
+	"flightd/internal/vec"
+)
+
+// Bounds describes one column's values in a file or a row group.
+type Bounds struct {
+	Leaf expr.Leaf
+	// INVARIANT: Min <= v <= Max for every v that is neither null nor NaN. Either is NULL where
+	// there is no bound on that side. Those of long strings need not be values of the column.
+	Min, Max    expr.Value
+	Nulls, NaNs int64
+}
+
+// Stats describes a file or a row group. It is immutable once made.
+type Stats struct {
+	Rows int64
+	// Columns has an entry for every column and struct descendant that the rows were written
+	// with. One that is absent was added later, so it is null in every row.
+	Columns []Bounds
+}
+
+// Collect returns the statistics of a batch whose columns follow fields.
+func Collect(fields []expr.Field, b vec.Batch) *Stats {
+	s := &Stats{Rows: int64(b.Rows), Columns: make([]Bounds, 0, len(fields))}
+	for i, field := range fields {
+		for _, column := range field.Nodes() {
+			summary := expr.Summarize(vec.Child(b.Columns[i], column.Path))
+			least, greatest := shorten(summary.Min, summary.Max)
+			s.Columns = append(s.Columns, Bounds{column.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
+		}
+	}
+	return s
+}
+
+// Merge returns the statistics of all the parts' rows together.
+func Merge(parts []*Stats) *Stats {
+	merged := &Stats{}
+	for _, part := range parts {
+		for i := range part.Columns {
+			if leaf := part.Columns[i].Leaf; merged.find(leaf) == nil {
+				merged.Columns = append(merged.Columns, Bounds{Leaf: leaf, Nulls: merged.Rows})
+			}
+		}
+		for i := range merged.Columns {
+			b := &merged.Columns[i]
+			b.add(merged.Rows, part.Of(b.Leaf), part.Rows)
+		}
+		merged.Rows += part.Rows
+	}
+	return merged
+}
+
+// ordered counts the rows, out of so many, that Min and Max speak of.
+func (b *Bounds) ordered(rows int64) int64 { return rows - b.Nulls - b.NaNs }
+
+func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
+	switch {
+	case other.ordered(otherRows) == 0:
+	case b.ordered(rows) == 0:
+		b.Min, b.Max = other.Min, other.Max
+	default:
+		// A side with no bound stays so. For Min that needs no test, as NULL orders first.
+		if expr.Compare(other.Min, b.Min) < 0 {
+			b.Min = other.Min
+		}
+		if other.Max.IsNull() || !b.Max.IsNull() && expr.Compare(other.Max, b.Max) > 0 {
+			b.Max = other.Max
+		}
+	}
+	b.Nulls += other.Nulls
+	b.NaNs += other.NaNs
+}
+
+// Of returns the bounds of a column, which are those of nulls if it is absent.
+func (s *Stats) Of(leaf expr.Leaf) Bounds {
+	if b := s.find(leaf); b != nil {
+		return *b
+	}
+	return Bounds{Leaf: leaf, Nulls: s.Rows}
+}
+
+// find starts where the column would be if ids had no gaps, which is usually right.
+func (s *Stats) find(leaf expr.Leaf) *Bounds {
+	columns := s.Columns
+	if len(columns) == 0 {
+		return nil
+	}
+	start := min(max(int(leaf.Column)-int(columns[0].Leaf.Column), 0), len(columns)-1)
+	for i := start; i < len(columns); i++ {
+		if columns[i].Leaf == leaf {
+			return &columns[i]
+		}
+	}
+	for i := start - 1; i >= 0; i-- {
+		if columns[i].Leaf == leaf {
+			return &columns[i]
+		}
+	}
+	return nil
+}
+
+// MemoryBytes returns about how much memory s holds.
+func (s *Stats) MemoryBytes() int64 {
+	size := int(unsafe.Sizeof(*s)) + cap(s.Columns)*int(unsafe.Sizeof(Bounds{}))
+	for i := range s.Columns {
+		size += s.Columns[i].Min.HeapBytes() + s.Columns[i].Max.HeapBytes()
+	}
+	return int64(size)
+}
