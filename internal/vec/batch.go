@@ -41,7 +41,7 @@ func (b Batch) Bytes() int64 { return b.rangeBytes(0, b.Rows) }
 
 func (b Batch) rangeBytes(from, to int) (total int64) {
 	for _, column := range b.Columns {
-		total += rangeBytes(column.Data(), from, to)
+		total += RangeBytes(column.Data(), from, to)
 	}
 	return total
 }
@@ -87,9 +87,10 @@ func ConcatBatches(parts []Batch) Batch {
 }
 
 // Bytes returns the size of an array's own rows, not of the buffers behind a slice.
-func Bytes(a arrow.Array) int64 { return rangeBytes(a.Data(), 0, a.Len()) }
+func Bytes(a arrow.Array) int64 { return RangeBytes(a.Data(), 0, a.Len()) }
 
-func rangeBytes(d arrow.ArrayData, from, to int) int64 {
+// RangeBytes returns the size of the rows in [from, to).
+func RangeBytes(d arrow.ArrayData, from, to int) int64 {
 	if from == to || d.DataType().ID() == arrow.NULL {
 		return 0
 	}
@@ -105,14 +106,14 @@ func rangeBytes(d arrow.ArrayData, from, to int) int64 {
 		total += n * int64(t.Bytes())
 	case *arrow.StructType:
 		for _, child := range d.Children() {
-			total += rangeBytes(child, d.Offset()+from, d.Offset()+to)
+			total += RangeBytes(child, d.Offset()+from, d.Offset()+to)
 		}
 	case *arrow.FixedSizeListType:
 		size := int(t.Len())
-		total += rangeBytes(d.Children()[0], (d.Offset()+from)*size, (d.Offset()+to)*size)
+		total += RangeBytes(d.Children()[0], (d.Offset()+from)*size, (d.Offset()+to)*size)
 	case arrow.ListLikeType:
 		offsets := Offsets[int32](d)
-		total += 4*n + rangeBytes(d.Children()[0], int(offsets[from]), int(offsets[to]))
+		total += 4*n + RangeBytes(d.Children()[0], int(offsets[from]), int(offsets[to]))
 	default:
 		offsets := Offsets[int32](d)
 		total += 4*n + int64(offsets[to]-offsets[from])

@@ -1,0 +1,115 @@
+package conform
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/vec"
+)
+
+var errTooManyValues = errors.New("one row has more distinct values than the dictionary's indices can number")
+
+// encoder turns plain arrays into dictionary arrays. While their values are all among the
+// categories they share one dictionary, which is then sent only once.
+type encoder struct {
+	declared   *arrow.DictionaryType
+	values     *dresser
+	categories arrow.Array
+	ids        valueSet        // of the categories, made on first use
+	shared     arrow.ArrayData // the categories, dressed
+	made, sent arrow.ArrayData // the dictionaries of the last result, and of the last that was sent
+}
+
+func newEncoder(declared *arrow.DictionaryType, categories arrow.Array) *encoder {
+	if categories == nil {
+		categories = vec.Nulls(vec.Plain(declared), 0)
+	}
+	return &encoder{declared: declared, values: newDresser(declared.ValueType, nil), categories: categories}
+}
+
+func (e *encoder) encode(d arrow.ArrayData) (_ arrow.ArrayData, err error) {
+	if e.ids == nil {
+		if e.shared, err = e.values.dress(vec.SliceData(e.categories.Data(), 0, e.categories.Len())); err != nil {
+			return nil, err
+		}
+		e.ids = newValueSet(e.categories)
+	}
+	ids, unknown := e.ids.find(d)
+	e.made = e.shared
+	if unknown {
+		if e.made, err = e.ownDictionary(d, ids); err != nil {
+			return nil, err
+		}
+	}
+	if d.NullN() != 0 {
+		for row, id := range ids {
+			ids[row] = max(id, 0)
+		}
+	}
+	indices := vec.Raw(ids)
+	switch vec.Width(e.declared) {
+	case 1:
+		indices = vec.Convert[uint8](ids)
+	case 2:
+		indices = vec.Raw(vec.Convert[uint16](ids))
+	case 8:
+		indices = vec.Raw(vec.Convert[uint64](ids))
+	}
+	out := vec.NewData(e.declared, d.Len(), vec.Validity(d).Aligned(d.Len()), [][]byte{indices})
+	out.SetDictionary(e.made)
+	return out, nil
+}
+
+// ownDictionary returns the categories followed by d's other values, and renumbers ids to match.
+// Where the indices cannot number all those, the categories that d does not use are left out.
+func (e *encoder) ownDictionary(d arrow.ArrayData, ids []int32) (arrow.ArrayData, error) {
+	strays, rows := array.MakeFromData(d), []int32{}
+	for row, id := range ids {
+		if id == unknownID {
+			rows = append(rows, int32(row))
+		}
+	}
+	if len(rows) < d.Len() {
+		strays = vec.Take(strays, rows)
+	}
+	room, others, kept := capacity(e.declared.IndexType), valueSet{}, e.categories
+	firstRows := others.add(strays.Data(), room)
+	if kept.Len()+len(others) > room {
+		kept = keepUsed(kept, ids)
+	}
+	if kept.Len()+len(others) > room {
+		return nil, errTooManyValues
+	}
+	strayIDs, _ := others.find(strays.Data())
+	for i, row := range rows {
+		ids[row] = int32(kept.Len()) + strayIDs[i]
+	}
+	return e.values.dress(vec.Concat([]arrow.Array{kept, vec.Take(strays, firstRows)}).Data())
+}
+
+// keepUsed returns the values that ids number, in their order, and renumbers ids to match.
+func keepUsed(values arrow.Array, ids []int32) arrow.Array {
+	used := slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return id < 0 })
+	slices.Sort(used)
+	used = slices.Compact(used)
+	for row, id := range ids {
+		if position, ok := slices.BinarySearch(used, id); ok {
+			ids[row] = int32(position)
+		}
+	}
+	return vec.Take(values, used)
+}
+
+func (e *encoder) noteSent() (mistakable bool) {
+	before := e.sent
+	e.sent = e.made
+	if before == nil || before == e.made || before.Len() != e.made.Len() {
+		return false
+	}
+	a, b := array.MakeFromData(before), array.MakeFromData(e.made)
+	same := vec.Plain(e.declared).ID() == arrow.STRING && array.Equal(a, b) // Of floats, Equal takes -0.0 for 0.0.
+	return !same && array.ApproxEqual(a, b, array.WithNaNsEqual(true))
+}

@@ -1,0 +1,126 @@
+package conform
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // A container may have no zone files.
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+)
+
+// namedTypes holds the types that take no arguments. Where Arrow and SQL disagree, Arrow wins:
+// int8 has eight bits.
+var namedTypes = func() map[string]arrow.DataType {
+	number, fixed, variable := arrow.PrimitiveTypes, arrow.FixedWidthTypes, arrow.BinaryTypes
+	types := map[string]arrow.DataType{}
+	for spellings, t := range map[string]arrow.DataType{
+		"null":                                 arrow.Null,
+		"bool,boolean":                         fixed.Boolean,
+		"int8,tinyint":                         number.Int8,
+		"int16,smallint":                       number.Int16,
+		"int32,int,integer":                    number.Int32,
+		"int64,bigint,long":                    number.Int64,
+		"uint8,utinyint":                       number.Uint8,
+		"uint16,usmallint":                     number.Uint16,
+		"uint32,uinteger":                      number.Uint32,
+		"uint64,ubigint":                       number.Uint64,
+		"float16,halffloat":                    fixed.Float16,
+		"float32,float,real":                   number.Float32,
+		"float64,double,double precision":      number.Float64,
+		"decimal,numeric":                      &arrow.Decimal128Type{Precision: 18, Scale: 3},
+		"string,utf8,varchar,text":             variable.String,
+		"large_string,large_utf8":              variable.LargeString,
+		"string_view":                          variable.StringView,
+		"binary,varbinary,blob,bytea":          variable.Binary,
+		"large_binary":                         variable.LargeBinary,
+		"binary_view":                          variable.BinaryView,
+		"date,date32,date32[day]":              fixed.Date32,
+		"date64,date64[ms]":                    fixed.Date64,
+		"time":                                 fixed.Time64us,
+		"timestamp,datetime,timestamp_ntz":     &arrow.TimestampType{Unit: arrow.Microsecond},
+		"timestamp without time zone":          &arrow.TimestampType{Unit: arrow.Microsecond},
+		"timestamptz,timestamp with time zone": &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
+		"duration":                             fixed.Duration_us,
+		"interval,month_day_nano_interval":     fixed.MonthDayNanoInterval,
+	} {
+		for spelling := range strings.SplitSeq(spellings, ",") {
+			types[spelling] = t
+		}
+	}
+	return types
+}()
+
+var (
+	sizedType  = regexp.MustCompile(`^(\w+) ?[(\[] ?(\d{1,9}) ?(?:, ?(\d{1,9}) ?)?[)\]]$`)
+	timedType  = regexp.MustCompile(`(?i)^(\w+) ?[(\[] ?(s|ms|us|ns) ?(?:, ?(?:tz ?= ?)?([\w/:+-]+) ?)?[)\]]$`)
+	zoneOffset = regexp.MustCompile(`^[+-]\d\d:\d\d$`)
+	timeUnits  = map[string]arrow.TimeUnit{"s": arrow.Second, "ms": arrow.Millisecond, "us": arrow.Microsecond, "ns": arrow.Nanosecond}
+)
+
+// ParseType reads a flat type as Arrow or SQL spells it.
+func ParseType(text string) (arrow.DataType, error) {
+	tidy := strings.Join(strings.Fields(text), " ")
+	t := namedTypes[strings.ToLower(tidy)]
+	if parts := sizedType.FindStringSubmatch(strings.ToLower(tidy)); parts != nil {
+		t = parseSized(parts[1], parts[2], parts[3])
+	} else if parts := timedType.FindStringSubmatch(tidy); parts != nil {
+		t = parseTimed(strings.ToLower(parts[1]), timeUnits[strings.ToLower(parts[2])], parts[3])
+	}
+	if t == nil {
+		known := append(slices.Sorted(maps.Keys(namedTypes)), "decimal(12, 2)", "timestamp[us, tz=UTC]", "duration[ms]", "time32[s]", "time64[ns]")
+		return nil, fault.Unknown("type", text, known)
+	}
+	if fix := unsupported(t); fix != "" {
+		return nil, fault.Invalid("the type %q cannot be stored; %s", text, fix)
+	}
+	if isZoned(t) {
+		zone := t.(*arrow.TimestampType).TimeZone
+		if _, err := time.LoadLocation(zone); err != nil && !zoneOffset.MatchString(zone) {
+			return nil, fault.Invalid("unknown time zone %q; write one as UTC, Europe/Paris or +01:00", zone)
+		}
+	}
+	return t, nil
+}
+
+func parseSized(name, first, second string) arrow.DataType {
+	size, _ := strconv.Atoi(first)   // The pattern allows only digits,
+	scale, _ := strconv.Atoi(second) // and a missing scale is 0.
+	p, s := int32(size), int32(scale)
+	switch sql := name == "decimal" || name == "numeric"; {
+	case name == "decimal32":
+		return &arrow.Decimal32Type{Precision: p, Scale: s}
+	case name == "decimal64":
+		return &arrow.Decimal64Type{Precision: p, Scale: s}
+	case name == "decimal128" || sql && p <= 38:
+		return &arrow.Decimal128Type{Precision: p, Scale: s}
+	case name == "decimal256" || sql:
+		return &arrow.Decimal256Type{Precision: p, Scale: s}
+	case second != "":
+	case name == "fixed_size_binary":
+		return &arrow.FixedSizeBinaryType{ByteWidth: size}
+	case name == "varchar" || name == "char":
+		return arrow.BinaryTypes.String
+	}
+	return nil
+}
+
+func parseTimed(name string, unit arrow.TimeUnit, zone string) arrow.DataType {
+	switch coarse := unit == arrow.Second || unit == arrow.Millisecond; {
+	case name == "timestamp":
+		return &arrow.TimestampType{Unit: unit, TimeZone: zone}
+	case zone != "":
+	case name == "duration":
+		return &arrow.DurationType{Unit: unit}
+	case coarse && (name == "time" || name == "time32"):
+		return &arrow.Time32Type{Unit: unit}
+	case !coarse && (name == "time" || name == "time64"):
+		return &arrow.Time64Type{Unit: unit}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package conform
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/fault"
+	"flightd/internal/vec"
+)
+
+// refusal is the fault of one row. On its way out of nested arrays, row becomes that of each
+// parent in turn, and path gains the names of struct fields.
+type refusal struct {
+	row    int
+	path   string
+	reason string
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+func refuse(row int, format string, args ...any) error {
+	return &refusal{row: row, reason: fmt.Sprintf(format, args...)}
+}
+
+// lossy refuses a value that the table's type cannot hold.
+func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
+	return refuse(row, "%s does not fit the table's %s exactly; convert it first, or change the column's type", show(d, row), to)
+}
+
+// inField moves a refusal from a field to its struct.
+func inField(err error, name string) error {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		r.path = "." + name + r.path
+	}
+	return err
+}
+
+// inColumn turns a refusal into the error that the client sees.
+func inColumn(err error, name string, firstRow int64) error {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return fault.Invalid("column %q, row %d: %s", name+r.path, firstRow+int64(r.row), r.reason)
+	}
+	return fmt.Errorf("column %q: %w", name, err)
+}
+
+// firstRow returns the first row whose validity is as given. There must be one.
+func firstRow(d arrow.ArrayData, valid bool) int {
+	bits, row := vec.Validity(d), 0
+	for bits.Has(row) != valid {
+		row++
+	}
+	return row
+}
+
+// show returns a plain value as an error message gives it.
+func show(d arrow.ArrayData, row int) string {
+	value := vec.SliceData(d, row, row+1)
+	switch t := d.DataType().(type) {
+	case arrow.NestedType:
+		return "a " + t.Name()
+	case *arrow.StringType, *arrow.BinaryType, *arrow.FixedSizeBinaryType:
+		keys := keysOf(value)
+		return quote(keys.at(0))
+	case arrow.DecimalType:
+		digits := new(big.Int)
+		readTwosComplement(digits, vec.FixedBytes(value))
+		return new(big.Rat).SetFrac(digits, powerOfTen(int(t.GetScale()))).FloatString(int(t.GetScale()))
+	case *arrow.TimestampType:
+		layout := "2006-01-02 15:04:05.999999999"
+		if t.TimeZone != "" {
+			layout += "Z"
+		}
+		return vec.Values[arrow.Timestamp](value)[0].ToTime(t.Unit).Format(layout)
+	}
+	return array.MakeFromData(value).ValueStr(0)
+}

@@ -1,0 +1,140 @@
+package conform
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+)
+
+// NewSchema returns the schema of a new table. Ids from newID count up from 1.
+func NewSchema(sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error) {
+	return Replace(snapshot.NewSchema(nil, arrow.Metadata{}), sent, newID)
+}
+
+// Replace is NewSchema for a table that exists: a column of the same name and plain type keeps
+// its id and physical name.
+func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error) {
+	frame := readFrame(sent.Metadata())
+	fields, _, err := dataFields(sent, frame, nil)
+	if err != nil {
+		return nil, err
+	}
+	old := make(map[string]snapshot.Column, len(table.Columns))
+	for _, column := range table.Columns {
+		old[column.Field.Name] = column
+	}
+	columns, taken := make([]snapshot.Column, len(fields)), physicalNames{}
+	var fresh []int
+	for i, field := range fields {
+		if columns[i], err = newColumn(field); err != nil {
+			return nil, err
+		}
+		if kept, ok := old[field.Name]; ok && arrow.TypeEqual(kept.Plain().Type, vec.Plain(field.Type)) {
+			columns[i].ID, columns[i].Physical = kept.ID, kept.Physical
+			taken[fold(kept.Physical)] = true
+		} else {
+			fresh = append(fresh, i)
+		}
+	}
+	for _, i := range fresh {
+		columns[i].ID = newID()
+		columns[i].Physical = taken.claim(fields[i].Name, columns[i].ID)
+	}
+	return snapshot.NewSchema(columns, frame.store(sent.Metadata(), columns)), nil
+}
+
+// AddColumns returns the schema with more columns at its end, all nullable.
+func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32) (*snapshot.Schema, error) {
+	if err := checkFields(fields); err != nil {
+		return nil, err
+	}
+	columns, taken, used := slices.Clone(table.Columns), physicalNames{}, map[string]bool{}
+	for _, column := range columns {
+		taken[fold(column.Physical)], used[column.Field.Name] = true, true
+	}
+	for _, field := range fields {
+		if used[field.Name] {
+			return nil, fault.Invalid("the table already has a column %q", field.Name)
+		}
+		field.Nullable = true
+		column, err := newColumn(field)
+		if err != nil {
+			return nil, err
+		}
+		column.ID = newID()
+		// A gap in the ids may be a dropped column that old files still hold under this name.
+		if int(column.ID) != len(columns)+1 {
+			taken[fold(field.Name)] = true
+		}
+		column.Physical = taken.claim(field.Name, column.ID)
+		columns = append(columns, column)
+	}
+	return snapshot.NewSchema(columns, table.Metadata), nil
+}
+
+// WidenColumn returns the column with a type that holds all its values. It keeps its encoding:
+// a dictionary stays a dictionary.
+func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) {
+	wider := arrow.Field{Name: c.Field.Name, Type: to}
+	if err := checkFields([]arrow.Field{wider}); err != nil {
+		return c, err
+	}
+	if !vec.CanWiden(c.Plain().Type, vec.Plain(to)) {
+		return c, fault.Invalid("column %q cannot widen from %s to %s, which does not hold all its values; "+
+			"overwrite the table with replace_schema instead", c.Field.Name, c.Field.Type, to)
+	}
+	field := evolution{leaf: widerLeaf}.column(c.Field, wider)
+	if !arrow.TypeEqual(vec.Plain(field.Type), vec.Plain(to)) {
+		return c, fault.Invalid("column %q has an extension type, which cannot be widened", c.Field.Name)
+	}
+	return withField(c, field)
+}
+
+// newColumn returns a column with no id or physical name.
+func newColumn(field arrow.Field) (snapshot.Column, error) {
+	return withField(snapshot.Column{Field: arrow.Field{Type: arrow.Null}}, field)
+}
+
+// withField gives a column a field whose plain type is the same or wider.
+func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
+	if hasUnknownOrder(children(field.Type)) {
+		return c, fault.Invalid("column %q has an ordered dictionary inside a list or struct, "+
+			"whose order cannot be stored; send it unordered, or as plain values", field.Name)
+	}
+	switch plain := vec.Plain(field.Type); {
+	case field.Type.ID() != arrow.DICTIONARY:
+		c.Categories = nil
+	case c.Field.Type.ID() != arrow.DICTIONARY:
+		c.Categories = enumValues(field)
+		if c.Categories == nil {
+			c.Categories = vec.Nulls(plain, 0)
+		}
+	case c.Categories != nil:
+		c.Categories = vec.Widen(c.Categories, plain)
+	}
+	c.Field = field
+	return c, nil
+}
+
+// hasUnknownOrder finds an ordered dictionary whose field does not list its values.
+func hasUnknownOrder(fields []arrow.Field) bool {
+	return slices.ContainsFunc(fields, func(f arrow.Field) bool {
+		return isOrdered(f.Type) && enumValues(f) == nil || hasUnknownOrder(children(f.Type))
+	})
+}
+
+// physicalNames is the set of a schema's names in Parquet, folded.
+type physicalNames map[string]bool
+
+func (taken physicalNames) claim(name string, id int32) string {
+	for name == "" || taken[fold(name)] {
+		name = fmt.Sprintf("%s__c%d", name, id)
+	}
+	taken[fold(name)] = true
+	return name
+}

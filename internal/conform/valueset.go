@@ -1,0 +1,119 @@
+package conform
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
+)
+
+// Ids that number no value.
+const (
+	nullID    = -1
+	unknownID = -2
+)
+
+// valueSet numbers distinct values in the order that they were added.
+type valueSet map[string]int32
+
+// newValueSet numbers the rows of an array that has no repeats or nulls.
+func newValueSet(values arrow.Array) valueSet {
+	set := make(valueSet, values.Len())
+	set.add(values.Data(), values.Len())
+	return set
+}
+
+// find returns the id of each row, and whether any is unknownID.
+func (s valueSet) find(d arrow.ArrayData) (ids []int32, unknown bool) {
+	ids = make([]int32, d.Len())
+	keys, valid := keysOf(d), vec.Validity(d)
+	var last []byte // Sorted and clustered rows come in runs.
+	id := int32(nullID)
+	for row := range ids {
+		if !valid.Has(row) {
+			ids[row] = nullID
+			continue
+		}
+		if key := keys.at(row); id == nullID || !bytes.Equal(key, last) {
+			var ok bool
+			if id, ok = s[string(key)]; !ok {
+				id, unknown = unknownID, true
+			}
+			last = key
+		}
+		ids[row] = id
+	}
+	return ids, unknown
+}
+
+// add numbers d's new values, and returns the first row of each. It gives up, with the set
+// changed, as soon as there are more than limit values in all.
+func (s valueSet) add(d arrow.ArrayData, limit int) (firstRows []int32) {
+	keys, valid := keysOf(d), vec.Validity(d)
+	for row := 0; row < d.Len() && len(s) <= limit; row++ {
+		if !valid.Has(row) {
+			continue
+		}
+		if _, ok := s[string(keys.at(row))]; !ok {
+			s[string(keys.at(row))] = int32(len(s))
+			firstRows = append(firstRows, int32(row))
+		}
+	}
+	return firstRows
+}
+
+// keys gives each row of a flat or struct array bytes that are equal just when the values are.
+type keys struct {
+	bytes   []byte
+	offsets []int32 // nil if every key has the same width
+	width   int
+}
+
+func (k *keys) at(row int) []byte {
+	if k.offsets == nil {
+		return k.bytes[row*k.width:][:k.width]
+	}
+	return k.bytes[k.offsets[row]:k.offsets[row+1]]
+}
+
+func keysOf(d arrow.ArrayData) keys {
+	switch d.DataType().ID() {
+	case arrow.NULL:
+		return keys{}
+	case arrow.STRING, arrow.BINARY:
+		return keys{bytes: vec.Buffer(d, 2), offsets: vec.Offsets[int32](d)}
+	case arrow.STRUCT:
+		return structKeys(d)
+	case arrow.BOOL:
+		flags, bits := make([]bool, d.Len()), vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}
+		for row := range flags {
+			flags[row] = bits.Has(row)
+		}
+		return keys{bytes: vec.Raw(flags), width: 1}
+	}
+	return keys{bytes: vec.FixedBytes(d), width: vec.Width(d.DataType())}
+}
+
+// structKeys joins the fields' keys, each after its length plus one; a null is a lone zero.
+func structKeys(d arrow.ArrayData) keys {
+	var fields []keys
+	var valid []vec.Bits
+	for i := range d.Children() {
+		child := structField(d, i)
+		fields, valid = append(fields, keysOf(child)), append(valid, vec.Validity(child))
+	}
+	joined := keys{offsets: make([]int32, d.Len()+1)}
+	for row := range d.Len() {
+		for i := range fields {
+			if key := fields[i].at(row); valid[i].Has(row) {
+				joined.bytes = append(binary.AppendUvarint(joined.bytes, uint64(len(key)+1)), key...)
+			} else {
+				joined.bytes = append(joined.bytes, 0)
+			}
+		}
+		joined.offsets[row+1] = int32(len(joined.bytes))
+	}
+	return joined
+}
