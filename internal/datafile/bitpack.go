@@ -1,0 +1,122 @@
+package datafile
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+// slack is the capacity that follows packed bits, so that each value is one 8-byte access.
+const slack = 8
+
+// integer lists Parquet's integers.
+type integer interface{ int32 | int64 }
+
+// widthOf returns the bits in which to pack values whose bitwise OR is all.
+func widthOf[T integer](all T) int {
+	width := min(bits.Len64(uint64(all)), 8*int(unsafe.Sizeof(all)))
+	if width > 56 {
+		return 64 // Only whole words, or 56 bits at any offset, fit one access.
+	}
+	return width
+}
+
+// appendPacked appends values of width bits each, lowest bit first, and pads them to count
+// values, a multiple of 8.
+func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
+	size := count / 8 * width
+	dst = slices.Grow(dst, size+slack)
+	out := dst[len(dst) : len(dst)+size+slack]
+	clear(out)
+	mask := uint64(math.MaxUint64) >> (64 - width)
+	var pending uint64
+	var at, used uint
+	for _, v := range values {
+		pending |= uint64(v) & mask << (used & 7)
+		binary.LittleEndian.PutUint64(out[at:], pending)
+		used = used&7 + uint(width)
+		at += used >> 3
+		pending >>= used &^ 7
+	}
+	return dst[:len(dst)+size]
+}
+
+// unpack fills dst from values of width bits each. src has slack capacity after them.
+func unpack[T integer](dst []T, src []byte, width int) {
+	src = src[:len(dst)*width/8+slack]
+	base, mask := unsafe.Pointer(unsafe.SliceData(src)), uint64(math.MaxUint64)>>(64-width)
+	var at uint
+	for i := range dst {
+		word := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, at>>3))[:])
+		dst[i] = T(word >> (at & 7) & mask)
+		at += uint(width)
+	}
+}
+
+// The shape of DELTA_BINARY_PACKED blocks.
+const (
+	blockValues     = 256
+	miniblocks      = 4
+	miniblockValues = blockValues / miniblocks
+)
+
+// appendDeltas appends one or more values as DELTA_BINARY_PACKED. Differences wrap around.
+func appendDeltas[T integer](dst []byte, values []T) []byte {
+	dst = binary.AppendUvarint(dst, blockValues)
+	dst = binary.AppendUvarint(dst, miniblocks)
+	dst = binary.AppendUvarint(dst, uint64(len(values)))
+	dst = binary.AppendVarint(dst, int64(values[0]))
+	var buffer [blockValues]T
+	last := values[0]
+	for rest := values[1:]; len(rest) > 0; rest = rest[min(blockValues, len(rest)):] {
+		deltas, least := buffer[:min(blockValues, len(rest))], rest[0]-last
+		for i, v := range rest[:len(deltas)] {
+			deltas[i], least, last = v-last, min(least, v-last), v
+		}
+		dst = appendBlock(dst, deltas, least)
+	}
+	return dst
+}
+
+func appendBlock[T integer](dst []byte, deltas []T, least T) []byte {
+	dst = binary.AppendVarint(dst, int64(least))
+	widths := len(dst)
+	dst = append(dst, make([]byte, miniblocks)...)
+	for ; len(deltas) > 0; widths++ {
+		miniblock := deltas[:min(miniblockValues, len(deltas))]
+		deltas = deltas[len(miniblock):]
+		var all T
+		for i := range miniblock {
+			miniblock[i] -= least
+			all |= miniblock[i]
+		}
+		if width := widthOf(all); width > 0 {
+			dst[widths] = byte(width)
+			dst = appendPacked(dst, miniblock, miniblockValues, width)
+		}
+	}
+	return dst
+}
+
+// readDeltas fills dst with what appendDeltas wrote.
+func readDeltas[T integer](dst []T, src *cursor) {
+	for range 3 { // The blocks' shape and the count are known.
+		src.uint()
+	}
+	last := T(src.int())
+	dst[0], dst = last, dst[1:]
+	for len(dst) > 0 {
+		least := T(src.int())
+		for _, width := range src.bytes(miniblocks) {
+			miniblock := dst[:min(miniblockValues, len(dst))]
+			dst = dst[len(miniblock):]
+			unpack(miniblock, src.bytes(miniblockValues/8*int(width)), int(width))
+			for i, delta := range miniblock {
+				last += delta + least
+				miniblock[i] = last
+			}
+		}
+	}
+}

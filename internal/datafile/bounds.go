@@ -1,0 +1,94 @@
+package datafile
+
+import (
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"flightd/internal/vec"
+	"flightd/skip"
+)
+
+// maxFooterBound is the longest string bound that the footer takes.
+const maxFooterBound = 60
+
+// setFooterStats gives other readers a leaf's null count, and its bounds where they are safe to
+// skip on.
+func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b skip.Bounds) {
+	var stats metadata.EncodedStatistics
+	stats.SetNullCount(b.Nulls)
+	if values.count > 0 && b.NaNs == 0 {
+		if least, greatest, ok := footerBounds(meta.Descr(), values, b); ok {
+			stats.SetMin(least).SetMax(greatest)
+		}
+	}
+	meta.SetStats(stats)
+	if stats.HasMax && values.physical == parquet.Types.ByteArray {
+		// A bound that skip has shortened can be short too.
+		meta.Contents().MetaData.Statistics.IsMaxValueExact = new(false)
+	}
+}
+
+// footerBounds returns bounds in the PLAIN encoding. Those of integers and decimals come from
+// the stored values, which may be in another unit than b's.
+func footerBounds(column *schema.Column, values dense, b skip.Bounds) (least, greatest []byte, ok bool) {
+	switch values.physical {
+	case parquet.Types.Boolean:
+		return []byte{byte(b.Min.Float())}, []byte{byte(b.Max.Float())}, true
+	case parquet.Types.Float:
+		return floatBounds[float32](b)
+	case parquet.Types.Double:
+		least, greatest, _ = floatBounds[float64](b)
+		return least, greatest, values.convert == nil
+	case parquet.Types.Int32:
+		s := metadata.NewInt32Statistics(column, memory.DefaultAllocator)
+		s.Update(vec.View[int32](values.buffers[0]), 0)
+		return plain(s.Min()), plain(s.Max()), true
+	case parquet.Types.Int64:
+		s := metadata.NewInt64Statistics(column, memory.DefaultAllocator)
+		s.Update(vec.View[int64](values.buffers[0]), 0)
+		return plain(s.Min()), plain(s.Max()), true
+	}
+	if _, decimal := values.convert.(decimalAsBytes); decimal {
+		return decimalBounds(values.buffers[0], values.width)
+	}
+	// A float16 is not text, and so gets no bounds.
+	low, hasLow := b.Min.Text()
+	high, hasHigh := b.Max.Text()
+	ok = hasLow && hasHigh && max(len(low), len(high), values.width) <= maxFooterBound
+	return []byte(low), []byte(high), ok
+}
+
+func plain[T vec.Number](v T) []byte { return vec.Raw([]T{v}) }
+
+// floatBounds makes a bound of zero cover both zeros, as Parquet asks.
+func floatBounds[T float32 | float64](b skip.Bounds) (_, _ []byte, ok bool) {
+	least, greatest := b.Min.Float(), b.Max.Float()
+	if least == 0 {
+		least = math.Copysign(0, -1)
+	}
+	if greatest == 0 {
+		greatest = 0
+	}
+	return plain(T(least)), plain(T(greatest)), true
+}
+
+// decimalBounds orders big-endian signed integers.
+func decimalBounds(stored []byte, size int) (least, greatest []byte, ok bool) {
+	less := func(a, b []byte) bool {
+		return int8(a[0]) < int8(b[0]) || a[0] == b[0] && string(a) < string(b)
+	}
+	least, greatest = stored[:size], stored[:size]
+	for value := range slices.Chunk(stored, size) {
+		if less(value, least) {
+			least = value
+		} else if less(greatest, value) {
+			greatest = value
+		}
+	}
+	return slices.Clone(least), slices.Clone(greatest), true
+}

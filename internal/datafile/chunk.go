@@ -1,0 +1,148 @@
+package datafile
+
+import (
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/klauspost/compress/s2"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/vec"
+	"flightd/skip"
+)
+
+// maxChunkBytes limits a column's plain size in one row group. Parquet's pages end at 2 GiB.
+const maxChunkBytes = 1 << 30
+
+// sink gathers a row group's bytes, which will start at base in the file.
+type sink struct {
+	base  int64
+	bytes []byte
+	// last is where the latest Write began. A page writer sends a header, and then the page.
+	last int64
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	s.last, s.bytes = s.Tell(), append(s.bytes, p...)
+	return len(p), nil
+}
+
+func (s *sink) Tell() int64 { return s.base + int64(len(s.bytes)) }
+
+// encoder holds the scratch memory of one WriteGroup.
+type encoder struct {
+	sink       sink
+	pages      pages
+	compressed []byte
+}
+
+// writeChunk adds a column to the sink and to the Parquet footer's row group.
+func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
+	if size := vec.Bytes(a); size > maxChunkBytes {
+		return chunk{}, fault.Exhausted("column %q has %d bytes in one row group, and the limit is %d: split its values over more rows",
+			field.Name, size, maxChunkBytes)
+	}
+	c := chunk{offset: e.sink.Tell()}
+	write := e.writeNested
+	if isFlat(field.Type) {
+		write = e.writeFlat
+	}
+	exact, err := write(&c, group, field, a, stats)
+	if err == nil && !exact {
+		c = chunk{offset: c.offset, form: exactCopy, body: uint32(e.sink.Tell() - c.offset)}
+		_, _, err = embed(&e.sink, a, verbatim)
+	}
+	if err != nil {
+		return chunk{}, err
+	}
+	stored := e.sink.bytes[c.offset-e.sink.base:]
+	if len(stored) > math.MaxUint32 {
+		return chunk{}, fault.Exhausted("column %q takes over 4 GiB in one row group: split its values over more rows", field.Name)
+	}
+	c.size, c.checksum = uint32(len(stored)), checksum(stored)
+	return c, nil
+}
+
+func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
+	meta, values := group.NextColumnChunk(), e.pages.gather(a)
+	setFooterStats(meta, values, stats.Of(expr.Leaf{Column: field.ID}))
+	e.pages.encode(a, values)
+	return values.exact, e.writePages(c, meta, a.Len())
+}
+
+// compress returns the data page as it is to be stored. A chunk has one codec, and snappy must
+// save an eighth to be worth its time on every read, unless the dictionary is the larger page.
+func (e *encoder) compress() ([]byte, compress.Compression) {
+	data := e.pages.data
+	packed := s2.EncodeSnappy(reuse(&e.compressed, s2.MaxEncodedLen(len(data))), data)
+	if len(packed) <= len(data)-len(data)/8 || len(e.pages.entries) > len(data) {
+		return packed, compress.Codecs.Snappy
+	}
+	return data, compress.Codecs.Uncompressed
+}
+
+func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder, rows int) error {
+	p := &e.pages
+	data, codec := e.compress()
+	c.form, c.encoding = snappyPages, uint8(p.encoding)
+	if codec == compress.Codecs.Uncompressed {
+		c.form, meta.Contents().MetaData.Codec = plainPages, 0
+	}
+	// The page writer is never closed, which would only repeat the chunk's metadata after it.
+	pager, err := file.NewPageWriter(&e.sink, codec, compress.DefaultCompressionLevel, meta, 0, 0, memory.DefaultAllocator, false, nil, nil)
+	if err != nil {
+		return err
+	}
+	info := metadata.ChunkMetaInfo{NumValues: int64(rows), IndexPageOffset: -1}
+	used := metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{p.encoding: 1}}
+	hasDictionary := p.encoding == parquet.Encodings.RLEDict
+	if hasDictionary {
+		page := file.NewDictionaryPage(memory.NewBufferBytes(p.entries), int32(len(p.dictionary.firsts)), parquet.Encodings.Plain)
+		if _, err := pager.WriteDictionaryPage(page); err != nil {
+			return err
+		}
+		c.entriesFrom, c.entriesTo = uint32(e.sink.last-c.offset), uint32(e.sink.Tell()-c.offset)
+		info.DictPageOffset, used.DictEncodingStats = c.offset, map[parquet.Encoding]int32{parquet.Encodings.Plain: 1}
+	}
+	info.DataPageOffset = e.sink.Tell()
+	levels := parquet.Encodings.RLE
+	page := file.NewDataPageV1(memory.NewBufferBytes(data), int32(rows), p.encoding, levels, levels, int32(len(p.data)))
+	if _, err := pager.WriteDataPage(page); err != nil {
+		return err
+	}
+	c.body = uint32(e.sink.last - c.offset)
+	headers := int64(c.entriesFrom + c.body - c.entriesTo)
+	info.CompressedSize, info.UncompressedSize = e.sink.Tell()-c.offset, headers+int64(len(p.entries)+len(p.data))
+	return meta.Finish(info, hasDictionary, false, used)
+}
+
+func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
+	c.form = embeddedFile
+	footer, exact, err := embed(&e.sink, a, natural)
+	if err != nil {
+		return false, err
+	}
+	leaves, err := adopt(group, footer, c.offset)
+	if err != nil {
+		return false, err
+	}
+	// Only struct fields get statistics: no reader skips on the items of a list.
+	byNode := make(map[schema.Node]*metadata.ColumnChunkMetaDataBuilder, len(leaves))
+	for _, meta := range leaves {
+		byNode[meta.Descr().SchemaNode()] = meta
+	}
+	top := topNode(leaves[0].Descr().SchemaNode())
+	for _, column := range field.Nodes() {
+		if meta := byNode[descend(top, column.Path)]; meta != nil {
+			setFooterStats(meta, e.pages.gather(vec.Child(a, column.Path)), stats.Of(column.Leaf))
+		}
+	}
+	return exact, nil
+}

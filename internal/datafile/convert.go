@@ -1,0 +1,187 @@
+package datafile
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+
+	"flightd/internal/vec"
+)
+
+// converter changes fixed-width values between Arrow's form and Parquet's. dst starts as zeros.
+type converter interface {
+	// lower stores the nearest values that it can, and reports whether raise undoes it.
+	lower(dst, src []byte) (exact bool)
+	raise(dst, src []byte)
+}
+
+// small stores narrow integers as INT32.
+type small[T int8 | uint8 | int16 | uint16] struct{}
+
+func (small[T]) lower(dst, src []byte) bool {
+	cast[int32, T](dst, src)
+	return true
+}
+
+func (small[T]) raise(dst, src []byte) { cast[T, int32](dst, src) }
+
+func cast[To, From vec.Number](dst, src []byte) {
+	out := vec.View[To](dst)
+	for i, v := range vec.View[From](src) {
+		out[i] = To(v)
+	}
+}
+
+// secondsAsMillis stores times in Parquet's coarsest unit.
+type secondsAsMillis[T integer] struct{}
+
+func (secondsAsMillis[T]) lower(dst, src []byte) bool {
+	limit := T(int64(math.MaxInt64)>>(64-widthOf(T(-1)))) / 1000
+	out, exact := vec.View[T](dst), true
+	for i, v := range vec.View[T](src) {
+		nearest := min(max(v, -limit), limit)
+		out[i], exact = nearest*1000, exact && nearest == v
+	}
+	return exact
+}
+
+func (secondsAsMillis[T]) raise(dst, src []byte) {
+	out := vec.View[T](dst)
+	for i, v := range vec.View[T](src) {
+		out[i] = v / 1000
+	}
+}
+
+// millisAsDays stores a date64 as the day that it falls in.
+type millisAsDays struct{}
+
+const millisPerDay = 86_400_000
+
+func (millisAsDays) lower(dst, src []byte) bool {
+	out, exact := vec.View[int32](dst), true
+	for i, v := range vec.View[int64](src) {
+		floor := v/millisPerDay + v%millisPerDay>>63
+		day := min(max(floor, math.MinInt32), math.MaxInt32)
+		out[i], exact = int32(day), exact && day*millisPerDay == v
+	}
+	return exact
+}
+
+func (millisAsDays) raise(dst, src []byte) {
+	out := vec.View[int64](dst)
+	for i, v := range vec.View[int32](src) {
+		out[i] = int64(v) * millisPerDay
+	}
+}
+
+// decimalAsInteger keeps the lowest of a decimal's words. The others only repeat its sign,
+// unless the value has more digits than its type allows.
+type decimalAsInteger[T integer] struct{ words int }
+
+func (c decimalAsInteger[T]) lower(dst, src []byte) bool {
+	in, out := vec.View[T](src), vec.View[T](dst)
+	for i := range out {
+		out[i] = in[i*c.words]
+	}
+	var lost T
+	for word := 1; word < c.words; word++ {
+		for i, v := range out {
+			lost |= in[i*c.words+word] ^ T(int64(v)>>63)
+		}
+	}
+	return lost == 0
+}
+
+func (c decimalAsInteger[T]) raise(dst, src []byte) {
+	out := vec.View[T](dst)
+	for i, v := range vec.View[T](src) {
+		out[i*c.words] = v
+		for word := 1; v < 0 && word < c.words; word++ {
+			out[i*c.words+word] = -1
+		}
+	}
+}
+
+// decimalAsBytes stores decimals of width bytes as big-endian integers of size bytes. A negative
+// scale becomes that many zeros on the end.
+type decimalAsBytes struct {
+	width, size int
+	zeros       int32
+}
+
+func (c decimalAsBytes) lower(dst, src []byte) bool {
+	exact := true
+	for i := range len(src) / c.width {
+		value, stored := src[i*c.width:][:c.width], dst[i*c.size:][:c.size]
+		if c.zeros > 0 {
+			value = littleEndian(new(big.Int).Mul(bigInteger(value), c.factor()), c.width+c.size)
+		}
+		exact = resize(stored, value) && exact
+		slices.Reverse(stored)
+	}
+	return exact
+}
+
+func (c decimalAsBytes) raise(dst, src []byte) {
+	buffer := make([]byte, c.size)
+	for i := range len(src) / c.size {
+		value := buffer[:copy(buffer, src[i*c.size:])]
+		slices.Reverse(value)
+		if c.zeros > 0 {
+			value = littleEndian(new(big.Int).Quo(bigInteger(value), c.factor()), c.size)
+		}
+		resize(dst[i*c.width:][:c.width], value)
+	}
+}
+
+func (c decimalAsBytes) factor() *big.Int {
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(c.zeros)), nil)
+}
+
+// resize copies a little-endian signed integer, and reports whether it fits.
+func resize(dst, src []byte) bool {
+	n := copy(dst, src)
+	sign := byte(int8(dst[n-1]) >> 7)
+	for i := n; i < len(dst); i++ {
+		dst[i] = sign
+	}
+	return !slices.ContainsFunc(src[n:], func(b byte) bool { return b != sign })
+}
+
+func bigInteger(value []byte) *big.Int {
+	reversed := slices.Clone(value)
+	slices.Reverse(reversed)
+	v := new(big.Int).SetBytes(reversed)
+	if int8(reversed[0]) < 0 {
+		v.Sub(v, wrap(len(value)))
+	}
+	return v
+}
+
+func littleEndian(v *big.Int, size int) []byte {
+	value := v.Mod(v, wrap(size)).FillBytes(make([]byte, size))
+	slices.Reverse(value)
+	return value
+}
+
+// wrap returns the number at which an integer of size bytes wraps around.
+func wrap(size int) *big.Int { return new(big.Int).Lsh(big.NewInt(1), uint(8*size)) }
+
+// decimalAsDouble stores decimals whose scale puts them beyond any Parquet decimal.
+type decimalAsDouble struct {
+	width int
+	scale int32
+}
+
+func (c decimalAsDouble) lower(dst, src []byte) bool {
+	out := vec.View[float64](dst)
+	for i := range out {
+		text := bigInteger(src[i*c.width:][:c.width]).String() + "e" + strconv.Itoa(-int(c.scale))
+		out[i], _ = strconv.ParseFloat(text, 64) // Out of range gives an infinity.
+	}
+	return len(out) == 0
+}
+
+// raise has nothing to do: only an empty array is exact.
+func (decimalAsDouble) raise(_, _ []byte) {}

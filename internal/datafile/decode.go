@@ -1,0 +1,182 @@
+package datafile
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/klauspost/compress/s2"
+
+	"flightd/internal/vec"
+)
+
+// decoder holds the scratch memory of one Read. No array that it returns refers to it.
+type decoder struct {
+	stored, data, entries, values []byte
+	offsets, indices, ranks       []int32
+}
+
+func (d *decoder) release() { decoders.put(d, cap(d.stored)+cap(d.data)) }
+
+// decode returns the array in a chunk's bytes, which have slack capacity after them.
+func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, t arrow.DataType, rows int) (arrow.Array, error) {
+	body := stored[c.body:]
+	switch c.form {
+	case embeddedFile:
+		return readEmbedded(ctx, body, t, rows, natural)
+	case exactCopy:
+		return readEmbedded(ctx, body, t, rows, verbatim)
+	}
+	entries := stored[c.entriesFrom:c.entriesTo]
+	if c.form == snappyPages {
+		var err error
+		if body, err = decompress(&d.data, body); err != nil {
+			return nil, err
+		}
+		if entries, err = decompress(&d.entries, entries); err != nil {
+			return nil, err
+		}
+	}
+	return d.decodePages(parquet.Encoding(c.encoding), &cursor{body}, entries, t, rows), nil
+}
+
+func decompress(buffer *[]byte, page []byte) ([]byte, error) {
+	if len(page) == 0 {
+		return nil, nil
+	}
+	size, err := s2.DecodedLen(page)
+	if err != nil {
+		return nil, err
+	}
+	return s2.Decode(reuse(buffer, size), page)
+}
+
+// decodePages decodes the stored values (a dictionary's entries, or the valid rows) in scratch
+// memory. It then copies them out, row by row only where there is a dictionary or a null.
+func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries []byte, t arrow.DataType, rows int) arrow.Array {
+	valid, count := readLevels(data, rows)
+	if count == 0 {
+		return vec.Nulls(t, rows)
+	}
+	l := natural(t)
+	var picks []int32
+	var stored [][]byte
+	if encoding == parquet.Encodings.RLEDict {
+		picks = reuse(&d.indices, count)
+		readIndices(picks, data)
+		stored, count = d.readEntries(entries, l)
+	} else {
+		stored = d.readValues(encoding, data, l, count)
+	}
+	if picks == nil && valid == nil {
+		return array.MakeFromData(vec.NewData(t, rows, nil, own(l, l.raise(t, rows, stored))))
+	}
+	if valid != nil {
+		picks, stored = d.spread(picks, valid, rows, count), d.addEmpty(stored, l)
+		count++
+	}
+	taken := vec.Take(array.MakeFromData(vec.NewData(t, count, nil, l.raise(t, count, stored))), picks)
+	if valid == nil {
+		return taken
+	}
+	return array.MakeFromData(vec.NewData(t, rows, bytes.Clone(valid), valueBuffers(taken.Data())))
+}
+
+// own returns raised buffers that are not scratch memory.
+func own(l leaf, buffers [][]byte) [][]byte {
+	if l.convert == nil {
+		for i := range buffers {
+			buffers[i] = bytes.Clone(buffers[i])
+		}
+	}
+	return buffers
+}
+
+// valueBuffers returns d's buffers after its validity.
+func valueBuffers(d arrow.ArrayData) [][]byte {
+	buffers := make([][]byte, len(d.Buffers())-1)
+	for i := range buffers {
+		buffers[i] = vec.Buffer(d, 1+i)
+	}
+	return buffers
+}
+
+// readLevels undoes appendLevels. valid is nil unless only some rows are.
+func readLevels(data *cursor, rows int) (valid []byte, count int) {
+	data.uint32()
+	run := data.uint()
+	if run&1 == 0 {
+		return nil, rows * data.uint()
+	}
+	valid = data.bytes(run >> 1)
+	return valid, bitutil.CountSetBits(valid, 0, rows)
+}
+
+// readValues returns the buffers of count values of the physical type.
+func (d *decoder) readValues(encoding parquet.Encoding, data *cursor, l leaf, count int) [][]byte {
+	switch encoding {
+	case parquet.Encodings.DeltaLengthByteArray:
+		offsets, total := reuse(&d.offsets, count+1), int32(0)
+		readDeltas(offsets[:count], data)
+		for i, length := range offsets {
+			offsets[i], total = total, total+length
+		}
+		return [][]byte{vec.Raw(offsets), data.rest}
+	case parquet.Encodings.DeltaBinaryPacked:
+		values := reuse(&d.values, count*l.width)
+		if l.physical == parquet.Types.Int32 {
+			readDeltas(vec.View[int32](values), data)
+		} else {
+			readDeltas(vec.View[int64](values), data)
+		}
+		return [][]byte{values}
+	}
+	return [][]byte{data.rest}
+}
+
+// readEntries returns the buffers of a dictionary page, and the number of its entries.
+func (d *decoder) readEntries(page []byte, l leaf) ([][]byte, int) {
+	if l.physical != parquet.Types.ByteArray {
+		return [][]byte{page}, len(page) / l.width
+	}
+	d.offsets, d.values = append(d.offsets[:0], 0), d.values[:0]
+	for src := (cursor{page}); len(src.rest) > 0; {
+		d.values = append(d.values, src.bytes(int(src.uint32()))...)
+		d.offsets = append(d.offsets, int32(len(d.values)))
+	}
+	return [][]byte{vec.Raw(d.offsets), d.values}, len(d.offsets) - 1
+}
+
+// addEmpty appends a zero or an empty string, for null rows to take.
+func (d *decoder) addEmpty(stored [][]byte, l leaf) [][]byte {
+	if l.physical == parquet.Types.ByteArray {
+		d.offsets = append(d.offsets, d.offsets[len(d.offsets)-1])
+		stored[0] = vec.Raw(d.offsets)
+	} else {
+		d.values = append(append(d.values[:0], stored[0]...), make([]byte, max(l.width, 1))...)
+		stored[0] = d.values
+	}
+	return stored
+}
+
+// spread returns the stored value that each row takes: empty for a null, and otherwise the next
+// of indices, or simply the next value if there are none.
+func (d *decoder) spread(indices []int32, valid []byte, rows, empty int) []int32 {
+	picks, rank, none := reuse(&d.ranks, rows), int32(0), int32(empty)
+	if indices != nil {
+		indices, none = append(indices, none), int32(len(indices))
+	}
+	for i := range picks {
+		bit := int32(valid[i>>3] >> (i & 7) & 1)
+		picks[i], rank = none+(rank-none)&-bit, rank+bit
+	}
+	if indices != nil {
+		for i, rank := range picks {
+			picks[i] = indices[rank]
+		}
+	}
+	return picks
+}

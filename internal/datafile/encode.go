@@ -1,0 +1,132 @@
+package datafile
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
+
+	"flightd/internal/vec"
+)
+
+// pages holds the uncompressed pages of one flat column chunk at a time.
+type pages struct {
+	encoding parquet.Encoding
+	// data is the one data page. entries is the dictionary page, under RLE_DICTIONARY.
+	data, entries []byte
+	dictionary    dictionary
+
+	numbers []int32
+}
+
+// dense is a flat array's valid rows, in their physical type.
+type dense struct {
+	leaf
+	count   int
+	buffers [][]byte
+	exact   bool
+}
+
+func (p *pages) gather(a arrow.Array) dense {
+	if valid := vec.Validity(a.Data()).Aligned(a.Len()); valid != nil {
+		a = vec.Take(a, p.validRows(valid, a.Len()))
+	}
+	values := dense{leaf: natural(a.DataType()), count: a.Len()}
+	values.buffers, values.exact = values.lower(a.Data())
+	return values
+}
+
+// encode fills the pages from an array and its valid rows.
+func (p *pages) encode(a arrow.Array, values dense) {
+	p.encoding, p.entries = parquet.Encodings.Plain, p.entries[:0]
+	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.count, a.Len())
+	if values.count == 0 {
+		return
+	}
+	buffers := values.buffers
+	switch values.physical {
+	case parquet.Types.Int32:
+		encodeIntegers(p, vec.View[int32](buffers[0]))
+	case parquet.Types.Int64:
+		encodeIntegers(p, vec.View[int64](buffers[0]))
+	case parquet.Types.Float:
+		encodeFloats(p, vec.View[int32](buffers[0]))
+	case parquet.Types.Double:
+		encodeFloats(p, vec.View[int64](buffers[0]))
+	case parquet.Types.ByteArray:
+		p.encodeStrings(vec.View[int32](buffers[0]), buffers[1])
+	default:
+		p.data = append(p.data, buffers[0]...)
+	}
+}
+
+func (p *pages) validRows(valid []byte, n int) []int32 {
+	rows, count := reuse(&p.numbers, n), 0
+	for i := range rows {
+		rows[count] = int32(i)
+		count += int(valid[i>>3] >> (i & 7) & 1)
+	}
+	return rows[:count]
+}
+
+// appendLevels appends the definition levels of n rows, of which count are valid, as one run.
+// Bit-packed levels of one bit are Arrow's bitmap.
+func appendLevels(dst []byte, valid vec.Bits, count, n int) []byte {
+	start := len(dst)
+	dst = append(dst, 0, 0, 0, 0)
+	if count == 0 || count == n {
+		dst = appendUints(dst, n<<1, count/n)
+	} else {
+		dst = append(appendUints(dst, (n+7)/8<<1|1), valid.Aligned(n)...)
+	}
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
+
+// encodeIntegers takes the shortest encoding. Deltas are the quickest to try, and a dictionary
+// is tried only where they leave much to gain.
+func encodeIntegers[T integer](p *pages, values []T) {
+	start, plain := len(p.data), vec.Raw(values)
+	p.encoding, p.data = parquet.Encodings.DeltaBinaryPacked, appendDeltas(p.data, values)
+	if len(p.data)-start >= len(plain) {
+		p.encoding, p.data = parquet.Encodings.Plain, append(p.data[:start], plain...)
+	}
+	size := len(p.data) - start
+	if size <= len(values) {
+		return
+	}
+	// The most entries, as a power of two, whose page and indices beat that size.
+	limit := 1 << bits.Len(uint(len(values)))
+	for limit > 1 && limit*len(plain)/len(values)+len(values)*bits.Len(uint(limit-1))/8 >= size {
+		limit /= 2
+	}
+	var ok bool
+	if p.entries, ok = appendWords(&p.dictionary, p.entries, values, limit); ok {
+		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data[:start])
+	}
+}
+
+func encodeFloats[T integer](p *pages, values []T) {
+	var ok bool
+	if p.entries, ok = appendWords(&p.dictionary, p.entries, values, len(values)); ok {
+		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data)
+	} else {
+		p.data = append(p.data, vec.Raw(values)...)
+	}
+}
+
+// encodeStrings falls back on DELTA_LENGTH_BYTE_ARRAY, which keeps the bytes together as Arrow does.
+func (p *pages) encodeStrings(offsets []int32, data []byte) {
+	var ok bool
+	if p.entries, ok = p.dictionary.appendStrings(p.entries, offsets, data); ok {
+		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data)
+		return
+	}
+	lengths := reuse(&p.numbers, len(offsets)-1)
+	for i := range lengths {
+		lengths[i] = offsets[i+1] - offsets[i]
+	}
+	p.encoding = parquet.Encodings.DeltaLengthByteArray
+	p.data = append(appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]...)
+}

@@ -1,0 +1,195 @@
+package datafile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+	"flightd/internal/vec"
+)
+
+// maxGapBytes is the most that a read fetches in vain to save a second call.
+const maxGapBytes = 32 << 10
+
+// Reader reads one file. It is immutable, holds no descriptor, and is safe for concurrent use.
+type Reader struct {
+	source
+	index index
+	// byID lists the positions of the index's fields in the order of their ids.
+	byID []int32
+	// head is the checksum of the bytes that only Verify reads.
+	head string
+}
+
+// source is a file in a store.
+type source struct {
+	store store.Store
+	path  string
+}
+
+// damaged describes a fault in one part of the file.
+func (s source) damaged(part any, problem string) error {
+	return fault.Corrupt("data file %s is damaged: %v %s; restore the file from a backup", s.path, part, problem)
+}
+
+// groupName names a row group in errors.
+type groupName int
+
+func (g groupName) String() string { return fmt.Sprintf("row group %d", int(g)) }
+
+// fetch tells damage from other failures of the store. It does not wrap io.EOF, which a caller
+// might take for the end of the rows.
+func (s source) fetch(ctx context.Context, part any, p []byte, offset int64) error {
+	err := s.store.ReadAt(ctx, s.path, p, offset)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.Corrupt("data file %s is missing, so %v cannot be read; restore the file from a backup", s.path, part)
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return s.damaged(part, "is cut short")
+	}
+	return err
+}
+
+// Open reads the file's index, in one read, and checks it against f.Footer.
+func Open(ctx context.Context, st store.Store, f *snapshot.File) (_ *Reader, err error) {
+	defer fault.Recover(&err)
+	r := &Reader{source: source{st, f.Path()}}
+	if f.Footer.Bytes <= 0 || f.Footer.Bytes > f.Bytes {
+		return nil, r.damaged("its footer", "has an impossible size in the manifest")
+	}
+	d := decoders.get()
+	defer d.release()
+	tail := reuse(&d.stored, int(f.Footer.Bytes))
+	if err := r.fetch(ctx, "its footer", tail, f.Bytes-f.Footer.Bytes); err != nil {
+		return nil, err
+	}
+	if checksum(tail) != f.Footer.Checksum {
+		return nil, r.damaged("its footer", "fails its checksum")
+	}
+	if err := r.parseTail(tail, &d.data); err != nil {
+		return nil, err
+	}
+	r.byID = make([]int32, len(r.index.fields))
+	for i := range r.byID {
+		r.byID[i] = int32(i)
+	}
+	slices.SortFunc(r.byID, func(a, b int32) int { return r.compareID(a, r.index.fields[b].ID) })
+	return r, nil
+}
+
+func (r *Reader) compareID(position, id int32) int {
+	return cmp.Compare(r.index.fields[position].ID, id)
+}
+
+// position returns the place in the file of the column with this id, if the file has it.
+func (r *Reader) position(id int32) (int, bool) {
+	at, found := slices.BinarySearchFunc(r.byID, id, r.compareID)
+	if !found {
+		return 0, false
+	}
+	return int(r.byID[at]), true
+}
+
+// Groups returns the row groups. Callers must not change it.
+func (r *Reader) Groups() []Group { return r.index.groups }
+
+// request is one chunk to read, and the place of its array in the result.
+type request struct {
+	*chunk
+	stored arrow.DataType
+	result int
+}
+
+// Read returns the fields' arrays in one row group, by column id. Each has exactly its field's
+// type: widened if the file's is narrower, and all null if the file lacks the column.
+func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []arrow.Array, err error) {
+	defer fault.Recover(&err)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	arrays, requests := make([]arrow.Array, len(fields)), make([]request, 0, len(fields))
+	for i, field := range fields {
+		column, found := r.position(field.ID)
+		if !found {
+			arrays[i] = vec.Nulls(field.Type, int(r.index.groups[group].Rows))
+			continue
+		}
+		stored := r.index.fields[column].Type
+		if !vec.CanWiden(stored, field.Type) {
+			return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
+		}
+		requests = append(requests, request{r.index.chunk(group, column), stored, i})
+	}
+	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.offset, b.offset) })
+	for len(requests) > 0 {
+		n := 1
+		for n < len(requests) && requests[n].offset-requests[n-1].end() <= maxGapBytes {
+			n++
+		}
+		if err := r.readNeighbours(ctx, group, requests[:n], arrays); err != nil {
+			return nil, err
+		}
+		requests = requests[n:]
+	}
+	for i, field := range fields {
+		arrays[i] = vec.Widen(arrays[i], field.Type)
+	}
+	return arrays, nil
+}
+
+// readNeighbours serves requests, which are in file order, with one read.
+func (r *Reader) readNeighbours(ctx context.Context, group int, requests []request, arrays []arrow.Array) error {
+	d := decoders.get()
+	defer d.release()
+	start := requests[0].offset
+	fetched := reuse(&d.stored, int(requests[len(requests)-1].end()-start))
+	if err := r.fetch(ctx, groupName(group), fetched, start); err != nil {
+		return err
+	}
+	for _, q := range requests {
+		stored := fetched[q.offset-start : q.end()-start]
+		if checksum(stored) != q.checksum {
+			return r.damaged(groupName(group), "fails a checksum")
+		}
+		a, err := d.decode(ctx, q.chunk, stored, q.stored, int(r.index.groups[group].Rows))
+		if err != nil {
+			return fmt.Errorf("decoding %v of data file %s: %w", groupName(group), r.path, err)
+		}
+		arrays[q.result] = a
+	}
+	return nil
+}
+
+// StoredBytes returns the size in the file of the fields' chunks in one row group.
+func (r *Reader) StoredBytes(group int, fields []expr.Field) int64 {
+	var size int64
+	for _, field := range fields {
+		if column, found := r.position(field.ID); found {
+			size += int64(r.index.chunk(group, column).size)
+		}
+	}
+	return size
+}
+
+// MemoryBytes returns about how much memory r holds.
+func (r *Reader) MemoryBytes() int64 {
+	const fieldBytes = int(unsafe.Sizeof(expr.Field{})) + 24 // With its place in byID, and a usual type.
+	x := &r.index
+	size := int64(int(unsafe.Sizeof(*r)) + len(r.path) + len(x.fields)*fieldBytes +
+		len(x.groups)*int(unsafe.Sizeof(Group{})) + len(x.chunks)*int(unsafe.Sizeof(chunk{})))
+	for _, group := range x.groups {
+		size += group.Stats.MemoryBytes()
+	}
+	return size
+}
