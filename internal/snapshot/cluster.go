@@ -4,10 +4,22 @@ import "flightd/internal/expr"
 
 // Cluster says how OPTIMIZE laid a file out.
 type Cluster struct {
-	// Keys and Layout are those that the rewrite was planned under.
+	// Keys and Layout are those that the rewrite was planned under. Keys are sorted, as their
+	// order makes no difference.
 	Keys   []expr.Leaf `cbor:"1,keyasint"`
 	Layout Layout      `cbor:"2,keyasint"`
 	// Cube is shared by the files of one cube, and Run by those of one rewrite.
 	Cube uint64 `cbor:"3,keyasint"`
 	Run  uint64 `cbor:"4,keyasint"`
+	// Quantiles holds, for each key, a few evenly spaced values as expr.Value encodes them.
+	// INVARIANT: they come from this file's own rows, so rewriting the file erases them.
+	Quantiles [][]byte `cbor:"5,keyasint,omitempty"`
+	// TargetBytes is the size that the file was meant to have. One that merely compressed
+	// better than expected is not worth merging.
+	TargetBytes int64 `cbor:"6,keyasint,omitempty"`
+	// SealedBytes is the size that the cube was expected to have, if this rewrite filled it.
+	SealedBytes int64 `cbor:"7,keyasint,omitempty"`
+	// Settled is set by the last rewrite of a plan that left nothing undone. It is a
+	// fingerprint of the properties that the plan was made under.
+	Settled uint32 `cbor:"8,keyasint,omitempty"`
 }

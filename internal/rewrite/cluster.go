@@ -1,0 +1,180 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/datafile"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/vec"
+	"flightd/layout"
+)
+
+const (
+	// A scatter makes no more parts than leave pieces of minPieceRows, and never over maxParts.
+	minPieceRows = 128
+	maxParts     = 1024
+)
+
+// A clustering is a job that reorders rows.
+type clustering struct {
+	*job
+	keys []expr.Column
+	// types are those of a whole batch's columns.
+	types     []arrow.DataType
+	groupRows int
+	// order is set from the first sample, before any worker needs it.
+	order *layout.Order
+}
+
+func (j *job) cluster(ctx context.Context) error {
+	c := &clustering{job: j}
+	var keyFields []expr.Field
+	for _, leaf := range j.bin.Cluster.Keys {
+		key, found := expr.ColumnOf(j.schema.Fields(), leaf)
+		if !found {
+			return fault.Invalid("a clustering key of the plan is not in the schema; plan the OPTIMIZE again")
+		}
+		at, _ := j.schema.Index(leaf.Column)
+		c.keys, keyFields = append(c.keys, key), append(keyFields, j.schema.Fields()[at])
+	}
+	for _, field := range j.schema.Fields() {
+		c.types = append(c.types, field.Type)
+	}
+	c.types = append(c.types, arrow.PrimitiveTypes.Uint64)
+
+	all := source{rows: j.bin.Rows(), bytes: j.bin.PlainBytes, whole: j.groups(j.result.inputs, j.schema.Fields())}
+	all.points = mapLoads(j.groups(j.result.inputs, keyFields), func(b vec.Batch) vec.Batch {
+		for k, key := range c.keys {
+			b.Columns[k] = vec.Child(b.Columns[k], key.Path)
+		}
+		return b
+	})
+	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes/2/(all.bytes/all.rows+1))))
+	files, err := j.countFiles(ctx)
+	if err != nil {
+		return err
+	}
+	return c.layOut(ctx, j.workers, all, files, nil)
+}
+
+// points returns the keys and ids of whole batches.
+func (c *clustering) points(batches ...vec.Batch) []vec.Batch {
+	points := make([]vec.Batch, len(batches))
+	for i, b := range batches {
+		columns := make([]arrow.Array, 0, len(c.keys)+1)
+		for _, key := range c.keys {
+			at, _ := c.schema.Index(key.Leaf.Column)
+			columns = append(columns, vec.Child(b.Columns[at], key.Path))
+		}
+		points[i] = vec.Batch{Rows: b.Rows, Columns: append(columns, b.Columns[len(b.Columns)-1])}
+	}
+	return points
+}
+
+// layOut writes a source as about this many files, or, given an output, as part of that file.
+// A source that is too large is cut by the layout's upper splits, which a sample decides, and
+// each part is laid out in turn.
+func (c *clustering) layOut(ctx context.Context, workers int, s source, files int, out *output) error {
+	if s.rows <= 1 || s.weight() <= c.partBytes && (files == 1 || s.weight() <= cachedPartBytes) {
+		return c.arrange(ctx, s, files, out)
+	}
+	oneFile := files == 1
+	cells, partCells := files, int(float64(files)*float64(min(c.partBytes, cachedPartBytes))*0.8/float64(s.weight()))
+	if oneFile {
+		cells, partCells = int(s.weight()*3/2/c.partBytes)+1, 1
+	}
+	fanOut := int(min(max(c.batchBytes/(s.weight()/s.rows)/minPieceRows, 2), maxParts))
+	partCells = min(max(partCells, (cells+fanOut-1)/fanOut), cells-1)
+	sample, err := c.sample(ctx, workers, s, cells/partCells)
+	if err != nil {
+		return err
+	}
+	router := c.order.Split(sample, cells, partCells)
+	parts := &pile{scratch: scratch{dir: c.env.TempDir}}
+	defer parts.scratch.close()
+	if err := c.scatter(ctx, workers, s, router, parts); err != nil {
+		return err
+	}
+	if oneFile {
+		return c.inOneFile(out, func(out *output) error {
+			return each(ctx, 1, indices(router.Cells), func(_ context.Context, part int) error {
+				return c.layOut(ctx, 1, c.take(parts, part), 1, out)
+			})
+		})
+	}
+	return each(ctx, workers, indices(router.Cells), func(ctx context.Context, part int) error {
+		return c.layOut(ctx, 1, c.take(parts, part), router.Cells[part], nil)
+	})
+}
+
+// inOneFile calls write with out, or if that is nil, with an output that it then finishes.
+func (c *clustering) inOneFile(out *output, write func(*output) error) error {
+	if out != nil {
+		return write(out)
+	}
+	out = &output{job: c.job, label: c.bin.Cluster}
+	defer out.abort()
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.finish()
+}
+
+// arrange lays out a source that fits in memory.
+func (c *clustering) arrange(ctx context.Context, s source, files int, out *output) error {
+	var batches []vec.Batch
+	for l := range s.whole {
+		b, err := l.get(ctx)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if b.Rows > 0 {
+			batches = tidy(append(batches, b))
+		}
+	}
+	if len(batches) == 0 {
+		return nil
+	}
+	points := c.points(batches...)
+	if c.order == nil {
+		c.learn(vec.ConcatBatches(thin(points, s.rows, orderSampleRows)), s.rows)
+	}
+	arranged := c.order.Arrange(points, files, c.groupRows)
+	groups := gather(batches, slices.Concat(arranged...))
+	for _, file := range arranged {
+		err := c.inOneFile(out, func(out *output) error { return c.writeGroups(ctx, out, groups[:len(file)]) })
+		if err != nil {
+			return err
+		}
+		groups = groups[len(file):]
+	}
+	return nil
+}
+
+func (c *clustering) writeGroups(ctx context.Context, out *output, groups []vec.Batch) error {
+	for i, group := range groups {
+		// Cells have equal rows. Where the large rows gather, one cell makes several files.
+		if out.bytes() >= 2*c.bin.TargetBytes {
+			if err := out.finish(); err != nil {
+				return err
+			}
+		}
+		if err := out.write(ctx, group); err != nil {
+			return err
+		}
+		groups[i] = vec.Batch{}
+	}
+	return nil
+}
+
+func indices[T any](items []T) func(yield func(int) bool) {
+	return func(yield func(int) bool) {
+		for i := 0; i < len(items) && yield(i); i++ {
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package rewrite
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/datafile"
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+)
+
+// A loader returns a few rows, with their ids as a last column.
+type loader func(ctx context.Context) (vec.Batch, error)
+
+// A load is a loader with about the rows and bytes that it returns.
+type load struct {
+	rows, bytes int64
+	get         loader
+}
+
+// An input is one of the bin's files.
+type input struct {
+	*snapshot.File
+	firstID uint64
+}
+
+// groups yields a load for each row group of the inputs. A file is opened by the first of its
+// loads to run, and forgotten after the last.
+func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
+	return func(yield func(load) bool) {
+		for _, in := range inputs {
+			open := j.opener(in)
+			for group := range in.Groups {
+				get := func(ctx context.Context) (vec.Batch, error) {
+					reader, err := open(ctx)
+					if err != nil {
+						return vec.Batch{}, err
+					}
+					return in.read(ctx, reader, group, fields)
+				}
+				if !yield(load{in.Rows / int64(in.Groups), in.PlainBytes / int64(in.Groups), get}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (j *job) opener(in input) func(context.Context) (*datafile.Reader, error) {
+	var (
+		once   sync.Once
+		reader *datafile.Reader
+		err    error
+	)
+	return func(ctx context.Context) (*datafile.Reader, error) {
+		once.Do(func() { reader, err = datafile.Open(ctx, j.env.Store, in.File) })
+		return reader, err
+	}
+}
+
+// read returns a row group's live rows.
+func (in input) read(ctx context.Context, reader *datafile.Reader, group int, fields []expr.Field) (vec.Batch, error) {
+	g := reader.Groups()[group]
+	live := in.liveRows(g)
+	if live != nil && len(live) == 0 {
+		return vec.Batch{}, nil
+	}
+	columns, err := reader.Read(ctx, group, fields)
+	if err != nil {
+		return vec.Batch{}, err
+	}
+	ids := make([]uint64, g.Rows)
+	for i := range ids {
+		ids[i] = in.firstID + uint64(g.FirstRow) + uint64(i)
+	}
+	b := vec.Batch{Rows: len(ids), Columns: append(columns, vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, ids))}
+	if live != nil {
+		b = b.Take(live)
+	}
+	return b, nil
+}
+
+// liveRows returns the rows of a group that are not deleted, or nil if none is.
+func (in input) liveRows(g datafile.Group) []int32 {
+	if in.Deleted == nil || !in.Deleted.IntersectsWithInterval(uint64(g.FirstRow), uint64(g.FirstRow+g.Rows)) {
+		return nil
+	}
+	deleted := in.Deleted.Iterator()
+	deleted.AdvanceIfNeeded(uint32(g.FirstRow))
+	live := make([]int32, 0, g.Rows)
+	for row := range g.Rows {
+		if deleted.HasNext() && deleted.PeekNext() == uint32(g.FirstRow+row) {
+			deleted.Next()
+		} else {
+			live = append(live, int32(row))
+		}
+	}
+	return live
+}
+
+func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Columns)-1].Data()) }
+
+// footprint returns the memory that a batch holds.
+func footprint(b vec.Batch) int64 { return b.Bytes() + int64(len(b.Columns))*arrayOverhead }
+
+// readBatches runs loads on some workers. It hands do their rows in lists that weigh about
+// batchBytes, and are the same from run to run.
+func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func([]vec.Batch) error) error {
+	tasks := func(yield func([]load) bool) {
+		var task []load
+		var bytes int64
+		for l := range loads {
+			task, bytes = append(task, l), bytes+weight(l.rows, l.bytes)
+			if bytes >= j.batchBytes {
+				if !yield(task) {
+					return
+				}
+				task, bytes = nil, 0
+			}
+		}
+		yield(task)
+	}
+	return each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
+		var batches []vec.Batch
+		var bytes int64
+		for i, l := range task {
+			b, err := l.get(ctx)
+			if err != nil {
+				return err
+			}
+			if b.Rows > 0 {
+				batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), footprint(b))
+			}
+			// A load's size is only a guess, as row groups differ.
+			if len(batches) > 0 && (bytes >= 2*j.batchBytes || i == len(task)-1) {
+				if err := do(batches); err != nil {
+					return err
+				}
+				batches, bytes = nil, 0
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// mapLoads changes what each load returns, where that has rows.
+func mapLoads(loads iter.Seq[load], change func(vec.Batch) vec.Batch) iter.Seq[load] {
+	return func(yield func(load) bool) {
+		for l := range loads {
+			get := func(ctx context.Context) (vec.Batch, error) {
+				b, err := l.get(ctx)
+				if err != nil || b.Rows == 0 {
+					return b, err
+				}
+				return change(b), nil
+			}
+			if !yield(load{l.rows, l.bytes, get}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
+	"flightd/layout"
+)
+
+// A source is some rows that can be read more than once.
+type source struct {
+	rows, bytes int64
+	// whole yields every column, and points just the keys. Both end in the ids.
+	whole, points iter.Seq[load]
+}
+
+func (s source) weight() int64 { return weight(s.rows, s.bytes) }
+
+// A piece is the rows that one batch sent to one part. It is in memory or spilled.
+type piece struct {
+	firstID     uint64
+	rows, bytes int64
+	held        vec.Batch
+	spilled     extent
+}
+
+// A pile holds the parts that a source was scattered into.
+type pile struct {
+	scratch scratch
+	mu      sync.Mutex
+	parts   [][]piece
+}
+
+// scatter sends each row of a source to its part. A batch is small enough to be in cache while
+// it is cut up, and so is a part when it is laid out; no step jumps around the whole bin.
+func (c *clustering) scatter(ctx context.Context, workers int, from source, router *layout.Router, to *pile) error {
+	to.parts = make([][]piece, len(router.Cells))
+	return c.readBatches(ctx, workers, from.whole, func(batches []vec.Batch) (err error) {
+		var buffer []byte
+		for part, b := range gather(batches, router.Route(c.points(batches...))) {
+			if b.Rows == 0 {
+				continue
+			}
+			p := piece{firstID: idsOf(b)[0], rows: int64(b.Rows), bytes: footprint(b)}
+			if c.hold(p.bytes) {
+				p.held = b
+			} else {
+				buffer = appendBatch(buffer[:0], b)
+				if p.spilled, err = to.scratch.put(buffer); err != nil {
+					return err
+				}
+			}
+			to.mu.Lock()
+			to.parts[part] = append(to.parts[part], p)
+			to.mu.Unlock()
+		}
+		return nil
+	})
+}
+
+// take removes a part from a pile, so that its memory goes when the source does.
+func (c *clustering) take(from *pile, part int) source {
+	pieces := from.parts[part]
+	from.parts[part] = nil
+	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.firstID, b.firstID) })
+	s := source{whole: func(yield func(load) bool) {
+		for _, p := range pieces {
+			get := func(context.Context) (vec.Batch, error) {
+				if p.held.Rows > 0 {
+					return p.held, nil
+				}
+				data, err := from.scratch.get(p.spilled)
+				if err != nil {
+					return vec.Batch{}, err
+				}
+				return decodeBatch(data, c.types), nil
+			}
+			if !yield(load{p.rows, p.bytes, get}) {
+				return
+			}
+		}
+	}}
+	s.points = mapLoads(s.whole, func(b vec.Batch) vec.Batch { return c.points(b)[0] })
+	for _, p := range pieces {
+		s.rows, s.bytes = s.rows+p.rows, s.bytes+p.bytes
+	}
+	return s
+}
+
+// gather makes a batch of each list of rows, which are numbered through all the batches. It goes
+// column by column, so that the one being read stays in cache.
+func gather(batches []vec.Batch, lists [][]int32) []vec.Batch {
+	total := 0
+	for _, b := range batches {
+		total += b.Rows
+	}
+	places := make([]vec.Ref, 0, total)
+	for chunk, b := range batches {
+		for row := range b.Rows {
+			places = append(places, vec.Ref{Chunk: int32(chunk), Row: int32(row)})
+		}
+	}
+	refs, gathered := make([][]vec.Ref, len(lists)), make([]vec.Batch, len(lists))
+	for i, rows := range lists {
+		refs[i] = make([]vec.Ref, len(rows))
+		for at, row := range rows {
+			refs[i][at] = places[row]
+		}
+		gathered[i] = vec.Batch{Rows: len(rows), Columns: make([]arrow.Array, len(batches[0].Columns))}
+	}
+	chunks := make([]arrow.Array, len(batches))
+	for column := range batches[0].Columns {
+		for i, b := range batches {
+			chunks[i] = b.Columns[column]
+		}
+		gatherer := vec.NewGatherer(chunks)
+		for i, b := range gathered {
+			if b.Rows > 0 {
+				b.Columns[column] = gatherer.Gather(refs[i])
+			}
+		}
+	}
+	return gathered
+}

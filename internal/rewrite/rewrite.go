@@ -1,0 +1,98 @@
+// Package rewrite runs one bin of a layout plan: it reads the bin's files, orders their live rows
+// and writes new files. It needs a store, but no manifest.
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+	"flightd/layout"
+)
+
+// Env is what a rewrite may use.
+type Env struct {
+	Store store.Store
+	// NewFileID is called by one goroutine at a time.
+	NewFileID func() (snapshot.FileID, error)
+	// MemoryBytes bounds the live heap, and 0 means MemoryWanted. Rows that do not fit go to
+	// nameless files in TempDir, or in the system's folder if that is empty.
+	MemoryBytes int64
+	TempDir     string
+	// Workers is the most goroutines that work at once, and 0 means one for each core.
+	Workers int
+	// Progress may be nil. It is told the rows written so far, by one goroutine at a time.
+	Progress func(rowsDone int64)
+}
+
+// A job is one run of a bin.
+//
+// Every row has an id: its position among all the rows of the bin's files, deleted ones included.
+// Batches carry it as a last column, so that the output can say where each row came from.
+type job struct {
+	env    Env
+	schema *snapshot.Schema
+	bin    layout.Bin
+	*budget
+	result *Result
+
+	mu      sync.Mutex // guards result.Files, written and the calls of env's functions
+	written int64
+}
+
+// Run rewrites a bin under a schema, and leaves out deleted rows and dropped columns. The new
+// files are synced, but their folder is not. On error, none of them is left in the store.
+func Run(ctx context.Context, env Env, schema *snapshot.Schema, bin layout.Bin) (*Result, error) {
+	j := &job{env: env, schema: schema, bin: bin, budget: newBudget(env, bin, len(schema.Columns))}
+	j.result = newResult(bin.Files, env.TempDir, j.batchBytes)
+	if err := j.run(ctx); err != nil {
+		j.result.Close()
+		for _, f := range j.result.Files {
+			err = errors.Join(err, env.Store.Delete(context.WithoutCancel(ctx), f.Path()))
+		}
+		return nil, err
+	}
+	slices.SortFunc(j.result.Files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
+	return j.result, nil
+}
+
+func (j *job) run(ctx context.Context) (err error) {
+	defer fault.Recover(&err)
+	rows := j.bin.Rows()
+	switch {
+	case rows == 0:
+	case j.bin.Cluster == nil:
+		err = j.copyChains(ctx)
+	default:
+		err = j.cluster(ctx)
+	}
+	if err == nil && j.written != rows {
+		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", rows, j.written)
+	}
+	return err
+}
+
+// each calls do for every item, on up to this many goroutines, and stops at the first error.
+func each[T any](ctx context.Context, workers int, items iter.Seq[T], do func(context.Context, T) error) error {
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for item := range items {
+		if working.Err() != nil {
+			break
+		}
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
+			return do(working, item)
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}

@@ -1,0 +1,75 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"flightd/internal/vec"
+	"flightd/layout"
+)
+
+const (
+	// orderSampleRows is enough to learn a key's ranks from.
+	orderSampleRows = 16 << 10
+	// partSampleRows for each part make the parts' sizes differ by about 3%.
+	partSampleRows = 1 << 10
+	// leastSampleRows is drawn however little memory there is.
+	leastSampleRows = 64
+)
+
+// sample returns enough of a source's points to cut it into this many parts.
+func (c *clustering) sample(ctx context.Context, workers int, s source, parts int) (vec.Batch, error) {
+	wanted := min(max(int64(parts)*partSampleRows, orderSampleRows), 2*c.partBytes/(s.weight()/s.rows))
+	var mu sync.Mutex
+	var drawn []vec.Batch
+	err := c.readBatches(ctx, workers, s.points, func(points []vec.Batch) error {
+		if b := vec.ConcatBatches(thin(points, s.rows, max(wanted, leastSampleRows))); b.Rows > 0 {
+			mu.Lock()
+			defer mu.Unlock()
+			drawn = append(drawn, b)
+		}
+		return nil
+	})
+	if err != nil {
+		return vec.Batch{}, err
+	}
+	slices.SortFunc(drawn, func(a, b vec.Batch) int { return cmp.Compare(idsOf(a)[0], idsOf(b)[0]) })
+	sample := vec.ConcatBatches(drawn)
+	if c.order == nil {
+		c.learn(sample, s.rows)
+	}
+	return sample, nil
+}
+
+func (c *clustering) learn(sample vec.Batch, rows int64) {
+	c.order = layout.NewOrder(c.bin.Cluster.Layout, sample, rows, c.bin.Elsewhere)
+}
+
+// thin keeps each point with a chance of wanted in all. The choice depends on its id alone, so
+// every run makes the same.
+func thin(points []vec.Batch, all, wanted int64) (kept []vec.Batch) {
+	limit := uint64(min(float64(wanted)/float64(all), 1) * (math.MaxUint32 + 1))
+	var rows []int32
+	for _, b := range points {
+		rows = rows[:0]
+		for row, id := range idsOf(b) {
+			if scramble(id) < limit {
+				rows = append(rows, int32(row))
+			}
+		}
+		if len(rows) > 0 {
+			kept = append(kept, b.Take(rows))
+		}
+	}
+	return kept
+}
+
+// scramble hashes a number to 32 bits.
+func scramble(n uint64) uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	n = (n + 1) * golden
+	return (n ^ n>>29) * golden >> 32
+}

@@ -1,0 +1,126 @@
+package layout
+
+import (
+	"cmp"
+	"slices"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+)
+
+// coreShare is the share of a run's rows, on each key, that its core holds. Leaving the tails
+// out keeps a few late rows from making every run of a live feed meet every other.
+const coreShare = 0.8
+
+// An interval is a range of ranks.
+type interval struct{ low, high float64 }
+
+func (a interval) length() float64 { return a.high - a.low }
+
+func (a interval) shared(b interval) float64 { return min(a.high, b.high) - max(a.low, b.low) }
+
+// A box has an interval for each key.
+type box []interval
+
+func (a box) meets(b box) bool {
+	for k := range a {
+		if a[k].high <= b[k].low || b[k].high <= a[k].low {
+			return false
+		}
+	}
+	return true
+}
+
+// overlap is the mean, over the keys, of the shared range divided by the longer one.
+func (a box) overlap(b box) float64 {
+	if !a.meets(b) {
+		return 0
+	}
+	var total float64
+	for k := range a {
+		total += a[k].shared(b[k]) / max(a[k].length(), b[k].length())
+	}
+	return total / float64(len(a))
+}
+
+// union returns the least box that holds both. A nil box holds nothing.
+func (a box) union(b box) box {
+	if a == nil {
+		return b
+	}
+	both := slices.Clone(a)
+	for k := range b {
+		both[k] = interval{min(a[k].low, b[k].low), max(a[k].high, b[k].high)}
+	}
+	return both
+}
+
+// A grid places files in the ranks of their partition.
+type grid struct {
+	keys   []expr.Leaf
+	rulers []ruler
+}
+
+func newGrid(files []*snapshot.File, keys []expr.Leaf) *grid {
+	g := &grid{keys: keys}
+	for _, key := range keys {
+		g.rulers = append(g.rulers, newRuler(marksOf(files, key, rulerFiles)))
+	}
+	return g
+}
+
+// bounds returns the box of all of a file's rows.
+func (g *grid) bounds(f *snapshot.File) box {
+	b := make(box, len(g.keys))
+	for k, key := range g.keys {
+		bounds := f.Stats.Of(key)
+		b[k] = g.rulers[k].between(bounds.Min, bounds.Max)
+	}
+	return b
+}
+
+// core returns the box of most of the files' rows.
+func (g *grid) core(files []*snapshot.File) box {
+	b := make(box, len(g.keys))
+	for k, key := range g.keys {
+		marks := marksOf(files, key, rulerFiles/4)
+		var tail float64
+		for _, m := range marks {
+			tail += m.Rows * (1 - coreShare) / 2
+		}
+		var low, high expr.Value
+		for i, under, over := 0, 0.0, 0.0; i < len(marks) && min(under, over) <= tail; i++ {
+			if m := marks[i]; under <= tail {
+				low, under = m.Value, under+m.Rows
+			}
+			if m := marks[len(marks)-1-i]; over <= tail {
+				high, over = m.Value, over+m.Rows
+			}
+		}
+		b[k] = g.rulers[k].between(low, high)
+	}
+	return b
+}
+
+// sortByPlace orders items along the key on which they are narrowest, so that those with
+// similar boxes stand near each other. A search among neighbours then stays linear.
+func sortByPlace[T any](items []T, boxOf func(T) box) {
+	lengths := make([]float64, len(boxOf(items[0])))
+	for _, item := range items {
+		for k, side := range boxOf(item) {
+			lengths[k] += side.length()
+		}
+	}
+	k := slices.Index(lengths, slices.Min(lengths))
+	slices.SortFunc(items, func(a, b T) int {
+		x, y := boxOf(a)[k], boxOf(b)[k]
+		return cmp.Compare(x.low+x.high, y.low+y.high)
+	})
+}
+
+// around returns the neighbours of items[i], itself included: all of a short list, and of a long
+// one enough to find wanted items among them.
+func around[T any](items []T, i, wanted int) []T {
+	reach := wanted + max(8, 1<<20/len(items))
+	return items[max(0, i-reach):min(len(items), i+reach+1)]
+}

@@ -1,0 +1,172 @@
+package layout
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/vec"
+)
+
+// encode returns an integer for each row of the chunks, in the order of the values, with nulls
+// first. Codes compare only with others of the same call.
+func encode(chunks []arrow.Array) []uint64 {
+	total := 0
+	for _, chunk := range chunks {
+		total += chunk.Len()
+	}
+	codes := make([]uint64, total)
+	rest := codes
+	for _, chunk := range chunks {
+		own := rest[:chunk.Len()]
+		if !expr.OrderKeys(chunk, own) {
+			rankWide(chunks, codes)
+			return codes
+		}
+		rest = rest[len(own):]
+	}
+	if !placeNulls(chunks, codes) {
+		rankWide(chunks, codes)
+	}
+	return codes
+}
+
+// placeNulls gives nulls the code 0 and moves the values out of its way. It fails if they use
+// both ends of the range.
+func placeNulls(chunks []arrow.Array, codes []uint64) bool {
+	if !slices.ContainsFunc(chunks, func(a arrow.Array) bool { return a.NullN() > 0 }) {
+		return true
+	}
+	lift := uint64(one(slices.Contains(codes, 0)))
+	if lift == 1 && slices.Contains(codes, math.MaxUint64) {
+		return false
+	}
+	for _, chunk := range chunks {
+		valid := vec.Validity(chunk.Data())
+		for i, code := range codes[:chunk.Len()] {
+			codes[i] = (code + lift) * uint64(one(valid.Has(i)))
+		}
+		codes = codes[chunk.Len():]
+	}
+	return true
+}
+
+// rankWide codes strings and wide numbers by their rank. It sorts on eight bytes at a time, and
+// reads further only among rows that still tie.
+func rankWide(chunks []arrow.Array, ranks []uint64) {
+	key := encodeKeys(chunks, len(ranks))
+	type tie struct{ from, to, depth int }
+	rows := sequence(0, len(ranks))
+	var radix sorter
+	for ties := []tie{{0, len(rows), 0}}; len(ties) > 0; {
+		t := ties[len(ties)-1]
+		ties = ties[:len(ties)-1]
+		tied := rows[t.from:t.to]
+		if allEqual(tied, key, t.depth) {
+			for _, row := range tied {
+				ranks[row] = uint64(t.from)
+			}
+			continue
+		}
+		for _, row := range tied {
+			ranks[row] = word(key(row), t.depth)
+		}
+		radix.sort(tied, ranks)
+		for from, to := 0, 1; from < len(tied); from, to = to, to+1 {
+			for to < len(tied) && ranks[tied[to]] == ranks[tied[from]] {
+				to++
+			}
+			if to-from == 1 {
+				ranks[tied[from]] = uint64(t.from + from)
+			} else {
+				ties = append(ties, tie{t.from + from, t.from + to, t.depth + 8})
+			}
+		}
+	}
+}
+
+// encodeKeys returns a look-up of each row's expr.Key. No key is a prefix of another.
+func encodeKeys(chunks []arrow.Array, rows int) func(row int32) []byte {
+	size := int64(4 * rows)
+	for _, chunk := range chunks {
+		size += vec.Bytes(chunk)
+	}
+	text, ends := make([]byte, 0, size), make([]int, 1, rows+1)
+	for i, chunk := range chunks {
+		for row := range chunk.Len() {
+			text = expr.AppendKey(text, chunks[i:i+1], row)
+			ends = append(ends, len(text))
+		}
+	}
+	return func(row int32) []byte { return text[ends[row]:ends[row+1]] }
+}
+
+func allEqual(rows []int32, key func(int32) []byte, depth int) bool {
+	tail := func(row int32) []byte {
+		k := key(row)
+		return k[min(depth, len(k)):]
+	}
+	return !slices.ContainsFunc(rows, func(row int32) bool { return !bytes.Equal(tail(row), tail(rows[0])) })
+}
+
+// word returns the eight bytes of key that start at depth, padded with zeros.
+func word(key []byte, depth int) uint64 {
+	if depth+8 <= len(key) {
+		return binary.BigEndian.Uint64(key[depth:])
+	}
+	var padded [8]byte
+	copy(padded[:], key[min(depth, len(key)):])
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+func sequence(from, to int) []int32 {
+	rows := make([]int32, to-from)
+	for i := range rows {
+		rows[i] = int32(from + i)
+	}
+	return rows
+}
+
+// A sorter orders rows by their codes in linear time, and keeps its scratch space between calls.
+type sorter struct{ spare []int32 }
+
+func (s *sorter) sort(rows []int32, codes []uint64) {
+	if len(rows) < 48 {
+		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(codes[a], codes[b]) })
+		return
+	}
+	low, high := extent(rows, codes)
+	s.spare = slices.Grow(s.spare[:0], len(rows))
+	from, to := rows, s.spare[:len(rows)]
+	for shift := 0; shift < bits.Len64(high-low); shift += 8 {
+		var next [256]int32
+		for _, row := range from {
+			next[byte((codes[row]-low)>>shift)]++
+		}
+		var start int32
+		for digit, count := range next {
+			next[digit], start = start, start+count
+		}
+		for _, row := range from {
+			digit := byte((codes[row] - low) >> shift)
+			to[next[digit]] = row
+			next[digit]++
+		}
+		from, to = to, from
+	}
+	copy(rows, from)
+}
+
+func extent(rows []int32, codes []uint64) (low, high uint64) {
+	low = math.MaxUint64
+	for _, row := range rows {
+		low, high = min(low, codes[row]), max(high, codes[row])
+	}
+	return low, high
+}

@@ -1,0 +1,107 @@
+package layout
+
+import (
+	"cmp"
+	"slices"
+
+	"flightd/internal/snapshot"
+)
+
+const (
+	// binBytes is the size past which work is cut into bins, where that costs no quality.
+	binBytes = 1 << 30
+	// chainFiles is about how many new files one chain makes.
+	chainFiles = 16
+	// trivialBytes is a decoded size that costs less to rewrite than to keep as a file.
+	trivialBytes = 256 << 10
+)
+
+// compact plans a partition of a table that has no keys: files merge in order.
+func (p *planner) compact(files []*snapshot.File) {
+	var picked, smalls, labelled []*snapshot.File
+	for _, f := range files {
+		switch {
+		case !p.matches(f):
+		case p.Full:
+			if p.take(rebuilt, f) {
+				picked = append(picked, f)
+			}
+		case f.Cluster != nil:
+			p.tally.add(otherKeys, f)
+			labelled = append(labelled, f)
+		case p.worn(f):
+			if p.take(deleted, f) {
+				picked = append(picked, f)
+			}
+		case liveBytes(f) < p.target/2:
+			smalls = append(smalls, f)
+		}
+	}
+	p.purge(labelled)
+	picked = append(picked, p.worthMerging(smalls, picked)...)
+	slices.SortFunc(picked, byID)
+	for _, files := range pack(picked, max(binBytes, chainFiles*p.target)) {
+		bin := Bin{Files: files}
+		for _, chain := range pack(files, chainFiles*p.target) {
+			bin.Chains = append(bin.Chains, len(chain))
+		}
+		fileRows := float64(p.target) * float64(bin.Rows()) / float64(1+sum(files, dataBytes))
+		bin.GroupRows = int(max(1, min(fileRows, maxGroupRows)))
+		p.add(bin)
+	}
+}
+
+// worthMerging picks the small files that grow by half or more when merged with each other and
+// with those already picked. So a row is rewritten a logarithmic number of times.
+func (p *planner) worthMerging(smalls, picked []*snapshot.File) []*snapshot.File {
+	slices.SortStableFunc(smalls, func(a, b *snapshot.File) int { return cmp.Compare(plainBytes(a), plainBytes(b)) })
+	worth, smaller := 0, sum(picked, plainBytes)
+	var bytes int64
+	for i, f := range smalls {
+		if bytes += f.Bytes; bytes > p.allowance {
+			p.postpone(smalls[i:]...)
+			break
+		}
+		if plainBytes(f) <= max(2*smaller, trivialBytes) {
+			worth = i + 1
+		}
+		smaller += plainBytes(f)
+	}
+	if worth+len(picked) < 2 || !p.take(small, smalls[:worth]...) {
+		return nil
+	}
+	return smalls[:worth]
+}
+
+// purge copies the worn files among these one by one, so that each keeps its place in its run.
+func (p *planner) purge(files []*snapshot.File) {
+	var worn []*snapshot.File
+	for _, f := range files {
+		if p.worn(f) && p.take(deleted, f) {
+			worn = append(worn, f)
+		}
+	}
+	for _, files := range pack(worn, binBytes) {
+		p.add(Bin{Files: files})
+	}
+}
+
+// pack cuts files into stretches of at least this size, unless all of them together are less.
+func pack(files []*snapshot.File, bytes int64) (packs [][]*snapshot.File) {
+	for left := sum(files, dataBytes); len(files) > 0; {
+		n, filled := fill(files, bytes)
+		if left -= filled; left < bytes {
+			n = len(files)
+		}
+		packs, files = append(packs, files[:n:n]), files[n:]
+	}
+	return packs
+}
+
+// fill counts the leading files that it takes to reach this size, or all of them.
+func fill(files []*snapshot.File, bytes int64) (n int, filled int64) {
+	for ; n < len(files) && filled < bytes; n++ {
+		filled += dataBytes(files[n])
+	}
+	return n, filled
+}

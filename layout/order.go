@@ -1,0 +1,151 @@
+package layout
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+)
+
+// Order lays rows out in cells. It is immutable and safe for concurrent use.
+//
+// It works on points: batches whose columns are the keys, followed by a uint64 id that differs
+// from row to row. Ids settle the order of rows that are equal on every key.
+type Order struct {
+	layout snapshot.Layout
+	scales []*scale
+}
+
+// NewOrder learns the keys' ranks from a sample of one or more points, drawn from this many rows.
+// elsewhere is a Bin's Elsewhere, or nil.
+func NewOrder(layout snapshot.Layout, sample vec.Batch, rows int64, elsewhere [][]Mark) *Order {
+	keys := sample.Columns[:len(sample.Columns)-1]
+	o := &Order{layout: effective(layout, len(keys))}
+	for k, key := range keys {
+		var marks []Mark
+		if elsewhere != nil {
+			marks = elsewhere[k]
+		}
+		o.scales = append(o.scales, newScale(key, float64(rows)/float64(sample.Rows), marks))
+	}
+	return o
+}
+
+// effective returns the layout that is really used: on one key, all of them are the same sort.
+func effective(layout snapshot.Layout, keys int) snapshot.Layout {
+	if keys == 1 {
+		return snapshot.Tree
+	}
+	return layout
+}
+
+// space codes points, and numbers their rows through all the batches.
+func (o *Order) space(points ...vec.Batch) *space {
+	s := new(space)
+	for k, scale := range o.scales {
+		chunks := []arrow.Array{scale.values}
+		for _, b := range points {
+			chunks = append(chunks, b.Columns[k])
+		}
+		codes, marks := encode(chunks), scale.values.Len()
+		s.axes = append(s.axes, axis{codes[marks:], codes[:marks], scale})
+		s.total = append(s.total, codes[marks:])
+	}
+	ids := make([]uint64, 0, len(s.total[0]))
+	for _, b := range points {
+		ids = append(ids, vec.Values[uint64](b.Columns[len(o.scales)].Data())...)
+	}
+	s.total = append(s.total, ids)
+	if o.layout != snapshot.Tree {
+		s.total = slices.Insert(s.total, 0, trace(o.layout, s.axes))
+		s.axes = nil
+	}
+	return s
+}
+
+// Arrange lays points out in about this many files, each in row groups of about groupRows rows.
+// It returns the rows of each group of each file, numbered through all the batches.
+func (o *Order) Arrange(points []vec.Batch, files, groupRows int) [][][]int32 {
+	s := o.space(points...)
+	var arranged [][][]int32
+	var radix sorter
+	for _, file := range s.grow(sequence(0, len(s.total[0])), files, 1).leaves(nil) {
+		var groups [][]int32
+		for _, group := range s.grow(file.rows, (len(file.rows)+groupRows-1)/groupRows, 1).leaves(nil) {
+			if len(o.scales) == 1 {
+				radix.sort(group.rows, s.total[0])
+			}
+			groups = append(groups, group.rows)
+		}
+		arranged = append(arranged, groups)
+	}
+	return arranged
+}
+
+// Router sends rows to parts by the upper cuts of a layout. It is safe for concurrent use.
+type Router struct {
+	// Cells holds the number of cells that each part is to make.
+	Cells []int
+
+	order  *Order
+	root   *node
+	pivots vec.Batch
+}
+
+// Split lays a sample of points out in about this many cells, but stops cutting at parts that
+// hold no more than partCells of them. Each part has some of the sample's rows.
+func (o *Order) Split(sample vec.Batch, cells, partCells int) *Router {
+	r := &Router{order: o, root: o.space(sample).grow(sequence(0, sample.Rows), cells, partCells)}
+	var pivots []int32
+	var visit func(n *node)
+	visit = func(n *node) {
+		if n.left == nil {
+			r.Cells, n.rows = append(r.Cells, n.cells), nil
+			return
+		}
+		pivots = append(pivots, n.pivot)
+		n.pivot = int32(len(pivots) - 1)
+		visit(n.left)
+		visit(n.right)
+	}
+	visit(r.root)
+	r.pivots = sample.Take(pivots)
+	return r
+}
+
+// Route returns the rows that go to each part, ascending and numbered through all the batches.
+func (r *Router) Route(points []vec.Batch) [][]int32 {
+	s := r.order.space(slices.Concat([]vec.Batch{r.pivots}, points)...)
+	parts := make([][]int32, 0, len(r.Cells))
+	var visit func(n *node, rows []int32)
+	visit = func(n *node, rows []int32) {
+		if n.left == nil {
+			parts = append(parts, rows)
+			return
+		}
+		left := s.divide(rows, n.cut)
+		visit(n.left, rows[:left])
+		visit(n.right, rows[left:])
+	}
+	rows := sequence(r.pivots.Rows, len(s.total[0]))
+	visit(r.root, rows)
+	for i := range rows {
+		rows[i] -= int32(r.pivots.Rows)
+	}
+	return parts
+}
+
+// Cells lays rows out on 1 to 4 key columns, as OPTIMIZE would, in about this many cells. It
+// returns the rows of each cell.
+func Cells(layout snapshot.Layout, keys []arrow.Array, cells int) [][]int32 {
+	rows := keys[0].Len()
+	if rows == 0 {
+		return nil
+	}
+	ids := vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, vec.Convert[uint64](sequence(0, rows)))
+	points := vec.Batch{Rows: rows, Columns: append(slices.Clip(keys), ids)}
+	arranged := NewOrder(layout, points, int64(rows), nil).Arrange([]vec.Batch{points}, max(cells, 1), rows)
+	return slices.Concat(arranged...)
+}

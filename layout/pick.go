@@ -1,0 +1,201 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/skip"
+)
+
+// Request is one OPTIMIZE.
+type Request struct {
+	// Full rebuilds every unsealed cube and every cube with other keys. Purge also rewrites
+	// every file that has a deleted row.
+	Full, Purge bool
+	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
+	Where    *expr.Filter
+	MaxBytes int64
+	// Properties stand in for the table's.
+	Properties snapshot.Properties
+}
+
+// Plan is the work of one OPTIMIZE.
+type Plan struct {
+	// Bins share no file. Each is one commit; they are meant to run in order.
+	Bins []Bin
+	// Reasons says why files were picked, or why none were.
+	Reasons []string
+}
+
+// Bin is one rewrite, of files of one partition.
+type Bin struct {
+	// Files are in order of id.
+	Files []*snapshot.File
+	// Cluster is the label of the new files, less their quantiles. If it is nil, rows keep
+	// their order, and Chains says how.
+	Cluster *snapshot.Cluster
+	// Elsewhere has, for each key of Cluster, sorted marks for the rest of the partition's rows.
+	// Cells are shaped by ranks among all rows, since that is where filters fall.
+	Elsewhere [][]Mark
+	// Chains cuts Files into stretches of these lengths, and the files of each are merged. With
+	// no Chains, each file is copied by itself, and keeps its row groups and its label.
+	Chains []int
+
+	TargetBytes int64
+	GroupRows   int
+	// PlainBytes is about the decoded size of the live rows.
+	PlainBytes int64
+	// Settled goes into the label of each new file.
+	Settled uint32
+}
+
+// Rows counts the rows that the rewrite copies.
+func (b Bin) Rows() int64 { return sum(b.Files, (*snapshot.File).LiveRows) }
+
+// Bytes returns the size on disk of the files that the rewrite replaces.
+func (b Bin) Bytes() int64 { return sum(b.Files, diskBytes) }
+
+// A planner holds what the partitions of one plan share.
+type planner struct {
+	Request
+	keys      []expr.Leaf
+	layout    snapshot.Layout
+	judge     *skip.Judge
+	target    int64
+	groupRows int
+	rowBytes  int64
+	// settled is set where the last plan left nothing undone and no file has called for a rewrite since.
+	settled bool
+	// allowance is what is left of MaxBytes.
+	allowance int64
+	// postponed holds the files that MaxBytes kept out.
+	postponed map[*snapshot.File]bool
+
+	bins  []Bin
+	tally tally
+}
+
+// Pick plans an OPTIMIZE. Its time is about linear in the number of files.
+func Pick(s *snapshot.Snapshot, r Request) Plan {
+	p := newPlanner(s, r)
+	partitions := map[expr.Key][]*snapshot.File{}
+	var newest *snapshot.File
+	changed := false
+	for f := range s.Files() {
+		partitions[f.Partition] = append(partitions[f.Partition], f)
+		changed, newest = changed || f.Cluster == nil || p.worn(f), f
+	}
+	// A plan can only foresee its runs roughly. Without this mark, a wrong guess would leave
+	// work for a second OPTIMIZE that has no new data.
+	p.settled = !changed && newest != nil && newest.Cluster.Settled == p.fingerprint()
+	for _, key := range slices.Sorted(maps.Keys(partitions)) {
+		if len(p.keys) == 0 {
+			p.compact(partitions[key])
+		} else {
+			p.cluster(partitions[key])
+		}
+	}
+	if len(p.bins) > 0 && r.Where == nil && len(p.postponed) == 0 {
+		p.bins[len(p.bins)-1].Settled = p.fingerprint()
+	}
+	return Plan{Bins: p.bins, Reasons: p.reasons(s)}
+}
+
+func newPlanner(s *snapshot.Snapshot, r Request) *planner {
+	p := &planner{
+		Request:   r,
+		keys:      keyLeaves(s.Definition),
+		judge:     skip.NewJudge(r.Where),
+		target:    TargetFileBytes(s, r.Properties),
+		groupRows: GroupRows(s.Totals.LiveRows),
+		allowance: cmp.Or(r.MaxBytes, math.MaxInt64),
+		postponed: map[*snapshot.File]bool{},
+	}
+	p.layout = effective(r.Properties.Layout, len(p.keys))
+	for _, field := range s.Schema.Fields() {
+		p.rowBytes += leastRowBytes([]arrow.Field{{Type: field.Type}})
+	}
+	return p
+}
+
+// keyLeaves returns a table's keys as labels hold them.
+func keyLeaves(d *snapshot.Definition) []expr.Leaf {
+	var leaves []expr.Leaf
+	for _, key := range d.Keys() {
+		for _, column := range expr.Leaves(d.Schema.Fields(), key) {
+			leaves = append(leaves, column.Leaf)
+		}
+	}
+	slices.SortFunc(leaves, func(a, b expr.Leaf) int {
+		return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Node, b.Node))
+	})
+	leaves = slices.Compact(leaves)
+	return leaves[:min(len(leaves), snapshot.MaxKeys)]
+}
+
+// fingerprint stands for all that decides which runs merge. It is never 0.
+func (p *planner) fingerprint() uint32 {
+	q := p.Properties
+	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, p.keys, p.layout, q.TargetFileBytes, q.Incremental,
+		q.AutoRecluster, q.MinOffendingFiles, q.MinOverlapThreshold, q.MaxCubeBytes))
+}
+
+// current reports whether a file is clustered by the present keys and layout.
+func (p *planner) current(f *snapshot.File) bool {
+	return f.Cluster != nil && f.Cluster.Layout == p.layout && slices.Equal(f.Cluster.Keys, p.keys)
+}
+
+// worn reports whether a file's deleted rows call for a rewrite. Short of a purge, files with
+// other keys are left alone.
+func (p *planner) worn(f *snapshot.File) bool {
+	deleted := f.DeletedRows()
+	return deleted > 0 && (p.Purge || (f.Cluster == nil || p.current(f)) &&
+		float64(deleted) > p.Properties.DeletedRatioThreshold*float64(f.Rows))
+}
+
+func (p *planner) matches(f *snapshot.File) bool {
+	if p.judge.Verdict(f.Stats) == skip.None {
+		p.tally.add(unmatched, f)
+		return false
+	}
+	return true
+}
+
+// take picks all of the files for a reason, or none if they would pass MaxBytes.
+func (p *planner) take(why reason, files ...*snapshot.File) bool {
+	bytes := sum(files, diskBytes)
+	if bytes > p.allowance {
+		p.postpone(files...)
+		return false
+	}
+	p.allowance -= bytes
+	p.tally.add(why, files...)
+	return true
+}
+
+func (p *planner) postpone(files ...*snapshot.File) {
+	for _, f := range files {
+		if !p.postponed[f] {
+			p.postponed[f] = true
+			p.tally.add(overAllowance, f)
+		}
+	}
+}
+
+// add completes a bin and appends it to the plan.
+func (p *planner) add(bin Bin) {
+	slices.SortFunc(bin.Files, byID)
+	bin.TargetBytes = p.target
+	bin.PlainBytes = sum(bin.Files, func(f *snapshot.File) int64 { return max(plainBytes(f), p.rowBytes*f.LiveRows()) })
+	p.bins = append(p.bins, bin)
+}
+
+func byID(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) }

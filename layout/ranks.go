@@ -1,0 +1,140 @@
+package layout
+
+import (
+	"slices"
+	"sort"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+)
+
+const (
+	// storedQuantiles are kept for each key of a file: those at 10%, 30%, ... 90%.
+	storedQuantiles  = 5
+	maxQuantileBytes = 64
+	// rulerFiles bounds the files that a ruler is drawn from, and so the work of making one.
+	rulerFiles = 512
+)
+
+// Quantiles returns what a file's label stores for one key, given values sampled from the
+// file. It sorts them. Long values are not worth their room, and leave the file with its bounds.
+func Quantiles(sample []expr.Value) []byte {
+	sample = slices.DeleteFunc(sample, expr.Value.IsNull)
+	if len(sample) == 0 {
+		return nil
+	}
+	slices.SortFunc(sample, expr.Compare)
+	var stored []byte
+	for i := range storedQuantiles {
+		stored = sample[len(sample)*(2*i+1)/(2*storedQuantiles)].Append(stored)
+	}
+	if len(stored) > storedQuantiles*maxQuantileBytes {
+		return nil
+	}
+	return stored
+}
+
+// Mark is a key's value that stands for some rows.
+type Mark struct {
+	Value expr.Value
+	Rows  float64
+}
+
+// appendMarks appends what is known of a file's values: its quantiles, or else its bounds.
+func appendMarks(marks []Mark, f *snapshot.File, key expr.Leaf) []Mark {
+	first := len(marks)
+	if f.Cluster != nil {
+		if k := slices.Index(f.Cluster.Keys, key); k >= 0 && k < len(f.Cluster.Quantiles) {
+			for rest := f.Cluster.Quantiles[k]; len(rest) > 0; {
+				value, tail, err := expr.DecodeValue(rest)
+				if err != nil {
+					break // Quantiles only steer the choice of files.
+				}
+				marks, rest = append(marks, Mark{Value: value}), tail
+			}
+		}
+	}
+	bounds := f.Stats.Of(key)
+	if len(marks) == first && !bounds.Min.IsNull() && !bounds.Max.IsNull() {
+		marks = append(marks, Mark{Value: bounds.Min}, Mark{Value: bounds.Max})
+	}
+	for i := range marks[first:] {
+		marks[first+i].Rows = float64(f.Rows-bounds.Nulls) / float64(len(marks)-first)
+	}
+	return marks
+}
+
+// marksOf returns sorted marks for the rows of files. Of more than limit files it reads about
+// that many, each with a chance that follows its rows.
+func marksOf(files []*snapshot.File, key expr.Leaf, limit int) []Mark {
+	var step, due float64
+	if len(files) > limit {
+		step = float64(sum(files, func(f *snapshot.File) int64 { return f.Rows })) / float64(limit)
+	}
+	var marks []Mark
+	for _, f := range files {
+		if due += float64(f.Rows); due < step {
+			continue
+		}
+		first := len(marks)
+		marks = appendMarks(marks, f, key)
+		for i := range marks[first:] {
+			marks[first+i].Rows *= due / float64(f.Rows)
+		}
+		due = 0
+	}
+	slices.SortFunc(marks, func(a, b Mark) int { return expr.Compare(a.Value, b.Value) })
+	return marks
+}
+
+// A ruler ranks one key's values among a partition's rows, from 0 to 1.
+type ruler struct {
+	values []expr.Value
+	// below has the share of the rows under each value, and a last entry of 1.
+	below []float64
+}
+
+func newRuler(marks []Mark) ruler {
+	var r ruler
+	var rows float64
+	for i, m := range marks {
+		if i == 0 || expr.Compare(m.Value, marks[i-1].Value) != 0 {
+			r.values, r.below = append(r.values, m.Value), append(r.below, rows)
+		}
+		rows += m.Rows
+	}
+	for i := range r.below {
+		r.below[i] /= max(rows, 1)
+	}
+	r.below = append(r.below, 1)
+	return r
+}
+
+// rank returns a value's interval, which meets that of no other marked value.
+func (r ruler) rank(v expr.Value) interval {
+	const gap = 1e-12
+	i, marked := sort.Find(len(r.values), func(i int) int { return expr.Compare(v, r.values[i]) })
+	if marked {
+		return interval{r.below[i] + 2*gap, r.below[i+1] - 2*gap}
+	}
+	return interval{r.below[i] - gap, r.below[i] + gap}
+}
+
+// between returns the ranks from low to high. A NULL is no bound.
+func (r ruler) between(low, high expr.Value) interval {
+	all := interval{0, 1}
+	if !low.IsNull() {
+		all.low = r.rank(low).low
+	}
+	if !high.IsNull() {
+		all.high = r.rank(high).high
+	}
+	return all
+}
+
+func sum[T any](items []T, of func(T) int64) (total int64) {
+	for _, item := range items {
+		total += of(item)
+	}
+	return total
+}

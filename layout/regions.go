@@ -1,0 +1,84 @@
+package layout
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"flightd/internal/snapshot"
+)
+
+// A placed file has its box, and the run that it belongs to.
+type placed struct {
+	*snapshot.File
+	box box
+	run *run
+}
+
+// regions cuts a large run's input into bins. A commit replaces whole files, so a cut is free
+// only along a line that no file crosses. Files that all overlap stay in one bin.
+func (p *partition) regions(files []*snapshot.File) [][]*snapshot.File {
+	if sum(files, dataBytes) < 2*binBytes {
+		return [][]*snapshot.File{files}
+	}
+	all := make([]placed, len(files))
+	for i, f := range files {
+		all[i] = placed{File: f, box: p.grid().bounds(f)}
+	}
+	var regions [][]*snapshot.File
+	var visit func(all []placed)
+	visit = func(all []placed) {
+		if at := p.cleanCut(all); at > 0 {
+			visit(all[:at])
+			visit(all[at:])
+			return
+		}
+		regions = append(regions, filesOf(all))
+	}
+	visit(all)
+	return regions
+}
+
+// cleanCut sorts the files along some key, and returns a position near the middle that none of
+// them crosses, or 0. Each side stays wider than a new file would be.
+func (p *partition) cleanCut(all []placed) int {
+	var whole box
+	var bytes int64
+	for _, f := range all {
+		whole, bytes = whole.union(f.box), bytes+dataBytes(f.File)
+	}
+	least := max(binBytes/2, 4*p.target, bytes/8)
+	edge := math.Pow(volume(whole)*float64(p.target)/float64(bytes+1), 1/float64(len(whole)))
+	axes := sequence(0, len(whole))
+	slices.SortStableFunc(axes, func(a, b int32) int { return cmp.Compare(whole[b].length(), whole[a].length()) })
+	for _, k := range axes {
+		if bytes < 2*binBytes || whole[k].length() < 4*edge {
+			break
+		}
+		slices.SortFunc(all, func(a, b placed) int {
+			return cmp.Or(cmp.Compare(a.box[k].low, b.box[k].low), cmp.Compare(a.box[k].high, b.box[k].high))
+		})
+		best, smaller := 0, least
+		var left int64
+		reach := math.Inf(-1)
+		for i, f := range all {
+			// Neighbours may share a value, as the files on both sides of a midnight do.
+			if side := min(left, bytes-left); reach-f.box[k].low < edge/8 && side >= smaller {
+				best, smaller = i, side
+			}
+			left, reach = left+dataBytes(f.File), max(reach, f.box[k].high)
+		}
+		if best > 0 {
+			return best
+		}
+	}
+	return 0
+}
+
+func filesOf(all []placed) []*snapshot.File {
+	files := make([]*snapshot.File, len(all))
+	for i, f := range all {
+		files[i] = f.File
+	}
+	return files
+}

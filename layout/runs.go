@@ -1,0 +1,138 @@
+package layout
+
+import (
+	"math"
+	"slices"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+)
+
+// A run is the files of one rewrite: a past one, or if it is picked, one that the plan makes.
+type run struct {
+	files       []*snapshot.File
+	rows, bytes int64
+	picked      bool
+	// gone is set once the run is part of another.
+	gone bool
+	// core is nil until it is needed. guessed is set if it comes from the bounds of unclustered
+	// files, which one stray row stretches.
+	core    box
+	guessed bool
+}
+
+func newRun(files []*snapshot.File, picked bool) *run {
+	return &run{
+		files: files, rows: sum(files, (*snapshot.File).LiveRows), bytes: sum(files, dataBytes),
+		picked: picked, guessed: files[0].Cluster == nil,
+	}
+}
+
+// groupRuns returns the runs that clustered files belong to, in order of their first files.
+func groupRuns(files []*snapshot.File) []*run {
+	var lists [][]*snapshot.File
+	index := map[uint64]int{}
+	for _, f := range files {
+		i, seen := index[f.Cluster.Run]
+		if !seen {
+			i, lists = len(lists), append(lists, nil)
+			index[f.Cluster.Run] = i
+		}
+		lists[i] = append(lists[i], f)
+	}
+	runs := make([]*run, len(lists))
+	for i, list := range lists {
+		runs[i] = newRun(list, false)
+	}
+	return runs
+}
+
+func (p *partition) coreOf(r *run) box {
+	if r.core == nil {
+		r.core = p.grid().core(r.files)
+	}
+	return r.core
+}
+
+// remove takes files out of a run that is not picked.
+func (r *run) remove(taken map[*snapshot.File]bool) {
+	kept := slices.DeleteFunc(r.files, func(f *snapshot.File) bool { return taken[f] })
+	if r.gone = len(kept) == 0; !r.gone && len(kept) < len(r.files) {
+		*r = *newRun(kept, false)
+	}
+}
+
+// join picks as many leading runs as MaxBytes has room for, and returns the one run that they
+// will make. It returns none if they are fewer than least, or if no order would improve them.
+func (p *partition) join(why reason, runs []*run, least int) []*run {
+	n := 0
+	for room := p.allowance; n < len(runs); n++ {
+		if r := runs[n]; !r.picked {
+			if room -= sum(r.files, diskBytes); room < 0 {
+				p.postpone(r.files...)
+				break
+			}
+		}
+	}
+	if runs = runs[:n]; n < least || why == overlapping && p.onePoint(runs) {
+		return nil
+	}
+	joined := p.foresee(runs)
+	for _, r := range runs {
+		if !r.picked {
+			p.take(why, r.files...)
+		}
+		joined.files, r.gone = append(joined.files, r.files...), true
+	}
+	return []*run{joined}
+}
+
+// onePoint reports whether all the rows of the runs are equal on every key.
+func (p *partition) onePoint(runs []*run) bool {
+	for _, key := range p.keys {
+		value := runs[0].files[0].Stats.Of(key).Min
+		for _, r := range runs {
+			for _, f := range r.files {
+				b := f.Stats.Of(key)
+				if expr.Compare(b.Min, value) != 0 || expr.Compare(b.Max, value) != 0 || b.Nulls%f.Rows+b.NaNs%f.Rows != 0 {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// foresee returns the run that these would make, without its files.
+func (p *partition) foresee(runs []*run) *run {
+	joined := &run{picked: true, guessed: true}
+	for _, r := range runs {
+		joined.rows, joined.bytes = joined.rows+r.rows, joined.bytes+r.bytes
+		joined.guessed = joined.guessed && r.guessed
+	}
+	for _, r := range runs {
+		if joined.guessed || !r.guessed || 2*r.rows > joined.rows {
+			joined.core = joined.core.union(p.coreOf(r))
+		}
+	}
+	return joined
+}
+
+// readCost is about the rows of a run that a filter on one key reads: all of them, times the
+// width of a row group.
+func (p *partition) readCost(r *run) float64 {
+	groups := float64(r.rows) / float64(p.groupRowsOf(r))
+	if !r.picked {
+		groups = float64(sum(r.files, func(f *snapshot.File) int64 { return int64(f.Groups) }))
+	}
+	return float64(r.rows) * math.Pow(volume(p.coreOf(r))/max(groups, 1), 1/float64(max(len(p.keys), 2)))
+}
+
+// volume returns the share of the ranks that the rows around a core fill.
+func volume(core box) float64 {
+	product := 1.0
+	for _, side := range core {
+		product *= min(side.length()/coreShare, 1)
+	}
+	return product
+}
