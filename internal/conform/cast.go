@@ -18,6 +18,7 @@ func (a *allowance) cast(d arrow.ArrayData, to arrow.DataType) (arrow.ArrayData,
 	if err := a.spend(int64(d.Len()) * fixedBytes(to)); err != nil {
 		return nil, err
 	}
+	valid := vec.Validity(d).Aligned(d.Len())
 	var values []byte
 	var err error
 	switch {
@@ -31,6 +32,10 @@ func (a *allowance) cast(d arrow.ArrayData, to arrow.DataType) (arrow.ArrayData,
 		return vec.Widen(array.MakeFromData(d), to).Data(), nil
 	case isBytes(from) && isBytes(to) && (from.ID() != arrow.STRING || to.ID() == arrow.BINARY):
 		return castBytes(d, to)
+	case from.ID() == arrow.BOOL && arrow.IsInteger(to.ID()): // DuckDB may send or expect a bool as an int8.
+		values, err = castNumbers(vec.NewFixed(arrow.PrimitiveTypes.Uint8, valid, keysOf(d).bytes).Data(), to)
+	case arrow.IsInteger(from.ID()) && to.ID() == arrow.BOOL:
+		values, err = castToBools(d)
 	case isNumber(from) && isNumber(to):
 		values, err = castNumbers(d, to)
 	case familyOf(from) != notTime && familyOf(from) == familyOf(to):
@@ -42,7 +47,7 @@ func (a *allowance) cast(d arrow.ArrayData, to arrow.DataType) (arrow.ArrayData,
 	if err != nil {
 		return nil, err
 	}
-	return vec.NewData(to, d.Len(), vec.Validity(d).Aligned(d.Len()), [][]byte{values}), nil
+	return vec.NewData(to, d.Len(), valid, [][]byte{values}), nil
 }
 
 // castStruct matches fields by name. One that is missing is null.

@@ -101,6 +101,9 @@ func (e *exact) setFloat(v float64, bitSize int) bool {
 	return ok
 }
 
+// floatBits returns the size that strconv is to take a float type as. It has none for float16.
+func floatBits(t arrow.DataType) int { return max(32, 8*vec.Width(t)) }
+
 // rescale reports whether the number is the same at the new scale.
 func (e *exact) rescale(scale int) bool {
 	shift := scale - e.scale
@@ -125,7 +128,7 @@ func (e *exact) reader(d arrow.ArrayData) func(row int) bool {
 		}
 	case vec.IsFloat(t):
 		values := vec.Numbers[float64](d)
-		return func(row int) bool { return e.setFloat(values[row], max(32, 8*vec.Width(t))) }
+		return func(row int) bool { return e.setFloat(values[row], floatBits(t)) }
 	}
 	values, unsigned := vec.Numbers[int64](d), d.DataType().ID() == arrow.UINT64
 	return func(row int) bool {
@@ -153,8 +156,8 @@ func castDecimals(d arrow.ArrayData, to arrow.DataType) ([]byte, int) {
 	if vec.IsFloat(to) {
 		floats := make([]float64, d.Len())
 		if bad := each(func(row int) bool {
-			floats[row], _ = strconv.ParseFloat(e.digits.String()+"e-"+strconv.Itoa(e.scale), 64)
-			return back.setFloat(floats[row], 64) && back.rescale(e.scale) && back.digits.Cmp(&e.digits) == 0
+			floats[row], _ = strconv.ParseFloat(e.digits.String()+"e-"+strconv.Itoa(e.scale), floatBits(to))
+			return back.setFloat(floats[row], floatBits(to)) && back.rescale(e.scale) && back.digits.Cmp(&e.digits) == 0
 		}); bad >= 0 {
 			return nil, bad
 		}

@@ -38,7 +38,7 @@ func (f *flattener) prepare(sent arrow.ArrayData) (*dictionary, error) {
 
 // decode replaces a dictionary array's indices with their values.
 func (f *flattener) decode(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, error) {
-	if sent, _ := d.Dictionary().(*array.Data); sent == nil { // Only an empty array may lack one.
+	if dictionaryOf(d) == nil { // Only an empty array may lack one.
 		return vec.Nulls(f.plain, 0).Data(), nil
 	}
 	dictionary, err := f.prepare(d.Dictionary())

@@ -48,14 +48,11 @@ func newFlattener(sent arrow.DataType, allowance *allowance) *flattener {
 	return f
 }
 
-// flatten takes an array that has passed array.Validate. Rows outside live become null.
+// flatten takes an array that has passed checkSizes. Rows outside live become null.
 func (f *flattener) flatten(d arrow.ArrayData, live vec.Bits) (arrow.ArrayData, error) {
 	n := d.Len()
 	if d.DataType().ID() == arrow.NULL {
-		return vec.NewData(f.plain, n, nil, nil), nil
-	}
-	if d.NullN() > 0 && len(vec.Buffer(d, 0)) == 0 {
-		return nil, fault.Invalid("the array counts nulls but has no validity bitmap")
+		return vec.NewData(f.plain, n, nil, nil), f.allowance.spend(int64(n)) // They take no space in a message.
 	}
 	valid := vec.Validity(d).And(live, n)
 	var buffers [][]byte
@@ -70,9 +67,6 @@ func (f *flattener) flatten(d arrow.ArrayData, live vec.Bits) (arrow.ArrayData, 
 	case arrow.ListLikeType:
 		return f.flattenLists(d, valid)
 	case *arrow.BooleanType:
-		if len(vec.Buffer(d, 1)) == 0 && n > 0 {
-			return nil, fault.Invalid("the array has no values")
-		}
 		buffers = [][]byte{vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}.Aligned(n)}
 	case arrow.DecimalType:
 		buffers, err = [][]byte{vec.FixedBytes(d)}, checkPrecision(d, t, valid)
@@ -90,23 +84,15 @@ func (f *flattener) flatten(d arrow.ArrayData, live vec.Bits) (arrow.ArrayData, 
 }
 
 func (f *flattener) flattenLists(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, error) {
-	var err error
-	if t, fixed := d.DataType().(*arrow.FixedSizeListType); fixed {
-		err = checkSpan(int64(d.Len()) * int64(t.Len()))
-	} else {
-		err = checkOffsets(d, d.Children()[0].Len())
-	}
-	if err != nil {
-		return nil, err
-	}
-	l := listsOf(d)
-	l.valid = valid
-	if l.items.DataType().ID() == arrow.NULL { // They take no space, so there may be any number.
-		if err := f.allowance.spend(int64(l.items.Len())); err != nil {
+	if f.plain.ID() != arrow.FIXED_SIZE_LIST {
+		if err := checkOffsets(d, d.Children()[0].Len()); err != nil {
 			return nil, err
 		}
 	}
+	l := listsOf(d)
+	l.valid = valid
 	live := l.liveItems()
+	var err error
 	if l.items, err = f.children[0].flatten(l.items, live); err != nil {
 		return nil, l.blame(err)
 	}

@@ -157,9 +157,6 @@ func (in *Intake) Convert(rec arrow.RecordBatch) (vec.Batch, error) {
 		return vec.Batch{}, fault.Invalid("a batch does not have the stream's schema")
 	}
 	in.allowance.spent = 0
-	if err := in.allowance.spend(rec.NumRows()); err != nil {
-		return vec.Batch{}, err
-	}
 	b := vec.Batch{Rows: int(rec.NumRows()), Columns: make([]arrow.Array, len(in.feeds))}
 	for i, f := range in.feeds {
 		sent, err := in.source(rec, f.source)
@@ -190,10 +187,7 @@ func (in *Intake) source(rec arrow.RecordBatch, i int) (arrow.ArrayData, error) 
 	if int64(column.Len()) != rec.NumRows() {
 		return nil, fault.Invalid("it has %d rows, but its batch has %d", column.Len(), rec.NumRows())
 	}
-	if err := array.Validate(column); err != nil {
-		return nil, fault.Invalid("the array is malformed: %w", err)
-	}
-	return column.Data(), nil
+	return column.Data(), checkSizes(column.Data())
 }
 
 func (f *feed) convert(sent arrow.ArrayData, allowance *allowance) (arrow.Array, error) {

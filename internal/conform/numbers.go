@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/x448/float16"
 
 	"flightd/internal/vec"
@@ -31,6 +32,18 @@ func castNumbers(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
 		return nil, lossy(d, bad, to)
 	}
 	return values, nil
+}
+
+// castToBools takes the integers 0 and 1.
+func castToBools(d arrow.ArrayData) ([]byte, error) {
+	bits, valid := vec.NewBitmap(d.Len()), vec.Validity(d)
+	for row, v := range vec.Numbers[uint64](d) {
+		if v > 1 && valid.Has(row) {
+			return nil, lossy(d, row, arrow.FixedWidthTypes.Boolean)
+		}
+		bitutil.SetBitTo(bits, row, v == 1)
+	}
+	return bits, nil
 }
 
 // narrow converts to an integer or float type. It also returns the first row that changes, or -1.

@@ -3,6 +3,7 @@ package conform
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -102,6 +103,10 @@ func newColumn(field arrow.Field) (snapshot.Column, error) {
 
 // withField gives a column a field whose plain type is the same or wider.
 func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
+	// pyarrow sends a categorical of intervals or periods in a form that it cannot read back.
+	if strings.HasPrefix(extensionOf(field), "pandas.") {
+		field.Type = valueType(field.Type)
+	}
 	if hasUnknownOrder(children(field.Type)) {
 		return c, fault.Invalid("column %q has an ordered dictionary inside a list or struct, "+
 			"whose order cannot be stored; send it unordered, or as plain values", field.Name)

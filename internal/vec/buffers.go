@@ -13,6 +13,9 @@ import (
 // View reads bytes as values of a type without pointers.
 func View[T any](raw []byte) []T {
 	var zero T
+	if len(raw) < int(unsafe.Sizeof(zero)) {
+		return nil
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(zero)))
 }
 
