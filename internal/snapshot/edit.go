@@ -21,6 +21,8 @@ const (
 	Upsert    Operation = "upsert"
 	Optimize  Operation = "optimize"
 	Restore   Operation = "restore"
+	// Transaction labels a commit whose edits differ in their operation.
+	Transaction Operation = "transaction"
 )
 
 // Edit is one change to a table. Its parts take effect in the order of the fields.
@@ -34,6 +36,8 @@ type Edit struct {
 	Delete map[FileID]*roaring.Bitmap `cbor:"4,keyasint,omitempty"`
 	// INVARIANT: by the time the edit is committed, these files and their folder are synced.
 	Add []*File `cbor:"5,keyasint,omitempty"`
+	// Background marks an Optimize that no user asked for.
+	Background bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Apply returns the snapshot after the edits, with its version and time unchanged.
@@ -66,4 +70,14 @@ func (s *Snapshot) Apply(edits ...Edit) *Snapshot {
 		}
 	})
 	return &next
+}
+
+// ChangesRows reports whether the edit adds rows to the table or takes any away.
+func (e Edit) ChangesRows() bool {
+	return e.Operation != Optimize && len(e.Remove)+len(e.Delete)+len(e.Add) > 0
+}
+
+// ChangesColumns reports whether the edit gives the table before it other columns.
+func (e Edit) ChangesColumns(before *Snapshot) bool {
+	return e.Definition != nil && (!before.Exists() || !e.Definition.Schema.SameColumns(before.Schema))
 }

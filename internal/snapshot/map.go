@@ -48,3 +48,11 @@ func (m Map[K, V]) With(change func(*btree.Map[K, V])) Map[K, V] {
 	change(tree)
 	return Map[K, V]{&sharedTree[K, V]{tree: tree}}
 }
+
+// Len counts the entries.
+func (m Map[K, V]) Len() int {
+	if m.shared == nil {
+		return 0
+	}
+	return m.shared.tree.Len()
+}

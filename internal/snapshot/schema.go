@@ -74,3 +74,16 @@ func (s *Schema) Arrow() *arrow.Schema {
 	}
 	return arrow.NewSchema(fields, &s.Metadata)
 }
+
+// SameColumns reports whether both schemas have the same columns, by id, name and type.
+func (s *Schema) SameColumns(other *Schema) bool {
+	return s == other || slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
+		return a.ID == b.ID && a.Field.Name == b.Field.Name && arrow.TypeEqual(a.Field.Type, b.Field.Type)
+	})
+}
+
+// Holds reports whether the schema has the field's column, and under the field's type.
+func (s *Schema) Holds(field expr.Field) bool {
+	i, ok := s.index[field.ID]
+	return ok && arrow.TypeEqual(s.fields[i].Type, field.Type)
+}

@@ -72,3 +72,6 @@ func (s *Snapshot) Files() iter.Seq[*File] { return s.files.Values() }
 
 // File returns the file with this id, or nil.
 func (s *Snapshot) File(id FileID) *File { return s.files.Get(id) }
+
+// Exists is false for the blank snapshot that a table's first edit applies to.
+func (s *Snapshot) Exists() bool { return s.Definition != nil }

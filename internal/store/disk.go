@@ -20,14 +20,15 @@ type Disk struct {
 // NewDisk returns the store in the existing folder root.
 func NewDisk(root string) *Disk { return &Disk{root: root} }
 
-func (d *Disk) local(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+// Locate implements Store.
+func (d *Disk) Locate(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 // Create implements Store.
 func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
-	if err := os.MkdirAll(d.local(path.Dir(name)), 0o700); err != nil {
+	if err := os.MkdirAll(d.Locate(path.Dir(name)), 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(d.local(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(d.Locate(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +37,7 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 
 // SyncDir implements Store. The first call for a folder also syncs the folders above it.
 func (d *Disk) SyncDir(ctx context.Context, dir string) error {
-	folder, err := os.Open(d.local(dir))
+	folder, err := os.Open(d.Locate(dir))
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (d *Disk) SyncDir(ctx context.Context, dir string) error {
 
 // ReadAt implements Store.
 func (d *Disk) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
-	file, err := os.Open(d.local(name))
+	file, err := os.Open(d.Locate(name))
 	if err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (d *Disk) List(_ context.Context, dir string) ([]Entry, error) {
 // Delete implements Store.
 func (d *Disk) Delete(_ context.Context, name string) error {
 	d.linked.Delete(name)
-	return unlessMissing(os.Remove(d.local(name)))
+	return unlessMissing(os.Remove(d.Locate(name)))
 }
 
 func unlessMissing(err error) error {

@@ -19,6 +19,8 @@ type Store interface {
 	List(ctx context.Context, dir string) ([]Entry, error)
 	// Delete removes a file or an empty folder. One that is already gone is no error.
 	Delete(ctx context.Context, path string) error
+	// Locate returns the name under which other programs find a path.
+	Locate(path string) string
 }
 
 // Writer is a file being written. Its owner ends it with Finish or Abort.

@@ -1,0 +1,42 @@
+package vec
+
+// Packer regroups a stream of batches: it cuts large ones and joins small ones, in order.
+// A batch that is over half of a limit passes without a copy.
+type Packer struct {
+	MaxRows  int
+	MaxBytes int64
+	Emit     func(Batch) error
+
+	held  []Batch
+	rows  int
+	bytes int64
+}
+
+// Add takes a batch, and emits what is ready.
+func (p *Packer) Add(b Batch) error {
+	for piece := range b.Split(p.MaxRows, p.MaxBytes) {
+		bytes := piece.Bytes()
+		if p.rows+piece.Rows > p.MaxRows || p.bytes+bytes > p.MaxBytes {
+			if err := p.Flush(); err != nil {
+				return err
+			}
+		}
+		p.held, p.rows, p.bytes = append(p.held, piece), p.rows+piece.Rows, p.bytes+bytes
+		if piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
+			if err := p.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Flush emits all that is held.
+func (p *Packer) Flush() error {
+	held, rows := p.held, p.rows
+	p.held, p.rows, p.bytes = nil, 0, 0
+	if rows == 0 {
+		return nil
+	}
+	return p.Emit(ConcatBatches(held))
+}

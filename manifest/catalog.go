@@ -1,0 +1,166 @@
+package manifest
+
+import (
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"flightd/internal/snapshot"
+)
+
+// Catalog is every table at one moment. It is immutable.
+type Catalog struct {
+	tables snapshot.Map[string, *Table]
+}
+
+// Fold returns the form of a table's name that all its spellings share.
+func Fold(name string) string { return strings.ToLower(name) }
+
+// Table returns the table of this name, in any letter case, or nil.
+func (c Catalog) Table(name string) *Table { return c.tables.Get(Fold(name)) }
+
+// Tables yields the tables in order of name.
+func (c Catalog) Tables() iter.Seq[*Table] { return c.tables.Values() }
+
+func (c Catalog) with(t *Table) Catalog {
+	return Catalog{c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Set(Fold(t.Name), t) })}
+}
+
+func (c Catalog) without(name string) Catalog {
+	return Catalog{c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Delete(Fold(name)) })}
+}
+
+// Table is a snapshot with what the manifest knows of its past. It is immutable.
+type Table struct {
+	*snapshot.Snapshot
+	// Horizon is the oldest version that can be read.
+	Horizon int64
+	// Changed is the last commit that changed rows or columns.
+	Changed Mark
+	// LastColumn is the highest column id that any version used.
+	LastColumn int32
+
+	retired snapshot.Map[snapshot.FileID, Retired]
+	// unsavedBytes weighs the commits since the last checkpoint, whose size is savedBytes.
+	unsavedBytes, savedBytes int64
+}
+
+// Mark names a commit.
+type Mark struct {
+	Version   int64              `cbor:"1,keyasint"`
+	Operation snapshot.Operation `cbor:"2,keyasint"`
+}
+
+// Retired is a file that only versions before Version need.
+type Retired struct {
+	ID      snapshot.FileID `cbor:"1,keyasint"`
+	Bytes   int64           `cbor:"2,keyasint"`
+	Version int64           `cbor:"3,keyasint"`
+}
+
+// head is the record that a commit swaps.
+type head struct {
+	Table      snapshot.TableID `cbor:"1,keyasint"`
+	Name       string           `cbor:"2,keyasint"`
+	Version    int64            `cbor:"3,keyasint"`
+	Horizon    int64            `cbor:"4,keyasint"`
+	Changed    Mark             `cbor:"5,keyasint"`
+	LastColumn int32            `cbor:"6,keyasint"`
+}
+
+func (t *Table) head() head {
+	return head{t.Table, t.Name, t.Version, t.Horizon, t.Changed, t.LastColumn}
+}
+
+// Needs reports whether any readable version holds the file.
+func (t *Table) Needs(id snapshot.FileID) bool {
+	return t.File(id) != nil || t.retired.Get(id).ID == id
+}
+
+// RetiredBy returns the files that no version from horizon on holds.
+func (t *Table) RetiredBy(horizon int64) (files []Retired) {
+	for file := range t.retired.Values() {
+		if file.Version <= horizon {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// forgetting returns the table with its horizon moved up.
+func (t *Table) forgetting(horizon int64) *Table {
+	next := *t
+	next.Horizon = horizon
+	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
+		for _, file := range t.RetiredBy(horizon) {
+			retired.Delete(file.ID)
+		}
+	})
+	return &next
+}
+
+// after returns the table's next version, and the summary of the edits that lead there.
+func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
+	next := *t
+	summary := Summary{Mark: Mark{t.Version + 1, edits[0].Operation}}
+	changed := false
+	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
+		for _, edit := range edits {
+			changed = changed || edit.ChangesRows() || edit.ChangesColumns(next.Snapshot)
+			summary.count(next.Snapshot, edit)
+			for _, id := range edit.Remove {
+				retired.Set(id, Retired{id, next.File(id).Bytes, summary.Version})
+			}
+			for _, file := range edit.Add {
+				retired.Delete(file.ID) // A restore brings files back.
+			}
+			if edit.Definition != nil {
+				for _, column := range edit.Definition.Schema.Columns {
+					next.LastColumn = max(next.LastColumn, column.ID)
+				}
+			}
+			next.Snapshot = next.Apply(edit)
+		}
+	})
+	next.Version = summary.Version
+	if changed {
+		next.Changed = summary.Mark
+	}
+	return &next, summary
+}
+
+// Summary is a commit as the history shows it. It holds no row values.
+type Summary struct {
+	Mark         `cbor:"1,keyasint"`
+	UnixMicros   int64  `cbor:"2,keyasint"`
+	Note         string `cbor:"3,keyasint,omitempty"`
+	RowsAdded    int64  `cbor:"4,keyasint,omitempty"`
+	RowsRemoved  int64  `cbor:"5,keyasint,omitempty"`
+	FilesAdded   int    `cbor:"6,keyasint,omitempty"`
+	FilesRemoved int    `cbor:"7,keyasint,omitempty"`
+}
+
+// Time returns when the commit was made. It rises with the version.
+func (s Summary) Time() time.Time { return time.UnixMicro(s.UnixMicros).UTC() }
+
+func (s *Summary) count(before *snapshot.Snapshot, edit snapshot.Edit) {
+	if edit.Operation != s.Operation {
+		s.Operation = snapshot.Transaction
+	}
+	s.FilesAdded += len(edit.Add)
+	s.FilesRemoved += len(edit.Remove)
+	if !edit.ChangesRows() {
+		return
+	}
+	for _, file := range edit.Add {
+		s.RowsAdded += file.LiveRows()
+	}
+	for _, id := range edit.Remove {
+		s.RowsRemoved += before.File(id).LiveRows()
+	}
+	for _, rows := range edit.Delete {
+		s.RowsRemoved += int64(rows.GetCardinality())
+	}
+}

@@ -1,0 +1,120 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+)
+
+var (
+	// ErrStale is returned for a change whose base is not its table's head.
+	ErrStale = errors.New("the table has a newer version")
+	// ErrRepeated is returned for a proposal with a receipt whose id is taken.
+	ErrRepeated = fault.Conflict("another call with the same request_id committed first")
+	// ErrUncertain wraps a failed write. It may have landed, so its files must stay.
+	ErrUncertain = errors.New("the commit may or may not have landed")
+)
+
+// ReceiptLifetime is how long a request id is remembered.
+const ReceiptLifetime = 7 * 24 * time.Hour
+
+// Proposal is all that one commit stores, atomically.
+type Proposal struct {
+	Changes  []Change
+	Receipts []Receipt
+}
+
+// Change makes one new version of one table.
+type Change struct {
+	// Base is the version that the edits apply to: a blank snapshot for a new table.
+	Base *snapshot.Snapshot
+	// Edits is not empty. A Drop can only be the last.
+	Edits []snapshot.Edit
+	Note  string
+}
+
+// Receipt remembers the outcome of a request.
+type Receipt struct {
+	ID      string `cbor:"-"`
+	Digest  []byte `cbor:"1,keyasint"`
+	Outcome []byte `cbor:"2,keyasint"`
+}
+
+// Commit calls propose with the heads as the commits before it leave them, and returns once
+// its proposal is durable. Other commits wait while propose runs, so it must do no I/O.
+func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
+	return m.submit(func(b *batch) (*batch, error) {
+		proposal, err := propose(b.catalog)
+		if err != nil {
+			return nil, err
+		}
+		part := &batch{catalog: b.catalog}
+		for _, change := range proposal.Changes {
+			if err := part.addChange(change); err != nil {
+				return nil, err
+			}
+		}
+		for _, receipt := range proposal.Receipts {
+			if _, found, err := m.Receipt(receipt.ID); err != nil {
+				return nil, err
+			} else if found || b.holdsReceipt(receipt.ID) {
+				return nil, ErrRepeated
+			}
+			if err := part.addReceipt(receipt); err != nil {
+				return nil, err
+			}
+		}
+		return part, nil
+	})
+}
+
+// Receipt returns the receipt with this id, if there is one.
+func (m *Manifest) Receipt(id string) (receipt Receipt, found bool, err error) {
+	err = m.db.View(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return receipt, false, nil
+	}
+	return receipt, err == nil, err
+}
+
+func (b *batch) addChange(change Change) error {
+	base := change.Base
+	table := b.catalog.Table(base.Name)
+	if table == nil {
+		table = &Table{Snapshot: &snapshot.Snapshot{Table: base.Table, Name: base.Name}, Horizon: 1}
+	}
+	if table.Table != base.Table || table.Version != base.Version {
+		return ErrStale
+	}
+	if change.Edits[len(change.Edits)-1].Operation == snapshot.Drop {
+		b.catalog = b.catalog.without(base.Name)
+		b.swaps = append(b.swaps, swap{from: table})
+		return nil
+	}
+
+	next, summary := table.after(change.Edits)
+	summary.Note = change.Note
+	summary.UnixMicros = max(time.Now().UnixMicro(), table.Time.UnixMicro()+1)
+	next.Time = summary.Time()
+	size, err := b.addRecord(versionKey(base.Table, base.Version, editsPart), change.Edits)
+	if err != nil {
+		return fmt.Errorf("encode the commit: %w", err)
+	}
+	if _, err := b.addRecord(versionKey(base.Table, next.Version, summaryPart), summary); err != nil {
+		return err
+	}
+	next.unsavedBytes += replayCost(size)
+	if next.unsavedBytes > max(next.savedBytes, minUnsavedBytes) {
+		// The size is a guess until the checkpoint is written, which this version need not wait for.
+		next.unsavedBytes, next.savedBytes = 0, next.checkpointGuess()
+		b.checkpoints = append(b.checkpoints, next)
+	}
+	b.catalog = b.catalog.with(next)
+	b.swaps = append(b.swaps, swap{table, next})
+	return nil
+}

@@ -1,0 +1,150 @@
+package manifest
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/snapshot"
+)
+
+// Reachable returns the highest horizon, up to wanted, that the table's pins allow.
+func (m *Manifest) Reachable(t *Table, wanted int64) int64 {
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	return m.pins.reachable(t, wanted)
+}
+
+func (ps *pins) reachable(t *Table, wanted int64) int64 {
+	if oldest, pinned := ps.oldest(t.Table); pinned {
+		wanted = min(wanted, oldest)
+	}
+	return max(wanted, t.Horizon, ps.floors[t.Table])
+}
+
+// Forget makes a pinned table's versions before wanted unreadable, as far as pins allow.
+// It returns the new horizon, and the files that only those versions held. The caller deletes
+// these, even beside an error.
+func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Retired, err error) {
+	m.checkpointing.Lock()
+	defer m.checkpointing.Unlock()
+	m.pins.Lock()
+	horizon = m.pins.reachable(t, wanted)
+	m.pins.floors[t.Table] = horizon
+	m.pins.Unlock()
+	if horizon == t.Horizon {
+		return horizon, nil, nil
+	}
+
+	oldest := t
+	if horizon < t.Version {
+		if err := m.db.View(func(txn *badger.Txn) (err error) {
+			oldest, err = loadTable(txn, t.head(), horizon)
+			return err
+		}); err != nil {
+			return horizon, nil, err
+		}
+	}
+	if err := m.checkpoint(oldest.forgetting(horizon)); err != nil {
+		return horizon, nil, err
+	}
+	if err := m.submit(func(b *batch) (*batch, error) {
+		part := &batch{catalog: b.catalog}
+		if now := b.catalog.Table(t.Name); now != nil && now.Table == t.Table {
+			unneeded = now.RetiredBy(horizon)
+			next := now.forgetting(horizon)
+			part.catalog, part.swaps = b.catalog.with(next), []swap{{now, next}}
+		}
+		return part, nil
+	}); err != nil {
+		return horizon, nil, err
+	}
+	return horizon, unneeded, m.deleteBelow(t.Table, horizon)
+}
+
+// deleteBelow deletes the records of a table's versions below horizon.
+func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
+	const keysPerWrite = 2000
+	// Marks go first, so that none names a checkpoint that is partly gone.
+	for _, prefix := range [][]byte{checkpointPrefix(table), tablePrefix(table)} {
+		for from := prefix; from != nil; {
+			m.writing.Lock()
+			err := m.db.Update(func(txn *badger.Txn) error {
+				it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+				defer it.Close()
+				it.Seek(from)
+				from = nil
+				for n := 0; it.Valid() && numberAfter(prefix, it.Item().Key()) < uint64(horizon); it.Next() {
+					key := it.Item().KeyCopy(nil)
+					if n++; n > keysPerWrite {
+						from = key
+						break
+					}
+					if err := txn.Delete(key); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+			m.writing.Unlock()
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Scrub rewrites Badger's files so that nothing is left in them of a table's forgotten
+// versions, whose statistics may show deleted values. Commits wait meanwhile.
+func (m *Manifest) Scrub(t *Table) error {
+	if t.Horizon == 1 {
+		return nil // Nothing is forgotten, and version 0 holds the edits that made version 1.
+	}
+	prefixes := prefixesBelow(t.Table, t.Horizon)
+	// DropPrefix passes over a prefix that has only deleted keys.
+	live := make([]*badger.Entry, len(prefixes))
+	for i, prefix := range prefixes {
+		live[i] = badger.NewEntry(slices.Concat(prefix, []byte(scrubbingPart)), nil)
+	}
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	if err := m.writeAll(live); err != nil {
+		return err
+	}
+	return m.db.DropPrefix(prefixes...)
+}
+
+// DroppedAt returns the version that dropped a pinned table.
+func (m *Manifest) DroppedAt(table snapshot.TableID) int64 {
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	return m.pins.dropped[table]
+}
+
+// Abandoned returns the dropped tables that nothing pins.
+func (m *Manifest) Abandoned() (tables []snapshot.TableID) {
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	for table := range m.pins.dropped {
+		if _, pinned := m.pins.oldest(table); !pinned {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+// Erase deletes the records of an abandoned table.
+func (m *Manifest) Erase(table snapshot.TableID) error {
+	m.checkpointing.Lock()
+	defer m.checkpointing.Unlock()
+	if err := m.deleteBelow(table, math.MaxInt64); err != nil {
+		return err
+	}
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	delete(m.pins.dropped, table)
+	delete(m.pins.floors, table)
+	return nil
+}

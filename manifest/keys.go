@@ -1,0 +1,99 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/snapshot"
+)
+
+// Numbers in keys are fixed-width hex, so that keys sort by them.
+var (
+	identityKey    = []byte("identity")
+	headPrefix     = []byte("head/")
+	versionsPrefix = []byte("version/")
+)
+
+const (
+	hexDigits     = "0123456789abcdef"
+	numberWidth   = 16
+	summaryPart   = "summary"
+	editsPart     = "next"
+	snapshotPart  = "snapshot"
+	scrubbingPart = "~"
+)
+
+func headKey(table snapshot.TableID) []byte { return fmt.Appendf(nil, "%s%016x", headPrefix, table) }
+
+func receiptKey(id string) []byte { return []byte("receipt/" + id) }
+
+func tablePrefix(table snapshot.TableID) []byte {
+	return fmt.Appendf(nil, "%s%016x/", versionsPrefix, table)
+}
+
+// versionKey names a part of what is stored about a version. The edits of a commit stand under
+// the version that they lead from: forgetting a version then forgets all that shows its rows.
+func versionKey(table snapshot.TableID, version int64, part string) []byte {
+	return fmt.Appendf(tablePrefix(table), "%016x/%s", version, part)
+}
+
+func checkpointPrefix(table snapshot.TableID) []byte {
+	return fmt.Appendf(nil, "checkpoint/%016x/", table)
+}
+
+// checkpointKey says that a version's snapshot part is stored whole.
+func checkpointKey(table snapshot.TableID, version int64) []byte {
+	return fmt.Appendf(checkpointPrefix(table), "%016x", version)
+}
+
+// numberAfter returns the number that follows prefix in key.
+func numberAfter(prefix, key []byte) uint64 {
+	digits := key[len(prefix):]
+	n, _ := strconv.ParseUint(string(digits[:min(len(digits), numberWidth)]), 16, 64)
+	return n
+}
+
+// prefixesBelow returns prefixes that together cover exactly the table's versions below version.
+func prefixesBelow(table snapshot.TableID, version int64) (prefixes [][]byte) {
+	digits := fmt.Sprintf("%016x", version)
+	for i := range digits {
+		for _, lower := range hexDigits[:bytes.IndexByte([]byte(hexDigits), digits[i])] {
+			prefixes = append(prefixes, fmt.Appendf(tablePrefix(table), "%s%c", digits[:i], lower))
+		}
+	}
+	return prefixes
+}
+
+func keys(txn *badger.Txn, prefix []byte) (found [][]byte) {
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	defer it.Close()
+	for it.Rewind(); it.Valid(); it.Next() {
+		found = append(found, it.Item().KeyCopy(nil))
+	}
+	return found
+}
+
+func tablesWithVersions(txn *badger.Txn) (tables []snapshot.TableID) {
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: versionsPrefix})
+	defer it.Close()
+	for it.Rewind(); it.Valid(); {
+		table := snapshot.TableID(numberAfter(versionsPrefix, it.Item().Key()))
+		tables = append(tables, table)
+		it.Seek(tablePrefix(table + 1))
+	}
+	return tables
+}
+
+// lastCheckpoint returns the latest version up to version that has a checkpoint, or 0.
+func lastCheckpoint(txn *badger.Txn, table snapshot.TableID, version int64) int64 {
+	prefix := checkpointPrefix(table)
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix, Reverse: true})
+	defer it.Close()
+	if it.Seek(checkpointKey(table, version)); !it.Valid() {
+		return 0
+	}
+	return int64(numberAfter(prefix, it.Item().Key()))
+}

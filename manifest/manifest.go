@@ -1,0 +1,150 @@
+// Package manifest keeps every table's versions in Badger and swaps their heads atomically.
+// It is the only code that knows Badger. docs/format.md describes what it stores.
+package manifest
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"flightd/internal/snapshot"
+)
+
+// Manifest is safe for concurrent use. One process at a time may open its folder.
+type Manifest struct {
+	db      *badger.DB
+	options Options
+	catalog atomic.Pointer[Catalog]
+
+	// writing is held for every write to db and guards identity.
+	writing  sync.Mutex
+	identity Identity
+
+	queue queue
+	pins  pins
+
+	// checkpointing is held while checkpoints are written or removed. It comes before writing.
+	checkpointing sync.Mutex
+	background    sync.WaitGroup
+}
+
+// Options holds what tests need to vary.
+type Options struct {
+	// AroundWrite, if set, is called in place of each write of heads, and may fail it before
+	// or after it calls write.
+	AroundWrite func(write func() error) error
+}
+
+// Identity ties a manifest to the store of its data files.
+type Identity struct {
+	Name string `cbor:"1,keyasint"`
+	// Leased is above every table and file id that was ever handed out.
+	Leased uint64 `cbor:"2,keyasint"`
+}
+
+// Open loads the manifest in dir, or starts an empty one.
+func Open(dir string, opts Options) (*Manifest, error) {
+	db, err := openBadger(dir)
+	if err != nil {
+		return nil, fmt.Errorf("open the manifest in %s: %w", dir, err)
+	}
+	m := &Manifest{db: db, options: opts, pins: newPins()}
+	if err := m.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("read the manifest in %s: %w", dir, err), db.Close())
+	}
+	return m, nil
+}
+
+func openBadger(dir string) (*badger.DB, error) {
+	// A crash between creating a log and sizing it leaves an empty file, which Badger refuses.
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		extension := filepath.Ext(entry.Name())
+		if info, err := entry.Info(); err == nil && info.Size() == 0 && (extension == ".mem" || extension == ".vlog") {
+			if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// No value reaches the default threshold of the value log, so it needs no collection.
+	return badger.Open(badger.DefaultOptions(dir).
+		WithSyncWrites(true).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		WithMemTableSize(8 << 20).
+		WithNumMemtables(2).
+		WithNumCompactors(2).
+		WithValueLogFileSize(1 << 20).
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithMetricsEnabled(false).
+		WithLoggingLevel(badger.ERROR))
+}
+
+func (m *Manifest) load() error {
+	m.identity = Identity{Name: rand.Text(), Leased: 1}
+	catalog := Catalog{}
+	err := m.db.View(func(txn *badger.Txn) error {
+		if err := get(txn, identityKey, &m.identity); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
+			return err
+		}
+		live := map[snapshot.TableID]bool{}
+		for _, key := range keys(txn, headPrefix) {
+			var h head
+			if err := get(txn, key, &h); err != nil {
+				return err
+			}
+			table, err := loadTable(txn, h, h.Version)
+			if err != nil {
+				return fmt.Errorf("table %q: %w", h.Name, err)
+			}
+			catalog = catalog.with(table.forgetting(h.Horizon))
+			live[h.Table] = true
+		}
+		for _, id := range tablesWithVersions(txn) {
+			if !live[id] {
+				m.pins.dropped[id] = 0
+			}
+		}
+		return nil
+	})
+	m.catalog.Store(&catalog)
+	return err
+}
+
+// Close waits for checkpoints and closes Badger. No other call may be under way.
+func (m *Manifest) Close() error {
+	m.background.Wait()
+	return m.db.Close()
+}
+
+// Catalog returns every table's latest durable version. To read their files, use Pin.
+func (m *Manifest) Catalog() Catalog { return *m.catalog.Load() }
+
+// Identity returns the manifest's name and lease.
+func (m *Manifest) Identity() Identity {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	return m.identity
+}
+
+// Lease durably reserves the count ids below the returned Leased.
+func (m *Manifest) Lease(count uint64) (Identity, error) {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	m.identity.Leased += count
+	value, err := encode(m.identity)
+	if err == nil {
+		err = m.db.Update(func(txn *badger.Txn) error { return txn.Set(identityKey, value) })
+	}
+	return m.identity, err
+}
+
+// VerifyChecksums reads all of Badger's tables.
+func (m *Manifest) VerifyChecksums() error { return m.db.VerifyChecksum() }

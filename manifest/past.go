@@ -1,0 +1,75 @@
+package manifest
+
+import (
+	"sort"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/snapshot"
+)
+
+// The table that these calls take must be pinned.
+
+// At returns a version of the table, pinned.
+func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error) {
+	pin, err := m.pinVersion(t, version)
+	if err != nil {
+		return nil, nil, err
+	}
+	if version != t.Version {
+		if err := m.db.View(func(txn *badger.Txn) (err error) {
+			t, err = loadTable(txn, t.head(), version)
+			return err
+		}); err != nil {
+			pin.Release()
+			return nil, nil, err
+		}
+	}
+	return t.Snapshot, pin, nil
+}
+
+// Edits returns the edits of the commit that followed a pinned version.
+func (m *Manifest) Edits(table snapshot.TableID, after int64) (edits []snapshot.Edit, err error) {
+	err = m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, after, editsPart), &edits) })
+	return edits, err
+}
+
+// History returns up to limit of the table's readable commits, newest first.
+func (m *Manifest) History(t *Table, limit int64) (commits []Summary, err error) {
+	err = m.summaries(t, func(horizon int64, summary func(int64) Summary) {
+		for version := t.Version; version >= horizon && int64(len(commits)) < limit; version-- {
+			commits = append(commits, summary(version))
+		}
+	})
+	return commits, err
+}
+
+// AsOf returns the version that was the head at a moment. If that is not readable, it
+// returns the oldest that is, whose time is later.
+func (m *Manifest) AsOf(t *Table, moment time.Time) (found Summary, err error) {
+	err = m.summaries(t, func(horizon int64, summary func(int64) Summary) {
+		later := sort.Search(int(t.Version-horizon), func(i int) bool {
+			return summary(horizon + 1 + int64(i)).Time().After(moment)
+		})
+		found = summary(horizon + int64(later))
+	})
+	return found, err
+}
+
+// summaries lends read a consistent view of the table's readable commits.
+func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(version int64) Summary)) error {
+	return m.db.View(func(txn *badger.Txn) (failure error) {
+		// A horizon is chosen before anything below it is deleted, so the view has all from here on.
+		m.pins.Lock()
+		horizon := max(t.Horizon, m.pins.floors[t.Table])
+		m.pins.Unlock()
+		read(horizon, func(version int64) (s Summary) {
+			if err := get(txn, versionKey(t.Table, version, summaryPart), &s); err != nil {
+				failure = err
+			}
+			return s
+		})
+		return failure
+	})
+}
