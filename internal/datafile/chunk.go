@@ -1,8 +1,6 @@
 package datafile
 
 import (
-	"math"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -18,8 +16,26 @@ import (
 	"flightd/skip"
 )
 
-// maxChunkBytes limits a column's plain size in one row group. Parquet's pages end at 2 GiB.
+// maxChunkBytes limits pageBytes. Parquet's pages end at 2 GiB, and a chunk's places at 4 GiB.
 const maxChunkBytes = 1 << 30
+
+// pageBytes bounds the uncompressed pages of an array whose children are not slices. Each value
+// counts its levels, so that rows which take no memory in Arrow are limited too.
+func pageBytes(d arrow.ArrayData) int64 {
+	const levelBytes = 4
+	t, n := d.DataType(), int64(d.Len())
+	size := n * levelBytes
+	if arrow.IsBinaryLike(t.ID()) {
+		offsets := vec.Offsets[int32](d)
+		size += int64(offsets[n] - offsets[0])
+	} else if fixed, ok := t.(arrow.FixedWidthDataType); ok {
+		size += n * int64(max(fixed.Bytes(), natural(t).width))
+	}
+	for _, child := range d.Children() {
+		size += pageBytes(child)
+	}
+	return size
+}
 
 // sink gathers a row group's bytes, which will start at base in the file.
 type sink struct {
@@ -45,15 +61,15 @@ type encoder struct {
 
 // writeChunk adds a column to the sink and to the Parquet footer's row group.
 func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
-	if size := vec.Bytes(a); size > maxChunkBytes {
-		return chunk{}, fault.Exhausted("column %q has %d bytes in one row group, and the limit is %d: split its values over more rows",
+	write := e.writeFlat
+	if !isFlat(field.Type) {
+		a, write = unslice(a), e.writeNested
+	}
+	if size := pageBytes(a.Data()); size > maxChunkBytes {
+		return chunk{}, fault.Exhausted("column %q needs %d bytes in one row group, and the limit is %d: split its values over more rows",
 			field.Name, size, maxChunkBytes)
 	}
 	c := chunk{offset: e.sink.Tell()}
-	write := e.writeNested
-	if isFlat(field.Type) {
-		write = e.writeFlat
-	}
 	exact, err := write(&c, group, field, a, stats)
 	if err == nil && !exact {
 		c = chunk{offset: c.offset, form: exactCopy, body: uint32(e.sink.Tell() - c.offset)}
@@ -63,9 +79,6 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 		return chunk{}, err
 	}
 	stored := e.sink.bytes[c.offset-e.sink.base:]
-	if len(stored) > math.MaxUint32 {
-		return chunk{}, fault.Exhausted("column %q takes over 4 GiB in one row group: split its values over more rows", field.Name)
-	}
 	c.size, c.checksum = uint32(len(stored)), checksum(stored)
 	return c, nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -146,6 +148,15 @@ func TestFailedWriterNeverFinishes(t *testing.T) {
 		_, err = w.Finish()
 		assert.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestOutsizedRowIsRefused(t *testing.T) {
+	const items = 300 << 20 // Nulls, which take no memory.
+	nulls := array.NewData(arrow.Null, items, []*memory.Buffer{nil}, nil, items, 0)
+	b := batchOf(array.MakeFromData(vec.NewData(arrow.ListOf(arrow.Null), 1, nil, [][]byte{vec.Raw([]int32{0, items})}, nulls)))
+	w, err := Create(t.Context(), &oneFile{}, 1, 2, schemaOf(b).Columns)
+	require.NoError(t, err)
+	assert.ErrorIs(t, w.WriteGroup(b), fault.ErrExhausted)
 }
 
 func TestAbortRemovesOnlyUnfinishedFiles(t *testing.T) {

@@ -29,8 +29,9 @@ var embeddedProperties = parquet.NewWriterProperties(
 )
 
 // embed writes a as a Parquet file. It returns the file's footer, and whether it holds a exactly.
+// If a is nested, it comes from unslice.
 func embed(w io.Writer, a arrow.Array, m mapping) (footer *metadata.FileMetaData, exact bool, err error) {
-	stored, exact := lower(unslice(a).Data(), m)
+	stored, exact := lower(a.Data(), m)
 	sc := arrow.NewSchema([]arrow.Field{part("c", stored.DataType())}, nil)
 	writer, err := pqarrow.NewFileWriter(sc, w, embeddedProperties, pqarrow.DefaultWriterProps())
 	if err != nil {

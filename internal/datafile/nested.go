@@ -10,7 +10,7 @@ import (
 )
 
 // lower returns d as lists and structs of physical types, which pqarrow neither refuses nor
-// alters, and whether raise undoes it. Neither d nor its children are slices.
+// alters, and whether raise undoes it. Only a flat d may be a slice.
 func lower(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
 	t, n := d.DataType(), d.Len()
 	valid := vec.Validity(d).Aligned(n)

@@ -12,8 +12,10 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"flightd/internal/expr"
+	"flightd/internal/store"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
 )
@@ -44,7 +46,7 @@ func everyType() []arrow.DataType {
 }
 
 func fromJSON(t testing.TB, dtype arrow.DataType, values string) arrow.Array {
-	a, _, err := array.FromJSON(memory.DefaultAllocator, dtype, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, dtype, strings.NewReader(values))
 	require.NoError(t, err)
 	return a
 }
@@ -192,5 +194,23 @@ func TestArraysOwnRightSizedMemory(t *testing.T) {
 	st := &oneFile{}
 	for _, a := range read(t, open(t, st, write(t, st, b)), 0, schemaOf(b).Fields()) {
 		assert.InEpsilon(t, vec.Bytes(a), held(a.Data()), 0.2, "%s", a.DataType())
+	}
+}
+
+func TestReadersShareAFile(t *testing.T) {
+	b, st := sales(300), store.NewDisk(t.TempDir())
+	b.Columns = append(b.Columns, nested(b).Columns...)
+	r, fields := open(t, st, write(t, st, b)), schemaOf(b).Fields()
+	var readers errgroup.Group
+	got := make([][]arrow.Array, 8)
+	for i := range got {
+		readers.Go(func() (err error) {
+			got[i], err = r.Read(t.Context(), 0, fields)
+			return err
+		})
+	}
+	require.NoError(t, readers.Wait())
+	for _, arrays := range got {
+		requireEqual(t, b.Columns, arrays)
 	}
 }

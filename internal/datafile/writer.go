@@ -90,7 +90,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 }
 
 func (w *Writer) check(b vec.Batch) error {
-	if w.index.rows()+int64(b.Rows) > math.MaxUint32 || b.Rows > math.MaxInt32 {
+	if w.index.rows()+int64(b.Rows) > math.MaxUint32 {
 		return fault.Exhausted("a data file holds fewer than 2^32 rows: set a smaller target file size")
 	}
 	fits := func(field expr.Field, a arrow.Array) bool {
