@@ -1,39 +1,19 @@
 package expr
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
-	"math/big"
+	"math/bits"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/vec"
 )
-
-// validity reads an array's null bitmap. Unlike Array.NullN it never writes to the array,
-// which other goroutines may share.
-type validity struct {
-	bitmap []byte // empty if no row is null. Arrays of type null have none either
-	offset int
-}
-
-func validityOf(a arrow.Array) validity {
-	if a.Data().NullN() == 0 {
-		return validity{}
-	}
-	return validity{a.NullBitmapBytes(), a.Data().Offset()}
-}
-
-func (v validity) full() bool { return len(v.bitmap) == 0 }
-
-// bit requires !full().
-func (v validity) bit(row int) int {
-	at := uint(row + v.offset)
-	return int(v.bitmap[at/8] >> (at % 8) & 1)
-}
-
-func (v validity) has(row int) bool { return v.full() || v.bit(row) == 1 }
 
 // ValueAt returns one value of an orderable array. It does not alias the array's memory.
 func ValueAt(a arrow.Array, row int) Value {
@@ -93,16 +73,46 @@ func peek(a arrow.Array, row int) Value {
 	case !Orderable(t):
 		return boolean(true)
 	case bitWidth(t) == 32:
-		return unitOf(t).value(int64(arrow.GetValues[int32](a.Data(), 1)[row]))
+		return unitOf(t).value(int64(vec.Values[int32](a.Data())[row]))
 	default:
-		return unitOf(t).value(arrow.GetValues[int64](a.Data(), 1)[row])
+		return unitOf(t).value(vec.Values[int64](a.Data())[row])
+	}
+}
+
+// load is peek for many rows.
+func load(a arrow.Array, rows []int32, out []Value) {
+	switch t := a.DataType(); {
+	case storedAsInteger(t):
+		integersOf(a).load(rows, out)
+	case t.ID() == arrow.FLOAT64:
+		values := vec.Values[float64](a.Data())
+		for i, row := range rows {
+			out[i] = FloatValue(values[row])
+		}
+	case t.ID() == arrow.STRING:
+		values := textsOf(a)
+		for i, row := range rows {
+			out[i] = TextValue(values.at(int(row)))
+		}
+	default:
+		for i, row := range rows {
+			out[i] = peek(a, int(row))
+		}
+		return
+	}
+	if valid := vec.Validity(a.Data()); valid.Bytes != nil {
+		for i, row := range rows {
+			if !valid.Has(int(row)) {
+				out[i] = Value{}
+			}
+		}
 	}
 }
 
 // view is safe on an array's bytes, as no array changes once it is made.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// wide reads a two's-complement integer whose least word comes first.
+// wide reads a two's-complement integer whose least word comes first. It may overwrite words.
 func wide(words []uint64, scale int32) Value {
 	top := len(words) - 1
 	for top > 0 && int64(words[top]) == int64(words[top-1])>>63 {
@@ -111,11 +121,39 @@ func wide(words []uint64, scale int32) Value {
 	if top == 0 {
 		return exact(int64(words[0]), scale)
 	}
-	n, word := big.NewInt(int64(words[top])), new(big.Int)
-	for i := top - 1; i >= 0; i-- {
-		n.Add(n.Lsh(n, 64), word.SetUint64(words[i]))
+	var buffer [32]byte
+	digits := buffer[:0]
+	sign := int64(words[top])>>63 | 1
+	if sign < 0 {
+		negateWords(words)
 	}
-	return exactBig(n, scale)
+	for _, word := range slices.Backward(words) {
+		digits = binary.BigEndian.AppendUint64(digits, word)
+	}
+	return Value{formBig, scale, sign, string(bytes.TrimLeft(digits, "\x00"))}
+}
+
+func negateWords(words []uint64) {
+	var borrow uint64
+	for i, word := range words {
+		words[i], borrow = bits.Sub64(0, word, borrow)
+	}
+}
+
+// words reverses wide, for a mantissa that fits 256 bits.
+func (v Value) words() [4]uint64 {
+	if v.form == formSmall {
+		sign := uint64(v.bits >> 63)
+		return [4]uint64{uint64(v.bits), sign, sign, sign}
+	}
+	var words [4]uint64
+	for i := range len(v.text) {
+		words[i/8] |= uint64(v.text[len(v.text)-1-i]) << (i % 8 * 8)
+	}
+	if v.bits < 0 {
+		negateWords(words[:])
+	}
+	return words
 }
 
 // texts reads a string or binary array with no call per row.
@@ -124,15 +162,8 @@ type texts struct {
 	offsets []int32
 }
 
-func textsOf(a arrow.Array) (texts, bool) {
-	if id := a.DataType().ID(); id != arrow.STRING && id != arrow.BINARY || a.Len() == 0 {
-		return texts{}, false
-	}
-	t := texts{offsets: arrow.GetOffsets[int32](a.Data(), 1)}
-	if data := a.Data().Buffers()[2]; data != nil {
-		t.data = view(data.Bytes())
-	}
-	return t, true
+func textsOf(a arrow.Array) texts {
+	return texts{view(vec.Buffer(a.Data(), 2)), vec.Offsets[int32](a.Data())}
 }
 
 func (t texts) at(row int) string { return t.data[t.offsets[row]:t.offsets[row+1]] }

@@ -3,11 +3,8 @@ package expr
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"flightd/internal/fault"
 )
 
 // Field is a top-level column of a table, with its plain type.
@@ -110,90 +107,4 @@ func Leaves(fields []Field, c Column) []Column {
 		}
 	}
 	return leaves
-}
-
-// FindColumn returns the column that a user means by name, outside SQL. A top-level column of
-// exactly that name wins. Otherwise name is a dotted path whose parts may be in double quotes.
-func FindColumn(fields []Field, name string) (Column, error) {
-	if i := slices.Index(fieldNames(fields), name); i >= 0 {
-		return rootOf(fields[i]).Column, nil
-	}
-	column, err := resolve(fields, splitPath(name))
-	if err != nil {
-		if whole, wholeErr := resolve(fields, []string{name}); wholeErr == nil {
-			return whole, nil
-		}
-	}
-	return column, err
-}
-
-// resolve follows a column's name and then the names of struct fields.
-func resolve(fields []Field, path []string) (Column, error) {
-	at, err := fault.Lookup("column", path[0], fieldNames(fields))
-	if err != nil {
-		return Column{}, err
-	}
-	n, names := rootOf(fields[at]), []string{fields[at].Name}
-	for _, name := range path[1:] {
-		members := n.members()
-		if len(members) == 0 {
-			return Column{}, fault.Invalid("column %q has no field %q: its type is %s", spell(fields, names), name, n.Type)
-		}
-		known := make([]string, len(members))
-		for i, member := range members {
-			known[i] = member.Name
-		}
-		i, err := fault.Lookup("field", name, known)
-		if err != nil {
-			return Column{}, fault.Invalid("in column %q: %w", spell(fields, names), err)
-		}
-		n, names = n.child(members, i), append(names, known[i])
-	}
-	n.Name = spell(fields, names)
-	return n.Column, nil
-}
-
-func fieldNames(fields []Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names
-}
-
-// spell writes a path so that FindColumn takes it back, with quotes only where they are needed.
-func spell(fields []Field, path []string) string {
-	if len(path) == 1 {
-		return path[0]
-	}
-	bare := strings.Join(path, ".")
-	if slices.Equal(splitPath(bare), path) && !slices.Contains(fieldNames(fields), bare) {
-		return bare
-	}
-	quoted := make([]string, len(path))
-	for i, name := range path {
-		quoted[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
-	}
-	return strings.Join(quoted, ".")
-}
-
-// splitPath cuts text at the dots that are outside double quotes, and removes the quotes.
-func splitPath(text string) []string {
-	var path []string
-	var part []byte
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && strings.HasPrefix(text[i:], `""`):
-			part = append(part, c)
-			i++
-		case c == '"':
-			quoted = !quoted
-		case c == '.' && !quoted:
-			path, part = append(path, string(part)), part[:0]
-		default:
-			part = append(part, c)
-		}
-	}
-	return append(path, string(part))
 }

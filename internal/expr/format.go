@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -63,7 +64,7 @@ func floatJSON(f float64) any {
 
 func (v Value) time() time.Time {
 	seconds := v.rescale(0, down)
-	return time.Unix(seconds.bits, subtractExact(v, seconds).rescale(9, down).bits).UTC()
+	return time.Unix(seconds.bits, subtractExact(v, seconds).rescale(nanoScale, down).bits).UTC()
 }
 
 // escapeBytes writes all but printable ASCII as \xHH.
@@ -77,4 +78,28 @@ func escapeBytes(raw string) string {
 		}
 	}
 	return text.String()
+}
+
+// sqlText returns v, a value of type t that is not NULL, as DuckDB casts it to VARCHAR.
+func (v Value) sqlText(t arrow.DataType) string {
+	switch {
+	case v.form == formFloat:
+		return floatText(v.Float(), max(bitWidth(t), 32))
+	case t.ID() != arrow.TIMESTAMP:
+		return fmt.Sprint(v.JSON(t))
+	case t.(*arrow.TimestampType).TimeZone != "":
+		return v.time().Format("2006-01-02 " + clockLayout + "-07")
+	}
+	return v.time().Format("2006-01-02 " + clockLayout)
+}
+
+func floatText(f float64, width int) string {
+	if size := math.Abs(f); !(size >= 1e-4 && size < 1e16 || size == 0) {
+		return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, 'e', -1, width), "+"))
+	}
+	text := strconv.FormatFloat(f, 'f', -1, width)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return text
 }

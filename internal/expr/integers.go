@@ -2,13 +2,18 @@ package expr
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
 )
 
 // integers is an array whose values are stored as machine integers, whatever they mean.
 type integers interface {
 	// extremes returns the least and the greatest of the valid rows, of which there must be one.
-	extremes(valid validity) (least, greatest Value)
+	extremes(valid vec.Bits) (least, greatest Value)
 	orderKeys(dst []uint64)
+	// load and keep take no notice of nulls.
+	load(rows []int32, out []Value)
+	keep(set *wordSet, rows []int32) []int32
 }
 
 type integer interface {
@@ -23,7 +28,7 @@ type lane[T integer] struct {
 }
 
 func laneOf[T integer](a arrow.Array) lane[T] {
-	return lane[T]{words: arrow.GetValues[T](a.Data(), 1), unit: unitOf(a.DataType())}
+	return lane[T]{words: vec.Values[T](a.Data()), unit: unitOf(a.DataType())}
 }
 
 // storedAsInteger reports whether integersOf accepts arrays of this type.
@@ -37,7 +42,7 @@ func storedAsInteger(t arrow.DataType) bool {
 	return false
 }
 
-// integersOf requires storedAsInteger, and an array that is not empty.
+// integersOf requires storedAsInteger.
 func integersOf(a arrow.Array) integers {
 	t := a.DataType()
 	switch t.ID() {
@@ -57,9 +62,7 @@ func integersOf(a arrow.Array) integers {
 	if bitWidth(t) == 32 {
 		return laneOf[int32](a)
 	}
-	shift, from := uint8(bitWidth(t)/128), a.Data().Offset()
-	words := arrow.GetData[int64](a.Data().Buffers()[1].Bytes())
-	return lane[int64]{words[from<<shift : (from+a.Len())<<shift], shift, unitOf(t)}
+	return lane[int64]{vec.View[int64](vec.FixedBytes(a.Data())), uint8(bitWidth(t) / 128), unitOf(t)}
 }
 
 func (l lane[T]) value(word T) Value {
@@ -69,22 +72,19 @@ func (l lane[T]) value(word T) Value {
 	return l.unit.value(int64(word))
 }
 
-func (l lane[T]) extremes(valid validity) (Value, Value) {
+func (l lane[T]) extremes(valid vec.Bits) (Value, Value) {
 	words, shift := l.words, l.shift&3
-	first := 0
-	for !valid.has(first) {
-		first++
-	}
+	first := firstValid(valid)
 	least := words[first<<shift]
 	greatest := least
-	if valid.full() {
+	if valid.Bytes == nil {
 		for i := 0; i < len(words); i += 1 << shift {
 			least, greatest = min(least, words[i]), max(greatest, words[i])
 		}
 	} else {
 		for row := first; row < len(words)>>shift; row++ {
 			// A new extreme is rare, so testing for it first predicts well.
-			if word := words[row<<shift]; (word < least || word > greatest) && valid.bit(row) == 1 {
+			if word := words[row<<shift]; (word < least || word > greatest) && valid.Has(row) {
 				least, greatest = min(least, word), max(greatest, word)
 			}
 		}
@@ -100,4 +100,27 @@ func (l lane[T]) orderKeys(dst []uint64) {
 	for row := range dst {
 		dst[row] = uint64(l.words[row<<(l.shift&3)]) ^ flip
 	}
+}
+
+func (l lane[T]) load(rows []int32, out []Value) {
+	for i, row := range rows {
+		out[i] = l.value(l.words[int(row)<<(l.shift&3)])
+	}
+}
+
+func (l lane[T]) keep(set *wordSet, rows []int32) []int32 {
+	words, shift, n := l.words, l.shift&3, 0
+	if set.buckets != nil {
+		for _, row := range rows {
+			rows[n] = row
+			n += set.bit(uint64(words[int(row)<<shift]))
+		}
+		return rows[:n]
+	}
+	base, width, outside := set.base, set.width, set.outside
+	for _, row := range rows {
+		rows[n] = row
+		n += bit(uint64(words[int(row)<<shift])-base < width) ^ outside
+	}
+	return rows[:n]
 }

@@ -80,9 +80,7 @@ func OrderKeys(a arrow.Array, dst []uint64) bool {
 		if !storedAsInteger(a.DataType()) {
 			return false
 		}
-		if a.Len() > 0 {
-			integersOf(a).orderKeys(dst[:a.Len()])
-		}
+		integersOf(a).orderKeys(dst[:a.Len()])
 	}
 	return true
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"flightd/internal/vec"
 )
 
 // Summary describes the values of one array.
@@ -19,13 +21,15 @@ type Summary struct {
 // Summarize reads a plain array once.
 func Summarize(a arrow.Array) Summary {
 	var s Summary
-	valid := validityOf(a)
-	if a.DataType().ID() == arrow.NULL {
-		s.Nulls = a.Len()
-	} else if !valid.full() {
-		s.Nulls = a.Len() - bitutil.CountSetBits(valid.bitmap, valid.offset, a.Len())
+	valid := vec.Validity(a.Data())
+	if valid.Bytes != nil && a.Len() > 0 {
+		s.Nulls = a.Len() - bitutil.CountSetBits(valid.Bytes, valid.Offset, a.Len())
 	}
 	if s.Nulls == a.Len() || !Orderable(a.DataType()) {
+		return s
+	}
+	if storedAsInteger(a.DataType()) {
+		s.Min, s.Max = integersOf(a).extremes(valid)
 		return s
 	}
 	switch a := a.(type) {
@@ -34,17 +38,39 @@ func Summarize(a arrow.Array) Summary {
 	case *array.Float64:
 		s.Min, s.Max, s.NaNs = floatExtremes(a.Values(), valid)
 	case *array.String, *array.Binary:
-		s.Min, s.Max = textExtremes(a, valid)
+		s.Min, s.Max = textExtremes(textsOf(a), valid)
+	case *array.Decimal128:
+		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
+	case *array.Decimal256:
+		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
 	default:
-		if storedAsInteger(a.DataType()) {
-			s.Min, s.Max = integersOf(a).extremes(valid)
-			break
-		}
 		for row := range a.Len() {
 			s.add(peek(a, row))
 		}
 	}
 	return s
+}
+
+func firstValid(valid vec.Bits) (row int) {
+	for !valid.Has(row) {
+		row++
+	}
+	return row
+}
+
+func wideExtremes[T wideDecimal[T]](a arrow.Array, values []T, valid vec.Bits) (Value, Value) {
+	least := firstValid(valid)
+	greatest := least
+	for row, v := range values {
+		switch {
+		case !valid.Has(row):
+		case v.Less(values[least]):
+			least = row
+		case values[greatest].Less(v):
+			greatest = row
+		}
+	}
+	return peek(a, least), peek(a, greatest)
 }
 
 func (s *Summary) add(v Value) {
@@ -61,11 +87,11 @@ func (s *Summary) add(v Value) {
 	}
 }
 
-func floatExtremes[T float32 | float64](values []T, valid validity) (_, _ Value, nans int) {
+func floatExtremes[T float32 | float64](values []T, valid vec.Bits) (_, _ Value, nans int) {
 	least, greatest := T(math.Inf(1)), T(math.Inf(-1))
 	for row, f := range values {
 		switch {
-		case f >= least && f <= greatest || !valid.has(row):
+		case f >= least && f <= greatest || !valid.Has(row):
 		case math.IsNaN(float64(f)):
 			nans++
 		default:
@@ -78,17 +104,13 @@ func floatExtremes[T float32 | float64](values []T, valid validity) (_, _ Value,
 	return FloatValue(float64(least)), FloatValue(float64(greatest)), nans
 }
 
-func textExtremes(a arrow.Array, valid validity) (Value, Value) {
-	t, _ := textsOf(a)
-	first := 0
-	for !valid.has(first) {
-		first++
-	}
+func textExtremes(t texts, valid vec.Bits) (Value, Value) {
+	first := firstValid(valid)
 	least, greatest := t.at(first), t.at(first)
 	low, high := t.head(first), t.head(first)
 	for row := first + 1; row < len(t.offsets)-1; row++ {
 		head := t.head(row)
-		if head > low && head < high || !valid.has(row) {
+		if head > low && head < high || !valid.Has(row) {
 			continue
 		}
 		if s := t.at(row); head <= low && s < least {

@@ -1,0 +1,176 @@
+package expr
+
+import (
+	"encoding/hex"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr/syntax"
+	"flightd/internal/fault"
+)
+
+// maxSteps limits the operations that an expression takes for each row. Constants are free.
+const maxSteps = 1_000_000
+
+// binder turns a syntax tree into terms. It visits each node once, in the order of the text,
+// which is the order of the parameters.
+type binder struct {
+	source string
+	params *Params
+	table  []Field
+	inputs inputs
+	steps  int
+}
+
+func (b *binder) bind(n *syntax.Node) (term, error) {
+	at := place{b.source, n.Offset}
+	switch n.Kind {
+	case syntax.Null:
+		return constantTerm(Value{}, arrow.Null, at), nil
+	case syntax.True, syntax.False:
+		return constantTerm(boolean(n.Kind == syntax.True), booleanType, at), nil
+	case syntax.Number:
+		return numberTerm(n.Text, at)
+	case syntax.String:
+		return stringTerm(n.Text, at), nil
+	case syntax.Bytes:
+		raw, err := hex.DecodeString(n.Text)
+		if err != nil {
+			return term{}, at.invalid("X'…' takes pairs of hex digits")
+		}
+		return constantTerm(TextValue(string(raw)), binaryType, at), nil
+	case syntax.Param:
+		value, err := b.params.next()
+		if err != nil {
+			return term{}, at.wrap(err)
+		}
+		return paramTerm(value, at)
+	case syntax.Name:
+		return b.column(n.Path, at)
+	}
+	args, err := b.bindArgs(n)
+	if err != nil {
+		return term{}, err
+	}
+	return operate(n, args, at)
+}
+
+func (b *binder) column(path []syntax.Identifier, at place) (term, error) {
+	c, err := resolve(b.table, path)
+	if err != nil {
+		return term{}, at.wrap(err)
+	}
+	in := b.inputs.add(b.table, c)
+	if c.Type.ID() == arrow.NULL {
+		return constantTerm(Value{}, c.Type, at), nil
+	}
+	return term{scalar: in, typ: c.Type, place: at}, nil
+}
+
+// bindArgs also counts steps. BETWEEN, IN and IS may evaluate an operand more than once, so
+// nesting them could otherwise take time that is exponential in the length of the text.
+func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
+	args := make([]term, 0, len(n.Args))
+	before, first, varying := b.steps, 0, 0
+	for i, arg := range n.Args {
+		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param {
+			items, err := b.paramItems(place{b.source, arg.Offset})
+			if err != nil {
+				return nil, err
+			}
+			args = append(args, items...)
+			continue
+		}
+		t, err := b.bind(arg)
+		if err != nil {
+			return nil, err
+		}
+		if args = append(args, t); i == 0 {
+			first = b.steps - before
+		} else if _, fixed := t.constant(); !fixed {
+			varying++
+		}
+	}
+	switch n.Kind {
+	case syntax.Between:
+		b.steps += first
+	case syntax.In:
+		b.steps += first * (varying + 1)
+	case syntax.Is:
+		b.steps += 2 * (b.steps - before) * varying
+	}
+	if b.steps++; b.steps > maxSteps {
+		return nil, place{b.source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
+	}
+	return args, nil
+}
+
+// paramItems binds a ? in the list of an IN, where it may stand for a list.
+func (b *binder) paramItems(at place) ([]term, error) {
+	value, err := b.params.next()
+	if err != nil {
+		return nil, at.wrap(err)
+	}
+	values, isList := value.([]any)
+	if !isList {
+		values = []any{value}
+	}
+	items := make([]term, len(values))
+	for i, value := range values {
+		if items[i], err = paramTerm(value, at); err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
+}
+
+func operate(n *syntax.Node, args []term, at place) (term, error) {
+	switch n.Kind {
+	case syntax.And:
+		return connect(And, at, args...)
+	case syntax.Or:
+		return connect(Or, at, args...)
+	case syntax.Not:
+		return not(args[0], at)
+	case syntax.Compare:
+		return compare(args[0], orders[n.Text], args[1], at)
+	case syntax.Is:
+		return is(args[0], args[1], at)
+	case syntax.Between:
+		return between(args[0], args[1], args[2], at)
+	case syntax.In:
+		return in(args[0], args[1:], at)
+	case syntax.Like:
+		return like(n.Text, args, at)
+	case syntax.Concat:
+		return concat(args[0], args[1], at)
+	case syntax.Arithmetic:
+		return arithmetic(args[0], n.Text, args[1], at)
+	case syntax.Negate:
+		return negate(args[0], at)
+	case syntax.Cast:
+		typ, err := namedType(n.Text, args[1:])
+		if err != nil {
+			return term{}, at.wrap(err)
+		}
+		return cast(args[0], typ, at)
+	}
+	return call(n.Text, args, at)
+}
+
+func call(name string, args []term, at place) (term, error) {
+	switch name := strings.ToLower(name); name {
+	case "coalesce":
+		if len(args) == 0 {
+			return term{}, at.invalid("coalesce takes at least one argument")
+		}
+		return coalesce(args, at)
+	case "lower", "upper":
+		if len(args) != 1 {
+			return term{}, at.invalid("%s takes one argument, not %d", name, len(args))
+		}
+		return changeCase(name, args[0], at)
+	}
+	return term{}, at.wrap(fault.Unknown("function", name, []string{"cast", "coalesce", "lower", "upper"}))
+}

@@ -1,0 +1,170 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+	"flightd/internal/vec"
+)
+
+var namedTypes = func() map[string]arrow.DataType {
+	types, p := map[string]arrow.DataType{}, arrow.PrimitiveTypes
+	for names, typ := range map[string]arrow.DataType{
+		"boolean bool": booleanType, "tinyint": p.Int8, "smallint": p.Int16, "integer int": p.Int32, "bigint long": p.Int64,
+		"utinyint": p.Uint8, "usmallint": p.Uint16, "uinteger": p.Uint32, "ubigint": p.Uint64, "hugeint": decimalType(maxDigits, 0),
+		"float real": floatType, "double": doubleType, "decimal numeric": decimalType(maxNarrowDigits, 3),
+		"varchar text string": stringType, "blob binary bytea": binaryType, "uuid": &arrow.FixedSizeBinaryType{ByteWidth: 16},
+		"date": dateType, "time": timeType, "timestamp timestamptz datetime": timestampType, "interval": durationType,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			types[name] = typ
+		}
+	}
+	return types
+}()
+
+// namedType returns the target of a CAST. Only a decimal heeds its sizes.
+func namedType(name string, sizes []term) (arrow.DataType, error) {
+	typ, known := namedTypes[strings.ToLower(name)]
+	switch {
+	case !known:
+		return nil, fault.Unknown("type", name, slices.Sorted(maps.Keys(namedTypes)))
+	case len(sizes) == 0 || classOf(typ) == classString:
+		return typ, nil
+	case classOf(typ) != classDecimal:
+		return nil, fmt.Errorf("the type %s takes no size", name)
+	}
+	var size [2]int64
+	valid := len(sizes) <= len(size)
+	for i := 0; i < len(sizes) && valid; i++ {
+		v, _ := sizes[i].constant()
+		size[i], valid = v.bits, v.form == formSmall && v.scale == 0 && v.bits >= 0
+	}
+	if !valid || size[0] < 1 || size[0] > maxWideDigits || size[1] > size[0] {
+		return nil, fmt.Errorf("DECIMAL(precision, scale) takes a precision from 1 to %d, and a scale from 0 to the precision", maxWideDigits)
+	}
+	return decimalType(int32(size[0]), int32(size[1])), nil
+}
+
+// cast converts as CAST does. Where no value changes only the type does, so a test still skips.
+func cast(t term, to arrow.DataType, at place) (_ term, err error) {
+	from, target := t.class(), classOf(to)
+	if t.scientific && target == classString && t.spelling == "" {
+		if t, err = t.asFloat(doubleType); err != nil {
+			return term{}, err
+		}
+	} else if t.spelling != "" && target == classString {
+		return constantTerm(TextValue(t.spelling), to, at), nil
+	}
+	// Only a stored number is sure to be within the range of its type.
+	_, stored := t.scalar.(*input)
+	switch {
+	case vec.CanWiden(t.typ, to) && (stored || !from.isNumber()), isFinerTime(t.typ, to):
+		return term{scalar: t.scalar, typ: to, place: at}, nil
+	case from.family() == classTimestamp && target == classDate:
+		return derive(&truncation{mapping{t.scalar, fit(to), at}}, to, at, t)
+	}
+	convert := conversion(t.typ, to)
+	if convert == nil {
+		return term{}, at.invalid("cannot convert %s to %s", t, typeName(to))
+	}
+	return t.mapped(to, at, convert)
+}
+
+// isFinerTime reports whether to holds times of from's kind, in a unit that is no coarser.
+func isFinerTime(from, to arrow.DataType) bool {
+	_, hasUnit := to.(arrow.TemporalWithUnit)
+	return hasUnit && classOf(from).family() == classOf(to) && unitOf(from).scale <= unitOf(to).scale
+}
+
+// conversion returns nil for types that do not convert.
+func conversion(from, to arrow.DataType) unaryFunc {
+	source, target := classOf(from), classOf(to)
+	switch {
+	case source == classOpaque || target == classOpaque || target == classNull:
+		return nil
+	case target == classString:
+		return func(v Value) (Value, error) { return TextValue(v.sqlText(from)), nil }
+	case source == classString:
+		finish := fit(to)
+		return func(v Value) (Value, error) {
+			v, err := parseAs(to, v.text)
+			if err != nil {
+				return Value{}, err
+			}
+			return finish(v)
+		}
+	case source == classTimestamp && target == classTime:
+		finish := fit(to)
+		return func(v Value) (Value, error) { return finish(subtractExact(v, day.round(v, down))) }
+	case source.family() == target.family(), source == classBool && target.isNumber(), source.isNumber() && target == classBool:
+		return fit(to)
+	}
+	return nil
+}
+
+// fit returns the function that rounds a value to a type, and checks a number's range.
+func fit(to arrow.DataType) unaryFunc {
+	scale := unitOf(to).scale
+	switch classOf(to) {
+	case classBool:
+		return func(v Value) (Value, error) { return boolean(v.bits != 0), nil }
+	case classFloat:
+		return func(v Value) (Value, error) {
+			f := roundFloat(v.Float(), bitWidth(to))
+			if math.IsInf(f, 0) && (v.isExact() || !math.IsInf(v.Float(), 0)) {
+				return Value{}, overflow(v, doubleType, to)
+			}
+			return FloatValue(f), nil
+		}
+	case classInteger, classDecimal:
+		limits := limitsOf(to)
+		return func(v Value) (Value, error) {
+			if rounded := roundNumber(v, to, scale); !rounded.IsNull() && limits.hold(rounded) {
+				return rounded, nil
+			}
+			return Value{}, overflow(v, doubleType, to)
+		}
+	case classDate:
+		return func(v Value) (Value, error) { return day.round(v, down), nil }
+	case classBinary:
+		return func(v Value) (Value, error) {
+			if to.ID() == arrow.FIXED_SIZE_BINARY && len(v.text) != vec.Width(to) {
+				return Value{}, fmt.Errorf("%s takes exactly %d bytes, not %d", to, vec.Width(to), len(v.text))
+			}
+			return v, nil
+		}
+	}
+	return func(v Value) (Value, error) { return v.rescale(min(v.scale, scale), nearest), nil }
+}
+
+// roundNumber rounds as DuckDB does: halves go away from zero, but from a float to an integer
+// they go to the even one. It returns NULL for NaN and the infinities.
+func roundNumber(v Value, to arrow.DataType, scale int32) Value {
+	if v.isExact() {
+		return v.rescale(scale, nearest)
+	}
+	f := math.Round(v.Float() * math.Pow10(int(scale)))
+	if classOf(to) == classInteger {
+		f = math.RoundToEven(v.Float())
+	}
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return Value{}
+	case math.Abs(f) < 0x1p63:
+		return exact(int64(f), scale)
+	}
+	n, _ := big.NewFloat(f).Int(nil)
+	return exactBig(n, scale)
+}
+
+func overflow(v Value, from, to arrow.DataType) error {
+	return fmt.Errorf("overflow: %.80s does not fit %s", v.sqlText(from), to)
+}

@@ -1,0 +1,193 @@
+package expr
+
+import (
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/decimal256"
+
+	"flightd/internal/vec"
+)
+
+// The loops here store every row and then advance by 0 or 1, so no result is branched on.
+
+// withinKeeper returns the keeper of a Within.
+func withinKeeper(in *input, set Set, null bool) keeper {
+	if len(set.cuts) == 0 {
+		return func(f frame, rows []int32) ([]int32, error) {
+			return keepBits(vec.Validity(f[in.slot].Data()), set.start, rows), nil
+		}
+	}
+	if null {
+		others := withinKeeper(in, set.complement(), false)
+		return func(f frame, rows []int32) ([]int32, error) { return reject(f, rows, others) }
+	}
+	members := memberLoop(in.Type, set)
+	return func(f frame, rows []int32) ([]int32, error) {
+		a := f[in.slot]
+		return keepBits(vec.Validity(a.Data()), true, members(a, rows)), nil
+	}
+}
+
+func keepBits(bits vec.Bits, want bool, rows []int32) []int32 {
+	if bits.Bytes == nil {
+		return rows[:len(rows)*bit(want)]
+	}
+	n, flip := 0, bit(!want)
+	for _, row := range rows {
+		at := uint(bits.Offset + int(row))
+		rows[n] = row
+		n += int(bits.Bytes[at/8]>>(at%8)&1) ^ flip
+	}
+	return rows[:n]
+}
+
+// loop keeps the rows whose values are members of a set. It takes no notice of nulls.
+type loop func(a arrow.Array, rows []int32) []int32
+
+func memberLoop(t arrow.DataType, set Set) loop {
+	if storedAsInteger(t) {
+		words := newWordSet(t, set)
+		return func(a arrow.Array, rows []int32) []int32 { return integersOf(a).keep(words, rows) }
+	}
+	switch t.ID() {
+	case arrow.FLOAT32:
+		return floatLoop[float32](newWordSet(t, set))
+	case arrow.FLOAT64:
+		return floatLoop[float64](newWordSet(t, set))
+	case arrow.STRING, arrow.BINARY:
+		return textLoop(set)
+	case arrow.DECIMAL128:
+		return wideLoop(t, set, func(w [4]uint64) decimal128.Num { return decimal128.New(int64(w[1]), w[0]) })
+	case arrow.DECIMAL256:
+		return wideLoop(t, set, func(w [4]uint64) decimal256.Num { return decimal256.New(w[3], w[2], w[1], w[0]) })
+	case arrow.BOOL:
+		if yes := set.Has(boolean(true)); yes != set.Has(boolean(false)) {
+			return func(a arrow.Array, rows []int32) []int32 {
+				return keepBits(vec.Bits{Bytes: vec.Buffer(a.Data(), 1), Offset: a.Data().Offset()}, yes, rows)
+			}
+		}
+	}
+	return func(a arrow.Array, rows []int32) []int32 {
+		return slices.DeleteFunc(rows, func(row int32) bool { return !set.Has(peek(a, int(row))) })
+	}
+}
+
+func floatLoop[T float32 | float64](set *wordSet) loop {
+	return func(a arrow.Array, rows []int32) []int32 { return keepFloats(vec.Values[T](a.Data()), set, rows) }
+}
+
+func keepFloats[T float32 | float64](values []T, set *wordSet, rows []int32) []int32 {
+	n := 0
+	if set.buckets != nil {
+		for _, row := range rows {
+			rows[n] = row
+			n += set.bit(uint64(floatKey(float64(values[row]))))
+		}
+		return rows[:n]
+	}
+	base, width, outside := set.base, set.width, set.outside
+	for _, row := range rows {
+		rows[n] = row
+		n += bit(uint64(floatKey(float64(values[row])))-base < width) ^ outside
+	}
+	return rows[:n]
+}
+
+// textLoop ranks a row among the cuts by its head, and compares text only where heads tie.
+func textLoop(set Set) loop {
+	heads, ties := make([]uint64, len(set.cuts)), make([]int32, len(set.cuts))
+	for i, cut := range set.cuts {
+		if heads[i], ties[i] = headOf(cut.text), 1; i > 0 && heads[i-1] == heads[i] {
+			ties[i] += ties[i-1]
+		}
+	}
+	return func(a arrow.Array, rows []int32) []int32 {
+		values, n, start := textsOf(a), 0, bit(set.start)
+		for _, row := range rows {
+			head := values.head(int(row))
+			rank := rankWord(heads, head)
+			if rank > 0 && heads[rank-1] == head {
+				tied, text := set.cuts[rank-int(ties[rank-1]):rank], values.at(int(row))
+				rank += sort.Search(len(tied), func(i int) bool { return tied[i].text > text }) - len(tied)
+			}
+			rows[n] = row
+			n += rank&1 ^ start
+		}
+		return rows[:n]
+	}
+}
+
+// wideDecimal is decimal128.Num or decimal256.Num.
+type wideDecimal[T any] interface{ Less(T) bool }
+
+func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uint64) T) loop {
+	least, greatest := storedRange(t)
+	set = set.stored(unitOf(t), least, greatest)
+	cuts := make([]T, len(set.cuts))
+	for i, cut := range set.cuts {
+		cuts[i] = fromWords(cut.words())
+	}
+	return func(a arrow.Array, rows []int32) []int32 {
+		values, n, start := vec.Values[T](a.Data()), 0, bit(set.start)
+		for _, row := range rows {
+			rank := 0
+			for size := len(cuts); size > 0; size /= 2 {
+				rank += (size - size/2) * bit(!values[row].Less(cuts[rank+size/2]))
+			}
+			rows[n] = row
+			n += rank&1 ^ start
+		}
+		return rows[:n]
+	}
+}
+
+var keyBuffers = sync.Pool{New: func() any { return new([]uint64) }}
+
+// columnsKeeper compares two columns by their OrderKeys, or is nil where that cannot be done.
+func columnsKeeper(c *comparison, w wanted) keeper {
+	left, isLeft := c.left.(*input)
+	right, isRight := c.right.(*input)
+	if !isLeft || !isRight || w.null || w.yes == w.no || !sameOrderKeys(left.Type, right.Type) {
+		return nil
+	}
+	passing := c.order
+	if w.no {
+		passing ^= less | equal | greater
+	}
+	return func(f frame, rows []int32) ([]int32, error) {
+		a, b := f[left.slot], f[right.slot]
+		keys := keyBuffers.Get().(*[]uint64)
+		defer keyBuffers.Put(keys)
+		*keys = slices.Grow((*keys)[:0], 2*a.Len())
+		x, y, n := (*keys)[:a.Len()], (*keys)[a.Len():2*a.Len()], 0
+		OrderKeys(a, x)
+		OrderKeys(b, y)
+		for _, row := range rows {
+			rows[n] = row
+			n += passing.bit(bit(x[row] > y[row]) - bit(x[row] < y[row]))
+		}
+		return keepBits(vec.Validity(a.Data()), true, keepBits(vec.Validity(b.Data()), true, rows[:n])), nil
+	}
+}
+
+func sameOrderKeys(a, b arrow.DataType) bool {
+	return vec.IsFloat(a) && vec.IsFloat(b) ||
+		storedAsInteger(a) && storedAsInteger(b) && unitOf(a) == unitOf(b) && arrow.IsUnsignedInteger(a.ID()) == arrow.IsUnsignedInteger(b.ID())
+}
+
+// scalarKeeper evaluates any predicate.
+func scalarKeeper(s scalar, w wanted) keeper {
+	passes := [4]int{bit(w.null), bit(w.null), bit(w.no), bit(w.yes)}
+	return func(f frame, rows []int32) (_ []int32, err error) {
+		n := 0
+		for row, v := range each(s, f, rows, &err) {
+			rows[n] = row
+			n += passes[2*bit(!v.IsNull())+bit(v.bits != 0)]
+		}
+		return rows[:n], err
+	}
+}

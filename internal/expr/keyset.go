@@ -1,0 +1,81 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+)
+
+// KeySet collects the keys of an upsert. It is not safe for concurrent use.
+type KeySet struct {
+	fields []Field
+	rows   map[Key]int // the row that had each key
+	values [][]Value   // of each field
+}
+
+// NewKeySet returns an empty set of keys over distinct, orderable top-level columns.
+func NewKeySet(fields []Field) *KeySet {
+	return &KeySet{fields, map[Key]int{}, make([][]Value, len(fields))}
+}
+
+// Add adds the key of each row of columns, which follow the fields. It refuses a key that
+// holds a null or was added before. Rows count from 0, over all calls.
+func (k *KeySet) Add(columns []arrow.Array) error {
+	var key []byte
+	for row := range columns[0].Len() {
+		for i, a := range columns {
+			v := ValueAt(a, row)
+			if v.IsNull() {
+				return fault.Invalid("row %d has a null in its key (%s): an upsert needs every key column", len(k.rows), k.describe(columns, row))
+			}
+			k.values[i] = append(k.values[i], v)
+		}
+		key = AppendKey(key[:0], columns, row)
+		if first, repeated := k.rows[Key(key)]; repeated {
+			return fault.Invalid("row %d repeats the key of row %d (%s): an upsert takes each key once", len(k.rows), first, k.describe(columns, row))
+		}
+		k.rows[Key(key)] = len(k.rows)
+	}
+	return nil
+}
+
+func (k *KeySet) describe(columns []arrow.Array, row int) string {
+	parts := make([]string, len(columns))
+	for i, a := range columns {
+		text := "NULL"
+		if v := peek(a, row); v.form == formText {
+			text = fmt.Sprintf("%.100q", v.text)
+		} else if !v.IsNull() {
+			text = v.sqlText(a.DataType())
+		}
+		parts[i] = k.fields[i].Name + " = " + text
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Filter returns the filter for rows whose key is in the set, with the set's fields in order.
+// The filter shares the set's memory, so no Add may follow.
+func (k *KeySet) Filter() *Filter {
+	var in inputs
+	var terms []*Condition
+	for i, field := range k.fields {
+		terms = append(terms, within(in.add(k.fields, rootOf(field).Column), points(k.values[i], unitOf(field.Type).scale), false))
+	}
+	if len(k.fields) > 1 {
+		// Each column's own values allow every combination of them, so the whole key is checked too.
+		rows := k.rows
+		terms = append(terms, opaque(func(f frame, candidates []int32) ([]int32, error) {
+			var key []byte
+			return slices.DeleteFunc(candidates, func(row int32) bool {
+				key = AppendKey(key[:0], f, int(row))
+				_, found := rows[Key(key)]
+				return !found
+			}), nil
+		}))
+	}
+	return newFilter(in, join(And, terms))
+}

@@ -1,0 +1,102 @@
+package expr
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// maxNumberDigits limits a literal's length and its exponent. Every double fits.
+const maxNumberDigits = 1100
+
+// parseAs reads text as a value of t's class. It does not round it to t, or check t's range.
+func parseAs(t arrow.DataType, text string) (Value, error) {
+	c, trimmed := classOf(t), strings.TrimSpace(text)
+	switch c {
+	case classBinary:
+		return parseBytes(t, text)
+	case classBool:
+		return parseBool(trimmed)
+	case classDate, classTimestamp:
+		return parseTimestamp(trimmed)
+	case classTime:
+		return parseTime(trimmed)
+	case classDuration:
+		return parseDuration(trimmed)
+	}
+	if c == classFloat && isFloatWord(trimmed) {
+		f, err := strconv.ParseFloat(trimmed, 64)
+		return FloatValue(f), err
+	}
+	return parseNumber(trimmed)
+}
+
+func isFloatWord(text string) bool {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
+		return true
+	}
+	return false
+}
+
+// parseNumber reads a decimal number exactly, with a scale that is not negative.
+func parseNumber(text string) (Value, error) {
+	digits, exponent := text, 0
+	var err error
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		digits = text[:at]
+		exponent, err = strconv.Atoi(text[at+1:])
+	}
+	whole, fraction, _ := strings.Cut(digits, ".")
+	if len(text) > maxNumberDigits || exponent > maxNumberDigits || exponent < -maxNumberDigits {
+		return Value{}, fmt.Errorf("the number %.40q is out of range: the limit is %d digits", text, maxNumberDigits)
+	}
+	if err == nil && !strings.ContainsAny(fraction, "+-") {
+		scale := int32(len(fraction) - exponent)
+		if n, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil {
+			return exact(n, scale).rescale(max(scale, 0), down), nil
+		}
+		if n, ok := new(big.Int).SetString(whole+fraction, 10); ok {
+			return exactBig(n, scale).rescale(max(scale, 0), down), nil
+		}
+	}
+	return Value{}, fmt.Errorf("%.40q is not a number", text)
+}
+
+func parseBool(text string) (Value, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "1":
+		return boolean(true), nil
+	case "false", "f", "no", "n", "0":
+		return boolean(false), nil
+	}
+	return Value{}, fmt.Errorf("%.40q is not a boolean: write TRUE or FALSE", text)
+}
+
+var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// parseBytes reverses escapeBytes. For 16 fixed bytes it also reads a UUID.
+func parseBytes(t arrow.DataType, text string) (Value, error) {
+	if t.ID() == arrow.FIXED_SIZE_BINARY && bitWidth(t) == 128 && uuidPattern.MatchString(text) {
+		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+		return TextValue(string(raw)), err
+	}
+	parts := strings.Split(text, `\`)
+	raw := []byte(parts[0])
+	for _, part := range parts[1:] {
+		var err error
+		if len(part) >= 3 && part[0] == 'x' {
+			if raw, err = hex.AppendDecode(raw, []byte(part[1:3])); err == nil {
+				raw = append(raw, part[3:]...)
+				continue
+			}
+		}
+		return Value{}, fmt.Errorf(`%.40q is not a binary value: a backslash must start \xHH, as in \x5C for itself`, text)
+	}
+	return TextValue(string(raw)), nil
+}

@@ -1,0 +1,169 @@
+package expr
+
+import "github.com/apache/arrow-go/v18/arrow"
+
+func connect(op Op, at place, operands ...term) (_ term, err error) {
+	for i := range operands {
+		if operands[i], err = operands[i].asPredicate(); err != nil {
+			return term{}, err
+		}
+	}
+	return derive(&logic{op, scalars(operands)}, booleanType, at, operands...)
+}
+
+func not(t term, at place) (term, error) {
+	t, err := t.asPredicate()
+	if err != nil {
+		return term{}, err
+	}
+	flip := func(v Value) (Value, error) { return boolean(v.bits == 0), nil }
+	return derive(&negation{mapping{t.scalar, flip, at}}, booleanType, at, t)
+}
+
+// test returns the predicate that t is in set, which is ifNull where t is NULL.
+func test(t term, set Set, ifNull Value, at place) (term, error) {
+	return derive(&membership{t, set, ifNull}, booleanType, at, t)
+}
+
+func isNull(t term, at place) (term, error) { return test(t, Set{}, boolean(true), at) }
+
+// family groups the classes that compare with each other.
+func (c class) family() class {
+	switch c {
+	case classInteger, classFloat:
+		return classDecimal
+	case classDate:
+		return classTimestamp
+	}
+	return c
+}
+
+func (c class) isNumber() bool { return c.family() == classDecimal }
+
+// align returns two operands in forms that Compare orders.
+func align(a, b term, at place) (_, _ term, err error) {
+	if a, b, err = meet(a, b); err != nil || a.isNull() || b.isNull() {
+		return a, b, err
+	}
+	x, y := a.class(), b.class()
+	switch {
+	case x == classOpaque || y == classOpaque:
+		return a, b, at.invalid("cannot compare %s with %s: lists, maps and structs allow only IS [NOT] NULL", a, b)
+	case x == classFloat && y.isNumber():
+		b, err = b.asFloat(roundingType(a, b))
+	case y == classFloat && x.isNumber():
+		a, err = a.asFloat(roundingType(b, a))
+	case x.family() == y.family(), x == classBool && y == classInteger, x == classInteger && y == classBool:
+	default:
+		err = at.invalid("cannot compare %s with %s%s", a, b, mismatchHint(x, y)+mismatchHint(y, x))
+	}
+	return a, b, err
+}
+
+// roundingType returns the type to which a number rounds when it is compared with a float.
+func roundingType(float, number term) arrow.DataType {
+	if _, fixed := number.constant(); fixed {
+		return float.typ
+	}
+	return floatTypeOf(float)
+}
+
+func mismatchHint(c, other class) string {
+	if !other.isNumber() {
+		return ""
+	}
+	return map[class]string{
+		classString:    ": put a string in single quotes, or use CAST",
+		classDate:      ": write a date as '2025-01-31'",
+		classTimestamp: ": write a timestamp as '2025-01-31 12:00:00'",
+		classTime:      ": write a time as '12:00:00'",
+		classDuration:  ": write a duration with its unit, as '90 seconds'",
+	}[c]
+}
+
+func compare(a term, o order, b term, at place) (term, error) {
+	a, b, err := align(a, b, at)
+	if err != nil || a.isNull() || b.isNull() {
+		return constantTerm(Value{}, booleanType, at), err
+	}
+	x, leftFixed := a.constant()
+	y, rightFixed := b.constant()
+	switch {
+	case leftFixed == rightFixed:
+		holds := func(x, y Value) (Value, error) { return exact(int64(o.bit(Compare(x, y))), 0), nil }
+		return derive(&comparison{pairing{a.scalar, b.scalar, holds, at}, o}, booleanType, at, a, b)
+	case leftFixed:
+		a, o, y = b, o.mirror(), x
+	}
+	return test(a, ordered(o, y, unitOf(a.typ).scale), Value{}, at)
+}
+
+// is binds IS NOT DISTINCT FROM: coalesce(a = b, a IS NULL AND b IS NULL).
+func is(a, b term, at place) (term, error) {
+	switch {
+	case b.isNull():
+		return isNull(a, at)
+	case a.isNull():
+		return isNull(b, at)
+	}
+	same, err := compare(a, equal, b, at)
+	if err != nil {
+		return term{}, err
+	}
+	_, leftFixed := a.constant()
+	if _, rightFixed := b.constant(); leftFixed || rightFixed {
+		return test(same, ordered(equal, boolean(true), 0), boolean(false), at)
+	}
+	bothNull := &logic{And, []scalar{&membership{a, Set{}, boolean(true)}, &membership{b, Set{}, boolean(true)}}}
+	return derive(&coalescence{[]scalar{same.scalar, bothNull}}, booleanType, at, same)
+}
+
+func between(t, low, high term, at place) (term, error) {
+	above, err := compare(t, greater|equal, low, at)
+	if err != nil {
+		return term{}, err
+	}
+	below, err := compare(t, less|equal, high, at)
+	if err != nil {
+		return term{}, err
+	}
+	return connect(And, at, above, below)
+}
+
+// in binds an OR of equalities, with all the constants in one Set.
+func in(t term, items []term, at place) (term, error) {
+	var exacts, floats []Value // the latter need an exact t as a float
+	var alternatives []term
+	_, fixed := t.constant()
+	for _, item := range items {
+		_, aligned, err := align(t, item, item.place)
+		if err != nil {
+			return term{}, err
+		}
+		v, isConstant := aligned.constant()
+		switch {
+		case fixed || !isConstant || v.IsNull():
+			same, err := compare(t, equal, item, item.place)
+			if err != nil {
+				return term{}, err
+			}
+			alternatives = append(alternatives, same)
+		case v.form == formFloat && t.class() != classFloat:
+			floats = append(floats, v)
+		default:
+			exacts = append(exacts, v)
+		}
+	}
+	if len(exacts) > 0 {
+		set := points(exacts, unitOf(t.typ).scale)
+		alternatives = append(alternatives, term{scalar: &membership{t, set, Value{}}, typ: booleanType})
+	}
+	if len(floats) > 0 {
+		float, err := t.asFloat(doubleType)
+		if err != nil {
+			return term{}, err
+		}
+		alternatives = append(alternatives, term{scalar: &membership{float, points(floats, 0), Value{}}, typ: booleanType})
+	}
+	return connect(Or, at, alternatives...)
+}

@@ -1,0 +1,70 @@
+// Package syntax parses SQL expressions into trees. It knows nothing of columns or types.
+// A parser of statements can drive a Parser token by token, and ask it for expressions.
+package syntax
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"flightd/internal/fault"
+)
+
+// MaxDepth limits how deeply an expression nests. Chains of AND or OR, and IN lists, are one
+// level however long they are.
+const MaxDepth = 1000
+
+// Kind says what a Node is, and so which of its fields are set.
+type Kind uint8
+
+// NOT IN, NOT LIKE and their like are a Not around the plain form.
+const (
+	Null       Kind = iota
+	True
+	False
+	Number          // Text, with any minus sign
+	String          // Text, without quotes or escapes
+	Bytes           // Text holds the hex digits of X'…'
+	Param           // ?
+	Name            // Path
+	Call            // Text(Args...)
+	Cast            // CAST(Args[0] AS Text(Args[1:]...)), also for :: and for DATE '…'
+	And             // two or more Args
+	Or              // two or more Args
+	Not             // Args[0]
+	Compare         // Args[0] Text Args[1], where Text is one of = <> < <= > >=
+	Is              // Args[0] IS NOT DISTINCT FROM Args[1], also for IS NULL and IS TRUE
+	Between         // Args[0] BETWEEN Args[1] AND Args[2]
+	In              // Args[0] IN (Args[1:]...)
+	Like            // Args[0] Text Args[1] [ESCAPE Args[2]], where Text is LIKE or ILIKE
+	Concat          // Args[0] || Args[1]
+	Arithmetic      // Args[0] Text Args[1], where Text is one of + - * /
+	Negate          // -Args[0]
+)
+
+// Node is an expression. Args are in the order of the text.
+type Node struct {
+	Kind Kind
+	// Offset is the byte at which the node's operator, or the node itself, starts.
+	Offset int
+	Text   string
+	Path   []Identifier
+	Args   []*Node
+
+	height int
+}
+
+// Identifier is one part of a dotted name.
+type Identifier struct {
+	Text   string
+	Quoted bool
+}
+
+// ErrorAt returns an ErrInvalid that places cause at a byte offset of source.
+// It gives the position in characters, counted from 1.
+func ErrorAt(source string, offset int, cause error) error {
+	near := "the end"
+	if offset < len(source) {
+		near = fmt.Sprintf("near %.24q", source[offset:])
+	}
+	return fault.Invalid("at position %d (%s): %w", utf8.RuneCountInString(source[:offset])+1, near, cause)
+}

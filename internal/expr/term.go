@@ -1,0 +1,223 @@
+package expr
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr/syntax"
+)
+
+// place is where in its source a part of an expression stands.
+type place struct {
+	source string
+	offset int
+}
+
+func (p place) wrap(err error) error { return syntax.ErrorAt(p.source, p.offset, err) }
+
+func (p place) invalid(format string, args ...any) error { return p.wrap(fmt.Errorf(format, args...)) }
+
+// The types of computed values. Nanoseconds are only their grid: a Value has no limit of range.
+var (
+	booleanType   = arrow.FixedWidthTypes.Boolean
+	integerType   = arrow.PrimitiveTypes.Int64
+	floatType     = arrow.PrimitiveTypes.Float32
+	doubleType    = arrow.PrimitiveTypes.Float64
+	stringType    = arrow.BinaryTypes.String
+	binaryType    = arrow.BinaryTypes.Binary
+	dateType      = arrow.FixedWidthTypes.Date32
+	timeType      = arrow.FixedWidthTypes.Time64ns
+	durationType  = arrow.FixedWidthTypes.Duration_ns
+	timestampType = &arrow.TimestampType{Unit: arrow.Nanosecond}
+)
+
+const (
+	maxDigits     = 38
+	maxWideDigits = 76
+)
+
+func decimalType(precision, scale int32) arrow.DataType {
+	if precision > maxDigits {
+		return &arrow.Decimal256Type{Precision: precision, Scale: scale}
+	}
+	return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+}
+
+// term is a bound expression.
+// INVARIANT: unless it is a constant, its exact values have no digits past the scale of typ.
+type term struct {
+	scalar
+	typ   arrow.DataType
+	place place
+	// spelling is the text of a numeric parameter, for when it meets a string.
+	spelling string
+	// untyped marks a string literal, which takes the type that it meets.
+	untyped bool
+	// scientific marks a literal with an exponent: exact in comparisons, a double elsewhere.
+	scientific bool
+}
+
+func constantTerm(v Value, typ arrow.DataType, at place) term {
+	return term{scalar: &constant{v}, typ: typ, place: at}
+}
+
+func stringTerm(text string, at place) term {
+	t := constantTerm(TextValue(text), stringType, at)
+	t.untyped = true
+	return t
+}
+
+func numberTerm(text string, at place) (term, error) {
+	v, err := parseNumber(text)
+	if err != nil {
+		return term{}, at.wrap(err)
+	}
+	t := constantTerm(v, integerType, at)
+	if v.form == formBig || strings.Contains(text, ".") || v.scale > 0 {
+		precision := int32(maxDigits)
+		if len(text) > maxDigits+1 {
+			precision = maxWideDigits
+		}
+		t.typ = decimalType(precision, v.scale)
+	}
+	t.scientific = strings.ContainsAny(text, "eE")
+	return t, nil
+}
+
+// derive returns the term that s computes from operands. If they are constants, so is it.
+func derive(s scalar, typ arrow.DataType, at place, operands ...term) (term, error) {
+	for _, operand := range operands {
+		if _, ok := operand.constant(); !ok {
+			return term{scalar: s, typ: typ, place: at}, nil
+		}
+	}
+	result := make([]Value, 1)
+	err := s.eval(nil, make([]int32, 1), result)
+	return constantTerm(result[0], typ, at), err
+}
+
+func (t term) mapped(typ arrow.DataType, at place, apply unaryFunc) (term, error) {
+	return derive(&mapping{t.scalar, apply, at}, typ, at, t)
+}
+
+func paired(a, b term, typ arrow.DataType, at place, apply binaryFunc) (term, error) {
+	return derive(&pairing{a.scalar, b.scalar, apply, at}, typ, at, a, b)
+}
+
+func scalars(terms []term) []scalar {
+	all := make([]scalar, len(terms))
+	for i, t := range terms {
+		all[i] = t.scalar
+	}
+	return all
+}
+
+func (t term) constant() (Value, bool) {
+	if c, ok := t.scalar.(*constant); ok {
+		return c.value, true
+	}
+	return Value{}, false
+}
+
+func (t term) class() class { return classOf(t.typ) }
+
+func (t term) isNull() bool {
+	v, ok := t.constant()
+	return ok && v.IsNull()
+}
+
+// String names t in messages.
+func (t term) String() string {
+	if in, ok := t.scalar.(*input); ok {
+		return fmt.Sprintf("column %q (%s)", in.Name, typeName(t.typ))
+	}
+	return "a value of type " + typeName(t.typ)
+}
+
+func typeName(t arrow.DataType) string {
+	if t.ID() == arrow.STRING {
+		return "string"
+	}
+	return t.String()
+}
+
+// meeting returns t as it is read beside a value of another type. Only literals change.
+func (t term) meeting(other arrow.DataType) (term, error) {
+	c := classOf(other)
+	if t.spelling != "" && c == classString {
+		return stringTerm(t.spelling, t.place), nil
+	}
+	if !t.untyped || c == classString || c == classNull || c == classOpaque {
+		return t, nil
+	}
+	text, _ := t.constant()
+	if c == classInteger || c == classDecimal || c == classFloat && !isFloatWord(text.text) {
+		return numberTerm(strings.TrimSpace(text.text), t.place)
+	}
+	v, err := parseAs(other, text.text)
+	if err != nil {
+		return term{}, t.place.wrap(err)
+	}
+	switch {
+	case c == classDate && Compare(v, day.round(v, down)) == 0:
+		other = dateType
+	case c == classDate || c == classTimestamp:
+		other = timestampType
+	case c == classTime:
+		other = timeType
+	case c == classDuration:
+		other = durationType
+	}
+	return constantTerm(v, other, t.place), nil
+}
+
+// meet applies meeting to both operands of an operator.
+func meet(a, b term) (_, _ term, err error) {
+	if a.untyped {
+		a, err = a.meeting(b.typ)
+		return a, b, err
+	}
+	if b, err = b.meeting(a.typ); err == nil {
+		a, err = a.meeting(b.typ)
+	}
+	return a, b, err
+}
+
+// asFloat returns a number as a float of this type. A float is never narrowed. A number past
+// the type's range stays finite, so that it still orders below infinity.
+func (t term) asFloat(typ arrow.DataType) (term, error) {
+	if t.class() == classFloat {
+		return t, nil
+	}
+	width := bitWidth(typ)
+	return t.mapped(typ, t.place, func(v Value) (Value, error) {
+		f := v.Float()
+		if rounded := roundFloat(f, width); !math.IsInf(rounded, 0) {
+			return FloatValue(rounded), nil
+		}
+		return FloatValue(max(-math.MaxFloat64, min(f, math.MaxFloat64))), nil
+	})
+}
+
+// floatTypeOf returns the type in which numbers are computed together, or nil if all are exact.
+func floatTypeOf(terms ...term) (typ arrow.DataType) {
+	for _, t := range terms {
+		if t.scientific || t.typ.ID() == arrow.FLOAT64 {
+			return doubleType
+		} else if t.class() == classFloat {
+			typ = floatType
+		}
+	}
+	return typ
+}
+
+func (t term) asPredicate() (term, error) {
+	t, err := t.meeting(booleanType)
+	if err == nil && t.class() != classBool && t.class() != classNull {
+		err = t.place.invalid("expected a condition, such as a comparison, but this is %s", t)
+	}
+	return t, err
+}

@@ -1,0 +1,122 @@
+package expr
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// wordSet is a Set over 64-bit words: stored integers, sign-extended, or floatKeys.
+//
+// Words are measured from the first cut, and wrap around. INVARIANT: the cuts are even in
+// number, so words below the first and words past the last are alike, and offset < width tells
+// both from the rest.
+type wordSet struct {
+	base, width uint64
+	outside     int // 1 if the words outside are members
+
+	// The rest is set only where there are more than two cuts.
+	offsets []uint64
+	// buckets[offset>>shift] is 1 for members, 0 for others, or mixed. The last is for outside.
+	buckets []uint8
+	shift   uint8
+}
+
+const (
+	mixed         = 2
+	bucketsPerCut = 32
+	minBuckets    = 1 << 10
+	maxBuckets    = 1 << 20
+)
+
+func newWordSet(t arrow.DataType, set Set) *wordSet {
+	least, greatest := exact(math.MinInt64, 0), exact(math.MaxInt64, 0)
+	if classOf(t) != classFloat {
+		least, greatest = storedRange(t)
+		set = set.stored(unitOf(t), least, greatest)
+	}
+	cuts := make([]uint64, 0, len(set.cuts)+1)
+	if len(set.cuts)%2 == 1 {
+		cuts, set.start = append(cuts, uint64(least.bits)), !set.start
+	}
+	for _, cut := range set.cuts {
+		if cut.form == formBig {
+			cuts = append(cuts, cut.words()[0])
+		} else {
+			cuts = append(cuts, uint64(cut.bits))
+		}
+	}
+	s := &wordSet{outside: bit(set.start)}
+	if len(cuts) > 0 {
+		s.base, s.width = cuts[0], cuts[len(cuts)-1]-cuts[0]
+	}
+	if len(cuts) > 2 {
+		s.index(cuts)
+	}
+	return s
+}
+
+// index fills the buckets. Where the cuts lie close together they amount to a bitmap.
+func (s *wordSet) index(cuts []uint64) {
+	for i := range cuts {
+		cuts[i] -= s.base
+	}
+	s.offsets = cuts
+	s.shift = uint8(bits.Len64(s.width / uint64(min(max(bucketsPerCut*len(cuts), minBuckets), maxBuckets))))
+	s.buckets = make([]uint8, s.width>>s.shift+2)
+	rank := 0
+	for i := range s.buckets {
+		state := uint8(rank&1 ^ s.outside)
+		for ; rank < len(cuts) && cuts[rank]>>s.shift == uint64(i); rank++ {
+			if state ^= 1; cuts[rank] != uint64(i)<<s.shift {
+				state |= mixed
+			}
+		}
+		s.buckets[i] = state
+	}
+}
+
+// bit returns 1 for a member. It requires buckets.
+func (s *wordSet) bit(word uint64) int {
+	state := s.buckets[min((word-s.base)>>(s.shift&63), uint64(len(s.buckets)-1))]
+	if state < mixed {
+		return int(state)
+	}
+	return rankWord(s.offsets, word-s.base)&1 ^ s.outside
+}
+
+// rankWord counts the sorted words that are at or below word, with no branch on the data.
+func rankWord(sorted []uint64, word uint64) (rank int) {
+	for size := uint(len(sorted)); size > 0; size /= 2 {
+		rank += int(size-size/2) & -bit(sorted[rank+int(size/2)] <= word)
+	}
+	return rank
+}
+
+// stored returns the set in terms of the integers that a column stores. It drops the cuts
+// that cannot tell any two from least to greatest apart.
+func (s Set) stored(u unit, least, greatest Value) Set {
+	counts := Set{s.start, make([]Value, 0, len(s.cuts))}
+	for _, cut := range s.cuts {
+		if count := u.count(cut, up); Compare(count, least) <= 0 {
+			counts.start = !counts.start
+		} else if Compare(count, greatest) <= 0 {
+			counts.flip(count)
+		}
+	}
+	return counts
+}
+
+// storedRange returns the least and the greatest integer that an exact type other than bool stores.
+func storedRange(t arrow.DataType) (least, greatest Value) {
+	if decimal, ok := t.(arrow.DecimalType); ok {
+		greatest = addExact(powerOfTen(decimal.GetPrecision()), exact(-1, 0))
+		return negateExact(greatest), greatest
+	}
+	spare := 64 - bitWidth(t)
+	if arrow.IsUnsignedInteger(t.ID()) {
+		return exact(0, 0), unsigned(math.MaxUint64 >> spare)
+	}
+	return exact(math.MinInt64>>spare, 0), exact(math.MaxInt64>>spare, 0)
+}
