@@ -18,27 +18,27 @@ type Kind uint8
 
 // NOT IN, NOT LIKE and their like are a Not around the plain form.
 const (
-	Null       Kind = iota
+	Null Kind = iota
 	True
 	False
-	Number          // Text, with any minus sign
-	String          // Text, without quotes or escapes
-	Bytes           // Text holds the hex digits of X'…'
-	Param           // ?
-	Name            // Path
-	Call            // Text(Args...)
-	Cast            // CAST(Args[0] AS Text(Args[1:]...)), also for :: and for DATE '…'
-	And             // two or more Args
-	Or              // two or more Args
-	Not             // Args[0]
-	Compare         // Args[0] Text Args[1], where Text is one of = <> < <= > >=
-	Is              // Args[0] IS NOT DISTINCT FROM Args[1], also for IS NULL and IS TRUE
-	Between         // Args[0] BETWEEN Args[1] AND Args[2]
-	In              // Args[0] IN (Args[1:]...)
-	Like            // Args[0] Text Args[1] [ESCAPE Args[2]], where Text is LIKE or ILIKE
-	Concat          // Args[0] || Args[1]
-	Arithmetic      // Args[0] Text Args[1], where Text is one of + - * /
-	Negate          // -Args[0]
+	Number     // Text, with any minus sign
+	String     // Text, without quotes or escapes
+	Bytes      // Text holds the hex digits of X'…'
+	Param      // ?
+	Name       // Path
+	Call       // Text(Args...)
+	Cast       // CAST(Args[0] AS Text(Args[1:]...)), also for :: and for DATE '…'
+	And        // two or more Args
+	Or         // two or more Args
+	Not        // Args[0]
+	Compare    // Args[0] Text Args[1], where Text is one of = <> < <= > >=
+	Is         // Args[0] IS NOT DISTINCT FROM Args[1], also for IS NULL and IS TRUE
+	Between    // Args[0] BETWEEN Args[1] AND Args[2]
+	In         // Args[0] IN (Args[1:]...)
+	Like       // Args[0] Text Args[1] [ESCAPE Args[2]], where Text is LIKE or ILIKE
+	Concat     // Args[0] || Args[1]
+	Arithmetic // Args[0] Text Args[1], where Text is one of + - * /
+	Negate     // -Args[0]
 )
 
 // Node is an expression. Args are in the order of the text.
