@@ -1,0 +1,108 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/skip"
+)
+
+// Matches holds positions of live rows by file. No bitmap is empty, and none may be changed.
+type Matches map[snapshot.FileID]*roaring.Bitmap
+
+// Rows counts the positions.
+func (m Matches) Rows() (rows int64) {
+	for _, positions := range m {
+		rows += int64(positions.GetCardinality())
+	}
+	return rows
+}
+
+// Matcher finds the rows that pass one filter. It reads no file twice, so asking again after
+// a commit costs only what is new. It is not safe for concurrent use.
+type Matcher struct {
+	Filter *expr.Filter
+
+	scanner *Scanner
+	seen    map[snapshot.FileID]sighting
+}
+
+// sighting is the matches among the rows that were not deleted at the time.
+type sighting struct{ matches, deleted *roaring.Bitmap }
+
+func (s sighting) covers(f *snapshot.File) bool {
+	return s.matches != nil && (s.deleted == nil || s.deleted == f.Deleted ||
+		f.Deleted != nil && s.deleted.AndCardinality(f.Deleted) == s.deleted.GetCardinality())
+}
+
+// Matcher returns a matcher for a filter, which is nil for all rows.
+func (s *Scanner) Matcher(filter *expr.Filter) *Matcher {
+	return &Matcher{Filter: filter, scanner: s, seen: map[snapshot.FileID]sighting{}}
+}
+
+// Match returns the live rows of files that pass. A file that passes whole is not read.
+func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Matches, error) {
+	p := newPlan(files, Query{Filter: m.Filter})
+	candidates := slices.Clone(p.files)
+	found := map[snapshot.FileID]*roaring.Bitmap{}
+	p.files = slices.DeleteFunc(p.files, func(c candidate) bool {
+		if m.seen[c.file.ID].covers(c.file) {
+			return true
+		}
+		found[c.file.ID] = roaring.New()
+		if c.verdict == skip.All {
+			found[c.file.ID].AddRange(0, uint64(c.file.Rows))
+		}
+		return c.verdict == skip.All
+	})
+	if err := m.read(ctx, p, found); err != nil {
+		return nil, err
+	}
+
+	matches := Matches{}
+	for _, c := range candidates {
+		if positions := found[c.file.ID]; positions != nil {
+			positions.RunOptimize()
+			m.seen[c.file.ID] = sighting{positions, c.file.Deleted}
+		}
+		positions := m.seen[c.file.ID].matches
+		if c.file.Deleted != nil {
+			positions = roaring.AndNot(positions, c.file.Deleted)
+		}
+		if !positions.IsEmpty() {
+			matches[c.file.ID] = positions
+		}
+	}
+	return matches, nil
+}
+
+func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*roaring.Bitmap) error {
+	type result struct {
+		piece
+		matches []int32
+	}
+	window, granted := m.scanner.reserve(p)
+	defer m.scanner.lane.Release(granted)
+	for r, err := range inOrder(m.scanner.pieces(ctx, p), window, func(next piece) (result, error) {
+		source := &chunkSource{Scanner: m.scanner, piece: next, remember: m.scanner.chunks != nil}
+		rows, err := source.matches(ctx, m.Filter)
+		return result{next, rows}, err
+	}) {
+		if err != nil {
+			return err
+		}
+		positions, first := found[r.file.ID], r.firstRow()
+		if r.matches == nil {
+			positions.AddRange(uint64(first), uint64(first+r.rows()))
+		}
+		for _, row := range r.matches {
+			positions.Add(uint32(first) + uint32(row))
+		}
+	}
+	return nil
+}

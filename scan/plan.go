@@ -1,0 +1,179 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"flightd/internal/datafile"
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/skip"
+)
+
+// Query says what to read.
+type Query struct {
+	Fields []expr.Field
+	// Filter is nil for all rows.
+	Filter *expr.Filter
+	// Limit is nil for no limit.
+	Limit *int64
+	// Part picks one of Parts disjoint and even shares of the work. Parts is 0 for all of it.
+	Part, Parts int
+	// ReadAll turns skipping off, which must not change the result.
+	ReadAll bool
+}
+
+// candidate is a file that statistics could not rule out.
+type candidate struct {
+	file    *snapshot.File
+	verdict skip.Verdict
+}
+
+// piece is rows [from, to) of a row group that statistics could not rule out.
+type piece struct {
+	candidate
+	reader   *datafile.Reader
+	group    int
+	from, to int64
+}
+
+func (p piece) firstRow() int64 { return p.reader.Groups()[p.group].FirstRow }
+func (p piece) rows() int64     { return p.reader.Groups()[p.group].Rows }
+
+// plan is a query with the files that it must look into.
+type plan struct {
+	Query
+	judge *skip.Judge
+	files []candidate
+}
+
+func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
+	p := &plan{Query: q, judge: skip.NewJudge(q.Filter)}
+	for file := range files {
+		if verdict := p.verdict(file.Stats); verdict != skip.None {
+			p.files = append(p.files, candidate{file, verdict})
+		}
+	}
+	return p
+}
+
+func (p *plan) verdict(stats *skip.Stats) skip.Verdict {
+	if p.ReadAll {
+		return skip.Maybe
+	}
+	return p.judge.Verdict(stats)
+}
+
+// pieces yields the row groups to read, opening files only as it gets to them.
+func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
+	byFile := inOrder(sure(p.files), lookahead(), func(c candidate) (pieces []piece, err error) {
+		reader, err := s.open(ctx, c.file)
+		if err != nil {
+			return nil, err
+		}
+		for i, group := range reader.Groups() {
+			verdict := c.verdict
+			if verdict == skip.Maybe {
+				verdict = p.verdict(group.Stats)
+			}
+			if verdict != skip.None {
+				pieces = append(pieces, piece{candidate{c.file, verdict}, reader, i, 0, group.Rows})
+			}
+		}
+		return pieces, ctx.Err()
+	})
+	all := func(yield func(piece, error) bool) {
+		for pieces, err := range byFile {
+			if err != nil {
+				yield(piece{}, err)
+			}
+			for _, next := range pieces {
+				if err != nil || !yield(next, nil) {
+					return
+				}
+			}
+		}
+	}
+	if p.Parts > 1 {
+		return share(all, int64(p.Part), int64(p.Parts))
+	}
+	return all
+}
+
+// share yields one part of the pieces, cut by rows. A version always gives the same parts.
+func share(all iter.Seq2[piece, error], part, parts int64) iter.Seq2[piece, error] {
+	return func(yield func(piece, error) bool) {
+		var pieces []piece
+		var total int64
+		for p, err := range all {
+			if err != nil {
+				yield(p, err)
+				return
+			}
+			pieces, total = append(pieces, p), total+p.rows()
+		}
+		from, to := total*part/parts, total*(part+1)/parts
+		for _, p := range pieces {
+			p.from, p.to = max(from, 0), min(to, p.rows())
+			if p.from < p.to && !yield(p, nil) {
+				return
+			}
+			from, to = from-p.rows(), to-p.rows()
+		}
+	}
+}
+
+// Explanation says how much of a table a query reads.
+type Explanation struct {
+	FilesTotal      int64 `json:"files_total"`
+	FilesRead       int64 `json:"files_read"`
+	RowGroupsTotal  int64 `json:"row_groups_total"`
+	RowGroupsRead   int64 `json:"row_groups_read"`
+	RowsTotal       int64 `json:"rows_total"`
+	RowsInFilesRead int64 `json:"rows_in_files_read"`
+	RowsRead        int64 `json:"rows_read"`
+	BytesRead       int64 `json:"bytes_read"`
+}
+
+// Explain counts what Run would read without a limit. Its row counts leave deleted rows out.
+func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query) (Explanation, error) {
+	p := newPlan(table.Files(), q)
+	e := Explanation{
+		FilesTotal: table.Totals.Files, RowGroupsTotal: table.Totals.Groups, RowsTotal: table.Totals.LiveRows,
+		FilesRead: int64(len(p.files)),
+	}
+	for _, c := range p.files {
+		e.RowsInFilesRead += c.file.LiveRows()
+	}
+	withFilter := slices.Clone(q.Fields)
+	for _, field := range q.Filter.Fields() {
+		if !slices.ContainsFunc(q.Fields, func(f expr.Field) bool { return f.ID == field.ID }) {
+			withFilter = append(withFilter, field)
+		}
+	}
+	for next, err := range s.pieces(ctx, p) {
+		if err != nil {
+			return e, err
+		}
+		fields := withFilter
+		if next.verdict == skip.All {
+			fields = q.Fields
+		}
+		e.RowGroupsRead++
+		e.RowsRead += next.to - next.from - next.deletedRows()
+		e.BytesRead += next.reader.StoredBytes(next.group, fields)
+	}
+	return e, nil
+}
+
+// GroupStats returns the statistics of the row groups that the filter may match.
+func (s *Scanner) GroupStats(ctx context.Context, table *snapshot.Snapshot, filter *expr.Filter) (stats []*skip.Stats, err error) {
+	for p, err := range s.pieces(ctx, newPlan(table.Files(), Query{Filter: filter})) {
+		if err != nil {
+			return nil, err
+		}
+		stats = append(stats, p.reader.Groups()[p.group].Stats)
+	}
+	return stats, nil
+}

@@ -1,0 +1,140 @@
+package scan
+
+import (
+	"context"
+	"iter"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+	"flightd/skip"
+)
+
+// Run passes the matching rows to emit, in the order of the files and on the caller's
+// goroutine. It reads ahead on every core, but no further than emit lets it.
+func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Query, emit func(vec.Batch) error) error {
+	left := int64(-1)
+	if q.Limit != nil {
+		if left = *q.Limit; left == 0 {
+			return nil
+		}
+	}
+	p := newPlan(files, q)
+	window, granted := s.reserve(p)
+	defer s.lane.Release(granted)
+
+	remember := s.chunks != nil && p.certainBytes() <= s.chunkBytes.Load()
+	read := func(next piece) (vec.Batch, error) {
+		source := &chunkSource{Scanner: s, piece: next, remember: remember}
+		rows, err := source.matches(ctx, q.Filter)
+		if err != nil || rows != nil && len(rows) == 0 {
+			return vec.Batch{}, err
+		}
+		b, err := source.batch(ctx, q.Fields)
+		if err != nil || rows == nil {
+			return b, err
+		}
+		if first, last := int(rows[0]), int(rows[len(rows)-1]); last-first+1 == len(rows) {
+			return b.Slice(first, last+1), nil
+		}
+		return b.Take(rows), nil
+	}
+	for b, err := range inOrder(s.pieces(ctx, p), window, read) {
+		if err != nil {
+			return err
+		}
+		if left >= 0 && int64(b.Rows) >= left {
+			return emit(b.Slice(0, int(left)))
+		}
+		if b.Rows > 0 {
+			left -= int64(b.Rows)
+			if err := emit(b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// reserve takes the memory of the row groups that a scan holds at once, and says how many
+// those may be. A scan takes a small part of the lane, so that slow readers leave room.
+func (s *Scanner) reserve(p *plan) (window int, granted int64) {
+	groupBytes := int64(1)
+	for _, c := range p.files {
+		groupBytes = max(groupBytes, p.decodedBytes(c.file)/int64(c.file.Groups))
+	}
+	share := s.lane.Size() / 4
+	window = int(min(int64(lookahead()), max(2, share/groupBytes)))
+	if bytes := min(share, int64(window)*groupBytes); s.lane.TryReserve(bytes) {
+		return window, bytes
+	}
+	// Readers never wait for each other: with the lane full, a scan goes a row group at a time.
+	return 1, 0
+}
+
+// decodedBytes estimates the size of the query's columns in a file.
+func (p *plan) decodedBytes(f *snapshot.File) int64 {
+	columns := int64(len(f.Stats.Columns))
+	return f.PlainBytes * min(int64(len(p.Fields)+len(p.Filter.Fields())), columns) / max(columns, 1)
+}
+
+// certainBytes estimates the size of what the scan decodes whatever its row groups hold.
+func (p *plan) certainBytes() (bytes int64) {
+	for _, c := range p.files {
+		if c.verdict == skip.All {
+			bytes += p.decodedBytes(c.file)
+		}
+	}
+	return bytes
+}
+
+// matches returns the piece's live rows that pass the filter, or nil for the whole row group.
+func (c *chunkSource) matches(ctx context.Context, filter *expr.Filter) ([]int32, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	rows := c.liveRows()
+	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
+		return rows, nil
+	}
+	b, err := c.batch(ctx, filter.Fields())
+	if err != nil {
+		return nil, err
+	}
+	if rows, err = filter.Select(b, rows); rows == nil {
+		rows = []int32{}
+	}
+	return rows, err
+}
+
+func (p piece) deletedRows() int64 {
+	if p.file.Deleted == nil {
+		return 0
+	}
+	return int64(p.file.Deleted.CardinalityInRange(uint64(p.firstRow()+p.from), uint64(p.firstRow()+p.to)))
+}
+
+// liveRows returns the piece's rows that are not deleted, or nil for the whole row group.
+func (p piece) liveRows() []int32 {
+	deleted := p.deletedRows()
+	if deleted == 0 && p.to-p.from == p.rows() {
+		return nil
+	}
+	rows := make([]int32, 0, p.to-p.from-deleted)
+	row := p.from
+	keepUntil := func(end int64) {
+		for ; row < end; row++ {
+			rows = append(rows, int32(row))
+		}
+	}
+	if deleted > 0 {
+		gaps := p.file.Deleted.Iterator()
+		gaps.AdvanceIfNeeded(uint32(p.firstRow() + p.from))
+		for range deleted {
+			keepUntil(int64(gaps.Next()) - p.firstRow())
+			row++
+		}
+	}
+	keepUntil(p.to)
+	return rows
+}
