@@ -1,0 +1,220 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"strings"
+	"unicode"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/manifest"
+)
+
+// Limits on what a request may hold.
+const (
+	maxNameBytes      = 255
+	maxRequestIDBytes = 255
+	maxNoteBytes      = 16 << 10
+	// maxReceipts keeps a transaction's request ids within one Badger transaction.
+	maxReceipts = 2500
+)
+
+// Write is what every request that changes a table has.
+type Write struct {
+	Table           string `json:"table"`
+	Transaction     string `json:"transaction,omitempty"`
+	ExpectedVersion *int64 `json:"expected_version,omitempty"`
+	Note            string `json:"note,omitempty"`
+	RequestID       string `json:"request_id,omitempty"`
+}
+
+// Outcome is the answer to a write.
+type Outcome struct {
+	// Version is the one committed or, within a transaction, the one that it reads.
+	Version int64  `json:"version"`
+	Rows    *int64 `json:"rows,omitempty"`
+	*Optimized
+	// Replayed says that this is the outcome of an earlier request with the same id.
+	Replayed bool `json:"replayed,omitempty"`
+}
+
+func checkName(name string) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return fault.Invalid(`"table" is missing: name the table`)
+	case len(name) > maxNameBytes:
+		return fault.Invalid("a table's name may have %d bytes, and this one has %d", maxNameBytes, len(name))
+	case strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
+		return fault.Invalid("table name %q must be UTF-8 without control characters", name)
+	}
+	return nil
+}
+
+func checkLabels(note, requestID string) error {
+	if len(note) > maxNoteBytes {
+		return fault.Invalid("a note may have %d bytes, and this one has %d", maxNoteBytes, len(note))
+	}
+	if len(requestID) > maxRequestIDBytes {
+		return fault.Invalid("a request_id may have %d bytes, and this one has %d", maxRequestIDBytes, len(requestID))
+	}
+	return nil
+}
+
+// call is one write request, within its job.
+type call struct {
+	Write
+	job     *job
+	request request
+}
+
+// request identifies a write, so that it takes effect once.
+type request struct {
+	id     string
+	digest []byte
+}
+
+// newRequest digests a command. Its transaction does not count, as a retry may have another.
+func newRequest(id string, operation snapshot.Operation, command any) request {
+	if id == "" {
+		return request{}
+	}
+	var fields map[string]json.RawMessage
+	text, _ := json.Marshal(command) // Commands came from JSON.
+	_ = json.Unmarshal(text, &fields)
+	delete(fields, "transaction")
+	text, _ = json.Marshal([]any{operation, fields})
+	digest := sha256.Sum256(text)
+	return request{id, digest[:]}
+}
+
+func (r request) receipts(outcome any) []manifest.Receipt {
+	if r.id == "" {
+		return nil
+	}
+	text, _ := json.Marshal(outcome) // Outcomes are numbers and strings.
+	return []manifest.Receipt{{ID: r.id, Digest: r.digest, Outcome: text}}
+}
+
+func (r request) matches(digest []byte) error {
+	if !bytes.Equal(r.digest, digest) {
+		return fault.Invalid("request_id %q was already used for another command; give each command its own", r.id)
+	}
+	return nil
+}
+
+// once runs a request, unless one with its id has committed. It then returns that one's outcome.
+func once[T any](db *DB, r request, run func() (T, error)) (outcome T, replayed bool, err error) {
+	earlier := func() (bool, error) {
+		if r.id == "" {
+			return false, nil
+		}
+		receipt, found, err := db.manifest.Receipt(r.id)
+		if !found {
+			return false, err
+		}
+		if err := r.matches(receipt.Digest); err != nil {
+			return false, err
+		}
+		return true, json.Unmarshal(receipt.Outcome, &outcome)
+	}
+	if replayed, err = earlier(); replayed || err != nil {
+		return outcome, replayed, err
+	}
+	if outcome, err = run(); err != nil && !errors.Is(err, manifest.ErrUncertain) {
+		// A twin that ran at the same time may be why this one failed.
+		if replayed, twinErr := earlier(); replayed || twinErr != nil {
+			return outcome, replayed, twinErr
+		}
+	}
+	return outcome, false, err
+}
+
+// perform gives body the call for a write request. The command is the whole request.
+func (db *DB) perform(w Write, operation snapshot.Operation, command any, body func(*call) (Outcome, error)) (Outcome, error) {
+	if err := errors.Join(checkName(w.Table), checkLabels(w.Note, w.RequestID)); err != nil {
+		return Outcome{}, err
+	}
+	c := &call{Write: w, request: newRequest(w.RequestID, operation, command)}
+	outcome, replayed, err := once(db, c.request, func() (Outcome, error) {
+		j, release, err := db.jobFor(w.Transaction, w.Table)
+		if err != nil {
+			return Outcome{}, err
+		}
+		defer release()
+		c.job = j
+		return body(c)
+	})
+	outcome.Replayed = outcome.Replayed || replayed
+	return outcome, err
+}
+
+// A planner makes a statement's step. It runs again if the statement starts over.
+type planner func(d *draft) (*step, error)
+
+// performStep is perform for a request that is one step.
+func (db *DB) performStep(ctx context.Context, w Write, operation snapshot.Operation, command any, plan planner) (Outcome, error) {
+	return db.perform(w, operation, command, func(c *call) (Outcome, error) { return c.write(ctx, plan) })
+}
+
+// withDraft lends use the job's draft of the call's table.
+func (c *call) withDraft(ctx context.Context, use func(*draft) error) error {
+	return c.job.withDraft(ctx, c.Table, use)
+}
+
+// write adds a step to the call's transaction or, without one, commits it.
+func (c *call) write(ctx context.Context, plan planner) (outcome Outcome, err error) {
+	j := c.job
+	if j.explicit {
+		err = c.withDraft(ctx, func(d *draft) (err error) {
+			outcome, err = c.writeInTransaction(ctx, d, plan)
+			return err
+		})
+		return outcome, err
+	}
+	defer j.yieldTurns()
+	for {
+		err = c.withDraft(ctx, func(d *draft) error {
+			s, err := c.addStep(ctx, d, plan)
+			if err != nil {
+				return err
+			}
+			return j.commit(ctx, func() []manifest.Receipt {
+				outcome = s.outcome(d.version())
+				return c.request.receipts(outcome)
+			})
+		})
+		if !errors.As(err, new(retriable)) {
+			return outcome, err
+		}
+		j.losses++
+		j.startAt(j.db.manifest.Pin(c.Table))
+	}
+}
+
+func (c *call) addStep(ctx context.Context, d *draft, plan planner) (s *step, err error) {
+	if s, err = plan(d); err != nil {
+		return nil, err
+	}
+	if c.ExpectedVersion != nil {
+		if err := d.expect(ctx, *c.ExpectedVersion, s.where); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.add(ctx, s); err != nil {
+		return nil, err
+	}
+	d.note(c.Note)
+	return s, nil
+}
+
+func (s *step) outcome(version int64) Outcome {
+	outcome := Outcome{Version: version}
+	if s.report != nil {
+		s.report(&outcome)
+	}
+	return outcome
+}

@@ -1,0 +1,80 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"flightd/internal/conform"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+)
+
+// CreateRequest is the body of create_table.
+type CreateRequest struct {
+	Write
+	// Schema is an Arrow IPC schema message in base64.
+	Schema      string                     `json:"schema"`
+	ClusterBy   Names                      `json:"cluster_by,omitempty"`
+	PartitionBy Names                      `json:"partition_by,omitempty"`
+	Properties  map[string]json.RawMessage `json:"properties,omitempty"`
+}
+
+// Create makes an empty table.
+func (db *DB) Create(ctx context.Context, r CreateRequest) (Outcome, error) {
+	sent, err := decodeSchema("schema", r.Schema)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return db.performStep(ctx, r.Write, snapshot.Create, r, func(d *draft) (s *step, err error) {
+		if d.view().Exists() {
+			return nil, fault.Exists("table %q already exists", d.view().Name)
+		}
+		definition := &snapshot.Definition{}
+		if definition.Schema, err = conform.NewSchema(sent, db.ids.columns(d.view())); err != nil {
+			return nil, err
+		}
+		if definition.ClusterBy, err = clusterKeys(definition.Schema, r.ClusterBy); err != nil {
+			return nil, err
+		}
+		if definition.PartitionBy, err = partitionColumns(definition.Schema, r.PartitionBy); err != nil {
+			return nil, err
+		}
+		definition.Properties, err = snapshot.DefaultProperties().With(r.Properties)
+		return &step{apply: always(snapshot.Edit{Operation: snapshot.Create, Definition: definition})}, err
+	})
+}
+
+func always(edit snapshot.Edit) func(context.Context, *snapshot.Snapshot) (snapshot.Edit, error) {
+	return func(context.Context, *snapshot.Snapshot) (snapshot.Edit, error) { return edit, nil }
+}
+
+func decodeSchema(key, text string) (*arrow.Schema, error) {
+	message, err := base64.StdEncoding.DecodeString(text)
+	if err == nil {
+		var reader *ipc.Reader
+		limit := int64(len(message) + 1)
+		reader, err = ipc.NewReader(bytes.NewReader(message), ipc.WithMetadataSizeLimit(limit), ipc.WithBodySizeLimit(limit))
+		if err == nil {
+			return reader.Schema(), nil
+		}
+	}
+	return nil, fault.Invalid("%q must be an Arrow IPC schema in base64, such as base64.b64encode(schema.serialize()) gives: %v", key, err)
+}
+
+// Drop removes a table with all its versions. Its files go once nothing reads them.
+func (db *DB) Drop(ctx context.Context, w Write) (Outcome, error) {
+	defer db.tidy(context.WithoutCancel(ctx))
+	defer db.upkeep.pause(w.Table)()
+	return db.performStep(ctx, w, snapshot.Drop, w, func(d *draft) (*step, error) {
+		if _, err := d.existing(); err != nil {
+			return nil, err
+		}
+		blank, err := d.job.blank(ctx, w.Table)
+		return &step{apply: always(snapshot.Edit{Operation: snapshot.Drop}), blind: true, replacesAll: true, successor: blank}, err
+	})
+}

@@ -1,0 +1,124 @@
+// Package table holds flightd's operations, each written once, and their conflict rules.
+//
+// A write is a step: a function from a snapshot to an edit. A job collects steps in one draft
+// for each table. To commit, it checks the commits that came since its snapshot against its
+// guards, runs its steps again on the head, and proposes the edits to the manifest.
+package table
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"flightd/internal/budget"
+	"flightd/internal/store"
+	"flightd/manifest"
+	"flightd/scan"
+)
+
+// Options configures a DB. Only Dir, MemoryBytes and CacheBytes have no default.
+type Options struct {
+	// Dir holds the manifest and temporary files.
+	Dir string
+	// Store holds the data files. The default is Dir.
+	Store       store.Store
+	MemoryBytes int64
+	CacheBytes  int64
+	// TransactionIdle is how long a transaction may go unused before it is rolled back.
+	TransactionIdle time.Duration
+	// UpkeepInterval is how often background work is considered.
+	UpkeepInterval time.Duration
+	Manifest       manifest.Options
+}
+
+func (o *Options) setDefaults() (err error) {
+	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
+		return err
+	}
+	if o.Store == nil {
+		o.Store = store.NewDisk(o.Dir)
+	}
+	if o.TransactionIdle == 0 {
+		o.TransactionIdle = 10 * time.Minute
+	}
+	if o.UpkeepInterval == 0 {
+		o.UpkeepInterval = time.Second
+	}
+	return nil
+}
+
+func (o *Options) manifestDir() string { return filepath.Join(o.Dir, "manifest") }
+
+// DB is a set of tables. It is safe for concurrent use.
+type DB struct {
+	options  Options
+	store    store.Store
+	manifest *manifest.Manifest
+	memory   *budget.Budget
+	scanner  *scan.Scanner
+	ids      *ids
+
+	// turns maps a folded table name to the *sync.RWMutex that its commits share.
+	turns sync.Map
+	// transactions maps an id to its *transaction.
+	transactions sync.Map
+	litter       litter
+	upkeep       upkeep
+	usage        usage
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open opens the tables in a folder, which it creates if need be.
+func Open(ctx context.Context, options Options) (*DB, error) {
+	if err := options.setDefaults(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(options.manifestDir(), 0o700); err != nil {
+		return nil, err
+	}
+	m, err := manifest.Open(options.manifestDir(), options.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{options: options, store: options.Store, manifest: m, memory: budget.New(options.MemoryBytes)}
+	db.scanner = scan.New(db.store, db.memory, options.CacheBytes)
+	if err := db.claimStore(ctx); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	ctx, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	db.every(ctx, db.tidy)
+	db.every(ctx, db.keepUp)
+	return db, nil
+}
+
+// MaxBatchBytes is the most that one uploaded batch may hold. It is in memory twice while it is decoded.
+func (db *DB) MaxBatchBytes() int { return int(min(db.options.MemoryBytes/3, math.MaxInt32)) }
+
+func (db *DB) every(ctx context.Context, work func(context.Context)) {
+	db.workers.Go(func() {
+		for ctx.Err() == nil {
+			work(ctx)
+			select {
+			case <-ctx.Done():
+			case <-time.After(db.options.UpkeepInterval):
+			}
+		}
+	})
+}
+
+// Close rolls back open transactions and closes the manifest. No other call may be under way.
+func (db *DB) Close() error {
+	db.stop()
+	db.workers.Wait()
+	for _, t := range db.transactions.Range {
+		t.(*transaction).rollback()
+	}
+	// A last lease puts the store ahead of every copy of the manifest that was taken earlier.
+	return errors.Join(db.ids.lease(context.Background()), db.manifest.Close())
+}

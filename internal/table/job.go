@@ -1,0 +1,198 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"flightd/internal/snapshot"
+	"flightd/manifest"
+)
+
+// maxLosses is how often a job loses the race to commit before it takes its tables' turns.
+const maxLosses = 2
+
+// job is work that commits as one: a single statement, or a transaction.
+type job struct {
+	db *DB
+	// explicit is true for a transaction.
+	explicit bool
+	// holders counts those who use the job. The last to leave cleans up.
+	holders atomic.Int32
+
+	// mu is held while the fields below are used. A single statement has no need of it.
+	mu       sync.Mutex
+	catalog  manifest.Catalog
+	drafts   map[string]*draft
+	receipts map[string]pendingReceipt
+	ended    bool
+	losses   int
+	// releaseTurns is set while the job holds its tables' turns.
+	releaseTurns func()
+
+	// ownedMu guards what the job must give back. Uploads add to it without mu.
+	ownedMu  sync.Mutex
+	files    map[string]bool
+	cleanups []func()
+}
+
+func (db *DB) newJob(pin *manifest.Pin) *job {
+	j := &job{db: db, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
+	j.holders.Store(1)
+	j.startAt(pin)
+	return j
+}
+
+// startAt gives the job a snapshot, and forgets what it drafted.
+func (j *job) startAt(pin *manifest.Pin) {
+	j.catalog, j.drafts = pin.Catalog, map[string]*draft{}
+	j.atEnd(pin.Release)
+}
+
+func (j *job) atEnd(cleanup func()) {
+	j.ownedMu.Lock()
+	defer j.ownedMu.Unlock()
+	j.cleanups = append(j.cleanups, cleanup)
+}
+
+// release ends a hold. The last deletes the files that the job did not commit.
+func (j *job) release() {
+	if j.holders.Add(-1) > 0 {
+		return
+	}
+	_ = j.db.discard(context.Background(), slices.Collect(maps.Keys(j.files))) // tidy tries again.
+	for _, cleanup := range j.cleanups {
+		cleanup()
+	}
+}
+
+// newFile returns the id for a file that goes at the job's end unless it is committed.
+func (j *job) newFile(ctx context.Context, table snapshot.TableID) (snapshot.FileID, error) {
+	id, err := j.db.ids.new(ctx)
+	if err == nil {
+		j.ownedMu.Lock()
+		defer j.ownedMu.Unlock()
+		j.files[table.Path(snapshot.FileID(id))] = true
+	}
+	return snapshot.FileID(id), err
+}
+
+// blank returns the snapshot that a new table starts from.
+func (j *job) blank(ctx context.Context, name string) (*snapshot.Snapshot, error) {
+	id, err := j.db.ids.new(ctx)
+	if err != nil {
+		return nil, err
+	}
+	table := snapshot.TableID(id)
+	j.atEnd(func() {
+		if head := j.db.manifest.Catalog().Table(name); head == nil || head.Table != table {
+			_ = j.db.store.Delete(context.Background(), table.Dir()) // It fails unless the folder is empty.
+		}
+	})
+	return &snapshot.Snapshot{Table: table, Name: name}, nil
+}
+
+func (j *job) draft(ctx context.Context, name string) (d *draft, err error) {
+	if d = j.drafts[manifest.Fold(name)]; d != nil {
+		return d, nil
+	}
+	d = &draft{job: j, start: j.catalog.Table(name)}
+	if d.start != nil {
+		d.base = d.start.Snapshot
+	} else if d.base, err = j.blank(ctx, name); err != nil {
+		return nil, err
+	}
+	d.views = []*snapshot.Snapshot{d.base}
+	j.drafts[manifest.Fold(name)] = d
+	return d, nil
+}
+
+// commit stores all the drafts or none. It calls receipts once their versions are known.
+func (j *job) commit(ctx context.Context, receipts func() []manifest.Receipt) error {
+	names := slices.Sorted(maps.Keys(j.drafts))
+	for ; ; j.losses++ {
+		if j.losses >= maxLosses && j.releaseTurns == nil {
+			j.releaseTurns = j.db.lockTurns(names, func(turn *sync.RWMutex) sync.Locker { return turn })
+		}
+		heads := j.db.manifest.Catalog()
+		for _, name := range names {
+			if err := j.drafts[name].rebase(ctx, heads.Table(name)); err != nil {
+				return err
+			}
+		}
+		if err := j.propose(ctx, names, receipts); !errors.Is(err, manifest.ErrStale) {
+			return err
+		}
+	}
+}
+
+func (j *job) propose(ctx context.Context, names []string, receipts func() []manifest.Receipt) error {
+	if j.releaseTurns == nil {
+		defer j.db.lockTurns(names, (*sync.RWMutex).RLocker)()
+	}
+	var proposal manifest.Proposal
+	err := j.db.manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
+		for _, name := range names {
+			d := j.drafts[name]
+			if err := d.catchUp(ctx, heads.Table(name)); err != nil {
+				return proposal, err
+			}
+			for _, change := range d.changes {
+				change.Note = strings.Join(d.notes, "; ")
+				proposal.Changes = append(proposal.Changes, change)
+			}
+		}
+		proposal.Receipts = receipts()
+		return proposal, ctx.Err()
+	})
+	if err == nil || errors.Is(err, manifest.ErrUncertain) {
+		j.handOver(proposal.Changes)
+	}
+	return err
+}
+
+// handOver leaves the files of a commit to the manifest.
+func (j *job) handOver(changes []manifest.Change) {
+	j.ownedMu.Lock()
+	defer j.ownedMu.Unlock()
+	for _, change := range changes {
+		for _, edit := range change.Edits {
+			for _, file := range edit.Add {
+				delete(j.files, file.Path())
+			}
+			for _, id := range edit.Remove {
+				if file := change.Base.File(id); file != nil {
+					j.db.scanner.Evict(file)
+				}
+			}
+		}
+	}
+}
+
+// yieldTurns lets other jobs commit again.
+func (j *job) yieldTurns() {
+	if j.releaseTurns != nil {
+		j.releaseTurns()
+	}
+	j.releaseTurns, j.losses = nil, 0
+}
+
+// lockTurns locks the turns of tables, whose folded names are sorted so as not to deadlock.
+// Commits share a turn. A job that holds one alone cannot lose the race.
+func (db *DB) lockTurns(names []string, mode func(*sync.RWMutex) sync.Locker) (unlock func()) {
+	locks := make([]sync.Locker, len(names))
+	for i, name := range names {
+		turn, _ := db.turns.LoadOrStore(name, new(sync.RWMutex))
+		locks[i] = mode(turn.(*sync.RWMutex))
+		locks[i].Lock()
+	}
+	return func() {
+		for _, lock := range locks {
+			lock.Unlock()
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"flightd/internal/snapshot"
+)
+
+// litter holds the paths of unneeded files that are still in the store.
+type litter struct {
+	mu    sync.Mutex
+	paths []string
+	// erasing is held while dropped tables are erased.
+	erasing sync.Mutex
+}
+
+func (l *litter) add(paths ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.paths = append(l.paths, paths...)
+}
+
+func (l *litter) take() (paths []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	paths, l.paths = l.paths, nil
+	return paths
+}
+
+// discard deletes files. From the first that will not go, it leaves them for tidy.
+func (db *DB) discard(ctx context.Context, paths []string) error {
+	for i, path := range paths {
+		if err := errors.Join(ctx.Err(), db.store.Delete(ctx, path)); err != nil {
+			db.litter.add(append(paths[i+1:], path)...)
+			return err
+		}
+	}
+	return nil
+}
+
+// tidy deletes litter, and the dropped tables that nothing reads any more.
+func (db *DB) tidy(ctx context.Context) {
+	err := db.discard(ctx, db.litter.take())
+	db.litter.erasing.Lock()
+	defer db.litter.erasing.Unlock()
+	for _, table := range db.manifest.Abandoned() {
+		err = errors.Join(err, db.erase(ctx, table))
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("unneeded files could not be deleted; this will be tried again", "error", err)
+	}
+}
+
+func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
+	files, err := db.store.List(ctx, table.Dir())
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := db.store.Delete(ctx, file.Path); err != nil {
+			return err
+		}
+	}
+	_ = db.store.Delete(ctx, table.Dir()) // An empty folder does no harm.
+	db.usage.forget(table)
+	return db.manifest.Erase(table)
+}

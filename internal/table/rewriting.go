@@ -1,0 +1,132 @@
+package table
+
+import (
+	"context"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/rewrite"
+	"flightd/internal/snapshot"
+	"flightd/layout"
+)
+
+// rewriting is a bin whose new files are written and not yet committed.
+type rewriting struct {
+	// bin holds the inputs as they were read. One that was gone by then has no live rows.
+	bin        layout.Bin
+	result     *rewrite.Result
+	scope      snapshot.Scope
+	background bool
+	// abandoned is set when background work took an input. The rows are then left where they are.
+	abandoned bool
+	// outputs holds the files of the last edit.
+	outputs []*snapshot.File
+}
+
+// inputTaken marks the conflict of an OPTIMIZE with a rival that replaced one of its files.
+type inputTaken struct{ error }
+
+func (e inputTaken) Unwrap() error { return e.error }
+
+func (o *optimizer) rewrite(ctx context.Context, d *draft, bin layout.Bin, progress func(int64)) (*rewriting, error) {
+	view, db := d.view(), d.job.db
+	if view.Table != o.view.Table {
+		return nil, fault.Conflict("table %q was dropped during the optimize", o.view.Name)
+	}
+	bin.Files = slices.Clone(bin.Files)
+	for i, planned := range bin.Files {
+		if bin.Files[i] = view.File(planned.ID); bin.Files[i] == nil {
+			bin.Files[i] = only(planned, roaring.New())
+		}
+	}
+	r := &rewriting{bin: bin, scope: view.Properties.ConflictScope, background: o.background}
+	if r.abandoned = bin.Rows() == 0 || !holdsKeys(view.Schema, bin.Cluster); r.abandoned {
+		r.bin.Files = nil
+		return r, nil
+	}
+
+	granted, err := db.memory.Rewrites.Reserve(ctx, rewrite.MemoryWanted(bin))
+	if err != nil {
+		return nil, err
+	}
+	defer db.memory.Rewrites.Release(granted)
+	r.result, err = rewrite.Run(ctx, rewrite.Env{
+		Store: db.store, MemoryBytes: granted, TempDir: db.options.Dir, Workers: o.workers, Progress: progress,
+		NewFileID: func() (snapshot.FileID, error) { return d.job.newFile(ctx, view.Table) },
+	}, view.Schema, bin)
+	if err != nil {
+		return nil, err
+	}
+	d.job.atEnd(r.result.Close)
+	return r, db.store.SyncDir(ctx, view.Table.Dir())
+}
+
+// holdsKeys reports whether the columns that a bin was planned by are still there.
+func holdsKeys(schema *snapshot.Schema, cluster *snapshot.Cluster) bool {
+	return cluster == nil || !slices.ContainsFunc(cluster.Keys, func(key expr.Leaf) bool {
+		_, present := expr.ColumnOf(schema.Fields(), key)
+		return !present
+	})
+}
+
+func (r *rewriting) step() *step {
+	inputs, partitions := map[snapshot.FileID]bool{}, map[expr.Key]bool{}
+	for _, file := range r.bin.Files {
+		inputs[file.ID], partitions[file.Partition] = file.LiveRows() > 0, true
+	}
+	return &step{apply: r.apply, guard: func(_ context.Context, rival rival) error {
+		if r.abandoned {
+			return nil
+		}
+		if err := rival.keepsHistory(); err != nil {
+			return err
+		}
+		if r.scope == snapshot.PartitionScope && !rival.Background {
+			return rival.keepsPartitions(partitions)
+		}
+		// Update, delete and upsert remove a file only by deleting all its rows, which carries over.
+		replaces := slices.Contains([]snapshot.Operation{snapshot.Optimize, snapshot.Overwrite, snapshot.Truncate}, rival.Operation)
+		if !replaces || !slices.ContainsFunc(rival.Remove, func(id snapshot.FileID) bool { return inputs[id] }) {
+			return nil
+		}
+		if r.abandoned = rival.Background; r.abandoned {
+			return nil
+		}
+		return inputTaken{rival.conflict("replaced files that this optimize read")}
+	}}
+}
+
+// apply swaps the files, and carries over the rows that were deleted since they were read.
+func (r *rewriting) apply(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+	r.outputs = nil
+	if r.abandoned {
+		return snapshot.Edit{}, nil
+	}
+	edit := snapshot.Edit{Operation: snapshot.Optimize, Background: r.background}
+	deleted := map[snapshot.FileID]*roaring.Bitmap{}
+	for _, read := range r.bin.Files {
+		now := at.File(read.ID)
+		if now == nil {
+			now = only(read, roaring.New())
+		} else {
+			edit.Remove = append(edit.Remove, read.ID)
+		}
+		if now.DeletedRows() > read.DeletedRows() {
+			deleted[read.ID] = now.Deleted
+		}
+	}
+	if len(edit.Remove) == 0 {
+		return snapshot.Edit{}, nil
+	}
+	carried, err := r.result.Carry(deleted)
+	for _, file := range r.result.Files {
+		if file = file.Without(carried[file.ID]); file.LiveRows() > 0 {
+			edit.Add = append(edit.Add, file)
+		}
+	}
+	r.outputs = edit.Add
+	return edit, err
+}

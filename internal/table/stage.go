@@ -1,0 +1,234 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"flightd/internal/datafile"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+)
+
+const (
+	// fileBytes is how many decoded bytes of an upload make a file. With partitions more are
+	// gathered first, since they split into many files.
+	fileBytes        = 32 << 20
+	partitionedBytes = 512 << 20
+	// arrayBytes is what an array costs beside its buffers, which counts for tiny batches.
+	arrayBytes = 256
+	// syncingFiles is how many small files are written at once. They mostly wait for the disk.
+	syncingFiles = 16
+	// quietFlush is how long a client may be silent before its rows are written to free memory.
+	quietFlush = 5 * time.Second
+)
+
+// stager writes a stream of plain batches as data files, within the upload lane.
+type stager struct {
+	ctx     context.Context
+	job     *job
+	table   snapshot.TableID
+	columns []snapshot.Column
+	// partitionBy holds positions in columns, or -1 for a column that the stream leaves null.
+	partitionBy []int
+	writers     *errgroup.Group
+	quiet       *time.Timer
+
+	mu       sync.Mutex
+	buffered []vec.Batch
+	// reserved is the lane's memory that buffered holds.
+	reserved int64
+
+	filesMu sync.Mutex
+	files   []*snapshot.File
+}
+
+// stageFiles writes the batches that feed adds, and returns their files once those are durable.
+func (j *job) stageFiles(ctx context.Context, table snapshot.TableID, columns []snapshot.Column, partitionBy []int32,
+	feed func(add func(vec.Batch) error) error,
+) (files []*snapshot.File, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := &stager{job: j, table: table, columns: columns}
+	for _, id := range partitionBy {
+		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
+	}
+	s.writers, s.ctx = errgroup.WithContext(ctx)
+	s.writers.SetLimit(runtime.GOMAXPROCS(0))
+	s.quiet = time.AfterFunc(quietFlush, s.lockAndFlush)
+
+	if err = s.take(feed); err != nil {
+		cancel()
+	}
+	s.quiet.Stop()
+	s.lockAndFlush()
+	// A writer's failure cancels the feed, and a feed's the writers. The cause is the other error.
+	if failure := s.writers.Wait(); err == nil || errors.Is(err, context.Canceled) && failure != nil {
+		err = failure
+	}
+	if err != nil || len(s.files) == 0 {
+		return nil, err
+	}
+	slices.SortFunc(s.files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
+	return s.files, j.db.store.SyncDir(ctx, table.Dir())
+}
+
+func (s *stager) take(feed func(add func(vec.Batch) error) error) (err error) {
+	defer fault.Recover(&err)
+	return feed(s.add)
+}
+
+func (s *stager) add(b vec.Batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.quiet.Reset(quietFlush)
+	lane := s.job.db.memory.Uploads
+	limit := min(fileBytes, lane.Size()/4)
+	if len(s.partitionBy) > 0 {
+		limit = min(partitionedBytes, lane.Size()/2)
+	}
+	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
+		bytes := piece.Bytes() + int64(len(piece.Columns))*arrayBytes
+		if !lane.TryReserve(bytes) {
+			s.flush() // Never wait for memory while holding some.
+			var err error
+			if bytes, err = lane.Reserve(s.ctx, bytes); err != nil {
+				return err
+			}
+		}
+		s.buffered, s.reserved = append(s.buffered, piece), s.reserved+bytes
+		if s.reserved >= limit {
+			s.flush()
+		}
+	}
+	return s.ctx.Err()
+}
+
+func (s *stager) lockAndFlush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.flush()
+}
+
+// flush hands the buffer to a writer, which releases its memory.
+func (s *stager) flush() {
+	batches, reserved := s.buffered, s.reserved
+	if len(batches) == 0 {
+		return
+	}
+	s.buffered, s.reserved = nil, 0
+	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
+	id, idErr := s.job.newFile(s.ctx, s.table)
+	s.writers.Go(func() (err error) {
+		defer s.job.db.memory.Uploads.Release(reserved)
+		defer fault.Recover(&err)
+		switch {
+		case idErr != nil:
+			return idErr
+		case len(s.partitionBy) > 0:
+			return s.writePartitions(batches)
+		}
+		return s.writeFile(id, "", slices.Values(batches))
+	})
+}
+
+func (s *stager) writePartitions(batches []vec.Batch) error {
+	partitions := s.partition(batches)
+	gatherers := make([]*vec.Gatherer, len(s.columns))
+	for i := range gatherers {
+		chunks := make([]arrow.Array, len(batches))
+		for chunk, b := range batches {
+			chunks[chunk] = b.Columns[i]
+		}
+		gatherers[i] = vec.NewGatherer(chunks)
+	}
+	var group errgroup.Group
+	group.SetLimit(syncingFiles)
+	for _, key := range slices.Sorted(maps.Keys(partitions)) {
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
+			id, err := s.job.newFile(s.ctx, s.table)
+			if err != nil {
+				return err
+			}
+			return s.writeFile(id, key, func(yield func(vec.Batch) bool) {
+				for refs := range slices.Chunk(*partitions[key], datafile.GroupRows) {
+					b := vec.Batch{Rows: len(refs)}
+					for _, g := range gatherers {
+						b.Columns = append(b.Columns, g.Gather(refs))
+					}
+					if !yield(b) {
+						return
+					}
+				}
+			})
+		})
+	}
+	return group.Wait()
+}
+
+// partition returns the rows of each value of the partition columns.
+func (s *stager) partition(batches []vec.Batch) map[expr.Key]*[]vec.Ref {
+	partitions := map[expr.Key]*[]vec.Ref{}
+	values := make([]arrow.Array, len(s.partitionBy))
+	var key []byte
+	for chunk, b := range batches {
+		for i, at := range s.partitionBy {
+			if at < 0 {
+				values[i] = vec.Nulls(arrow.PrimitiveTypes.Int8, b.Rows) // Nulls of all types have one key.
+			} else {
+				values[i] = b.Columns[at]
+			}
+		}
+		for row := range b.Rows {
+			key = expr.AppendKey(key[:0], values, row)
+			refs := partitions[expr.Key(key)]
+			if refs == nil {
+				refs = new([]vec.Ref)
+				partitions[expr.Key(key)] = refs
+			}
+			*refs = append(*refs, vec.Ref{Chunk: int32(chunk), Row: int32(row)})
+		}
+	}
+	return partitions
+}
+
+func (s *stager) writeFile(id snapshot.FileID, partition expr.Key, batches iter.Seq[vec.Batch]) error {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	w, err := datafile.Create(s.ctx, s.job.db.store, s.table, id, s.columns)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	groups := vec.Packer{MaxRows: datafile.GroupRows, MaxBytes: datafile.GroupBytes, Emit: w.WriteGroup}
+	for b := range batches {
+		if err := groups.Add(b); err != nil {
+			return err
+		}
+	}
+	if err := groups.Flush(); err != nil {
+		return err
+	}
+	file, err := w.Finish()
+	if err != nil {
+		return err
+	}
+	file.Partition = partition
+	s.filesMu.Lock()
+	defer s.filesMu.Unlock()
+	s.files = append(s.files, file)
+	return nil
+}
