@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+
+	"flightd/internal/table"
+)
+
+type checkCommand struct {
+	dataFlags
+	JSON bool `help:"Print the report as JSON."`
+}
+
+func (c *checkCommand) Help() string {
+	return "It names each damaged thing, and exits with 1 if there is any.\n\nExample:\n\n\tflightd check --data /var/lib/flightd"
+}
+
+func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
+	checked, err := table.Check(ctx, table.Options{Dir: c.Data})
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = json.NewEncoder(out).Encode(checked)
+	} else {
+		for _, problem := range checked.Problems {
+			fmt.Fprintln(out, problem)
+		}
+		_, err = fmt.Fprintf(out, "checked %d tables and %d files (%s): %d problems\n",
+			checked.Tables, checked.Files, humanize.IBytes(uint64(checked.Bytes)), len(checked.Problems))
+	}
+	if err == nil && len(checked.Problems) > 0 {
+		err = fmt.Errorf("%s is damaged", c.Data)
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+
+	"flightd/flightsvc"
+	"flightd/internal/budget"
+	"flightd/internal/table"
+)
+
+// dataFlags says where the tables are.
+type dataFlags struct {
+	Data string `default:"flightd-data" placeholder:"DIR" help:"Folder of the manifest and the data files (default: ${default})."`
+}
+
+type serveCommand struct {
+	dataFlags
+	Listen string        `default:"127.0.0.1:8815" help:"Address to listen on. Port 0 picks a free one."`
+	Memory *size         `placeholder:"SIZE" help:"Memory for the whole process, such as 256MiB (default: a quarter of the machine's or container's)."`
+	Cache  *size         `placeholder:"SIZE" help:"Most memory for decoded data; 0 turns the cache off (default: what other work leaves free)."`
+	Drain  time.Duration `default:"30s" help:"How long calls may go on after SIGTERM."`
+
+	TransactionIdle time.Duration `default:"10m" help:"How long a transaction may go unused before it is rolled back."`
+}
+
+// size is a number of bytes, such as 256MiB.
+type size int64
+
+func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 256MiB or 4GB", text)
+	}
+	*s = size(bytes)
+	return nil
+}
+
+func (c *serveCommand) Help() string {
+	return "Example:\n\n\tflightd serve --data /var/lib/flightd --memory 2GiB"
+}
+
+func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.serve(ctx, func(address net.Addr) {
+		fmt.Fprintf(out, "flightd is serving %s at grpc://%s\n", c.Data, address)
+	})
+}
+
+// serve calls ready once clients can connect, and returns when ctx has ended and calls have drained.
+func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
+	memory, err := c.memoryBytes()
+	if err != nil {
+		return err
+	}
+	// The collector's limit leaves out the binary and Badger's mapped files.
+	const unmanagedBytes = 32 << 20
+	debug.SetMemoryLimit(memory - unmanagedBytes)
+	debug.SetGCPercent(200)
+	options := table.Options{Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, TransactionIdle: c.TransactionIdle}
+	if c.Cache != nil {
+		options.CacheBytes = int64(*c.Cache)
+	}
+
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	db, err := table.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	ready(listener.Addr())
+	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain}), db.Close())
+}
+
+func (c *serveCommand) memoryBytes() (int64, error) {
+	if c.Memory != nil {
+		if *c.Memory < budget.MinBytes {
+			return 0, fmt.Errorf("--memory must be at least %s", humanize.IBytes(budget.MinBytes))
+		}
+		return int64(*c.Memory), nil
+	}
+	available, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	if err != nil {
+		return 0, fmt.Errorf("find the machine's memory (or give --memory): %w", err)
+	}
+	return max(int64(available/4), budget.MinBytes), nil
+}

@@ -1,0 +1,137 @@
+package flightsvc
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// command returns the JSON command that a descriptor holds, or that its path stands for.
+// A path of several parts is a dotted name.
+func command(descriptor *flight.FlightDescriptor) ([]byte, error) {
+	switch descriptor.GetType() {
+	case flight.DescriptorPATH:
+		return json.Marshal(map[string]string{"table": strings.Join(descriptor.Path, ".")})
+	case flight.DescriptorCMD:
+		return descriptor.Cmd, nil
+	}
+	return nil, fault.Invalid("the descriptor must be the path [table] or a JSON command")
+}
+
+func (s *service) scan(ctx context.Context, what string, text []byte) (*table.Scan, error) {
+	request, err := decode[table.ScanRequest](what, text)
+	if err != nil {
+		return nil, err
+	}
+	return s.db.Scan(ctx, request)
+}
+
+func (s *service) scanOf(ctx context.Context, descriptor *flight.FlightDescriptor) (*table.Scan, error) {
+	text, err := command(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	return s.scan(ctx, "the command", text)
+}
+
+func versionMetadata(scan *table.Scan) []byte {
+	return fmt.Appendf(nil, `{"version":%d}`, scan.Version())
+}
+
+func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	scan, err := s.scan(stream.Context(), "the ticket", ticket.Ticket)
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	sender := &payloadSender{stream: stream, metadata: versionMetadata(scan)}
+	writer := ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(scan.Schema()))
+	if err := scan.Run(stream.Context(), func(record arrow.RecordBatch) error { return writer.Write(record) }); err != nil {
+		return err
+	}
+	return writer.Close()
+}
+
+// payloadSender sends IPC payloads as they are, with metadata on the first record batch.
+type payloadSender struct {
+	stream   flight.FlightService_DoGetServer
+	metadata []byte
+}
+
+func (*payloadSender) Start() error { return nil }
+func (*payloadSender) Close() error { return nil }
+
+func (p *payloadSender) WritePayload(payload ipc.Payload) error {
+	header := slices.Clone(payload.Meta().Bytes())
+	message := &outgoing{FlightData: &flight.FlightData{DataHeader: header}}
+	if p.metadata != nil && ipcMessage(header, nil).Type() == ipc.MessageRecordBatch {
+		message.AppMetadata, p.metadata = p.metadata, nil
+	}
+	if err := payload.SerializeBody(message); err != nil {
+		return err
+	}
+	return p.stream.SendMsg(message)
+}
+
+func ipcMessage(header, body []byte) *ipc.Message {
+	return ipc.NewMessage(memory.NewBufferBytes(header), memory.NewBufferBytes(body))
+}
+
+func serialize(schema *arrow.Schema) []byte {
+	return flight.SerializeSchema(schema, memory.DefaultAllocator)
+}
+
+func endpoint(request table.ScanRequest) *flight.FlightEndpoint {
+	ticket, _ := json.Marshal(request) // It came from JSON.
+	return &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: ticket}}
+}
+
+func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	scan, err := s.scanOf(ctx, descriptor)
+	if err != nil {
+		return nil, err
+	}
+	defer scan.Close()
+	info := &flight.FlightInfo{
+		Schema: serialize(scan.Schema()), FlightDescriptor: descriptor,
+		TotalRecords: scan.Rows(), TotalBytes: -1, AppMetadata: versionMetadata(scan),
+	}
+	for _, ticket := range scan.Tickets() {
+		info.Endpoint = append(info.Endpoint, endpoint(ticket))
+	}
+	return info, nil
+}
+
+func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	scan, err := s.scanOf(ctx, descriptor)
+	if err != nil {
+		return nil, err
+	}
+	defer scan.Close()
+	return &flight.SchemaResult{Schema: serialize(scan.Schema())}, nil
+}
+
+func (s *service) ListFlights(_ *flight.Criteria, stream flight.FlightService_ListFlightsServer) error {
+	for _, t := range s.db.List() {
+		if err := stream.Send(&flight.FlightInfo{
+			Schema:           serialize(t.Schema),
+			FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{t.Name}},
+			Endpoint:         []*flight.FlightEndpoint{endpoint(table.ScanRequest{Table: t.Name})},
+			TotalRecords:     t.Rows,
+			TotalBytes:       t.Bytes,
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

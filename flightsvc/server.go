@@ -1,0 +1,68 @@
+// Package flightsvc serves tables over Arrow Flight. It decodes requests, calls package table
+// and maps its errors, and is the only server code that knows gRPC.
+package flightsvc
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// Options configures Serve.
+type Options struct {
+	// Drain is how long calls may go on once the server is told to stop.
+	Drain time.Duration
+}
+
+type service struct {
+	flight.BaseFlightServer
+	db      *table.DB
+	actions []action
+}
+
+// Serve answers calls until ctx ends, then drains. No call is under way when it returns.
+func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Options) error {
+	server := grpc.NewServer(
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.MaxRecvMsgSize(db.MaxBatchBytes()),
+		grpc.WriteBufferSize(1<<20),
+		grpc.ReadBufferSize(256<<10),
+		grpc.StaticStreamWindowSize(2<<20),
+		grpc.StaticConnWindowSize(16<<20),
+		grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+			defer toStatus(&err)
+			defer fault.Recover(&err)
+			return handle(ctx, request)
+		}),
+		grpc.StreamInterceptor(func(impl any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+			defer toStatus(&err)
+			defer fault.Recover(&err)
+			return handle(impl, stream)
+		}),
+	)
+	flight.RegisterFlightServiceServer(server, &service{db: db, actions: actions(db)})
+	healthy := health.NewServer()
+	healthy.SetServingStatus("arrow.flight.protocol.FlightService", grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(server, healthy)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	healthy.Shutdown()
+	defer time.AfterFunc(options.Drain, server.Stop).Stop()
+	server.GracefulStop()
+	return err
+}

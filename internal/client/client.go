@@ -1,0 +1,141 @@
+// Package client calls a flightd server over Arrow Flight.
+package client
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+// Object is a JSON command, ticket or action body.
+type Object = map[string]any
+
+// Client is safe for concurrent use.
+type Client struct{ flight.Client }
+
+// Dial returns a client of the server at host:port.
+func Dial(address string) (*Client, error) {
+	c, err := flight.NewClientWithMiddleware(address, nil, nil,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	return &Client{c}, err
+}
+
+// EncodeSchema returns a schema as create_table takes it.
+func EncodeSchema(schema *arrow.Schema) string {
+	return base64.StdEncoding.EncodeToString(flight.SerializeSchema(schema, memory.DefaultAllocator))
+}
+
+// Stream runs an action, and passes on each of its results.
+func (c *Client) Stream(ctx context.Context, action string, body any, each func(json.RawMessage) error) error {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results, err := c.DoAction(ctx, &flight.Action{Type: action, Body: text})
+	for err == nil {
+		var result *flight.Result
+		if result, err = results.Recv(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = each(result.Body)
+		}
+	}
+	return err
+}
+
+// Do runs an action, and decodes its outcome unless that is nil.
+func (c *Client) Do(ctx context.Context, action string, body, outcome any) error {
+	var last json.RawMessage
+	err := c.Stream(ctx, action, body, func(result json.RawMessage) error {
+		last = result
+		return nil
+	})
+	if err != nil || outcome == nil {
+		return err
+	}
+	return json.Unmarshal(last, outcome)
+}
+
+// Get scans a table. Each batch is valid until the reader's next.
+func (c *Client) Get(ctx context.Context, ticket any) (*flight.Reader, error) {
+	text, err := json.Marshal(ticket)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.DoGet(ctx, &flight.Ticket{Ticket: text})
+	if err != nil {
+		return nil, err
+	}
+	return flight.NewRecordReader(stream)
+}
+
+// Upload is a DoPut under way. It commits at Finish, and not if its context ends first.
+type Upload struct {
+	stream flight.FlightService_DoPutClient
+	writer *flight.Writer
+}
+
+// Written is the server's answer to an upload.
+type Written struct {
+	Version  int64 `json:"version"`
+	Rows     int64 `json:"rows"`
+	Replayed bool  `json:"replayed,omitempty"`
+}
+
+// Put starts an upload, which proves that it is whole with the end marker.
+func (c *Client) Put(ctx context.Context, command Object, schema *arrow.Schema) (*Upload, error) {
+	marked := Object{"end_marker": true}
+	maps.Copy(marked, command)
+	text, err := json.Marshal(marked)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.DoPut(ctx)
+	if err != nil {
+		return nil, err
+	}
+	writer := flight.NewRecordWriter(stream, ipc.WithSchema(schema))
+	writer.SetFlightDescriptor(&flight.FlightDescriptor{Type: flight.DescriptorCMD, Cmd: text})
+	return &Upload{stream, writer}, nil
+}
+
+// Write sends a batch.
+func (u *Upload) Write(record arrow.RecordBatch) error {
+	err := u.writer.Write(record)
+	if errors.Is(err, io.EOF) { // The server has ended the call, and says why.
+		_, err = u.stream.Recv()
+	}
+	return err
+}
+
+// Finish ends the upload and waits for its commit.
+func (u *Upload) Finish() (written Written, err error) {
+	if err := errors.Join(u.writer.Close(), u.writer.WriteMetadata([]byte("end")), u.stream.CloseSend()); err != nil && !errors.Is(err, io.EOF) {
+		return written, err
+	}
+	for {
+		reply, err := u.stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return written, nil
+		} else if err != nil {
+			return written, err
+		}
+		if err := json.Unmarshal(reply.AppMetadata, &written); err != nil {
+			return written, err
+		}
+	}
+}
