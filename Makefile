@@ -1,0 +1,29 @@
+PYTHON := .venv/bin/python
+GOLANGCI_LINT := bin/golangci-lint-v2.15.0
+
+.PHONY: build test lint bench
+
+build:
+	go build -o bin/flightd ./cmd/flightd
+
+test: build .venv/ready
+	go test -race ./...
+	$(PYTHON) -m pytest
+
+lint: $(GOLANGCI_LINT) .venv/ready
+	$(GOLANGCI_LINT) run
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+
+bench: build .venv/ready
+	$(PYTHON) -m benchmarks $(ARGS)
+
+.venv/ready: requirements-dev.txt
+	python3 -m venv .venv
+	$(PYTHON) -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+$(GOLANGCI_LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst bin/golangci-lint-,,$@)
+	mv bin/golangci-lint $@
