@@ -36,6 +36,8 @@ func actions(db *table.DB) []action {
 		simple("explain", "Count the files, row groups and rows that a scan would read.", db.Explain),
 		streaming("optimize", "Cluster new rows and merge small files; with full, rebuild. Streams progress.", optimize),
 		simple("clustering_quality", "Report how well files can be skipped on each key.", db.Quality),
+		simple("advise_clustering", "Rank sets of keys by what the latest scans would read.", db.Advise),
+		simple("layout_picture", "Draw the files' boxes on one or two columns, as SVG.", db.Picture),
 		simple("delete", "Remove the rows that match where.", db.Delete),
 		simple("update", "Set columns of the rows that match where.", db.Update),
 		simple("begin", "Start a serializable transaction.", begin),

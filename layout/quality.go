@@ -137,7 +137,7 @@ func (r *ranges) maxDepth() (deepest int) {
 func (r *ranges) meanDepth() float64 {
 	total := 0
 	for _, b := range r.own {
-		number := numbering(b.Min, b.Max)
+		number := Numbering(b.Min, b.Max)
 		low, high := number(b.Min), number(b.Max)
 		middle := low/2 + high/2
 		if middle <= low || middle >= high { // A float64 cannot tell the ends apart.
@@ -160,7 +160,7 @@ func (r *ranges) meanDepth() float64 {
 // coverage returns the mean share of the column's range that a box spans.
 func (r *ranges) coverage() float64 {
 	low, high := r.lows[0], r.highs[len(r.highs)-1]
-	number := numbering(low, high)
+	number := Numbering(low, high)
 	whole := number(high)/2 - number(low)/2
 	if whole == 0 {
 		return 1
@@ -172,9 +172,9 @@ func (r *ranges) coverage() float64 {
 	return total / float64(len(r.own))
 }
 
-// numbering returns a map from the values between low and high to finite numbers in the same
+// Numbering returns a map from the values between low and high to finite numbers in the same
 // order. Strings count from the end of their common prefix.
-func numbering(low, high expr.Value) func(expr.Value) float64 {
+func Numbering(low, high expr.Value) func(expr.Value) float64 {
 	a, isText := low.Text()
 	if !isText {
 		return func(v expr.Value) float64 { return max(-math.MaxFloat64, min(v.Float(), math.MaxFloat64)) }

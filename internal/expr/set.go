@@ -139,3 +139,14 @@ func combine(op Op, sets []Set) Set {
 	}
 	return s
 }
+
+// Hull returns where the members begin and where they end, with NULL for no end.
+func (s *Set) Hull() (from, to Value) {
+	if len(s.cuts) > 0 && !s.start {
+		from = s.cuts[0]
+	}
+	if len(s.cuts) > 0 && !s.memberAt(len(s.cuts)) {
+		to = s.cuts[len(s.cuts)-1]
+	}
+	return from, to
+}

@@ -1,0 +1,132 @@
+package picture
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"flightd/internal/expr"
+	"flightd/layout"
+	"flightd/skip"
+)
+
+const (
+	ticks         = 5
+	maxLabelRunes = 12
+)
+
+// span is a stretch of an axis, which runs from 0 to 1.
+type span struct{ from, to float64 }
+
+var whole = span{0, 1}
+
+// axis places one column's values in proportion.
+type axis struct {
+	expr.Column
+	// bounds holds the files' finite bounds, sorted.
+	bounds []expr.Value
+	number func(expr.Value) float64
+}
+
+func newAxis(column expr.Column, files []*skip.Stats) *axis {
+	a := &axis{Column: column}
+	for _, file := range files {
+		b := file.Of(column.Leaf)
+		for _, v := range []expr.Value{b.Min, b.Max} {
+			if _, isText := v.Text(); isText || !v.IsNull() && !math.IsInf(v.Float(), 0) {
+				a.bounds = append(a.bounds, v)
+			}
+		}
+	}
+	if slices.SortFunc(a.bounds, expr.Compare); len(a.bounds) > 0 {
+		a.number = layout.Numbering(a.bounds[0], a.bounds[len(a.bounds)-1])
+	}
+	return a
+}
+
+// place returns a value's position, or unbounded for NULL.
+func (a *axis) place(v expr.Value, unbounded float64) float64 {
+	if v.IsNull() || len(a.bounds) == 0 {
+		return unbounded
+	}
+	low, high := a.bounds[0], a.bounds[len(a.bounds)-1]
+	switch width := a.number(high)/2 - a.number(low)/2; {
+	case width == 0:
+		return unbounded
+	case expr.Compare(v, low) <= 0:
+		return 0
+	case expr.Compare(v, high) >= 0:
+		return 1
+	default:
+		return (a.number(v)/2 - a.number(low)/2) / width
+	}
+}
+
+// ofFile returns a file's range. One with only nulls stands at the start.
+func (a *axis) ofFile(file *skip.Stats) span {
+	b := file.Of(a.Leaf)
+	if b.Nulls+b.NaNs == file.Rows {
+		return span{}
+	}
+	return span{a.place(b.Min, 0), a.place(b.Max, 1)}
+}
+
+// ofCondition returns a range outside which no value passes.
+func (a *axis) ofCondition(c *expr.Condition) span {
+	switch c.Op {
+	case expr.Within:
+		if c.Leaf == a.Leaf {
+			from, to := c.Set.Hull()
+			return span{a.place(from, 0), a.place(to, 1)}
+		}
+	case expr.And:
+		common := whole
+		for _, term := range c.Terms {
+			s := a.ofCondition(term)
+			common = span{max(common.from, s.from), min(common.to, s.to)}
+		}
+		return common
+	case expr.Or:
+		hull := span{1, 0}
+		for _, term := range c.Terms {
+			s := a.ofCondition(term)
+			hull = span{min(hull.from, s.from), max(hull.to, s.to)}
+		}
+		return hull
+	}
+	return whole
+}
+
+type tick struct {
+	At    float64
+	Label string
+}
+
+// ticks labels a few of the bounds, evenly spread.
+func (a *axis) ticks() (marks []tick) {
+	for i := 0; i < ticks && len(a.bounds) > 0; i++ {
+		wanted := float64(i) / (ticks - 1)
+		next := sort.Search(len(a.bounds)-1, func(j int) bool { return a.place(a.bounds[j], 0.5) >= wanted })
+		at := a.place(a.bounds[next], 0.5)
+		if at > 0.85 && at < 1 || len(marks) > 0 && at-marks[len(marks)-1].At < 0.15 {
+			continue
+		}
+		marks = append(marks, tick{at, a.label(a.bounds[next])})
+	}
+	return marks
+}
+
+func (a *axis) label(v expr.Value) string {
+	value := v.JSON(a.Type)
+	if number, ok := value.(float64); ok {
+		return fmt.Sprintf("%.4g", number)
+	}
+	text := []rune(fmt.Sprint(value))
+	if _, isText := v.Text(); len(text) <= maxLabelRunes {
+		return string(text)
+	} else if isText { // Long keys tend to differ at their ends.
+		return "…" + string(text[len(text)-maxLabelRunes:])
+	}
+	return string(text[:maxLabelRunes-2]) + "…"
+}
