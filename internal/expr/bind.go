@@ -49,11 +49,16 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 	case syntax.Name:
 		return b.column(n.Path, at)
 	}
+	before := b.steps
 	args, err := b.bindArgs(n)
 	if err != nil {
 		return term{}, err
 	}
-	return operate(n, args, at)
+	t, err := operate(n, args, at)
+	if _, folded := t.constant(); folded {
+		b.steps = before
+	}
+	return t, err
 }
 
 func (b *binder) column(path []syntax.Identifier, at place) (term, error) {

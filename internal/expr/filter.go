@@ -139,15 +139,25 @@ func reject(f frame, rows []int32, keep keeper) ([]int32, error) {
 	if err != nil || len(dropped) == 0 {
 		return rows, err
 	}
-	i, n := 0, 0
-	for next := 0; next < len(dropped); i++ {
-		row := rows[i]
-		hit := bit(row == dropped[next])
-		rows[n] = row
-		n, next = n+1-hit, next+hit
+	marks := rowMarks.Get().(*[]uint8)
+	defer rowMarks.Put(marks)
+	if need := int(rows[len(rows)-1]) + 1; len(*marks) < need {
+		*marks = make([]uint8, need)
 	}
-	return append(rows[:n], rows[i:]...), nil
+	isDropped, n := *marks, 0
+	for _, row := range dropped {
+		isDropped[row] = 1
+	}
+	for _, row := range rows {
+		rows[n] = row
+		n += 1 - int(isDropped[row])
+		isDropped[row] = 0
+	}
+	return rows[:n], nil
 }
+
+// rowMarks holds slices that are all zero.
+var rowMarks = sync.Pool{New: func() any { return new([]uint8) }}
 
 // firstRows lets a row group's selection start as one copy.
 var firstRows = func() (rows [8192]int32) {

@@ -2,7 +2,9 @@ package expr_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -175,6 +177,25 @@ func TestNestingPastTheLimitIsRefused(t *testing.T) {
 	for _, tail := range []string{" BETWEEN flag AND flag)", " IN (flag, flag))", " IS DISTINCT FROM flag)"} {
 		_, err := run(table, strings.Repeat("(", 60)+"flag"+strings.Repeat(tail, 60))
 		assert.ErrorContains(t, err, "too complex")
+	}
+}
+
+func TestEveryPairOfTypesGivesAnAnswerOrARefusal(t *testing.T) {
+	var table exprtest.Table
+	rng := rand.New(rand.NewPCG(1, 2))
+	for i, typ := range testgen.PlainTypes() {
+		table = table.With(fmt.Sprint("c", i), testgen.Array(rng, typ, 3))
+	}
+	sources := []string{"%[1]s", "%s < %s", "%s + %s", "%s - %s", "%s * %s", "%s / %s", "%s || %s", "coalesce(%s, %s)"}
+	for _, a := range table.Fields {
+		for _, b := range table.Fields {
+			for _, format := range sources {
+				source := fmt.Sprintf(format, a.Name, b.Name)
+				if got, err := assign(table, b, source); err != nil && !errors.Is(err, fault.ErrInvalid) || err == nil && got.Len() != table.Rows {
+					t.Errorf("%s on %s and %s: %v, %v", source, a.Type, b.Type, got, err)
+				}
+			}
+		}
 	}
 }
 

@@ -107,6 +107,9 @@ func textLoop(set Set) loop {
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
 		values, n, start := textsOf(a), 0, bit(set.start)
+		if bounded := !set.start && len(heads)%2 == 0; bounded {
+			rows = keepHeads(values, heads[0], heads[len(heads)-1], rows)
+		}
 		for _, row := range rows {
 			head := values.head(int(row))
 			rank := rankWord(heads, head)
@@ -121,12 +124,21 @@ func textLoop(set Set) loop {
 	}
 }
 
+// keepHeads cheaply drops most rows that lie outside a range of text.
+func keepHeads(values texts, least, greatest uint64, rows []int32) []int32 {
+	n := 0
+	for _, row := range rows {
+		rows[n] = row
+		n += bit(values.head(int(row))-least <= greatest-least)
+	}
+	return rows[:n]
+}
+
 // wideDecimal is decimal128.Num or decimal256.Num.
 type wideDecimal[T any] interface{ Less(T) bool }
 
 func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uint64) T) loop {
-	least, greatest := storedRange(t)
-	set = set.stored(unitOf(t), least, greatest)
+	set = set.stored(t)
 	cuts := make([]T, len(set.cuts))
 	for i, cut := range set.cuts {
 		cuts[i] = fromWords(cut.words())

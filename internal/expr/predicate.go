@@ -105,6 +105,8 @@ func is(a, b term, at place) (term, error) {
 		return isNull(a, at)
 	case a.isNull():
 		return isNull(b, at)
+	case a.class() == classInteger && b.class() == classBool:
+		return a.asPredicate() // refuses it, as 2 IS TRUE could mean either 2 <> 0 or 2 = 1
 	}
 	same, err := compare(a, equal, b, at)
 	if err != nil {

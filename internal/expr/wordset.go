@@ -31,10 +31,10 @@ const (
 )
 
 func newWordSet(t arrow.DataType, set Set) *wordSet {
-	least, greatest := exact(math.MinInt64, 0), exact(math.MaxInt64, 0)
+	least := exact(math.MinInt64, 0)
 	if classOf(t) != classFloat {
-		least, greatest = storedRange(t)
-		set = set.stored(unitOf(t), least, greatest)
+		least, _ = storedRange(t)
+		set = set.stored(t)
 	}
 	cuts := make([]uint64, 0, len(set.cuts)+1)
 	if len(set.cuts)%2 == 1 {
@@ -94,9 +94,11 @@ func rankWord(sorted []uint64, word uint64) (rank int) {
 	return rank
 }
 
-// stored returns the set in terms of the integers that a column stores. It drops the cuts
-// that cannot tell any two from least to greatest apart.
-func (s Set) stored(u unit, least, greatest Value) Set {
+// stored returns the set in terms of the integers that a type stores. It drops the cuts
+// that cannot tell any two of them apart.
+func (s Set) stored(t arrow.DataType) Set {
+	u := unitOf(t)
+	least, greatest := storedRange(t)
 	counts := Set{s.start, make([]Value, 0, len(s.cuts))}
 	for _, cut := range s.cuts {
 		if count := u.count(cut, up); Compare(count, least) <= 0 {

@@ -50,7 +50,7 @@ func Random(rng *rand.Rand, rows int) (t Table) {
 
 // Array returns the array of a JSON list.
 func Array(t require.TestingT, typ arrow.DataType, values string) arrow.Array {
-	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(values))
 	require.NoError(t, err)
 	return a
 }

@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+)
+
+// like binds the subject, the pattern and any escape character of a LIKE or an ILIKE.
+func like(operator string, args []term, at place) (_ term, err error) {
+	for i := range args {
+		if args[i], err = args[i].asString(operator); err == nil && operator == "ILIKE" {
+			args[i], err = changeCase("lower", args[i], at)
+		}
+		if err != nil || args[i].isNull() {
+			return constantTerm(Value{}, booleanType, at), err
+		}
+	}
+	subject, source, escape := args[0], args[1], ""
+	if len(args) == 3 {
+		v, fixed := args[2].constant()
+		if escape = v.text; !fixed || utf8.RuneCountInString(escape) > 1 {
+			return term{}, args[2].place.invalid("ESCAPE takes one constant character")
+		}
+	}
+	text, fixed := source.constant()
+	if !fixed {
+		return paired(subject, source, booleanType, at, func(s, text Value) (Value, error) {
+			p, err := compilePattern(text.text, escape)
+			return boolean(err == nil && p.matches(s.text)), err
+		})
+	}
+	p, err := compilePattern(text.text, escape)
+	if err != nil {
+		return term{}, source.place.wrap(err)
+	}
+	return p.bind(subject, at)
+}
+
+// anyChar stands for _ in a pattern. UTF-8 never has this byte.
+const anyChar = "\xFF"
+
+// pattern is a LIKE pattern, cut at each run of %.
+type pattern []string
+
+func compilePattern(text, escape string) (pattern, error) {
+	var p pattern
+	var part strings.Builder
+	escaped := false
+	for _, r := range text {
+		switch {
+		case escaped:
+			part.WriteRune(r)
+			escaped = false
+		case string(r) == escape:
+			escaped = true
+		case r == '_':
+			part.WriteString(anyChar)
+		case r != '%':
+			part.WriteRune(r)
+		case part.Len() > 0 || len(p) == 0:
+			p = append(p, part.String())
+			part.Reset()
+		}
+	}
+	if escaped {
+		return nil, errors.New("a LIKE pattern must not end with its escape character")
+	}
+	return append(p, part.String()), nil
+}
+
+// bind tests the pattern's fixed prefix as a range, which skips, and the rest only if need be.
+func (p pattern) bind(subject term, at place) (term, error) {
+	prefix, _, wild := strings.Cut(p[0], anyChar)
+	if !wild && len(p) == 1 {
+		return test(subject, ordered(equal, TextValue(prefix), 0), Value{}, at)
+	}
+	prefixed := Set{start: true}
+	if prefix != "" {
+		past := []byte(prefix)
+		past[len(past)-1]++ // cannot wrap, in UTF-8
+		prefixed = Set{cuts: []Value{TextValue(prefix), TextValue(string(past))}}
+	}
+	starts, err := test(subject, prefixed, Value{}, at)
+	if err != nil || !wild && len(p) == 2 && p[1] == "" {
+		return starts, err
+	}
+	matches, err := subject.mapped(booleanType, at, func(v Value) (Value, error) { return boolean(p.matches(v.text)), nil })
+	if _, isColumn := subject.scalar.(*input); err != nil || !isColumn {
+		return matches, err
+	}
+	return connect(And, at, starts, matches)
+}
+
+// matches never backtracks: the leftmost match of each part leaves most room for the rest.
+func (p pattern) matches(s string) bool {
+	s, ok := cutPart(s, p[0])
+	if len(p) == 1 {
+		return ok && s == ""
+	}
+	for i := 1; i < len(p)-1 && ok; i++ {
+		s, ok = cutThroughPart(s, p[i])
+	}
+	last, start := p[len(p)-1], len(s)
+	if strings.IndexByte(last, anyChar[0]) < 0 {
+		return ok && strings.HasSuffix(s, last)
+	}
+	for range last {
+		_, size := utf8.DecodeLastRuneInString(s[:start])
+		start -= size
+	}
+	_, ends := cutPart(s[start:], last)
+	return ok && ends
+}
+
+// cutPart returns what follows part at the start of s.
+func cutPart(s, part string) (string, bool) {
+	for i := range len(part) {
+		switch {
+		case s == "":
+			return "", false
+		case part[i] == anyChar[0]:
+			_, size := utf8.DecodeRuneInString(s)
+			s = s[size:]
+		case part[i] == s[0]:
+			s = s[1:]
+		default:
+			return "", false
+		}
+	}
+	return s, true
+}
+
+// cutThroughPart returns what follows the first match of part in s.
+func cutThroughPart(s, part string) (string, bool) {
+	if !strings.Contains(part, anyChar) {
+		_, rest, found := strings.Cut(s, part)
+		return rest, found
+	}
+	for start := range s {
+		if rest, found := cutPart(s[start:], part); found {
+			return rest, true
+		}
+	}
+	return "", false
+}
