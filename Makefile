@@ -1,7 +1,7 @@
 PYTHON := .venv/bin/python
 GOLANGCI_LINT := bin/golangci-lint-v2.15.0
 
-.PHONY: build test lint bench
+.PHONY: build test lint bench spark
 
 build:
 	go build -o bin/flightd ./cmd/flightd
@@ -18,6 +18,10 @@ lint: $(GOLANGCI_LINT) .venv/ready
 
 bench: build .venv/ready
 	$(PYTHON) -m benchmarks $(ARGS)
+
+spark: .venv/ready
+	$(PYTHON) -m pip install --quiet --requirement requirements-spark.txt
+	$(PYTHON) -c 'from benchmarks import delta_spark; delta_spark.jars()'
 
 .venv/ready: requirements-dev.txt
 	python3 -m venv .venv
