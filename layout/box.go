@@ -22,6 +22,14 @@ func (a interval) shared(b interval) float64 { return min(a.high, b.high) - max(
 // A box has an interval for each key.
 type box []interval
 
+func (a box) lengths() []float64 {
+	lengths := make([]float64, len(a))
+	for k, side := range a {
+		lengths[k] = side.length()
+	}
+	return lengths
+}
+
 func (a box) meets(b box) bool {
 	for k := range a {
 		if a[k].high <= b[k].low || b[k].high <= a[k].low {
@@ -31,16 +39,19 @@ func (a box) meets(b box) bool {
 	return true
 }
 
-// overlap is the mean, over the keys, of the shared range divided by the longer one.
-func (a box) overlap(b box) float64 {
+// overlaps reports whether two boxes score above a threshold. The score is the mean, over the keys,
+// of the shared range divided by the longer one. On three or four keys that stays high for a box
+// a fraction the size of the other, so the product must also be as high as two keys would imply.
+func (a box) overlaps(b box, threshold float64) bool {
 	if !a.meets(b) {
-		return 0
+		return false
 	}
-	var total float64
+	mean, product := 0.0, 1.0
 	for k := range a {
-		total += a[k].shared(b[k]) / max(a[k].length(), b[k].length())
+		share := a[k].shared(b[k]) / max(a[k].length(), b[k].length())
+		mean, product = mean+share/float64(len(a)), product*share
 	}
-	return total / float64(len(a))
+	return mean > threshold && product > 2*threshold-1
 }
 
 // union returns the least box that holds both. A nil box holds nothing.
@@ -64,7 +75,7 @@ type grid struct {
 func newGrid(files []*snapshot.File, keys []expr.Leaf) *grid {
 	g := &grid{keys: keys}
 	for _, key := range keys {
-		g.rulers = append(g.rulers, newRuler(marksOf(files, key, rulerFiles)))
+		g.rulers = append(g.rulers, newRuler(files, key))
 	}
 	return g
 }

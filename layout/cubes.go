@@ -13,9 +13,9 @@ import (
 // A partition is the state of planning for the files with one value of the partition columns.
 type partition struct {
 	*planner
-	files []*snapshot.File
-	bytes int64
-	grid  func() *grid
+	files       []*snapshot.File
+	rows, bytes int64
+	grid        func() *grid
 }
 
 // A cube is the files that are clustered together.
@@ -31,7 +31,7 @@ func (c *cube) size() int64 { return max(c.bytes, c.sealedBytes) }
 
 // cluster plans one partition of a table that has keys.
 func (p *planner) cluster(files []*snapshot.File) {
-	part := &partition{planner: p, files: files, bytes: sum(files, dataBytes)}
+	part := &partition{planner: p, files: files, rows: sum(files, (*snapshot.File).LiveRows), bytes: sum(files, dataBytes)}
 	part.grid = sync.OnceValue(func() *grid { return newGrid(files, p.keys) })
 	fresh, foreign, cubes := part.classify()
 	var open []*cube
@@ -157,15 +157,6 @@ func (p *partition) write(r *run, c *cube) {
 	for _, files := range p.regions(r.files) {
 		p.add(Bin{Files: files, Cluster: label, GroupRows: groupRows, Elsewhere: p.elsewhere(files)})
 	}
-}
-
-// groupRowsOf returns the size of the row groups that a run gets when it is written.
-func (p *partition) groupRowsOf(r *run) int {
-	share := float64(r.bytes+1) / float64(min(p.bytes, p.Properties.MaxCubeBytes)+1)
-	if share >= 1 {
-		return p.groupRows
-	}
-	return refine(p.groupRows, share/volume(p.coreOf(r)))
 }
 
 // elsewhere returns marks for the partition's clustered rows outside these files.

@@ -14,8 +14,10 @@ const (
 	smallRuns = 4
 	// Runs merge once reading them costs maxReadCost times what one run would, and enough of
 	// them merge to come down to fairReadCost.
-	maxReadCost  = 1.45
-	fairReadCost = 1.25
+	maxReadCost  = 1.4
+	fairReadCost = 1.2
+	// For that, no run is rewritten for the sake of others that are maxLeverage times smaller.
+	maxLeverage = 5
 )
 
 func alike(a, b int64) bool { return max(a, b) < likeRatio*min(a, b) }
@@ -75,7 +77,7 @@ func (p *partition) mergeAlike(runs []*run) (made []*run) {
 	sortByPlace(runs, p.coreOf)
 	var met []*run
 	for i, r := range runs {
-		if r.gone {
+		if r.gone || r.guessed { // A stretched core would meet runs that are far apart.
 			continue
 		}
 		met = met[:0]
@@ -112,11 +114,15 @@ func (p *partition) mergeCostly(runs []*run) []*run {
 	for rest -= p.readCost(joined); n < len(runs) && rest+p.readCost(joined) > fairReadCost*best; n++ {
 		joined, rest = p.foresee([]*run{joined, runs[n]}), rest-p.readCost(runs[n])
 	}
-	return p.join(overlapping, runs[:n], max(n, 2))
+	if largest := runs[n-1].rows; largest > maxLeverage*(joined.rows-largest) {
+		return nil
+	}
+	return p.join(overlapping, runs[:n], n)
 }
 
 // mergeOffenders joins single files of like size whose boxes are nearly the same, where they
-// come from enough different runs.
+// come from enough different runs. On several keys, files that share only their tails have
+// little to gain, as their strays are in row groups of their own.
 func (p *partition) mergeOffenders(runs []*run) (made []*run) {
 	wanted := int(p.Properties.MinOffendingFiles)
 	if len(runs) < wanted {
@@ -132,11 +138,18 @@ func (p *partition) mergeOffenders(runs []*run) (made []*run) {
 		offenders = append(offenders[:0], f)
 		for _, other := range around(all, i, wanted) {
 			if other.run != f.run && alike(other.Rows, f.Rows) &&
-				f.box.overlap(other.box) > p.Properties.MinOverlapThreshold && !taken[other.File] {
+				f.box.overlaps(other.box, p.Properties.MinOverlapThreshold) && !taken[other.File] {
 				offenders = append(offenders, other)
 			}
 		}
-		if len(offenders) < wanted || countRuns(offenders) < wanted {
+		if len(offenders) < wanted {
+			continue
+		}
+		core := p.grid().core([]*snapshot.File{f.File})
+		offenders = slices.DeleteFunc(offenders, func(other placed) bool {
+			return len(p.keys) > 1 && !core.meets(p.grid().core([]*snapshot.File{other.File}))
+		})
+		if countRuns(offenders) < wanted {
 			continue
 		}
 		if joined := p.join(overlapping, []*run{newRun(filesOf(offenders), false)}, 1); joined != nil {

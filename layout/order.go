@@ -16,13 +16,15 @@ import (
 type Order struct {
 	layout snapshot.Layout
 	scales []*scale
+	// partial is set where the table has other rows.
+	partial bool
 }
 
 // NewOrder learns the keys' ranks from a sample of one or more points, drawn from this many rows.
 // elsewhere is a Bin's Elsewhere, or nil.
 func NewOrder(layout snapshot.Layout, sample vec.Batch, rows int64, elsewhere [][]Mark) *Order {
 	keys := sample.Columns[:len(sample.Columns)-1]
-	o := &Order{layout: effective(layout, len(keys))}
+	o := &Order{layout: effective(layout, len(keys)), partial: elsewhere != nil}
 	for k, key := range keys {
 		var marks []Mark
 		if elsewhere != nil {
@@ -70,18 +72,29 @@ func (o *Order) space(points ...vec.Batch) *space {
 func (o *Order) Arrange(points []vec.Batch, files, groupRows int) [][][]int32 {
 	s := o.space(points...)
 	var arranged [][][]int32
-	var radix sorter
 	for _, file := range s.grow(sequence(0, len(s.total[0])), files, 1).leaves(nil) {
-		var groups [][]int32
-		for _, group := range s.grow(file.rows, (len(file.rows)+groupRows-1)/groupRows, 1).leaves(nil) {
-			if len(o.scales) == 1 {
-				radix.sort(group.rows, s.total[0])
-			}
-			groups = append(groups, group.rows)
+		rows, strays := file.rows, [][]int32(nil)
+		if o.partial { // Among their own ranks alone, rows are spread evenly.
+			rows, strays = s.peel(rows, len(rows)/groupRows+1)
+		}
+		groups := s.groups(nil, rows, groupRows)
+		for _, rows := range strays {
+			groups = s.groups(groups, rows, min(groupRows, max(groupRows/4, finestGroupRows)))
 		}
 		arranged = append(arranged, groups)
 	}
 	return arranged
+}
+
+// groups appends the row groups that some rows make. On one key, each is sorted.
+func (s *space) groups(groups [][]int32, rows []int32, groupRows int) [][]int32 {
+	for _, group := range s.grow(rows, (len(rows)+groupRows-1)/groupRows, 1).leaves(nil) {
+		if len(s.axes) == 1 {
+			s.sort(group.rows, s.axes[0].codes)
+		}
+		groups = append(groups, group.rows)
+	}
+	return groups
 }
 
 // Router sends rows to parts by the upper cuts of a layout. It is safe for concurrent use.

@@ -71,7 +71,7 @@ func marksOf(files []*snapshot.File, key expr.Leaf, limit int) []Mark {
 	if len(files) > limit {
 		step = float64(sum(files, func(f *snapshot.File) int64 { return f.Rows })) / float64(limit)
 	}
-	var marks []Mark
+	marks := make([]Mark, 0, storedQuantiles*min(len(files), limit))
 	for _, f := range files {
 		if due += float64(f.Rows); due < step {
 			continue
@@ -94,7 +94,21 @@ type ruler struct {
 	below []float64
 }
 
-func newRuler(marks []Mark) ruler {
+func newRuler(files []*snapshot.File, key expr.Leaf) ruler {
+	marks := marksOf(files, key, rulerFiles)
+	if len(files) > rulerFiles && len(marks) > 0 { // The files that were passed over may lie beyond the marks.
+		first, last := marks[0], marks[len(marks)-1]
+		for _, f := range files {
+			b := f.Stats.Of(key)
+			if !b.Min.IsNull() && expr.Compare(b.Min, first.Value) < 0 {
+				first.Value = b.Min
+			}
+			if expr.Compare(b.Max, last.Value) > 0 {
+				last.Value = b.Max
+			}
+		}
+		marks = slices.Concat([]Mark{first}, marks, []Mark{last})
+	}
 	var r ruler
 	var rows float64
 	for i, m := range marks {
@@ -110,14 +124,23 @@ func newRuler(marks []Mark) ruler {
 	return r
 }
 
-// rank returns a value's interval, which meets that of no other marked value.
+// rank returns a value's interval. A marked value has nearly all of its rows' share, and leaves a
+// sliver in which the values just under it keep their order.
 func (r ruler) rank(v expr.Value) interval {
-	const gap = 1e-12
+	const sliver, point = 0.01, 1e-13
 	i, marked := sort.Find(len(r.values), func(i int) int { return expr.Compare(v, r.values[i]) })
-	if marked {
-		return interval{r.below[i] + 2*gap, r.below[i+1] - 2*gap}
+	at := r.below[i]
+	switch {
+	case marked:
+		return interval{at + sliver*(r.below[i+1]-at), r.below[i+1] - point}
+	case i > 0 && i < len(r.values):
+		number := Numbering(r.values[i-1], r.values[i])
+		low, high := number(r.values[i-1])/2, number(r.values[i])/2
+		if place := (number(v)/2 - low) / (high - low); place > 0 && place <= 1 {
+			at += place * sliver * (r.below[i+1] - at)
+		}
 	}
-	return interval{r.below[i] - gap, r.below[i] + gap}
+	return interval{at, at + point}
 }
 
 // between returns the ranks from low to high. A NULL is no bound.

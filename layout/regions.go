@@ -48,22 +48,23 @@ func (p *partition) cleanCut(all []placed) int {
 		whole, bytes = whole.union(f.box), bytes+dataBytes(f.File)
 	}
 	least := max(binBytes/2, 4*p.target, bytes/8)
-	edge := math.Pow(volume(whole)*float64(p.target)/float64(bytes+1), 1/float64(len(whole)))
+	fileSide := edge(whole.lengths(), float64(bytes)/float64(p.target))
 	axes := sequence(0, len(whole))
 	slices.SortStableFunc(axes, func(a, b int32) int { return cmp.Compare(whole[b].length(), whole[a].length()) })
 	for _, k := range axes {
-		if bytes < 2*binBytes || whole[k].length() < 4*edge {
+		if bytes < 2*binBytes || whole[k].length() < 4*fileSide {
 			break
 		}
 		slices.SortFunc(all, func(a, b placed) int {
 			return cmp.Or(cmp.Compare(a.box[k].low, b.box[k].low), cmp.Compare(a.box[k].high, b.box[k].high))
 		})
+		// Neighbours may share a value or a few rows, as the files around a midnight do.
+		slack := whole[k].length() * min(1.5/float64(len(all)), 1.0/16)
 		best, smaller := 0, least
 		var left int64
 		reach := math.Inf(-1)
 		for i, f := range all {
-			// Neighbours may share a value, as the files on both sides of a midnight do.
-			if side := min(left, bytes-left); reach-f.box[k].low < edge/8 && side >= smaller {
+			if side := min(left, bytes-left); reach-f.box[k].low < slack && side >= smaller {
 				best, smaller = i, side
 			}
 			left, reach = left+dataBytes(f.File), max(reach, f.box[k].high)

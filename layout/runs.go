@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"math"
 	"slices"
 
 	"flightd/internal/expr"
@@ -105,34 +104,17 @@ func (p *partition) onePoint(runs []*run) bool {
 
 // foresee returns the run that these would make, without its files.
 func (p *partition) foresee(runs []*run) *run {
-	joined := &run{picked: true, guessed: true}
+	joined := &run{picked: true}
+	var guessedRows int64
 	for _, r := range runs {
 		joined.rows, joined.bytes = joined.rows+r.rows, joined.bytes+r.bytes
-		joined.guessed = joined.guessed && r.guessed
+		guessedRows += r.rows * int64(one(r.guessed))
 	}
+	joined.guessed = 2*guessedRows > joined.rows
 	for _, r := range runs {
-		if joined.guessed || !r.guessed || 2*r.rows > joined.rows {
+		if joined.guessed || !r.guessed {
 			joined.core = joined.core.union(p.coreOf(r))
 		}
 	}
 	return joined
-}
-
-// readCost is about the rows of a run that a filter on one key reads: all of them, times the
-// width of a row group.
-func (p *partition) readCost(r *run) float64 {
-	groups := float64(r.rows) / float64(p.groupRowsOf(r))
-	if !r.picked {
-		groups = float64(sum(r.files, func(f *snapshot.File) int64 { return int64(f.Groups) }))
-	}
-	return float64(r.rows) * math.Pow(volume(p.coreOf(r))/max(groups, 1), 1/float64(max(len(p.keys), 2)))
-}
-
-// volume returns the share of the ranks that the rows around a core fill.
-func volume(core box) float64 {
-	product := 1.0
-	for _, side := range core {
-		product *= min(side.length()/coreShare, 1)
-	}
-	return product
 }

@@ -13,9 +13,6 @@ const (
 	maxTargetBytes = 256 << 20
 	minGroupRows   = 1024
 	maxGroupRows   = 8192
-	// A young run's row groups are up to this many times finer, but never under finestGroupRows.
-	maxRefinement   = 8
-	finestGroupRows = 256
 )
 
 // TargetFileBytes returns the size of OPTIMIZE's files. By default, both their size and their
@@ -36,12 +33,6 @@ func TargetFileBytes(s *snapshot.Snapshot, p snapshot.Properties) int64 {
 // tables get finer groups, so that they have enough of them to skip.
 func GroupRows(tableRows int64) int {
 	return min(max(int(maxGroupRows*math.Sqrt(float64(tableRows)/10e6)), minGroupRows), maxGroupRows)
-}
-
-// refine returns the rows in a row group of a run that has this share of the rows around it. A
-// sparse run's groups are wide, so it needs small ones to be cheap to read.
-func refine(groupRows int, share float64) int {
-	return max(int(float64(groupRows)*math.Pow(min(share, 1), 0.75)), groupRows/maxRefinement, finestGroupRows)
 }
 
 func liveShare(f *snapshot.File, bytes int64) int64 {

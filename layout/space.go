@@ -13,7 +13,7 @@ type space struct {
 	// keys, and last the rows' ids.
 	total [][]uint64
 
-	spare  []int32
+	sorter
 	values []uint64
 }
 

@@ -56,6 +56,14 @@ type side struct {
 	width float64
 }
 
+func widthsOf(sides []side) []float64 {
+	widths := make([]float64, len(sides))
+	for i, side := range sides {
+		widths[i] = side.width
+	}
+	return widths
+}
+
 // choose returns a cut that leaves rows on both sides: on the widest key that has a gap between
 // two values near the wanted share.
 func (s *space) choose(rows []int32, cells int) cut {
@@ -75,8 +83,7 @@ func (s *space) choose(rows []int32, cells int) cut {
 			if uneven > least {
 				continue
 			}
-			pivot := rows[slices.IndexFunc(rows, func(row int32) bool { return codes[row] == code })]
-			best, least = cut{side.axis, pivot, left > less}, uneven
+			best, least = cut{side.axis, rowWith(rows, codes, code), left > less}, uneven
 			if uneven <= fairUnevenness {
 				return best
 			}
@@ -103,18 +110,11 @@ func (s *space) sides(rows []int32) []side {
 // leftCells returns how many cells go left. Halving every time would leave cells up to twice as
 // long as they are wide, so it counts the slabs that square cells would make, and cuts between two.
 func leftCells(sides []side, cells int) int {
-	for ; len(sides) > 1; sides = sides[:len(sides)-1] {
-		volume := 1 / float64(cells)
-		for _, side := range sides {
-			volume *= side.width
-		}
-		edge := math.Pow(volume, 1/float64(len(sides)))
-		if edge < sides[len(sides)-1].width {
-			slabs := max(2, math.Round(sides[0].width/edge))
-			return max(1, int(math.Round(float64(cells)*math.Floor(slabs/2)/slabs)))
-		}
+	if len(sides) < 2 {
+		return cells / 2
 	}
-	return cells / 2
+	slabs := max(2, math.Round(sides[0].width/edge(widthsOf(sides), float64(cells))))
+	return max(1, int(math.Round(float64(cells)*math.Floor(slabs/2)/slabs)))
 }
 
 // unevenness returns the factor by which the cells made of these rows miss their size.

@@ -36,7 +36,7 @@ func BenchmarkFull(b *testing.B) {
 	w := newSales(b, *benchRows, date, customer)
 	w.onDisk()
 	bin := w.plan(full).Bins[0]
-	for name, memory := range map[string]int64{"in memory": 0, "spilled": 128 << 20} {
+	for name, memory := range map[string]int64{"in memory": 0, "in 512 MiB": 512 << 20, "in 128 MiB": 128 << 20} {
 		b.Run(name, func(b *testing.B) {
 			w.env.MemoryBytes = memory
 			for b.Loop() {

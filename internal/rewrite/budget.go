@@ -14,9 +14,9 @@ const (
 	rowOverhead = 64
 	// arrayOverhead is what an array takes beside its buffers.
 	arrayOverhead = 400
-	// A worker's memory holds this many parts: the part, its ordered copy, the writer's buffers
-	// and what the collector has yet to free.
-	partsPerWorker = 4
+	// A worker's memory holds this many parts: the part, its ordered copy, and what
+	// the collector has yet to free.
+	partsPerWorker = 3
 	// maxPartBytes keeps any column of a part within 32-bit offsets.
 	maxPartBytes = 512 << 20
 	// cachedPartBytes is a part whose columns, one at a time, stay in a core's cache.

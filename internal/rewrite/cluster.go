@@ -122,7 +122,8 @@ func (c *clustering) inOneFile(out *output, write func(*output) error) error {
 	if err := write(out); err != nil {
 		return err
 	}
-	return out.finish()
+	out.finish()
+	return nil
 }
 
 // arrange lays out a source that fits in memory.
@@ -160,9 +161,7 @@ func (c *clustering) writeGroups(ctx context.Context, out *output, groups []vec.
 	for i, group := range groups {
 		// Cells have equal rows. Where the large rows gather, one cell makes several files.
 		if out.bytes() >= 2*c.bin.TargetBytes {
-			if err := out.finish(); err != nil {
-				return err
-			}
+			out.finish()
 		}
 		if err := out.write(ctx, group); err != nil {
 			return err

@@ -39,7 +39,8 @@ func (j *job) copyFile(ctx context.Context, in input) error {
 			return err
 		}
 	}
-	return out.finish()
+	out.finish()
+	return nil
 }
 
 // merge streams a chain of files into full row groups and files of the target size. The last
@@ -62,7 +63,7 @@ func (j *job) merge(ctx context.Context, chain []input) error {
 		left -= int64(rows)
 		pending, rows, bytes = nil, 0, 0
 		if size := out.bytes(); size+(size-before)/2 >= j.bin.TargetBytes && 3*left >= 2*out.rows {
-			return out.finish()
+			out.finish()
 		}
 		return nil
 	}
@@ -86,7 +87,8 @@ func (j *job) merge(ctx context.Context, chain []input) error {
 	if err := flush(); err != nil {
 		return err
 	}
-	return out.finish()
+	out.finish()
+	return nil
 }
 
 // tidy joins the last batches of a list while they are tiny, since each costs arrayOverhead for

@@ -5,6 +5,7 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/layout"
@@ -39,7 +40,7 @@ func (o *output) write(ctx context.Context, b vec.Batch) error {
 			return err
 		}
 		if o.writer == nil {
-			if err := o.start(ctx); err != nil {
+			if err := o.start(); err != nil {
 				return err
 			}
 		}
@@ -51,9 +52,7 @@ func (o *output) write(ctx context.Context, b vec.Batch) error {
 		}
 		o.keepValues(group)
 		if o.rows += int64(group.Rows); o.rows >= maxFileRows {
-			if err := o.finish(); err != nil {
-				return err
-			}
+			o.finish()
 		}
 	}
 	return nil
@@ -63,7 +62,7 @@ func withoutIDs(b vec.Batch) vec.Batch {
 	return vec.Batch{Rows: b.Rows, Columns: b.Columns[:len(b.Columns)-1]}
 }
 
-func (o *output) start(ctx context.Context) (err error) {
+func (o *output) start() (err error) {
 	o.mu.Lock()
 	o.id, err = o.env.NewFileID()
 	o.mu.Unlock()
@@ -74,7 +73,7 @@ func (o *output) start(ctx context.Context) (err error) {
 	if o.label != nil {
 		o.values = make([][]expr.Value, len(o.label.Keys))
 	}
-	o.writer, err = datafile.Create(ctx, o.env.Store, o.bin.Files[0].Table, o.id, o.schema.Columns)
+	o.writer, err = datafile.Create(o.lifetime, o.env.Store, o.bin.Files[0].Table, o.id, o.schema.Columns)
 	return err
 }
 
@@ -114,32 +113,31 @@ func (o *output) keepValues(group vec.Batch) {
 	}
 }
 
-// finish ends the file, if one has been started.
-func (o *output) finish() error {
-	if o.writer == nil {
-		return nil
-	}
-	f, err := o.writer.Finish()
-	if err != nil {
-		return err
+// finish ends the file, if one has been started. It does not wait for the disk; Run does.
+func (o *output) finish() {
+	writer, label := o.writer, o.label
+	if writer == nil {
+		return
 	}
 	o.writer = nil
-	f.Partition = o.bin.Files[0].Partition
-	if o.label != nil {
-		label := *o.label
+	if label != nil {
+		label = new(*label)
 		label.Settled, label.Quantiles = o.bin.Settled, nil
 		for _, values := range o.values {
 			label.Quantiles = append(label.Quantiles, layout.Quantiles(values))
 		}
-		f.Cluster = &label
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.result.Files = append(o.result.Files, f)
-	if o.written += f.Rows; o.env.Progress != nil {
-		o.env.Progress(o.written)
-	}
-	return nil
+	o.syncing.Go(func() (err error) {
+		defer fault.Recover(&err)
+		defer writer.Abort()
+		f, err := writer.Finish()
+		if err != nil {
+			return err
+		}
+		f.Partition, f.Cluster = o.bin.Files[0].Partition, label
+		o.publish(f)
+		return nil
+	})
 }
 
 func (o *output) abort() {

@@ -93,25 +93,11 @@ func (c *clustering) take(from *pile, part int) source {
 	return s
 }
 
-// gather makes a batch of each list of rows, which are numbered through all the batches. It goes
-// column by column, so that the one being read stays in cache.
+// gather makes a batch of each list of rows, which are numbered through all the batches. It joins
+// one column at a time, which streams it into the cache before its rows are picked at random.
 func gather(batches []vec.Batch, lists [][]int32) []vec.Batch {
-	total := 0
-	for _, b := range batches {
-		total += b.Rows
-	}
-	places := make([]vec.Ref, 0, total)
-	for chunk, b := range batches {
-		for row := range b.Rows {
-			places = append(places, vec.Ref{Chunk: int32(chunk), Row: int32(row)})
-		}
-	}
-	refs, gathered := make([][]vec.Ref, len(lists)), make([]vec.Batch, len(lists))
+	gathered := make([]vec.Batch, len(lists))
 	for i, rows := range lists {
-		refs[i] = make([]vec.Ref, len(rows))
-		for at, row := range rows {
-			refs[i][at] = places[row]
-		}
 		gathered[i] = vec.Batch{Rows: len(rows), Columns: make([]arrow.Array, len(batches[0].Columns))}
 	}
 	chunks := make([]arrow.Array, len(batches))
@@ -119,10 +105,10 @@ func gather(batches []vec.Batch, lists [][]int32) []vec.Batch {
 		for i, b := range batches {
 			chunks[i] = b.Columns[column]
 		}
-		gatherer := vec.NewGatherer(chunks)
+		joined := vec.Concat(chunks)
 		for i, b := range gathered {
 			if b.Rows > 0 {
-				b.Columns[column] = gatherer.Gather(refs[i])
+				b.Columns[column] = vec.Take(joined, lists[i])
 			}
 		}
 	}

@@ -44,6 +44,10 @@ type job struct {
 	bin    layout.Bin
 	*budget
 	result *Result
+	// syncing finishes files, so that no core idles while the disk works.
+	syncing *errgroup.Group
+	// lifetime is the context of the new files, which outlast the workers that write them.
+	lifetime context.Context
 
 	mu      sync.Mutex // guards result.Files, written and the calls of env's functions
 	written int64
@@ -65,20 +69,34 @@ func Run(ctx context.Context, env Env, schema *snapshot.Schema, bin layout.Bin) 
 	return j.result, nil
 }
 
-func (j *job) run(ctx context.Context) (err error) {
-	defer fault.Recover(&err)
-	rows := j.bin.Rows()
-	switch {
-	case rows == 0:
-	case j.bin.Cluster == nil:
-		err = j.copyChains(ctx)
-	default:
-		err = j.cluster(ctx)
-	}
-	if err == nil && j.written != rows {
-		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", rows, j.written)
+func (j *job) run(ctx context.Context) error {
+	j.syncing, j.lifetime = errgroup.WithContext(ctx)
+	j.syncing.SetLimit(j.workers)
+	err := j.write(j.lifetime)
+	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.written != j.bin.Rows() {
+		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", j.bin.Rows(), j.written)
 	}
 	return err
+}
+
+func (j *job) write(ctx context.Context) (err error) {
+	defer fault.Recover(&err)
+	switch {
+	case j.bin.Rows() == 0:
+		return nil
+	case j.bin.Cluster == nil:
+		return j.copyChains(ctx)
+	}
+	return j.cluster(ctx)
+}
+
+func (j *job) publish(f *snapshot.File) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.result.Files = append(j.result.Files, f)
+	if j.written += f.Rows; j.env.Progress != nil {
+		j.env.Progress(j.written)
+	}
 }
 
 // each calls do for every item, on up to this many goroutines, and stops at the first error.

@@ -1,0 +1,87 @@
+package layout
+
+import (
+	"math"
+	"slices"
+
+	"flightd/internal/snapshot"
+)
+
+const (
+	// A young run's row groups are up to maxRefinement times finer than the table's, but never
+	// under finestGroupRows.
+	maxRefinement   = 8
+	finestGroupRows = 256
+	// A typical range of one key selects rangeShare of the rows, and one of all keys boxShare.
+	rangeShare = 0.01
+	boxShare   = 0.001
+)
+
+// edge returns the side of the squarest cells that a box of these widths can be cut into. A key
+// that is narrower than that is not cut at all.
+func edge(widths []float64, cells float64) float64 {
+	widths = slices.Sorted(slices.Values(widths))
+	for {
+		volume := 1 / max(cells, 1)
+		for _, width := range widths {
+			volume *= width
+		}
+		side := math.Pow(volume, 1/float64(len(widths)))
+		if side <= widths[0] || len(widths) == 1 {
+			return side
+		}
+		widths = widths[1:]
+	}
+}
+
+// spread returns how far a run's rows spread on each key.
+func (p *partition) spread(r *run) []float64 {
+	widths := p.coreOf(r).lengths()
+	for k, width := range widths {
+		widths[k] = min(width/coreShare, 1)
+	}
+	return widths
+}
+
+// bestEdge returns the side of a row group after a full rebuild.
+func (p *partition) bestEdge() float64 {
+	groups := p.groupsIn(p.rows, p.bytes, p.groupRows) * min(1, float64(p.Properties.MaxCubeBytes)/float64(p.bytes+1))
+	return math.Pow(max(1, groups), -1/float64(len(p.keys)))
+}
+
+// groupsIn returns about how many row groups some rows make. Every file has at least one.
+func (p *planner) groupsIn(rows, bytes int64, groupRows int) float64 {
+	return max(float64(rows)/float64(groupRows), float64(bytes)/float64(p.target))
+}
+
+// groupRowsOf returns the size of the row groups that a run gets when it is written. A sparse
+// run's groups would be wide, so it gets finer ones, which go most of the way to the best edge.
+func (p *partition) groupRowsOf(r *run) int {
+	if r.rows == p.rows {
+		return p.groupRows
+	}
+	widths := p.spread(r)
+	side := math.Pow(edge(widths, float64(r.rows)/float64(p.groupRows)), 0.25) * math.Pow(p.bestEdge(), 0.75)
+	rows := float64(r.rows)
+	for _, width := range widths {
+		rows /= max(1, width/side)
+	}
+	return max(min(int(rows), p.groupRows), p.groupRows/maxRefinement, finestGroupRows)
+}
+
+// readCost returns what filters pay for a run, counted in rows of a fully rebuilt table. It weighs
+// three kinds alike: one value of one key, a range of one key, and a range of every key.
+func (p *partition) readCost(r *run) float64 {
+	groups := float64(sum(r.files, func(f *snapshot.File) int64 { return int64(f.Groups) }))
+	if r.picked {
+		groups = p.groupsIn(r.rows, r.bytes, p.groupRowsOf(r))
+	}
+	widths, keys := p.spread(r), float64(len(p.keys))
+	side, best, span := edge(widths, groups), p.bestEdge(), math.Pow(boxShare, 1/keys)
+	meanSide, boxes := 0.0, 1.0
+	for _, width := range widths {
+		meanSide += min(width, side) / keys
+		boxes *= (span + min(width, side)) / (span + best)
+	}
+	return float64(r.rows) * (meanSide/best + (rangeShare+meanSide)/(rangeShare+best) + boxes) / 3
+}

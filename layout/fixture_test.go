@@ -1,0 +1,101 @@
+package layout
+
+import (
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/skip"
+)
+
+const mib = 1 << 20
+
+// A table is a snapshot of made-up files, with keys x and y from 0 to 999.
+type table struct {
+	*snapshot.Snapshot
+	lastID snapshot.FileID
+}
+
+// A span is the least and greatest value of a key.
+type span [2]int64
+
+var wide = span{0, 999}
+
+func newTable(keys ...expr.Leaf) *table {
+	schema := snapshot.NewSchema([]snapshot.Column{
+		{ID: 0, Field: arrow.Field{Name: "x", Type: arrow.PrimitiveTypes.Int64}},
+		{ID: 1, Field: arrow.Field{Name: "y", Type: arrow.PrimitiveTypes.Int64}},
+	}, arrow.Metadata{})
+	d := &snapshot.Definition{Schema: schema, ClusterBy: keys, Properties: snapshot.DefaultProperties()}
+	d.Properties.TargetFileBytes = mib
+	return &table{Snapshot: &snapshot.Snapshot{Definition: d}}
+}
+
+var x, y = expr.Leaf{Column: 0}, expr.Leaf{Column: 1}
+
+func value(n int64) expr.Value { return expr.ValueAt(ints(n), 0) }
+
+// add appends an unclustered file, with a row for every 32 bytes.
+func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
+	tb.lastID++
+	f := &snapshot.File{ID: tb.lastID, Rows: bytes / 32, Bytes: bytes, PlainBytes: 3 * bytes, Stats: &skip.Stats{Rows: bytes / 32}}
+	f.Groups = 1 + int(f.Rows/1024)
+	for k, s := range append(spans, wide, wide)[:2] {
+		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: expr.Leaf{Column: int32(k)}, Min: value(s[0]), Max: value(s[1])})
+	}
+	tb.Snapshot = tb.Apply(snapshot.Edit{Add: []*snapshot.File{f}})
+	return f
+}
+
+// addRun appends a run of cube 1 that cuts a span of x, and all of y, into a square of files.
+func (tb *table) addRun(side, fileBytes int64, xs span) (files []*snapshot.File) {
+	run := uint64(tb.lastID + 1)
+	part := func(s span, i int64) span {
+		return span{s[0] + (s[1]-s[0]+1)*i/side, s[0] + (s[1]-s[0]+1)*(i+1)/side - 1}
+	}
+	for i := range side * side {
+		spans := []span{part(xs, i/side), part(wide, i%side)}
+		f := tb.add(fileBytes, spans...)
+		f.Cluster = &snapshot.Cluster{Keys: []expr.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
+		for _, s := range spans {
+			var sample []expr.Value
+			for tenth := range int64(10) {
+				sample = append(sample, value(s[0]+(s[1]-s[0])*tenth/10))
+			}
+			f.Cluster.Quantiles = append(f.Cluster.Quantiles, Quantiles(sample))
+		}
+		files = append(files, f)
+	}
+	return files
+}
+
+func (tb *table) delete(f *snapshot.File, share float64) {
+	rows := roaring.New()
+	rows.AddRange(0, uint64(share*float64(f.Rows)))
+	tb.Snapshot = tb.Apply(snapshot.Edit{Delete: map[snapshot.FileID]*roaring.Bitmap{f.ID: rows}})
+}
+
+func (tb *table) pick(r Request) Plan {
+	r.Properties = tb.Properties
+	return Pick(tb.Snapshot, r)
+}
+
+// picks returns the ids of each bin's files.
+func (tb *table) picks(r Request) (bins [][]int) {
+	for _, bin := range tb.pick(r).Bins {
+		var ids []int
+		for _, f := range bin.Files {
+			ids = append(ids, int(f.ID))
+		}
+		bins = append(bins, ids)
+	}
+	return bins
+}
+
+func ids(first, last int) (all []int) {
+	for id := first; id <= last; id++ {
+		all = append(all, id)
+	}
+	return all
+}
