@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -33,6 +34,16 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 		return nil, err
 	}
 	return &diskWriter{File: file}, nil
+}
+
+// Replace implements Store.
+func (d *Disk) Replace(ctx context.Context, name string) (Writer, error) {
+	draft := path.Join(path.Dir(name), "."+rand.Text())
+	w, err := d.Create(ctx, draft)
+	if err == nil {
+		w.(*diskWriter).target = d.Locate(name)
+	}
+	return w, err
 }
 
 // SyncDir implements Store. The first call for a folder also syncs the folders above it.
@@ -96,11 +107,16 @@ func unlessMissing(err error) error {
 
 type diskWriter struct {
 	*os.File
+	// target is the name that the file takes at Finish, if it has another until then.
+	target   string
 	finished bool
 }
 
 func (w *diskWriter) Finish() error {
 	err := errors.Join(w.Sync(), w.Close())
+	if err == nil && w.target != "" {
+		err = os.Rename(w.Name(), w.target)
+	}
 	w.finished = err == nil
 	return err
 }

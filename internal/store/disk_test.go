@@ -39,3 +39,25 @@ func TestDisk(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, entries)
 }
+
+func TestReplaceShowsOnlyWholeFiles(t *testing.T) {
+	ctx, disk := t.Context(), NewDisk(t.TempDir())
+	p := make([]byte, 3)
+	for _, content := range []string{"old", "new", "bad"} {
+		w, err := disk.Replace(ctx, "a/file")
+		require.NoError(t, err)
+		_, err = w.Write([]byte(content))
+		require.NoError(t, err)
+		_ = disk.ReadAt(ctx, "a/file", p, 0) // The first time it is missing.
+		require.NotEqual(t, content, string(p))
+		if content != "bad" {
+			require.NoError(t, w.Finish())
+		}
+		w.Abort()
+	}
+	require.NoError(t, disk.ReadAt(ctx, "a/file", p, 0))
+	require.Equal(t, "new", string(p))
+	entries, err := disk.List(ctx, "a")
+	require.NoError(t, err)
+	require.Equal(t, []Entry{{"a/file", 3}}, entries)
+}

@@ -11,6 +11,9 @@ import (
 type Store interface {
 	// Create starts a file that does not exist yet.
 	Create(ctx context.Context, path string) (Writer, error)
+	// Replace starts a file that appears whole at Finish, in place of any of that name. A crash
+	// may leave a file beside it whose name starts with a dot.
+	Replace(ctx context.Context, path string) (Writer, error)
 	// SyncDir makes the names of the finished files in dir survive a crash.
 	SyncDir(ctx context.Context, dir string) error
 	// ReadAt fills all of p or fails.
