@@ -78,7 +78,7 @@ func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapsho
 		deltas := o.deltas
 		if deltas == nil {
 			var err error
-			if deltas, err = r.scratch.get(o.spilled); err != nil {
+			if deltas, err = o.spilled.read(); err != nil {
 				return nil, err
 			}
 		}

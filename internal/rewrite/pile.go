@@ -13,6 +13,9 @@ import (
 	"flightd/layout"
 )
 
+// spillWriteBytes is how much is gathered for one write. Small writes cost the kernel more.
+const spillWriteBytes = 512 << 10
+
 // A source is some rows that can be read more than once.
 type source struct {
 	rows, bytes int64
@@ -41,27 +44,49 @@ type pile struct {
 // it is cut up, and so is a part when it is laid out; no step jumps around the whole bin.
 func (c *clustering) scatter(ctx context.Context, workers int, from source, router *layout.Router, to *pile) error {
 	to.parts = make([][]piece, len(router.Cells))
-	return c.readBatches(ctx, workers, from.whole, func(batches []vec.Batch) (err error) {
+	return c.readBatches(ctx, workers, from.whole, func(batches []vec.Batch) error {
+		routed := gather(batches, router.Route(c.points(batches...)))
+		pieces := make([]piece, len(routed))
 		var buffer []byte
-		for part, b := range gather(batches, router.Route(c.points(batches...))) {
-			if b.Rows == 0 {
-				continue
+		unwritten := 0
+		for part, b := range routed {
+			if b.Rows > 0 {
+				p := piece{firstID: idsOf(b)[0], rows: int64(b.Rows), bytes: footprint(b), held: b}
+				if !c.hold(p.bytes) {
+					start := len(buffer)
+					buffer = appendBatch(buffer, b)
+					p.held, p.spilled = vec.Batch{}, extent{offset: int64(start), length: int64(len(buffer) - start)}
+				}
+				pieces[part] = p
 			}
-			p := piece{firstID: idsOf(b)[0], rows: int64(b.Rows), bytes: footprint(b)}
-			if c.hold(p.bytes) {
-				p.held = b
-			} else {
-				buffer = appendBatch(buffer[:0], b)
-				if p.spilled, err = to.scratch.put(buffer); err != nil {
+			if len(buffer) >= spillWriteBytes || part == len(routed)-1 {
+				if err := to.add(unwritten, pieces[unwritten:part+1], buffer); err != nil {
 					return err
 				}
+				buffer, unwritten = buffer[:0], part+1
 			}
-			to.mu.Lock()
-			to.parts[part] = append(to.parts[part], p)
-			to.mu.Unlock()
 		}
 		return nil
 	})
+}
+
+// add takes a piece for each part from the first on. Those that are not held lie in spilled.
+func (to *pile) add(first int, pieces []piece, spilled []byte) (err error) {
+	var at extent
+	if len(spilled) > 0 {
+		if at, err = to.scratch.put(spilled); err != nil {
+			return err
+		}
+	}
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	for i, p := range pieces {
+		if p.rows > 0 {
+			p.spilled.file, p.spilled.offset = at.file, at.offset+p.spilled.offset
+			to.parts[first+i] = append(to.parts[first+i], p)
+		}
+	}
+	return nil
 }
 
 // take removes a part from a pile, so that its memory goes when the source does.
@@ -75,7 +100,7 @@ func (c *clustering) take(from *pile, part int) source {
 				if p.held.Rows > 0 {
 					return p.held, nil
 				}
-				data, err := from.scratch.get(p.spilled)
+				data, err := p.spilled.read()
 				if err != nil {
 					return vec.Batch{}, err
 				}

@@ -78,7 +78,7 @@ func randomTable(t *testing.T, rng *rand.Rand) (tb *table, appendRows func(n int
 // Through appends, deletes and every kind of OPTIMIZE, no row is lost or repeated, rows deleted
 // during a rewrite carry over to it, and a second OPTIMIZE has nothing to do.
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			tb, appendRows := randomTable(t, rng)

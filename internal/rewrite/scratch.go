@@ -1,36 +1,35 @@
 package rewrite
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
 )
 
-// A scratch file has no name, so it vanishes when it is closed or the process dies. It is made
-// on first use, and is safe for concurrent use.
+// Scratch space is in files that have no name, so they vanish when they are closed or the process
+// dies. It is safe for concurrent use. Writes to one file would take turns, so it starts another
+// whenever all are busy.
 type scratch struct {
 	dir  string
-	once sync.Once
-	file *os.File
-	err  error
-	end  atomic.Int64
+	mu   sync.Mutex
+	ends []extent // An empty extent at the end of each file that is not being written to.
 }
 
 // An extent is a place in a scratch file.
-type extent struct{ offset, length int64 }
+type extent struct {
+	file           *os.File
+	offset, length int64
+}
 
 func (s *scratch) put(data []byte) (extent, error) {
-	s.once.Do(func() {
-		if s.file, s.err = os.CreateTemp(s.dir, "optimize-"); s.err == nil {
-			s.err = os.Remove(s.file.Name())
-		}
-	})
-	at := extent{length: int64(len(data))}
-	at.offset = s.end.Add(at.length) - at.length
-	err := s.err
+	at, err := s.claim()
 	if err == nil {
-		_, err = s.file.WriteAt(data, at.offset)
+		at.length = int64(len(data))
+		_, err = at.file.WriteAt(data, at.offset)
+		s.mu.Lock()
+		s.ends = append(s.ends, extent{file: at.file, offset: at.offset + at.length})
+		s.mu.Unlock()
 	}
 	if err != nil {
 		return at, fmt.Errorf("cannot spill rows to the temporary folder: %w", err)
@@ -38,16 +37,33 @@ func (s *scratch) put(data []byte) (extent, error) {
 	return at, nil
 }
 
-func (s *scratch) get(at extent) ([]byte, error) {
+func (s *scratch) claim() (end extent, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(s.ends); n > 0 {
+		end, s.ends = s.ends[n-1], s.ends[:n-1]
+		return end, nil
+	}
+	if end.file, err = os.CreateTemp(s.dir, "optimize-"); err != nil {
+		return end, err
+	}
+	if err := os.Remove(end.file.Name()); err != nil {
+		return end, errors.Join(err, end.file.Close())
+	}
+	return end, nil
+}
+
+func (at extent) read() ([]byte, error) {
 	data := make([]byte, at.length)
-	if _, err := s.file.ReadAt(data, at.offset); err != nil {
+	if _, err := at.file.ReadAt(data, at.offset); err != nil {
 		return nil, fmt.Errorf("cannot read spilled rows back: %w", err)
 	}
 	return data, nil
 }
 
 func (s *scratch) close() {
-	if s.file != nil {
-		_ = s.file.Close() // Nothing in it is wanted any more.
+	for _, end := range s.ends {
+		_ = end.file.Close() // Nothing in it is wanted any more.
 	}
+	s.ends = nil
 }
