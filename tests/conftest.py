@@ -1,5 +1,6 @@
 import itertools
 
+import flightd
 import pytest
 
 from benchmarks.server import Server
@@ -19,3 +20,10 @@ def server(tmp_path_factory):
 def name():
     """The name of a table that does not exist yet."""
     return f"table_{next(names)}"
+
+
+@pytest.fixture
+def db(server):
+    """A connection of the Python package."""
+    with flightd.connect(server.url) as connection:
+        yield connection

@@ -1,0 +1,146 @@
+"""Connections and transactions."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import pyarrow as pa
+
+from ._channel import Channel
+from ._display import Report, Rows
+from ._errors import Error, InvalidError
+from ._table import Names, Table, WriteOptions, names
+
+DEFAULT_URL = "grpc://127.0.0.1:8815"
+
+
+def connect(
+    url: str | None = None,
+    *,
+    token: str | None = None,
+    tls_root_certs: bytes | str | Path | None = None,
+    retries: int = 5,
+) -> "Connection":
+    """Returns a connection, which dials on first use and may be shared by threads.
+
+    `url` and `token` default to FLIGHTD_URL and FLIGHTD_TOKEN. `tls_root_certs` is PEM, or a PEM file's
+    path. A call that cannot reach the server is repeated up to `retries` times.
+    """
+    url = url or os.environ.get("FLIGHTD_URL") or DEFAULT_URL
+    if isinstance(tls_root_certs, str) and "-----BEGIN" in tls_root_certs:
+        tls_root_certs = tls_root_certs.encode()
+    elif isinstance(tls_root_certs, str | Path):
+        tls_root_certs = Path(tls_root_certs).read_bytes()
+    scheme, _, address = url.rpartition("://")
+    scheme = scheme or ("grpc+tls" if tls_root_certs else "grpc")
+    if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
+        raise InvalidError(
+            f"{url!r} is not a flightd address: write grpc://host:port or grpc+tls://host:port"
+        )
+    if tls_root_certs and scheme != "grpc+tls":
+        raise InvalidError(f"tls_root_certs is given, but {url} is not encrypted: write grpc+tls://{address}")
+    token = os.environ.get("FLIGHTD_TOKEN", "") if token is None else token
+    token = token.strip()  # One that was read from a file ends in a newline.
+    if not (token.isascii() and token.isprintable()):
+        raise InvalidError("the token must be printable ASCII")
+    return Connection(Channel(f"{scheme}://{address}", token, tls_root_certs, retries))
+
+
+class Session:
+    """What a connection and a transaction have in common."""
+
+    def __init__(self, channel: Channel, transaction: str | None = None) -> None:
+        self._channel = channel
+        self._transaction = transaction
+
+    def table(self, name: str) -> Table:
+        """Returns a table by name, with no call to the server. It need not exist yet."""
+        return Table(self._channel, name, self._transaction)
+
+    def create_table(
+        self,
+        name: str,
+        schema: Any,
+        *,
+        cluster_by: Names | None = None,
+        partition_by: Names | None = None,
+        properties: Mapping[str, Any] | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Table:
+        """Makes an empty table. `schema` is anything that pyarrow.schema takes."""
+        definition: dict[str, Any] = {"schema": pa.schema(schema), "properties": properties}
+        definition |= {"cluster_by": names(cluster_by), "partition_by": names(partition_by)}
+        table = self.table(name)
+        table._write("create_table", **definition, **options)
+        return table
+
+
+class Connection(Session):
+    """A client of one server. `connect` makes it."""
+
+    def tables(self) -> Rows:
+        """Lists each table's name, rows and bytes."""
+        channel = self._channel
+        listed = channel.call(lambda: list(channel.client.list_flights(options=channel.options)))
+        return Rows(
+            Report(
+                table=b".".join(info.descriptor.path).decode(),
+                rows=info.total_records,
+                bytes=info.total_bytes,
+            )
+            for info in listed
+        )
+
+    def transaction(self, id: str | None = None) -> "Transaction":
+        """Begins a transaction or, given its id, joins one that is open."""
+        return Transaction(self._channel, id or self._channel.act("begin", {}).transaction)
+
+    def action(self, name: str, /, **body: Any) -> Report:
+        """Runs any action by name. It is repeated after a broken connection only if it has a request_id."""
+        return self._channel.act(name, body, repeatable=bool(body.get("request_id")))
+
+    def close(self) -> None:
+        self._channel.client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<flightd.Connection to {self._channel.url}>"
+
+
+class Transaction(Session):
+    """Reads one snapshot, and commits all its writes or none. A `with` block commits unless it raises."""
+
+    def __init__(self, channel: Channel, id: str) -> None:
+        super().__init__(channel, id)
+        self.id = id
+        self._ended = False
+
+    def commit(self, *, note: str | None = None, request_id: str | None = None) -> Report:
+        """Returns the new `versions` by table."""
+        self._ended = True
+        # With an id that follows from the transaction's, a second commit returns the first one's outcome.
+        body = {"transaction": self.id, "note": note, "request_id": request_id or f"commit-{self.id}"}
+        return self._channel.act("commit", body)
+
+    def rollback(self) -> None:
+        self._ended = True
+        self._channel.act("rollback", {"transaction": self.id}, repeatable=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._ended:
+            return
+        if failure is None:
+            self.commit()
+            return
+        with suppress(Error):  # The block's exception matters more, and the transaction expires anyway.
+            self.rollback()

@@ -1,0 +1,81 @@
+"""Reads that can be repeated."""
+
+import json
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.flight as flight
+
+from ._channel import Channel
+from ._display import ProgressBar, Report
+from ._errors import typed_errors
+
+
+class Scan:
+    """The rows of one version that a request picks. Nothing is held: each use reads them anew.
+
+    DuckDB, Polars and pyarrow take a Scan as an Arrow stream. Iterating gives record batches.
+    """
+
+    def __init__(self, channel: Channel, request: Mapping[str, Any]) -> None:
+        info = channel.plan(request)
+        self._channel = channel
+        self._ticket: flight.Ticket = info.endpoints[0].ticket
+        self._rows = info.total_records if info.total_records >= 0 else None
+        self.schema: pa.Schema = info.schema
+        self.version: int | None = json.loads(info.app_metadata or "{}").get("version")
+
+    def _open(self) -> flight.FlightStreamReader:
+        return self._channel.client.do_get(self._ticket, self._channel.options)
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return read(self._channel.call(self._open))
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
+        return self.to_reader().__arrow_c_stream__(requested_schema)
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        return self._channel.call(self._open).to_reader()
+
+    def to_arrow(self) -> pa.Table:
+        def attempt() -> pa.Table:
+            batches, rows = [], 0
+            for batch in read(self._open()):
+                batches.append(batch)
+                rows += batch.num_rows
+                bar.show(rows, self._rows)
+            return pa.Table.from_batches(batches, self.schema)
+
+        with ProgressBar("Reading") as bar:
+            return self._channel.call(attempt)
+
+    def to_pandas(self, **options: Any) -> Any:
+        """The options are those of pyarrow.Table.to_pandas."""
+        return self.to_arrow().to_pandas(**options)
+
+    def to_polars(self) -> Any:
+        return import_module("polars").from_arrow(self.to_arrow(), rechunk=False)
+
+    def explain(self) -> Report:
+        """Counts the files, row groups and rows that the scan reads."""
+        return self._channel.act("explain", json.loads(self._ticket.ticket))
+
+    def __repr__(self) -> str:
+        columns = ", ".join(f"{field.name}: {field.type}" for field in self.schema)
+        return f"<flightd.Scan of version {self.version} ({columns})>"
+
+
+def read(stream: flight.FlightStreamReader) -> Iterator[pa.RecordBatch]:
+    """Yields a stream's batches, and stops the server's work if the caller leaves early."""
+    try:
+        with typed_errors():
+            for chunk in stream:
+                if chunk.data is not None:
+                    yield chunk.data
+    finally:
+        stream.cancel()

@@ -1,0 +1,142 @@
+"""Users' data as Arrow batches of a size that suits a message."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from ._errors import InvalidError
+from ._scan import Scan
+
+MESSAGE_BYTES = 4 << 20
+
+
+class Source:
+    """Rows to upload. Only those that are in memory, or a Scan, can be read twice."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = data if isinstance(data, Scan) else to_arrow(data)
+        self.schema: pa.Schema = self.data.schema
+        self.rows = self.data.num_rows if isinstance(self.data, pa.Table) else None
+        self.spent = False
+
+    def messages(self) -> Iterator[pa.RecordBatch]:
+        self.spent = not isinstance(self.data, pa.Table | Scan)
+        plain = pa.schema(map(without_views, self.schema))
+        has_views = plain != self.schema
+        for batch in batches(self.data):
+            if not has_views:
+                yield from cut(batch)
+                continue
+            # A slice of views would be sent with all the text of the array that it came from.
+            for piece in cut(batch.cast(plain)):
+                copies = [pa.concat_arrays([column]) for column in piece.columns]
+                yield pa.record_batch(copies, schema=plain).cast(self.schema)
+
+
+class Chunks:
+    """A stream of frames or batches. Unlike a RecordBatchReader, it lets their exceptions pass whole."""
+
+    def __init__(self, chunks: Iterable[Any]) -> None:
+        self.rest = map(chunk_to_arrow, chunks)
+        first = next(self.rest, None)
+        if first is None:
+            raise InvalidError("the data is empty and has no schema; give an empty table or frame instead")
+        self.schema: pa.Schema = first.schema
+        self.first = iter([first])
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for number, chunk in enumerate(itertools.chain(self.first, self.rest)):
+            if chunk.schema != self.schema:
+                odd = ", ".join(f"{f.name}: {f.type}" for f in chunk.schema if f not in list(self.schema))
+                raise InvalidError(
+                    f"chunk {number} has other columns than the first ({odd or 'fewer, or reordered'}), so "
+                    "nothing was written; give them one schema, or append each by itself in a transaction"
+                )
+            yield from batches(chunk)
+
+
+def batches(data: Any) -> Iterable[pa.RecordBatch]:
+    found: Iterable[pa.RecordBatch] = data.to_batches() if isinstance(data, pa.Table) else data
+    return found
+
+
+def is_a(data: Any, module: str, name: str) -> bool:
+    """Tests for an optional library's class, without importing the library."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+def to_arrow(data: Any) -> Any:
+    """Returns a Table, or a one-shot iterable of batches that has a schema."""
+    if isinstance(data, Mapping):
+        return pa.table(dict(data))
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return pa.Table.from_struct_array(pa.array(data))  # from_pylist drops keys that row 0 lacks.
+    if (found := frame_to_arrow(data)) is not None:
+        return found
+    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
+        return Chunks(data)
+    raise unknown(data)
+
+
+def chunk_to_arrow(chunk: Any) -> Any:
+    if (found := frame_to_arrow(chunk)) is None:
+        raise unknown(chunk)
+    return found
+
+
+def frame_to_arrow(data: Any) -> Any:
+    if isinstance(data, pa.Table | pa.RecordBatchReader):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        return pa.Table.from_batches([data])
+    if is_a(data, "pandas", "DataFrame"):
+        return pa.Table.from_pandas(data)
+    if is_a(data, "polars", "LazyFrame"):
+        return data.collect().to_arrow()
+    if is_a(data, "polars", "DataFrame"):
+        return data.to_arrow()
+    if is_a(data, "duckdb", "DuckDBPyConnection"):
+        return data.to_arrow_reader()
+    if is_a(data, "pyarrow.dataset", "Dataset"):
+        return data.scanner().to_reader()
+    if is_a(data, "pyarrow.dataset", "Scanner"):
+        return data.to_reader()
+    return pa.RecordBatchReader.from_stream(data) if hasattr(data, "__arrow_c_stream__") else None
+
+
+def unknown(data: Any) -> TypeError:
+    return TypeError(
+        f"a {type(data).__name__} cannot be uploaded: give a pandas or Polars frame, a DuckDB result, Arrow "
+        "data, or an iterable of those; for a file, give pyarrow.dataset.dataset(path)"
+    )
+
+
+def cut(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Yields slices of about MESSAGE_BYTES. One that holds the larger rows is cut again."""
+    pieces = min(round(pa.ipc.get_record_batch_size(batch) / MESSAGE_BYTES), batch.num_rows)
+    if pieces <= 1:
+        yield batch
+        return
+    rows = -(-batch.num_rows // pieces)
+    for start in range(0, batch.num_rows, rows):
+        yield from cut(batch.slice(start, rows))
+
+
+def without_views(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_string_view(kind):
+        kind = pa.large_string()
+    elif pa.types.is_binary_view(kind):
+        kind = pa.large_binary()
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(without_views, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(without_views(kind.key_field), without_views(kind.item_field), kind.keys_sorted)
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(without_views(kind.value_field))
+    elif pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(without_views(kind.value_field), getattr(kind, "list_size", -1))
+    return field.with_type(kind)

@@ -1,0 +1,205 @@
+"""What can be done with one table."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+import pyarrow as pa
+
+from ._channel import Channel, OnProgress, identified
+from ._display import Picture, ProgressBar, Report, Rows
+from ._scan import Scan
+from ._upload import upload
+
+Names = str | Sequence[str]
+Params = Iterable[Any]
+Columns: TypeAlias = pa.Schema | Mapping[str, str | pa.DataType]
+
+
+class WriteOptions(TypedDict, total=False):
+    """What every write takes. A request_id is made up unless one is given."""
+
+    expected_version: int | None
+    note: str | None
+    request_id: str | None
+
+
+class UploadOptions(WriteOptions, total=False):
+    add_columns: bool
+
+
+def names(given: Names | None) -> Sequence[str] | None:
+    return [given] if isinstance(given, str) else given
+
+
+def typed(columns: Columns | None) -> Columns | None:
+    """Returns columns as the server takes them: a schema, or the names of types."""
+    if isinstance(columns, Mapping) and any(isinstance(kind, pa.DataType) for kind in columns.values()):
+        return pa.schema(columns)
+    return columns
+
+
+class Table:
+    """A table's name on a connection or in a transaction. The first upload creates the table."""
+
+    def __init__(self, channel: Channel, name: str, transaction: str | None) -> None:
+        self.name = name
+        self._channel = channel
+        self._target = {"table": name, "transaction": transaction}
+
+    def __repr__(self) -> str:
+        return f"<flightd.Table {self.name!r} at {self._channel.url}>"
+
+    def _ask(self, action: str, **body: Any) -> Report:
+        return self._channel.act(action, {"table": self.name, **body})
+
+    def _write(self, action: str, progress: OnProgress | None = None, **body: Any) -> Report:
+        return self._channel.act(action, identified({**self._target, **body}), progress)
+
+    def _upload(self, data: Any, **request: Any) -> Report:
+        return upload(self._channel, data, {**self._target, **request})
+
+    def scan(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Params | None = None,
+        *,
+        limit: int | None = None,
+        version: int | None = None,
+        as_of: dt.datetime | str | None = None,
+    ) -> Scan:
+        """Plans a read of the present version, or an earlier one. `params` fill the ? marks of `where`."""
+        request = {"columns": names(columns), "where": where, "params": params, "limit": limit}
+        return Scan(self._channel, {**self._target, **request, "version": version, "as_of": as_of})
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.scan(limit=0).schema
+
+    def append(self, data: Any, **options: Unpack[UploadOptions]) -> Report:
+        """Adds a pandas or Polars frame, a DuckDB result, Arrow data, or an iterable of those."""
+        return self._upload(data, **options)
+
+    def overwrite(
+        self,
+        data: Any,
+        where: str | None = None,
+        params: Params | None = None,
+        *,
+        replace_schema: bool = False,
+        **options: Unpack[UploadOptions],
+    ) -> Report:
+        """Replaces all rows, or those that match `where`."""
+        scope = {"where": where, "params": params, "replace_schema": replace_schema}
+        return self._upload(data, mode="overwrite", **scope, **options)
+
+    def overwrite_partitions(self, data: Any, **options: Unpack[UploadOptions]) -> Report:
+        """Replaces the partitions that the data has rows of."""
+        return self._upload(data, mode="overwrite_partitions", **options)
+
+    def upsert(self, data: Any, on: Names, **options: Unpack[UploadOptions]) -> Report:
+        """Replaces the rows whose key the data holds, and adds the rest."""
+        return self._upload(data, mode="upsert", on=names(on), **options)
+
+    def delete(self, where: str, params: Params | None = None, **options: Unpack[WriteOptions]) -> Report:
+        return self._write("delete", where=where, params=params, **options)
+
+    def update(
+        self,
+        set: Mapping[str, str],
+        where: str,
+        params: Params | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Report:
+        """Sets columns to SQL expressions. `params` fill the marks of `set`, then those of `where`."""
+        return self._write("update", set=set, where=where, params=params, **options)
+
+    def truncate(self, **options: Unpack[WriteOptions]) -> Report:
+        return self._write("truncate", **options)
+
+    def drop(self, **options: Unpack[WriteOptions]) -> Report:
+        """Removes the table with all its versions."""
+        return self._write("drop_table", **options)
+
+    def restore(self, version: int, **options: Unpack[WriteOptions]) -> Report:
+        return self._write("restore", version=version, **options)
+
+    def alter(
+        self,
+        *,
+        cluster_by: Names | None = None,
+        properties: Mapping[str, Any] | None = None,
+        add_columns: Columns | None = None,
+        rename_columns: Mapping[str, str] | None = None,
+        widen_columns: Columns | None = None,
+        drop_columns: Names | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Report:
+        """Changes keys, properties or columns, and rewrites nothing. `cluster_by=[]` removes the keys."""
+        changes: dict[str, Any] = {
+            "cluster_by": names(cluster_by),
+            "properties": properties,
+            "add_columns": typed(add_columns),
+            "rename_columns": rename_columns,
+            "widen_columns": typed(widen_columns),
+            "drop_columns": names(drop_columns),
+        }
+        return self._write("alter_table", **changes, **options)
+
+    def optimize(
+        self,
+        where: str | None = None,
+        params: Params | None = None,
+        *,
+        full: bool = False,
+        purge: bool = False,
+        dry_run: bool = False,
+        max_bytes: int | None = None,
+        properties: Mapping[str, Any] | None = None,
+        progress: OnProgress | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Report:
+        """Clusters new rows and merges small files. With `full`, it rebuilds the table."""
+        scope: dict[str, Any] = {"where": where, "params": params, "full": full, "purge": purge}
+        scope |= {"dry_run": dry_run, "max_bytes": max_bytes, "properties": properties}
+        with ProgressBar(f"Optimizing {self.name}") as bar:
+            show = progress or (lambda now: bar.show(now.rows_done, now.rows_total))
+            return self._write("optimize", show, **scope, **options)
+
+    def vacuum(self, retain_seconds: int | None = None, *, dry_run: bool = False) -> Report:
+        """Forgets old versions, and deletes the files that only they held."""
+        return self._ask("vacuum", retain_seconds=retain_seconds, dry_run=dry_run)
+
+    def describe(self, *, version: int | None = None, as_of: dt.datetime | str | None = None) -> Report:
+        return self._ask("describe", **self._target, version=version, as_of=as_of)
+
+    def files(self, *, version: int | None = None, as_of: dt.datetime | str | None = None) -> Rows:
+        return Rows(self._ask("files", **self._target, version=version, as_of=as_of).files)
+
+    def history(self, limit: int | None = None) -> Rows:
+        """Lists the commits, newest first."""
+        return Rows(self._ask("history", limit=limit).commits)
+
+    def clustering_quality(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Params | None = None,
+        *,
+        grain: Literal["file", "row_group"] = "file",
+    ) -> Report:
+        """Reports how well filters on the columns, by default the keys, can skip."""
+        return self._ask(
+            "clustering_quality", columns=names(columns), where=where, params=params, grain=grain
+        )
+
+    def advise_clustering(self) -> Report:
+        """Ranks sets of keys by what the latest scans would have read."""
+        return self._ask("advise_clustering")
+
+    def layout_picture(
+        self, columns: Names | None = None, where: str | None = None, params: Params | None = None
+    ) -> Picture:
+        """Draws the files' boxes on one or two columns, and marks those that `where` reads."""
+        return Picture(self._ask("layout_picture", columns=names(columns), where=where, params=params).svg)

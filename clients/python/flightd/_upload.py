@@ -1,0 +1,65 @@
+"""Uploads that commit whole and once, or not at all."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.flight as flight
+
+from ._channel import Channel, identified, parse, unavailable
+from ._display import ProgressBar, Report
+from ._errors import InvalidError, typed_errors
+from ._json import command
+from ._source import Source
+
+
+def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
+    source = Source(data)
+    request = identified({**request, "end_marker": True})
+    descriptor = flight.FlightDescriptor.for_command(command(request))
+
+    def send(messages: Iterator[pa.RecordBatch] | None) -> Report:
+        """Without the end marker the server commits nothing, so None only asks for an earlier outcome."""
+        writer, replies = channel.client.do_put(descriptor, source.schema, channel.options)
+        rows = 0
+        try:
+            if messages is not None:
+                for batch in messages:
+                    if not write(writer, batch):
+                        break
+                    rows += batch.num_rows
+                    bar.show(rows, source.rows)
+                else:
+                    write(writer, pa.py_buffer(b"end"))
+        except BaseException:
+            with suppress(pa.ArrowException, OSError):  # The server's complaint would hide the cause.
+                writer.close()
+            raise
+        with writer:  # Closing raises the server's refusal, in place of any error here.
+            writer.done_writing()
+            reply = replies.read()
+        return parse(reply)
+
+    def attempt() -> Report:
+        if not source.spent:
+            return send(source.messages())
+        with suppress(InvalidError), typed_errors():
+            return send(None)
+        cause = "the connection broke during the upload, and its stream cannot be read twice"
+        raise unavailable(cause, request["request_id"])
+
+    with ProgressBar(f"Writing {request['table']}") as bar:
+        return channel.call(attempt, request["request_id"])
+
+
+def write(writer: Any, message: pa.RecordBatch | pa.Buffer) -> bool:
+    """Returns False if the call has ended. Closing the writer then says why."""
+    try:
+        if isinstance(message, pa.RecordBatch):
+            writer.write_batch(message)
+        else:
+            writer.write_metadata(message)
+    except (flight.FlightError, OSError):
+        return False
+    return True
