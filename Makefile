@@ -1,7 +1,7 @@
 PYTHON := .venv/bin/python
 GOLANGCI_LINT := bin/golangci-lint-v2.15.0
 
-.PHONY: build test lint bench spark
+.PHONY: build test test-integration lint bench spark
 
 build:
 	go build -o bin/flightd ./cmd/flightd
@@ -9,6 +9,9 @@ build:
 test: build .venv/ready
 	go test -race ./...
 	$(PYTHON) -m pytest
+
+test-integration: build .venv/ready
+	$(PYTHON) -m pytest tests/integration
 
 lint: $(GOLANGCI_LINT) .venv/ready
 	$(GOLANGCI_LINT) run
