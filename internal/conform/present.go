@@ -12,6 +12,13 @@ import (
 	"flightd/internal/vec"
 )
 
+const (
+	// maxMessageBytes is gRPC's usual limit, less room for Flight's own fields.
+	maxMessageBytes = 4<<20 - 4<<10
+	// arrayFrameBytes covers an array's entries in a message's header, and its buffers' padding.
+	arrayFrameBytes = 112
+)
+
 // Presenter gives the plain batches of one scan the types that the table declares. Present is
 // for one goroutine.
 type Presenter struct {
@@ -34,17 +41,15 @@ func NewPresenter(columns []snapshot.Column, table *snapshot.Schema) *Presenter 
 // Schema returns the schema of the batches.
 func (p *Presenter) Schema() *arrow.Schema { return p.schema }
 
-// Present returns b's rows as one batch, or as several where a dictionary needs it. Write them
-// all, in order, even one that has no rows.
+// Present returns b's rows as one batch, or as several where a dictionary or the size of a
+// message needs it. Write them all, in order, even one that has no rows.
 func (p *Presenter) Present(b vec.Batch) ([]arrow.RecordBatch, error) {
+	if b.Rows > 1 && p.messageBytes(b) > maxMessageBytes {
+		return p.presentHalves(b)
+	}
 	rec, err := p.dress(b)
 	if errors.Is(err, errTooManyValues) && b.Rows > 1 {
-		first, err := p.Present(b.Slice(0, b.Rows/2))
-		if err != nil {
-			return nil, err
-		}
-		second, err := p.Present(b.Slice(b.Rows/2, b.Rows))
-		return append(first, second...), err
+		return p.presentHalves(b)
 	}
 	if err != nil {
 		return nil, err
@@ -60,6 +65,24 @@ func (p *Presenter) Present(b vec.Batch) ([]arrow.RecordBatch, error) {
 		records = slices.Insert(records, 0, p.blank())
 	}
 	return records, nil
+}
+
+func (p *Presenter) presentHalves(b vec.Batch) ([]arrow.RecordBatch, error) {
+	first, err := p.Present(b.Slice(0, b.Rows/2))
+	if err != nil {
+		return nil, err
+	}
+	second, err := p.Present(b.Slice(b.Rows/2, b.Rows))
+	return append(first, second...), err
+}
+
+// messageBytes bounds the size of the IPC message that holds b in its declared types.
+func (p *Presenter) messageBytes(b vec.Batch) int64 {
+	total := b.Bytes()
+	for i, column := range p.columns {
+		total += column.addedBytes(b.Columns[i].Data())
+	}
+	return total
 }
 
 func (p *Presenter) dress(b vec.Batch) (arrow.RecordBatch, error) {
@@ -129,6 +152,26 @@ func (s *dresser) dress(d arrow.ArrayData) (arrow.ArrayData, error) {
 		return d, nil
 	}
 	return vec.NewData(s.declared, d.Len(), vec.Validity(d).Aligned(d.Len()), buffers), nil
+}
+
+// addedBytes bounds what d gains by being dressed and sent.
+func (s *dresser) addedBytes(d arrow.ArrayData) int64 {
+	total, n := int64(arrayFrameBytes), int64(d.Len())
+	switch s.declared.(type) {
+	case *arrow.DictionaryType:
+		total += n*int64(vec.Width(s.declared)) + n/8
+	case *arrow.StructType:
+		for i, child := range s.children {
+			total += child.addedBytes(structField(d, i))
+		}
+	case arrow.ListLikeType:
+		total += 4*n + s.children[0].addedBytes(listsOf(d).items)
+	case *arrow.LargeStringType, *arrow.LargeBinaryType:
+		total += 4 * n
+	case arrow.BinaryViewDataType:
+		total += 12 * n
+	}
+	return total
 }
 
 // noteSent records that the last result goes to the client, and reports whether any of its
