@@ -26,7 +26,7 @@ func TestTypesThatCannotBeStoredAreRefusedByName(t *testing.T) {
 		deep = arrow.ListOf(deep)
 	}
 	for _, dtype := range []arrow.DataType{
-		deep, arrow.StructOf(), arrow.ListOf(arrow.StructOf()), testgen.Struct("a", text, "a", text),
+		deep, arrow.FixedSizeListOf(1<<30, arrow.StructOf()), testgen.Struct("a", text, "a", text),
 		arrow.RunEndEncodedOf(number.Int32, text), arrow.ListViewOf(text), arrow.SparseUnionOf(nil, nil),
 		&arrow.DictionaryType{IndexType: number.Int8, ValueType: arrow.ListOf(text)},
 		arrow.ListOf(&arrow.DictionaryType{IndexType: number.Int8, ValueType: text, Ordered: true}),

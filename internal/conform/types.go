@@ -149,10 +149,6 @@ func unsupported(t arrow.DataType) (fix string) {
 			return "decode the dictionary first"
 		}
 		return unsupported(t.ValueType)
-	case *arrow.StructType:
-		if t.NumFields() == 0 {
-			return "Parquet needs a struct to have a field"
-		}
 	case *arrow.FixedSizeListType:
 		if t.Len() < 1 {
 			return "cast it to a list"
@@ -188,7 +184,7 @@ func fixedBytes(t arrow.DataType) int64 {
 		for _, field := range t.Fields() {
 			total += fixedBytes(field.Type)
 		}
-		return total
+		return max(total, 1)
 	case *arrow.NullType:
 		return 1
 	}

@@ -100,7 +100,8 @@ func Leaves(fields []Field, c Column) []Column {
 			continue
 		}
 		for _, n := range f.Nodes() {
-			if n.Type.ID() != arrow.STRUCT && len(n.Path) >= len(c.Path) && slices.Equal(n.Path[:len(c.Path)], c.Path) {
+			parent, isStruct := n.Type.(*arrow.StructType)
+			if isLeaf := !isStruct || parent.NumFields() == 0; isLeaf && len(n.Path) >= len(c.Path) && slices.Equal(n.Path[:len(c.Path)], c.Path) {
 				named, _ := ColumnOf(fields, n.Leaf)
 				leaves = append(leaves, named)
 			}
