@@ -39,6 +39,8 @@ type upload struct {
 	carried map[int32]bool
 	files   []*snapshot.File
 	rows    int64
+	// retyped are columns of base that the upload replaces, which is sound while they hold only nulls.
+	retyped []int32
 }
 
 // upload writes a stream for a table, which need not exist.
@@ -91,7 +93,20 @@ func (u *upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 		}
 		return withReplacedSchema(u.base.Definition, schema), nil
 	}
-	return u.base.Definition, nil
+	schema, retyped, err := conform.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
+	u.retyped = retyped
+	return withSchema(u.base.Definition, schema), err
+}
+
+// unused reports whether a flat column holds only nulls, and has no part in the table's layout.
+func unused(s *snapshot.Snapshot, id int32) bool {
+	leaf := expr.Leaf{Column: id}
+	for file := range s.Files() {
+		if file.Stats.Of(leaf).Nulls < file.Rows {
+			return false
+		}
+	}
+	return !slices.Contains(s.ClusterBy, leaf) && !slices.Contains(s.PartitionBy, id)
 }
 
 func withSchema(d *snapshot.Definition, schema *snapshot.Schema) *snapshot.Definition {
@@ -142,6 +157,8 @@ func (u *upload) fit(ctx context.Context, at *snapshot.Snapshot) (*snapshot.Defi
 func (u *upload) join(at *snapshot.Snapshot) *snapshot.Definition {
 	switch {
 	case at.Table != u.base.Table || at.Exists() != u.base.Exists():
+		return nil
+	case slices.ContainsFunc(u.retyped, func(id int32) bool { return !unused(at, id) }):
 		return nil
 	case at.Definition == u.base.Definition:
 		return u.definition
