@@ -13,6 +13,7 @@ import (
 
 type commands struct {
 	Serve serveCommand `cmd:"" help:"Run the server."`
+	Demo  demoCommand  `cmd:"" help:"Load, scan, OPTIMIZE and scan again, with no set-up."`
 	Check checkCommand `cmd:"" help:"Verify the manifest and every data file of a stopped server."`
 }
 
