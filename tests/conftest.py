@@ -1,9 +1,12 @@
 import itertools
 
 import flightd
+import grpc
 import pytest
 
 from benchmarks.server import Server
+
+pytest.register_assert_rewrite("helpers")
 
 names = itertools.count()
 
@@ -27,3 +30,17 @@ def db(server):
     """A connection of the Python package."""
     with flightd.connect(server.url) as connection:
         yield connection
+
+
+@pytest.fixture
+def channel(server):
+    """A bare gRPC channel to the server, for what pyarrow cannot send or does not show."""
+    with grpc.insecure_channel(server.url.removeprefix("grpc://"), [("grpc.enable_http_proxy", 0)]) as opened:
+        yield opened
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """A server that the test may stop and start."""
+    with Server(tmp_path / "data") as running:
+        yield running

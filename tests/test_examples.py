@@ -1,0 +1,61 @@
+"""The demo and the pyarrow examples tell their story: the same matches from far fewer rows."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+from benchmarks.server import BINARY
+
+EXAMPLES = Path(__file__).parents[1] / "clients" / "python-example"
+
+
+def check_story(output):
+    [(matches_before, before), (matches_after, after)] = re.findall(
+        r"(\d+) matches.* ([\d.]+)% of the rows", output
+    )
+    assert int(matches_before) == int(matches_after) > 0
+    assert float(before) == 100
+    assert float(after) < 5
+
+
+@pytest.fixture
+def only_pyarrow(tmp_path, monkeypatch):
+    """Hides numpy and pandas from the processes that the test starts."""
+    for package in ("numpy", "pandas"):
+        (tmp_path / f"{package}.py").write_text(f"raise ModuleNotFoundError(name='{package}')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+
+def test_the_script(server, only_pyarrow):
+    check_story(
+        subprocess.check_output([sys.executable, EXAMPLES / "example.py", server.url, "500000"], text=True)
+    )
+
+
+def test_the_notebook(server, only_pyarrow, monkeypatch):
+    monkeypatch.setenv("FLIGHTD_URL", server.url)
+    notebook = nbclient.execute(nbformat.read(EXAMPLES / "example.ipynb", as_version=4))
+    check_story(
+        "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
+    )
+
+
+def test_the_demo(tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    output = subprocess.check_output(
+        [BINARY, "demo", "--rows", "500000"], env=environment, cwd=tmp_path, text=True
+    )
+    scan = r" +([\d,]+) +\d+ of \d+ +([\d.]+)% +[\d.]+ ms\n"
+    scans = re.findall(f"before{scan} +after{scan}", output)
+    assert len(scans) == 3, output
+    for matches_before, before, matches_after, after in scans:
+        assert matches_before == matches_after != "0"
+        assert float(after) < float(before) / 5
+    assert len(re.findall(r"before .* optimize\n +after .* none\n", output)) == 2
+    assert not any(tmp_path.iterdir())
