@@ -92,7 +92,7 @@ func ColumnOf(fields []Field, leaf Leaf) (Column, bool) {
 	return n.Column, true
 }
 
-// Leaves returns c itself or, for a struct, its descendants that are not structs.
+// Leaves returns those of c and its descendants that have no fields.
 func Leaves(fields []Field, c Column) []Column {
 	var leaves []Column
 	for _, f := range fields {
