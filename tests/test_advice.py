@@ -77,7 +77,9 @@ def test_quality_by_row_group_and_for_any_column(server, name, rows):
     server.create(name, rows.schema, cluster_by=["customer_id"], properties=MANUAL)
     server.put(name, rows)
     server.act("optimize", table=name)
-    report = server.act("clustering_quality", table=name, columns=["customer_id", "amount"], grain="row_group")
+    report = server.act(
+        "clustering_quality", table=name, columns=["customer_id", "amount"], grain="row_group"
+    )
     key, other = report["columns"]
     groups = server.act("explain", table=name)["row_groups_total"]
     assert key["num_files"] == groups > server.act("describe", table=name)["files"]
