@@ -42,11 +42,7 @@ func (m *Manifest) checkpointOrLog(t *Table) {
 // checkpoint stores a version whole. The caller holds m.checkpointing.
 func (m *Manifest) checkpoint(t *Table) error {
 	// Writing over a checkpoint could tear it.
-	var last int64
-	if err := m.db.View(func(txn *badger.Txn) error {
-		last = lastCheckpoint(txn, t.Table, t.Version)
-		return nil
-	}); err != nil || last == t.Version {
+	if saved, err := m.hasCheckpoint(t.Table, t.Version); err != nil || saved {
 		return err
 	}
 	whole := checkpoint{t.Definition, slices.Collect(t.Files()), slices.Collect(t.retired.Values())}
@@ -64,6 +60,14 @@ func (m *Manifest) checkpoint(t *Table) error {
 		}
 	}
 	return nil
+}
+
+func (m *Manifest) hasCheckpoint(table snapshot.TableID, version int64) (saved bool, err error) {
+	err = m.db.View(func(txn *badger.Txn) error {
+		saved = lastCheckpoint(txn, table, version) == version
+		return nil
+	})
+	return saved, err
 }
 
 // loadTable rebuilds a version from the last checkpoint before it and the commits since.

@@ -31,7 +31,7 @@ type Proposal struct {
 
 // Change makes one new version of one table.
 type Change struct {
-	// Base is the version that the edits apply to: a blank snapshot for a new table.
+	// Base is the head that the edits apply to, as a Catalog holds it, or a blank snapshot for a new table.
 	Base *snapshot.Snapshot
 	// Edits is not empty. A Drop can only be the last.
 	Edits []snapshot.Edit
@@ -85,10 +85,11 @@ func (m *Manifest) Receipt(id string) (receipt Receipt, found bool, err error) {
 func (b *batch) addChange(change Change) error {
 	base := change.Base
 	table := b.catalog.Table(base.Name)
-	if table == nil {
-		table = &Table{Snapshot: &snapshot.Snapshot{Table: base.Table, Name: base.Name}, Horizon: 1}
+	if table == nil && base.Version == 0 {
+		table = &Table{Snapshot: base, Horizon: 1}
 	}
-	if table.Table != base.Table || table.Version != base.Version {
+	// A version's number would not do: a failed write leaves it to another commit.
+	if table == nil || table.Snapshot != base {
 		return ErrStale
 	}
 	if change.Edits[len(change.Edits)-1].Operation == snapshot.Drop {

@@ -33,7 +33,8 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 	horizon = m.pins.reachable(t, wanted)
 	m.pins.floors[t.Table] = horizon
 	m.pins.Unlock()
-	if horizon == t.Horizon {
+	// A table's first commit may add a file and remove it again.
+	if horizon == t.Horizon && len(t.RetiredBy(horizon)) == 0 {
 		return horizon, nil, nil
 	}
 
@@ -58,7 +59,11 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 		}
 		return part, nil
 	}); err != nil {
-		return horizon, nil, err
+		// A write that landed in spite of its error has forgotten the files for good.
+		if now := m.Catalog().Table(t.Name); now == nil || now.Table != t.Table || now.Horizon < horizon || len(now.RetiredBy(horizon)) > 0 {
+			unneeded = nil
+		}
+		return horizon, unneeded, err
 	}
 	return horizon, unneeded, m.deleteBelow(t.Table, horizon)
 }
@@ -99,8 +104,8 @@ func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
 // Scrub rewrites Badger's files so that nothing is left in them of a table's forgotten
 // versions, whose statistics may show deleted values. Commits wait meanwhile.
 func (m *Manifest) Scrub(t *Table) error {
-	if t.Horizon == 1 {
-		return nil // Nothing is forgotten, and version 0 holds the edits that made version 1.
+	if saved, err := m.hasCheckpoint(t.Table, t.Horizon); err != nil || !saved {
+		return err // Nothing is forgotten, and version 0 holds the edits that made version 1.
 	}
 	prefixes := prefixesBelow(t.Table, t.Horizon)
 	// DropPrefix passes over a prefix that has only deleted keys.
@@ -108,6 +113,8 @@ func (m *Manifest) Scrub(t *Table) error {
 	for i, prefix := range prefixes {
 		live[i] = badger.NewEntry(slices.Concat(prefix, []byte(scrubbingPart)), nil)
 	}
+	m.scrubbing.Lock()
+	defer m.scrubbing.Unlock()
 	m.writing.Lock()
 	defer m.writing.Unlock()
 	if err := m.writeAll(live); err != nil {

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
+	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
 
@@ -32,7 +34,10 @@ type Manifest struct {
 
 	// checkpointing is held while checkpoints are written or removed. It comes before writing.
 	checkpointing sync.Mutex
-	background    sync.WaitGroup
+	// scrubbing is shared by reads that may reach below a horizon that is about to move, since
+	// Scrub takes keys even from open Badger transactions. It comes before writing.
+	scrubbing  sync.RWMutex
+	background sync.WaitGroup
 }
 
 // Options holds what tests need to vary.
@@ -74,9 +79,10 @@ func openBadger(dir string) (*badger.DB, error) {
 		}
 	}
 	// No value reaches the default threshold of the value log, so it needs no collection.
-	return badger.Open(badger.DefaultOptions(dir).
+	// Iterators pass over a damaged block in silence, so every table is verified as it opens.
+	db, err := badger.Open(badger.DefaultOptions(dir).
 		WithSyncWrites(true).
-		WithChecksumVerificationMode(options.OnBlockRead).
+		WithChecksumVerificationMode(options.OnTableAndBlockRead).
 		WithMemTableSize(8 << 20).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
@@ -85,7 +91,14 @@ func openBadger(dir string) (*badger.DB, error) {
 		WithBlockCacheSize(0).
 		WithMetricsEnabled(false).
 		WithLoggingLevel(badger.ERROR))
+	if err != nil && damageText.MatchString(err.Error()) {
+		return nil, fault.Corrupt("%w", err)
+	}
+	return db, err
 }
+
+// damageText matches Badger's reports of damaged or missing files, which have no type.
+var damageText = regexp.MustCompile("checksum|bad magic|Opening table|file does not exist for table")
 
 func (m *Manifest) load() error {
 	m.identity = Identity{Name: rand.Text(), Leased: 1}
@@ -145,6 +158,3 @@ func (m *Manifest) Lease(count uint64) (Identity, error) {
 	}
 	return m.identity, err
 }
-
-// VerifyChecksums reads all of Badger's tables.
-func (m *Manifest) VerifyChecksums() error { return m.db.VerifyChecksum() }

@@ -259,3 +259,42 @@ func TestOpensAfterACrashLeftEmptyLogs(t *testing.T) {
 	defer m.Close()
 	require.EqualValues(t, 1, m.Catalog().Table("t").Version)
 }
+
+func TestBaseFromAFailedWriteIsRefused(t *testing.T) {
+	m := open(t, t.TempDir(), Options{})
+	defer m.Close()
+	require.NoError(t, commit(m, adding(file(1))))
+	// A commit that waits behind another in its batch sees a head like this one.
+	unwritten, _ := m.Catalog().Table("t").after([]snapshot.Edit{adding(file(2))})
+	require.NoError(t, commit(m, adding(file(3))))
+	require.ErrorIs(t, m.Commit(func(Catalog) (Proposal, error) {
+		return Proposal{Changes: []Change{{Base: unwritten.Snapshot, Edits: []snapshot.Edit{adding(file(4))}}}}, nil
+	}), ErrStale)
+}
+
+// A table that a damaged block hid would have its files swept.
+func TestDamageAnywhereInBadgersFilesIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	m := open(t, dir, Options{})
+	require.NoError(t, m.Commit(func(Catalog) (p Proposal, _ error) {
+		for id := range snapshot.TableID(200) {
+			edits := []snapshot.Edit{{Operation: snapshot.Create, Definition: definition}}
+			p.Changes = append(p.Changes, Change{Base: &snapshot.Snapshot{Table: id + 1, Name: fmt.Sprint(id)}, Edits: edits})
+		}
+		return p, nil
+	}))
+	require.NoError(t, m.Close())
+	name := filepath.Join(dir, "000001.sst")
+	content, err := os.ReadFile(name)
+	require.NoError(t, err)
+	for _, at := range []int{5000, 9000, len(content) / 2} {
+		damaged := bytes.Clone(content)
+		damaged[at] ^= 1
+		require.NoError(t, os.WriteFile(name, damaged, 0o600))
+		_, err := Open(dir, Options{})
+		require.ErrorIs(t, err, fault.ErrCorrupt)
+	}
+	require.NoError(t, os.Remove(name))
+	_, err = Open(dir, Options{})
+	require.ErrorIs(t, err, fault.ErrCorrupt)
+}

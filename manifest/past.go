@@ -18,7 +18,7 @@ func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error)
 		return nil, nil, err
 	}
 	if version != t.Version {
-		if err := m.db.View(func(txn *badger.Txn) (err error) {
+		if err := m.viewPast(func(txn *badger.Txn) (err error) {
 			t, err = loadTable(txn, t.head(), version)
 			return err
 		}); err != nil {
@@ -59,7 +59,7 @@ func (m *Manifest) AsOf(t *Table, moment time.Time) (found Summary, err error) {
 
 // summaries lends read a consistent view of the table's readable commits.
 func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(version int64) Summary)) error {
-	return m.db.View(func(txn *badger.Txn) (failure error) {
+	return m.viewPast(func(txn *badger.Txn) (failure error) {
 		// A horizon is chosen before anything below it is deleted, so the view has all from here on.
 		m.pins.Lock()
 		horizon := max(t.Horizon, m.pins.floors[t.Table])
@@ -72,4 +72,11 @@ func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(ver
 		})
 		return failure
 	})
+}
+
+// viewPast is View for a read that may reach below the versions that are pinned.
+func (m *Manifest) viewPast(read func(*badger.Txn) error) error {
+	m.scrubbing.RLock()
+	defer m.scrubbing.RUnlock()
+	return m.db.View(read)
 }

@@ -45,9 +45,6 @@ func Check(ctx context.Context, options Options) (Checked, error) {
 		return checked, err
 	}
 	defer m.Close()
-	if err := m.VerifyChecksums(); err != nil {
-		checked.Problems = append(checked.Problems, "manifest: "+err.Error())
-	}
 	for table := range m.Catalog().Tables() {
 		checked.Tables++
 		files, err := readableFiles(m, table)
