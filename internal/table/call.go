@@ -199,12 +199,13 @@ func (c *call) addStep(ctx context.Context, d *draft, plan planner) (s *step, er
 	if s, err = plan(d); err != nil {
 		return nil, err
 	}
+	var expected guard
 	if c.ExpectedVersion != nil {
-		if err := d.expect(ctx, *c.ExpectedVersion, s.where); err != nil {
+		if expected, err = d.expect(ctx, *c.ExpectedVersion, s.where); err != nil {
 			return nil, err
 		}
 	}
-	if err := d.add(ctx, s); err != nil {
+	if err := d.add(ctx, s, expected); err != nil {
 		return nil, err
 	}
 	d.note(c.Note)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"flightd/internal/budget"
+	"flightd/internal/fault"
 	"flightd/internal/store"
 	"flightd/manifest"
 	"flightd/scan"
@@ -103,7 +104,10 @@ func (db *DB) MaxBatchBytes() int { return int(min(db.options.MemoryBytes/3, mat
 func (db *DB) every(ctx context.Context, work func(context.Context)) {
 	db.workers.Go(func() {
 		for ctx.Err() == nil {
-			work(ctx)
+			func() {
+				defer fault.Recover(new(error)) // It logs the panic.
+				work(ctx)
+			}()
 			select {
 			case <-ctx.Done():
 			case <-time.After(db.options.UpkeepInterval):

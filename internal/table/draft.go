@@ -28,6 +28,8 @@ type step struct {
 	report func(*Outcome)
 	// successor is the blank table that a drop leaves.
 	successor *snapshot.Snapshot
+	// sent is the rows that the client uploaded, if it did.
+	sent *upload
 }
 
 // draft is a job's work on one table.
@@ -70,14 +72,16 @@ func noSuchTable(catalog manifest.Catalog, name string) error {
 	return fault.NotFound("table %q does not exist%s", name, fault.Hint(name, names))
 }
 
-// add applies a new step. If that fails, the draft is as it was.
-func (d *draft) add(ctx context.Context, s *step) error {
+// add applies a new step, which may expect a version. If that fails, the draft is as it was.
+func (d *draft) add(ctx context.Context, s *step, expected guard) error {
 	if err := d.apply(ctx, s); err != nil {
 		return err
 	}
 	d.steps, d.replaced = append(d.steps, s), d.replaced || s.replacesAll
-	if s.guard != nil {
-		d.guards = append(d.guards, s.guard)
+	for _, g := range []guard{expected, s.guard} {
+		if g != nil {
+			d.guards = append(d.guards, g)
+		}
 	}
 	return nil
 }
@@ -110,7 +114,8 @@ func (d *draft) current(head *manifest.Table) bool {
 	if head == nil {
 		return !d.base.Exists()
 	}
-	return head.Table == d.base.Table && head.Version == d.base.Version
+	// A version's number would not do: base may come from a write of the manifest that failed.
+	return head.Snapshot == d.base
 }
 
 // rebase moves the draft onto head, or returns the conflict that forbids it.
@@ -127,18 +132,35 @@ func (d *draft) rebase(ctx context.Context, head *manifest.Table) error {
 	if err := d.job.db.follow(ctx, d.base, head.Version, d.guards); err != nil {
 		return err
 	}
+	from := d.base
 	d.base, d.views, d.changes = head.Snapshot, []*snapshot.Snapshot{head.Snapshot}, nil
 	for _, s := range d.steps {
+		var written []snapshot.Column
+		if s.sent != nil {
+			written = s.sent.columns
+		}
 		if err := d.apply(ctx, s); err != nil {
 			return err
+		}
+		// An upload that had to be written again may now feed other columns of the same names.
+		// The job's filters and files that hold the old ids would take those for null.
+		if slices.ContainsFunc(written, d.lacksColumn) && !d.blind() {
+			return retriable{d.job.db.redefinition(ctx, from, head)}
 		}
 	}
 	return nil
 }
 
+func (d *draft) lacksColumn(c snapshot.Column) bool {
+	_, has := d.view().Schema.Index(c.ID)
+	return !has
+}
+
 // catchUp is rebase where that takes no I/O. Elsewhere it returns manifest.ErrStale.
 func (d *draft) catchUp(ctx context.Context, head *manifest.Table) error {
-	if d.current(head) || head != nil && head.Definition == d.base.Definition && d.blind() {
+	// An upload that retypes an empty column is written again if a rival has filled it.
+	retypes := slices.ContainsFunc(d.steps, func(s *step) bool { return s.sent != nil && len(s.sent.retyped) > 0 })
+	if d.current(head) || head != nil && head.Definition == d.base.Definition && d.blind() && !retypes {
 		return d.rebase(ctx, head)
 	}
 	return manifest.ErrStale

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,17 @@ func (db *DB) follow(ctx context.Context, from *snapshot.Snapshot, to int64, gua
 		}
 	}
 	return nil
+}
+
+// redefinition returns the conflict with the first commit after from that changed the definition.
+func (db *DB) redefinition(ctx context.Context, from *snapshot.Snapshot, head *manifest.Table) error {
+	const did = "added or replaced a column that this job writes"
+	return cmp.Or(db.follow(ctx, from, head.Version, []guard{func(_ context.Context, r rival) error {
+		if r.Definition == nil {
+			return nil
+		}
+		return r.conflict(did)
+	}}), conflict(head.Name, head.Changed, did))
 }
 
 // keepsColumns returns a conflict if the edit dropped one of the columns or changed its type.
@@ -122,7 +134,11 @@ func (r rival) keepsRows(ctx context.Context, m *scan.Matcher) error {
 }
 
 // keepsPartitions returns a conflict if the edit touched a file in one of the partitions.
+// Background work, which may have begun under the other scope, does not count.
 func (r rival) keepsPartitions(partitions map[expr.Key]bool) error {
+	if r.Background {
+		return nil
+	}
 	touched := slices.Clone(r.Add)
 	for _, id := range r.Remove {
 		touched = append(touched, r.before.File(id))
@@ -158,48 +174,4 @@ func (d *draft) read(m *scan.Matcher, fields []expr.Field) {
 		}
 		return r.keepsRows(ctx, m)
 	})
-}
-
-// expect makes the job conflict if columns or rows change after a version. With where, only
-// matching rows count. Version 0 is the missing table.
-func (d *draft) expect(ctx context.Context, version int64, where *scan.Matcher) error {
-	db, start := d.job.db, d.start
-	since := fmt.Sprintf("after the expected version %d", version)
-	unchanged := func(ctx context.Context, r rival) error {
-		switch {
-		case r.ChangesColumns(r.before):
-			return r.conflict("changed the columns %s", since)
-		case where != nil:
-			return r.keepsRows(ctx, where)
-		case r.ChangesRows():
-			return r.conflict("changed rows %s", since)
-		}
-		return nil
-	}
-	switch {
-	case version < 0:
-		return fault.Invalid("expected_version must not be negative")
-	case start == nil && version > 0:
-		return noSuchTable(d.job.catalog, d.base.Name)
-	case start == nil:
-	case version > start.Version:
-		return fault.Conflict("table %q is at version %d, before the expected version %d", start.Name, start.Version, version)
-	case version < start.Changed.Version:
-		changed := conflict(start.Name, start.Changed, "changed it "+since)
-		if where == nil {
-			return changed
-		}
-		old, pin, err := db.manifest.At(start, version)
-		if errors.Is(err, fault.ErrNotFound) {
-			return changed
-		} else if err != nil {
-			return err
-		}
-		defer pin.Release()
-		if err := db.follow(ctx, old, start.Version, []guard{unchanged}); err != nil {
-			return err
-		}
-	}
-	d.guards = append(d.guards, unchanged)
-	return nil
 }

@@ -89,6 +89,7 @@ func (db *DB) Put(ctx context.Context, r PutRequest, source Source) (Outcome, er
 			if err != nil {
 				return nil, err
 			}
+			s.sent = u
 			return s.reporting(&u.rows), nil
 		})
 	})

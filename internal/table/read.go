@@ -145,6 +145,7 @@ func (s *Scan) pickSnapshot(d *draft) (err error) {
 	}
 	s.snapshot = d.views[s.view]
 	if !s.snapshot.Exists() {
+		d.read(s.db.scanner.Matcher(nil), nil) // A transaction may act on the table's absence.
 		return noSuchTable(d.job.catalog, r.Table)
 	}
 	if r.Part != nil && r.Part.Table != s.snapshot.Table {
