@@ -1,0 +1,131 @@
+// Package servertest runs a real server inside a test, on a store that can be watched, failed and
+// stopped at will, and says what each statement should do to a plain list of rows.
+package servertest
+
+import (
+	"context"
+	"net"
+	"path"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flightd/flightsvc"
+	"flightd/internal/client"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+	"flightd/internal/table"
+)
+
+// Backend returns an empty store for a server whose manifest is in dir.
+type Backend func(t testing.TB, dir string) store.Store
+
+// Disk is the Backend that keeps the data files beside the manifest.
+func Disk(_ testing.TB, dir string) store.Store { return store.NewDisk(dir) }
+
+// Server is a server with a client. Its methods fail the test that it was started in or, after
+// In, another.
+type Server struct {
+	Session
+	*process
+}
+
+type process struct {
+	Options table.Options
+	Store   *Spy
+	Address string
+	stop    func() error
+}
+
+// Start serves until the test ends. No decoded data is cached, so every read reaches the store.
+func Start(t testing.TB, backend Backend, configure ...func(*table.Options)) *Server {
+	dir := t.TempDir()
+	spy := &Spy{Store: backend(t, dir)}
+	s := &Server{Session{T: t}, &process{
+		Store:   spy,
+		Options: table.Options{Dir: dir, Store: spy, MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond},
+	}}
+	for _, change := range configure {
+		change(&s.Options)
+	}
+	s.Restart()
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// In returns the same server, for use in another test.
+func (s *Server) In(t testing.TB) *Server { return &Server{Session{t, s.Client}, s.process} }
+
+// Restart stops the server if it runs, and starts it on the same data.
+func (s *Server) Restart() {
+	s.Stop()
+	db, err := table.Open(s.T.Context(), s.Options)
+	require.NoError(s.T, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(s.T, err)
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error, 1)
+	go func() { served <- flightsvc.Serve(ctx, listener, db, flightsvc.Options{}) }()
+	s.Address = listener.Addr().String()
+	connection, err := client.Dial(s.Address)
+	require.NoError(s.T, err)
+	s.Client = connection
+	s.stop = func() error {
+		_ = connection.Close()
+		cancel()
+		<-served // It only tells whether the stop came before the first connection was awaited.
+		return db.Close()
+	}
+}
+
+// Stop ends the server, and the calls that are under way.
+func (s *Server) Stop() {
+	if stop := s.stop; stop != nil {
+		s.stop = nil
+		require.NoError(s.T, stop())
+	}
+}
+
+// Stored returns the names of the data files in the store, in order.
+func (s *Server) Stored() (names []string) {
+	entries, err := s.Store.Store.List(context.Background(), snapshot.DataDir)
+	require.NoError(s.T, err)
+	for _, entry := range entries {
+		if _, _, isData := snapshot.ParsePath(entry.Path); isData {
+			names = append(names, path.Base(entry.Path))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// RequireStored waits until the store holds just these data files. Some go in the background.
+func (s *Server) RequireStored(names []string) {
+	s.T.Helper()
+	names = slices.Sorted(slices.Values(names))
+	for deadline := time.Now().Add(patience); !slices.Equal(names, s.Stored()) && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	require.Equal(s.T, names, s.Stored(), "the files in the store")
+}
+
+// RequireClean vacuums all the tables, which must leave only their present files. It then stops
+// the server and checks its data.
+func (s *Server) RequireClean(tables ...string) {
+	s.T.Helper()
+	var needed []string
+	for _, name := range tables {
+		require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, patience, time.Millisecond)
+		needed = append(needed, s.Files(name)...)
+	}
+	s.RequireStored(needed)
+	s.Stop()
+	checked, err := table.Check(s.T.Context(), s.Options)
+	require.NoError(s.T, err)
+	require.Empty(s.T, checked.Problems)
+}
+
+// patience is how long a test waits for what must happen.
+const patience = 30 * time.Second
