@@ -6,16 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 
-	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
 
@@ -66,39 +61,6 @@ func Open(dir string, opts Options) (*Manifest, error) {
 	}
 	return m, nil
 }
-
-func openBadger(dir string) (*badger.DB, error) {
-	// A crash between creating a log and sizing it leaves an empty file, which Badger refuses.
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		extension := filepath.Ext(entry.Name())
-		if info, err := entry.Info(); err == nil && info.Size() == 0 && (extension == ".mem" || extension == ".vlog") {
-			if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
-				return nil, err
-			}
-		}
-	}
-	// No value reaches the default threshold of the value log, so it needs no collection.
-	// Iterators pass over a damaged block in silence, so every table is verified as it opens.
-	db, err := badger.Open(badger.DefaultOptions(dir).
-		WithSyncWrites(true).
-		WithChecksumVerificationMode(options.OnTableAndBlockRead).
-		WithMemTableSize(8 << 20).
-		WithNumMemtables(2).
-		WithNumCompactors(2).
-		WithValueLogFileSize(1 << 20).
-		WithCompression(options.None).
-		WithBlockCacheSize(0).
-		WithMetricsEnabled(false).
-		WithLoggingLevel(badger.ERROR))
-	if err != nil && damageText.MatchString(err.Error()) {
-		return nil, fault.Corrupt("%w", err)
-	}
-	return db, err
-}
-
-// damageText matches Badger's reports of damaged or missing files, which have no type.
-var damageText = regexp.MustCompile("checksum|bad magic|Opening table|file does not exist for table")
 
 func (m *Manifest) load() error {
 	m.identity = Identity{Name: rand.Text(), Leased: 1}

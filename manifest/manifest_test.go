@@ -287,7 +287,7 @@ func TestDamageAnywhereInBadgersFilesIsRefused(t *testing.T) {
 	name := filepath.Join(dir, "000001.sst")
 	content, err := os.ReadFile(name)
 	require.NoError(t, err)
-	for _, at := range []int{5000, 9000, len(content) / 2} {
+	for _, at := range []int{5000, 9000, len(content) / 2, len(content) - 100, len(content) - 3} {
 		damaged := bytes.Clone(content)
 		damaged[at] ^= 1
 		require.NoError(t, os.WriteFile(name, damaged, 0o600))
