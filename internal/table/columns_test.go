@@ -113,6 +113,12 @@ func TestTransactionsThatAlter(t *testing.T) {
 			s.Must(name, addX)
 			requireConflict(t, commit(), 4, "alter")
 		},
+		"a column that it uploaded and carried": func(t *testing.T, s *Server, name string) {
+			s.Must(name, addX)
+			commit := transact(s, name, sendingX(Append, Row{ID: 7, P: 1, X: 5}), Update(IDs(7, 7), 1))
+			s.Must(name, dropX, addX)
+			requireConflict(t, commit(), 5, "alter")
+		},
 		"a column that a scan read": func(t *testing.T, s *Server, name string) {
 			s.Must(name, addX)
 			reader, bystander := s.Begin(), s.Begin()
