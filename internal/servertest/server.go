@@ -4,6 +4,7 @@ package servertest
 
 import (
 	"context"
+	"errors"
 	"net"
 	"path"
 	"slices"
@@ -75,8 +76,7 @@ func (s *Server) Restart() {
 	s.stop = func() error {
 		_ = connection.Close()
 		cancel()
-		<-served // It only tells whether the stop came before the first connection was awaited.
-		return db.Close()
+		return errors.Join(<-served, db.Close())
 	}
 }
 

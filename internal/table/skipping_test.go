@@ -22,28 +22,37 @@ func TestSkippingAndLayoutChangeNoResult(t *testing.T) {
 	t.Parallel()
 	eachSeed(t, func(t *testing.T, rng *rand.Rand) {
 		s, skipped := Start(t, Disk), int64(0)
-		types := slices.DeleteFunc(testgen.PlainTypes(), isInterval)
+		types := testgen.PlainTypes()
 		rng.Shuffle(len(types), func(i, j int) { types[i], types[j] = types[j], types[i] })
 		for some := range slices.Chunk(types, 4) {
-			name, data := fmt.Sprintf("%.200s", fmt.Sprint(some)), exprtest.Table{}
-			for i, dataType := range some {
-				data = data.With(fmt.Sprint("c", i), testgen.Array(rng, dataType, 48))
-			}
-			load(s, name, data)
-			skipped += compareFilters(s, name, rng, data)
-			for _, layout := range []string{"tree", "hilbert", "zorder"} {
-				optimize := Optimize().With("full", true, "properties", object{"layout": layout, "target_file_bytes": "1KiB"})
-				s.Must(name, restore(5), optimize)
-				skipped += compareFilters(s, name, rng, data)
-			}
+			skipped += compareLayouts(s, rng, some, 48, "1KiB")
 		}
 		require.Positive(t, skipped)
 	})
 }
 
-// isInterval picks the plain types that a table refuses.
-func isInterval(t arrow.DataType) bool {
-	return slices.Contains([]arrow.Type{arrow.INTERVAL_MONTHS, arrow.INTERVAL_DAY_TIME, arrow.INTERVAL_MONTH_DAY_NANO}, t.ID())
+func TestSkippingRowGroupsChangesNoResult(t *testing.T) {
+	t.Parallel()
+	s := Start(t, Disk)
+	types := []arrow.DataType{arrow.PrimitiveTypes.Float64, arrow.BinaryTypes.String}
+	require.Positive(t, compareLayouts(s, rand.New(rand.NewPCG(1, 0)), types, 10_000, "1GiB"))
+	d := Ask[scan.Explanation](s.Session, fmt.Sprint(types), Action("explain"))
+	require.Greater(t, d.RowGroupsTotal, d.FilesTotal)
+}
+
+// compareLayouts filters random data before and after OPTIMIZE, and counts the row groups skipped.
+func compareLayouts(s *Server, rng *rand.Rand, types []arrow.DataType, rows int, fileBytes string) (skipped int64) {
+	name, data := fmt.Sprintf("%.200s", fmt.Sprint(types)), exprtest.Table{}
+	for i, dataType := range types {
+		data = data.With(fmt.Sprint("c", i), testgen.Array(rng, dataType, rows))
+	}
+	load(s, name, data)
+	skipped = compareFilters(s, name, rng, data)
+	for _, layout := range []string{"tree", "hilbert", "zorder"} {
+		s.Must(name, restore(5), Optimize().With("full", true, "properties", object{"layout": layout, "target_file_bytes": fileBytes}))
+		skipped += compareFilters(s, name, rng, data)
+	}
+	return skipped
 }
 
 // load creates a table that is clustered by every column that can be a key, and has four files at version 5.
@@ -64,7 +73,7 @@ func load(s *Server, name string, data exprtest.Table) {
 	}
 }
 
-// compareFilters checks random filters against a naive evaluator, and counts the files skipped.
+// compareFilters checks random filters against a naive evaluator, and counts the row groups skipped.
 func compareFilters(s *Server, name string, rng *rand.Rand, data exprtest.Table) (skipped int64) {
 	all := testgen.Rows(data.Columns)
 	require.Equal(s.T, slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(texts(s, name))), name)
@@ -81,7 +90,7 @@ func compareFilters(s *Server, name string, rng *rand.Rand, data exprtest.Table)
 			require.Equal(s.T, want, got, "%s where %s, skipping %v", name, where, skipping)
 		}
 		e := Ask[scan.Explanation](s.Session, name, Action("explain", "where", where))
-		skipped += e.FilesTotal - e.FilesRead
+		skipped += e.RowGroupsTotal - e.RowGroupsRead
 	}
 	return skipped
 }

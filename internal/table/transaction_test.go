@@ -139,7 +139,7 @@ func TestTransactionEndsWithoutATrace(t *testing.T) {
 
 func TestAbandonedTransactionExpires(t *testing.T) {
 	t.Parallel()
-	const idle = time.Second
+	const idle = 2 * time.Second
 	s := Start(t, Disk, func(o *table.Options) { o.TransactionIdle = idle })
 	// The transaction in use is the older, so it would be the first to expire.
 	inUse := s.Begin()

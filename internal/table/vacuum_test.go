@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,6 +19,7 @@ import (
 
 	"flightd/internal/client"
 	. "flightd/internal/servertest"
+	"flightd/internal/store"
 	"flightd/internal/table"
 	"flightd/internal/testgen"
 )
@@ -75,6 +77,34 @@ func TestVacuumKeepsRetainedVersions(t *testing.T) {
 	require.Equal(t, 4, planned.FilesDeleted)
 	require.Equal(t, planned, s.Vacuum("t"))
 	require.Empty(t, s.Stored())
+}
+
+func TestManifestDoesNotGrowWithAge(t *testing.T) {
+	t.Parallel()
+	s := Start(t, Disk)
+	s.Must("t", Create("auto_optimize", true, "retain_seconds", 0))
+	const commits, noteBytes = 60, 10_000
+	for range 3 {
+		for range commits {
+			s.Must("t", Overwrite(seed...).With("note", strings.Repeat("n", noteBytes)))
+		}
+		require.Eventually(t, func() bool {
+			return len(Ask[table.History](s.Session, "t", Action("history")).Commits) == 1
+		}, time.Minute, 10*time.Millisecond, "the background forgets")
+		s.Vacuum("t")
+		s.Stop()
+		entries, err := store.NewDisk(s.Options.Dir).List(t.Context(), "manifest")
+		require.NoError(t, err)
+		var size int64
+		for _, entry := range entries {
+			if filepath.Ext(entry.Path) == ".sst" {
+				size += entry.Bytes
+			}
+		}
+		require.Less(t, size, int64(commits*noteBytes/10))
+		s.Restart()
+	}
+	s.RequireClean("t")
 }
 
 func TestDroppedTableStaysForItsOpenScan(t *testing.T) {
