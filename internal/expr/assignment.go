@@ -31,10 +31,16 @@ func ParseAssignment(text string, params *Params, fields []Field, target Field) 
 	return BindAssignment(text, tree, params, fields, target)
 }
 
-// BindAssignment binds a tree that was parsed from source.
+// BindAssignment binds a tree that was parsed from source. A target without a type takes that
+// of the expression.
 func BindAssignment(source string, tree *syntax.Node, params *Params, fields []Field, target Field) (*Assignment, error) {
 	b := &binder{source: source, params: params, table: fields}
 	value, err := b.bind(tree)
+	if target.Type == nil {
+		if target.Type = value.typ; value.scientific {
+			target.Type = doubleType
+		}
+	}
 	if err == nil {
 		value, err = cast(value, target.Type, value.place)
 	}
@@ -48,6 +54,9 @@ func BindAssignment(source string, tree *syntax.Node, params *Params, fields []F
 }
 
 func inAssignment(target Field, err error) error {
+	if target.Name == "" {
+		return err
+	}
 	return fault.Invalid("in the new value of column %q: %w", target.Name, err)
 }
 

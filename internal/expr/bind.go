@@ -62,7 +62,7 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 }
 
 func (b *binder) column(path []syntax.Identifier, at place) (term, error) {
-	c, err := resolve(b.table, path)
+	c, err := Resolve(b.table, path)
 	if err != nil {
 		return term{}, at.wrap(err)
 	}

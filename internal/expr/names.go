@@ -18,12 +18,12 @@ func FindColumn(fields []Field, name string) (Column, error) {
 	for _, part := range splitPath(name) {
 		path = append(path, syntax.Identifier{Text: part})
 	}
-	return resolve(fields, path)
+	return Resolve(fields, path)
 }
 
-// resolve follows a column's name and then the names of struct fields. Where that leads
+// Resolve follows a column's name and then the names of struct fields. Where that leads
 // nowhere, the path may be one column with dots in its name, as pandas.json_normalize makes.
-func resolve(fields []Field, path []syntax.Identifier) (Column, error) {
+func Resolve(fields []Field, path []syntax.Identifier) (Column, error) {
 	column, err := follow(fields, path)
 	if err != nil && len(path) > 1 {
 		parts := make([]string, len(path))

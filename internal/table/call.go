@@ -30,6 +30,9 @@ type Write struct {
 	ExpectedVersion *int64 `json:"expected_version,omitempty"`
 	Note            string `json:"note,omitempty"`
 	RequestID       string `json:"request_id,omitempty"`
+	// Origin, if set, is the statement that the request was made from. It then stands for the
+	// whole request when a request_id comes again.
+	Origin string `json:",omitempty"`
 }
 
 // Outcome is the answer to a write.
@@ -91,6 +94,21 @@ func newRequest(id string, operation snapshot.Operation, command any) request {
 	return request{id, digest[:]}
 }
 
+func (w Write) request(operation snapshot.Operation, command any) request {
+	if w.Origin != "" {
+		return newRequest(w.RequestID, "", Write{Origin: w.Origin})
+	}
+	return newRequest(w.RequestID, operation, command)
+}
+
+// Replay returns the first outcome of a write that has an Origin, if that write has committed.
+// Otherwise the outcome is not Replayed.
+func (db *DB) Replay(_ context.Context, w Write) (Outcome, error) {
+	outcome, replayed, err := once(db, w.request("", nil), func() (Outcome, error) { return Outcome{}, nil })
+	outcome.Replayed = replayed
+	return outcome, err
+}
+
 func (r request) receipts(outcome any) []manifest.Receipt {
 	if r.id == "" {
 		return nil
@@ -138,7 +156,7 @@ func (db *DB) perform(w Write, operation snapshot.Operation, command any, body f
 	if err := errors.Join(checkName(w.Table), checkLabels(w.Note, w.RequestID)); err != nil {
 		return Outcome{}, err
 	}
-	c := &call{Write: w, request: newRequest(w.RequestID, operation, command)}
+	c := &call{Write: w, request: w.request(operation, command)}
 	outcome, replayed, err := once(db, c.request, func() (Outcome, error) {
 		j, release, err := db.jobFor(w.Transaction, w.Table)
 		if err != nil {

@@ -30,23 +30,59 @@ func (db *DB) Create(ctx context.Context, r CreateRequest) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return db.performStep(ctx, r.Write, snapshot.Create, r, func(d *draft) (s *step, err error) {
-		if d.view().Exists() {
-			return nil, fault.Exists("table %q already exists", d.view().Name)
-		}
-		definition := &snapshot.Definition{}
-		if definition.Schema, err = conform.NewSchema(sent, db.ids.columns(d.view())); err != nil {
+	return db.performStep(ctx, r.Write, snapshot.Create, r, func(d *draft) (*step, error) {
+		if err := d.vacant(); err != nil {
 			return nil, err
 		}
-		if definition.ClusterBy, err = clusterKeys(definition.Schema, r.ClusterBy); err != nil {
-			return nil, err
-		}
-		if definition.PartitionBy, err = partitionColumns(definition.Schema, r.PartitionBy); err != nil {
-			return nil, err
-		}
-		definition.Properties, err = snapshot.DefaultProperties().With(r.Properties)
+		definition, err := r.define(sent, db.ids.columns(d.view()))
 		return &step{apply: always(snapshot.Edit{Operation: snapshot.Create, Definition: definition})}, err
 	})
+}
+
+// CreateFrom makes a table with the schema and the rows of a stream, in one commit.
+func (db *DB) CreateFrom(ctx context.Context, r CreateRequest, source Source) (Outcome, error) {
+	return db.perform(r.Write, snapshot.Create, r, func(c *call) (Outcome, error) {
+		var blank *snapshot.Snapshot
+		if err := c.withDraft(ctx, func(d *draft) error {
+			blank = d.view()
+			return d.vacant()
+		}); err != nil {
+			return Outcome{}, err
+		}
+		u, err := c.job.upload(ctx, blank, source, evolution{create: r})
+		if err != nil {
+			return Outcome{}, err
+		}
+		return c.write(ctx, func(d *draft) (*step, error) {
+			change := &rowChange{operation: snapshot.Create, uploads: []*upload{u}}
+			// The step is not blind, so that it loses to a rival that creates the table first.
+			return (&step{apply: change.apply}).reporting(&u.rows), d.vacant()
+		})
+	})
+}
+
+func (d *draft) vacant() error {
+	if d.view().Exists() {
+		return fault.Exists("table %q already exists", d.view().Name)
+	}
+	return nil
+}
+
+func (r CreateRequest) define(sent *arrow.Schema, newID func() int32) (_ *snapshot.Definition, err error) {
+	d := &snapshot.Definition{}
+	if d.Schema, err = conform.NewSchema(sent, newID); err != nil {
+		return nil, err
+	}
+	if len(r.ClusterBy) > 0 {
+		if d.ClusterBy, err = clusterKeys(d.Schema, r.ClusterBy); err != nil {
+			return nil, err
+		}
+	}
+	if d.PartitionBy, err = partitionColumns(d.Schema, r.PartitionBy); err != nil {
+		return nil, err
+	}
+	d.Properties, err = snapshot.DefaultProperties().With(r.Properties)
+	return d, err
 }
 
 func always(edit snapshot.Edit) func(context.Context, *snapshot.Snapshot) (snapshot.Edit, error) {

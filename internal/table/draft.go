@@ -69,8 +69,16 @@ func noSuchTable(catalog manifest.Catalog, name string) error {
 			names = append(names, table.Name)
 		}
 	}
-	return fault.NotFound("table %q does not exist%s", name, fault.Hint(name, names))
+	return Missing{fault.NotFound("table %q does not exist%s", name, fault.Hint(name, names)), name}
 }
+
+// Missing is the error for a table that does not exist.
+type Missing struct {
+	error
+	Table string
+}
+
+func (m Missing) Unwrap() error { return m.error }
 
 // add applies a new step, which may expect a version. If that fails, the draft is as it was.
 func (d *draft) add(ctx context.Context, s *step, expected guard) error {

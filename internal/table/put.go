@@ -35,6 +35,8 @@ type PutRequest struct {
 	EndMarker     bool              `json:"end_marker,omitempty"`
 	AddColumns    bool              `json:"add_columns,omitempty"`
 	ReplaceSchema bool              `json:"replace_schema,omitempty"`
+	// MustExist refuses to create the table.
+	MustExist bool `json:",omitempty"`
 }
 
 func (r *PutRequest) check() error {
@@ -74,13 +76,15 @@ func (db *DB) Put(ctx context.Context, r PutRequest, source Source) (Outcome, er
 	}
 	return db.perform(r.Write, snapshot.Append, r, func(c *call) (Outcome, error) {
 		var view *snapshot.Snapshot
-		if err := c.withDraft(ctx, func(d *draft) error {
-			view = d.view()
-			return nil
+		if err := c.withDraft(ctx, func(d *draft) (err error) {
+			if view = d.view(); r.MustExist {
+				_, err = d.existing()
+			}
+			return err
 		}); err != nil {
 			return Outcome{}, err
 		}
-		u, err := c.job.upload(ctx, view, r.counted(source), evolution{r.AddColumns, r.ReplaceSchema})
+		u, err := c.job.upload(ctx, view, r.counted(source), evolution{addColumns: r.AddColumns, replace: r.ReplaceSchema})
 		if err != nil {
 			return Outcome{}, err
 		}

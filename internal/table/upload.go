@@ -22,6 +22,8 @@ type Source struct {
 // evolution says how a stream may change its table's schema.
 type evolution struct {
 	addColumns, replace bool
+	// create gives a missing table its keys, partition columns and properties.
+	create CreateRequest
 }
 
 // upload is rows that are in durable files and not yet in a table.
@@ -81,8 +83,7 @@ func (u *upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 	newID := u.job.db.ids.columns(u.base)
 	switch {
 	case !u.base.Exists():
-		schema, err := conform.NewSchema(sent, newID)
-		return &snapshot.Definition{Schema: schema, Properties: snapshot.DefaultProperties()}, err
+		return u.create.define(sent, newID)
 	case u.replace:
 		schema, err := conform.Replace(u.base.Schema, sent, newID)
 		if err != nil {

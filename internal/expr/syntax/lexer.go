@@ -102,7 +102,7 @@ func classify(s string) (kind TokenKind, text string, size int) {
 	case "<=", ">=", "<>", "!=", "==", "||", "::":
 		return TokenSymbol, pair, 2
 	}
-	if strings.ContainsRune("(),.?=<>+-*/;", r) {
+	if strings.ContainsRune("(),.?=<>+-*/;:", r) {
 		return TokenSymbol, s[:1], 1
 	}
 	return TokenBad, fmt.Sprintf("unexpected character %q", r), 0

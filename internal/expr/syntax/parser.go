@@ -69,9 +69,12 @@ func (p *Parser) Require(text string) {
 // Expected fails, saying what should have come next.
 func (p *Parser) Expected(what string) { p.fail("expected " + what) }
 
-func (p *Parser) fail(message string) {
+func (p *Parser) fail(message string) { p.FailAt(p.token.Offset, errors.New(message)) }
+
+// FailAt fails with a cause that lies at a byte offset of the source.
+func (p *Parser) FailAt(offset int, cause error) {
 	if p.err == nil {
-		p.err = ErrorAt(p.source, p.token.Offset, errors.New(message))
+		p.err = ErrorAt(p.source, offset, cause)
 	}
 	p.token = Token{Offset: len(p.source), End: len(p.source)}
 }

@@ -1,0 +1,108 @@
+package sql
+
+import (
+	"errors"
+
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// maxFragmentBytes bounds the assignments of an UPDATE, each padded to its place in the text.
+const maxFragmentBytes = 64 << 20
+
+// assignment is column = value.
+type assignment struct {
+	column name
+	value  *expression
+}
+
+type update struct {
+	*tableRef
+	set []assignment
+}
+
+func (p *parser) update() (command, form) {
+	u := &update{tableRef: p.table()}
+	u.alias = p.alias()
+	p.Require("SET")
+	u.set = separated(p, func() assignment {
+		column := p.column()
+		p.Require("=")
+		return assignment{column, p.expression()}
+	})
+	p.where(u.tableRef)
+	return u, written
+}
+
+func (u *update) run(c *call) (any, error) {
+	s, err := c.open(u.tableRef)
+	if err != nil {
+		return nil, err
+	}
+	r, size := table.UpdateRequest{DeleteRequest: table.DeleteRequest{Write: c.write(), Params: c.Params}}, 0
+	for _, a := range u.set {
+		if _, err := s.Schema.Find(a.column.text); err != nil {
+			return nil, c.errorAt(a.column.offset, err)
+		}
+		if size += a.value.to; size > maxFragmentBytes {
+			return nil, fault.Exhausted("the UPDATE is too long for so many columns; pass long values as parameters")
+		}
+		r.Set = append(r.Set, table.Pair{Name: a.column.text, Text: c.fragment(s, a.value)})
+	}
+	r.Where, _ = c.filter(s, "true")
+	return c.db.Update(c.ctx, r)
+}
+
+type deletion struct{ *tableRef }
+
+func (p *parser) delete() (command, form) {
+	p.Require("FROM")
+	t := p.table()
+	t.alias = p.alias()
+	p.where(t)
+	return deletion{t}, written
+}
+
+func (d deletion) run(c *call) (any, error) {
+	s, err := c.open(d.tableRef)
+	if err != nil {
+		return nil, err
+	}
+	where, params := c.filter(s, "true")
+	return c.db.Delete(c.ctx, table.DeleteRequest{Write: c.write(), Where: where, Params: params})
+}
+
+type truncation struct {
+	*tableRef
+	partition []assignment
+}
+
+func (p *parser) truncate() (command, form) {
+	p.Accept("TABLE")
+	t := &truncation{p.table(), p.partition()}
+	for _, a := range t.partition {
+		if a.value == nil {
+			p.FailAt(a.column.offset, errors.New("TRUNCATE needs a value for each column in PARTITION"))
+		}
+	}
+	return t, written
+}
+
+func (t *truncation) run(c *call) (any, error) {
+	if t.partition == nil {
+		return c.db.Truncate(c.ctx, c.write())
+	}
+	s, err := c.open(t.tableRef)
+	if err != nil {
+		return nil, err
+	}
+	fixed, err := c.partitionValues(s, t.partition)
+	for i := 0; i < len(fixed) && err == nil; i++ {
+		_, err = c.evaluate(fixed[i].fixed, fixed[i].Field) // It places a bad value in the statement.
+	}
+	if err != nil {
+		return nil, err
+	}
+	where, params := c.partitionFilter(fixed)
+	return c.db.Delete(c.ctx, table.DeleteRequest{Write: c.write(), Where: where, Params: params})
+}

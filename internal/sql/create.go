@@ -1,0 +1,123 @@
+package sql
+
+import (
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/table"
+	"flightd/internal/vec"
+)
+
+// creation is CREATE TABLE, with fields or with a query.
+type creation struct {
+	*tableRef
+	ifMissing              bool
+	fields                 []arrow.Field
+	query                  *query
+	clusterBy, partitionBy []name
+	properties             properties
+}
+
+func (p *parser) create() (command, form) {
+	p.Require("TABLE")
+	cr := &creation{ifMissing: p.phrase("IF", "NOT", "EXISTS"), tableRef: p.table()}
+	if p.Peek().Is("(") {
+		cr.fields = enclosed(p, p.columnDefinition)
+	}
+	for seen := map[string]bool{}; !p.atLast() && cr.query == nil; {
+		at, clause := p.Peek().Offset, ""
+		if clause = p.oneOf("PARTITIONED", "CLUSTER", "TBLPROPERTIES", "AS"); seen[clause] {
+			p.refuse(at, "%s comes twice", clause)
+		}
+		switch seen[clause] = true; clause {
+		case "PARTITIONED":
+			p.Require("BY")
+			cr.partitionBy = enclosed(p, p.column)
+		case "CLUSTER":
+			cr.clusterBy = p.clusterBy()
+		case "TBLPROPERTIES":
+			cr.properties = p.properties(p.property)
+		case "AS":
+			if cr.fields != nil {
+				p.refuse(at, "the SELECT gives the columns: leave out their list, or INSERT afterwards")
+			}
+			p.Require("SELECT")
+			cr.query = p.query()
+		}
+	}
+	if cr.fields == nil && cr.query == nil {
+		p.Expected("the columns in parentheses, or AS SELECT")
+	}
+	return cr, written
+}
+
+// clusterBy parses what follows CLUSTER. The result is never nil.
+func (p *parser) clusterBy() []name {
+	if p.Require("BY"); p.Accept("NONE") {
+		return []name{}
+	}
+	return enclosed(p, p.key)
+}
+
+func (cr *creation) run(c *call) (any, error) {
+	outcome, err := cr.create(c)
+	if cr.ifMissing && errors.Is(err, fault.ErrExists) {
+		s, err := c.open(cr.tableRef)
+		return table.Outcome{Version: s.Version}, err
+	}
+	return outcome, err
+}
+
+func (cr *creation) create(c *call) (_ table.Outcome, err error) {
+	r := table.CreateRequest{Write: c.write(), ClusterBy: texts(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
+	if cr.query == nil {
+		if err := cr.check(c, cr.fields); err != nil {
+			return table.Outcome{}, err
+		}
+		if r.Schema, err = encode(cr.fields); err != nil {
+			return table.Outcome{}, err
+		}
+		return c.db.Create(c.ctx, r)
+	}
+	result, err := cr.query.open(c, nil)
+	if err != nil {
+		return table.Outcome{}, err
+	}
+	defer result.Close()
+	if err := cr.check(c, result.Schema.Fields()); err != nil {
+		return table.Outcome{}, err
+	}
+	return c.db.CreateFrom(c.ctx, r, result.Source)
+}
+
+func (cr *creation) check(c *call, fields []arrow.Field) error {
+	plain := make([]expr.Field, len(fields))
+	for i, field := range fields {
+		plain[i] = expr.Field{Name: field.Name, Type: vec.Plain(field.Type)}
+	}
+	if err := c.checkKeys(plain, cr.partitionBy...); err != nil {
+		return err
+	}
+	return c.checkKeys(plain, cr.clusterBy...)
+}
+
+type drop struct {
+	*tableRef
+	ifExists bool
+}
+
+func (p *parser) drop() (command, form) {
+	p.Require("TABLE")
+	return drop{ifExists: p.phrase("IF", "EXISTS"), tableRef: p.table()}, written
+}
+
+func (d drop) run(c *call) (any, error) {
+	outcome, err := c.db.Drop(c.ctx, c.write())
+	if d.ifExists && isMissing(err) {
+		return table.Outcome{}, nil
+	}
+	return outcome, err
+}

@@ -1,0 +1,173 @@
+package sql
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/table"
+	"flightd/internal/vec"
+)
+
+func (c *call) paramsOf(e *expression) []json.RawMessage {
+	return c.Params[e.firstMark:e.lastMark:e.lastMark]
+}
+
+// knows reports whether an expression's parameters have their values.
+func (c *call) knows(e *expression) bool { return !c.preparing || e.firstMark == e.lastMark }
+
+// evaluate returns one row with the value of an expression that names no column, converted as
+// the new value of target.
+func (c *call) evaluate(e *expression, target expr.Field) (arrow.Array, error) {
+	value, err := expr.BindAssignment(c.text, e.Node, expr.NewParams(c.paramsOf(e)), nil, target)
+	if err != nil {
+		return nil, err
+	}
+	return value.Eval(vec.Batch{Rows: 1})
+}
+
+// scalar evaluates a constant as a type, and returns it as text.
+func (c *call) scalar(e *expression, as arrow.DataType) (string, error) {
+	one, err := c.evaluate(e, expr.Field{Type: as})
+	if err != nil {
+		return "", err
+	}
+	if one.IsNull(0) {
+		return "", c.errorAt(e.from, errors.New("this value must not be NULL"))
+	}
+	return fmt.Sprint(expr.ValueAt(one, 0).JSON(as)), nil
+}
+
+// count evaluates a whole number. It goes by way of text, as a cast would round.
+func (c *call) count(e *expression) (*int64, error) {
+	text, err := c.scalar(e, arrow.BinaryTypes.String)
+	if err != nil {
+		return nil, err
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 {
+		return nil, c.errorAt(e.from, fmt.Errorf("expected a whole number that is not negative, not %.40s", text))
+	}
+	return &n, nil
+}
+
+func (c *call) moment(e *expression) (string, error) { return c.scalar(e, e.want) }
+
+func parameterName(mark int) string { return fmt.Sprintf("parameter %d", mark+1) }
+
+// parameterRows returns the rows of parameters, checked and in plain types.
+func (c *call) parameterRows() (table.Source, error) {
+	fields := c.Rows.Schema.Fields()
+	for i := range fields {
+		fields[i].Name = parameterName(i)
+	}
+	return Retype(relabel(*c.Rows, fields), func(f arrow.Field) arrow.Field {
+		return arrow.Field{Name: f.Name, Type: vec.Plain(f.Type), Nullable: true}
+	})
+}
+
+// runEachRow runs the statement for each row of parameters. Several take effect together, in the
+// request's transaction or else in one of their own.
+func (c *call) runEachRow() (_ any, err error) {
+	rows, err := c.parameterRows()
+	if err != nil {
+		return nil, err
+	}
+	c.Rows = nil
+	var total int64
+	seen, own := 0, ""
+	defer func() {
+		if own != "" {
+			_, _ = c.db.Rollback(context.WithoutCancel(c.ctx), table.EndRequest{Transaction: own}) // A commit has ended it.
+		}
+	}()
+	// Each row runs when the next arrives, since only then is it known to be one of several.
+	err = eachRow(rows, func(params []json.RawMessage) error {
+		if seen++; seen > 1 {
+			if !c.writes() || c.form != written {
+				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
+			}
+			if c.Transaction == "" {
+				own = c.db.Begin()
+				c.Transaction = own
+			}
+			outcome, err := c.command.run(c)
+			if err != nil {
+				return err
+			}
+			total += changed(outcome)
+		}
+		c.Params = params
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case seen == 0 && c.form == written:
+		return table.Outcome{Rows: &total}, nil
+	case seen == 0:
+		return nil, c.miscount(0)
+	}
+	outcome, err := c.command.run(c)
+	if err != nil || seen == 1 {
+		return outcome, err
+	}
+	last := outcome.(table.Outcome)
+	last.Rows = new(total + changed(last))
+	if own != "" {
+		var ended table.Ended
+		ended, err = c.db.Commit(c.ctx, table.EndRequest{Transaction: own})
+		for _, version := range ended.Versions { // There is one at most.
+			last.Version = version
+		}
+	}
+	return last, err
+}
+
+func eachRow(rows table.Source, use func([]json.RawMessage) error) error {
+	return rows.Each(func(batch arrow.RecordBatch) error {
+		for row := range int(batch.NumRows()) {
+			params := make([]json.RawMessage, batch.NumCols())
+			for i, column := range batch.Columns() {
+				value, err := jsonValue(column, row)
+				if err == nil {
+					params[i], err = json.Marshal(value)
+				}
+				if err != nil {
+					return fault.Invalid("%s: %w", parameterName(i), err)
+				}
+			}
+			if err := use(params); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// jsonValue returns a value of a plain array as the JSON parameter that means the same.
+func jsonValue(a arrow.Array, row int) (_ any, err error) {
+	t := a.DataType()
+	if t.ID() == arrow.NULL || a.IsNull(row) {
+		return nil, nil
+	}
+	if a, isList := a.(array.ListLike); isList {
+		from, to := a.ValueOffsets(row)
+		items := make([]any, to-from)
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = jsonValue(a.ListValues(), int(from)+i)
+		}
+		return items, err
+	}
+	if !expr.Orderable(t) {
+		return nil, fmt.Errorf("a value of type %s fits only INSERT ... VALUES", t)
+	}
+	return expr.ValueAt(a, row).JSON(t), nil
+}

@@ -1,0 +1,178 @@
+package sql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr/syntax"
+	"flightd/internal/fault"
+)
+
+// parser builds a statement. After an error it stands at the end, so every loop stops.
+type parser struct {
+	*syntax.Parser
+	*statement
+}
+
+func (p *parser) refuse(offset int, format string, args ...any) {
+	p.FailAt(offset, fmt.Errorf(format, args...))
+}
+
+func (p *parser) atEnd() bool { return p.Peek().Kind == syntax.TokenEnd }
+
+func (p *parser) atLast() bool { return p.atEnd() || p.Peek().Is(";") }
+
+// phrase moves past some keywords if all of them come next, and otherwise past none. So no
+// word needs to be reserved for it.
+func (p *parser) phrase(words ...string) bool {
+	ahead := *p.Parser
+	for _, word := range words {
+		if !ahead.Accept(word) {
+			return false
+		}
+	}
+	*p.Parser = ahead
+	return true
+}
+
+// oneOf requires one of some keywords, and returns it.
+func (p *parser) oneOf(words ...string) string {
+	if i := slices.IndexFunc(words, p.Accept); i >= 0 {
+		return words[i]
+	}
+	hint := ""
+	if p.Peek().Kind == syntax.TokenWord && len(words) > 1 {
+		hint = fault.Hint(p.Peek().Text, words)
+	}
+	p.Expected(strings.Join(words, " or ") + hint)
+	return ""
+}
+
+// separated parses items with commas between them.
+func separated[T any](p *parser, item func() T) []T {
+	items := []T{item()}
+	for p.Accept(",") {
+		items = append(items, item())
+	}
+	return items
+}
+
+// enclosed is separated within parentheses.
+func enclosed[T any](p *parser, item func() T) []T {
+	p.Require("(")
+	items := separated(p, item)
+	if !p.Accept(")") {
+		p.Expected(`"," or ")"`)
+	}
+	return items
+}
+
+// listed is separated with or without parentheses.
+func listed[T any](p *parser, item func() T) []T {
+	if p.Peek().Is("(") {
+		return enclosed(p, item)
+	}
+	return separated(p, item)
+}
+
+func isName(t syntax.Token) bool { return t.Kind == syntax.TokenWord || t.Kind == syntax.TokenQuoted }
+
+// name is a name and the offset at which it stands.
+type name struct {
+	text   string
+	offset int
+}
+
+func (p *parser) name(what string) name {
+	if !isName(p.Peek()) {
+		p.Expected("the name of " + what)
+	}
+	token := p.Next()
+	return name{token.Text, token.Offset}
+}
+
+func (p *parser) column() name { return p.name("a column") }
+
+// path parses names with dots between them.
+func (p *parser) path(what string) (parts []string, offset int) {
+	first := p.name(what)
+	for parts = []string{first.text}; p.Accept("."); {
+		parts = append(parts, p.name(what).text)
+	}
+	return parts, first.offset
+}
+
+// key parses a column or a field of a struct, and spells it as expr.FindColumn reads it.
+func (p *parser) key() name {
+	parts, offset := p.path("a column")
+	if len(parts) > 1 {
+		for i, part := range parts {
+			parts[i] = quote(part)
+		}
+	}
+	return name{strings.Join(parts, "."), offset}
+}
+
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func texts(names []name) []string {
+	all := make([]string, len(names))
+	for i, n := range names {
+		all[i] = n.text
+	}
+	return all
+}
+
+// clauseWords are the words that may not stand unquoted as an alias.
+var clauseWords = strings.Fields("FROM WHERE LIMIT SET JOIN INNER LEFT RIGHT FULL CROSS NATURAL GROUP ORDER HAVING UNION INTERSECT EXCEPT OFFSET")
+
+// alias parses the other name of a column or a table, if one comes next.
+func (p *parser) alias() string {
+	if p.Accept("AS") || isName(p.Peek()) && !slices.ContainsFunc(clauseWords, p.Peek().Is) {
+		return p.name("an alias").text
+	}
+	return ""
+}
+
+// expression is a tree, with its place in the text and among the parameters.
+type expression struct {
+	*syntax.Node
+	from, to            int
+	firstMark, lastMark int
+	// want is the type of the value, where the grammar fixes it.
+	want arrow.DataType
+}
+
+func (p *parser) expression() *expression {
+	if slices.ContainsFunc([]string{"FROM", "WHERE", "DISTINCT"}, p.Peek().Is) {
+		p.Expected("a column or a value")
+	}
+	e := &expression{from: p.Peek().Offset, firstMark: p.marks}
+	e.Node = p.Expression()
+	if p.Err() == nil { // Only then is the tree's depth bounded.
+		walk(e.Node, syntax.Param, func(*syntax.Node) { p.marks++ })
+	}
+	if e.to, e.lastMark = p.Peek().Offset, p.marks; e.lastMark > e.firstMark {
+		p.marked = append(p.marked, e)
+	}
+	return e
+}
+
+func (p *parser) typed(want arrow.DataType) *expression {
+	e := p.expression()
+	e.want = want
+	return e
+}
+
+// walk visits the nodes of one kind, in the order of the text.
+func walk(n *syntax.Node, kind syntax.Kind, visit func(*syntax.Node)) {
+	if n.Kind == kind {
+		visit(n)
+	}
+	for _, arg := range n.Args {
+		walk(arg, kind, visit)
+	}
+}

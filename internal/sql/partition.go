@@ -1,0 +1,57 @@
+package sql
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// partition parses a PARTITION clause, if one comes next. A column in it may lack a value.
+func (p *parser) partition() []assignment {
+	if !p.Accept("PARTITION") {
+		return nil
+	}
+	return enclosed(p, func() assignment {
+		a := assignment{column: p.column()}
+		if p.Accept("=") {
+			if a.value = p.expression(); p.Err() == nil && namesColumn(a.value.Node) {
+				p.FailAt(a.value.from, errors.New("a partition's value must be a constant; a string takes single quotes"))
+			}
+		}
+		return a
+	})
+}
+
+// partitionValues checks a PARTITION clause, and returns the columns to which it gives a value.
+func (c *call) partitionValues(s source, clause []assignment) (fixed []target, err error) {
+	var named []int
+	for _, a := range clause {
+		at, err := s.Schema.Find(a.column.text)
+		switch {
+		case err != nil:
+		case !slices.Contains(s.PartitionBy, s.Schema.Columns[at].ID):
+			err = fmt.Errorf("table %q is not partitioned by %q", s.text, a.column.text)
+		case slices.Contains(named, at):
+			err = fmt.Errorf("column %q is named twice", a.column.text)
+		}
+		if err != nil {
+			return nil, c.errorAt(a.column.offset, err)
+		}
+		if named = append(named, at); a.value != nil {
+			fixed = append(fixed, target{s.Schema.Fields()[at], a.value})
+		}
+	}
+	return fixed, nil
+}
+
+// partitionFilter returns the filter for the rows of the fixed partitions, and its parameters.
+func (c *call) partitionFilter(fixed []target) (where string, params []json.RawMessage) {
+	tests := make([]string, len(fixed))
+	for i, t := range fixed {
+		tests[i] = fmt.Sprintf("%s IS NOT DISTINCT FROM (%s)", quote(t.Name), c.text[t.fixed.from:t.fixed.to])
+		params = append(params, c.paramsOf(t.fixed)...)
+	}
+	return strings.Join(tests, " AND "), params
+}

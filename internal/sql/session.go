@@ -1,0 +1,175 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"sync"
+
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// Session runs the statements of one connection. It is safe for concurrent use.
+type Session struct {
+	db *table.DB
+
+	mu       sync.Mutex
+	settings properties
+}
+
+// NewSession returns a session in which nothing is SET.
+func NewSession(db *table.DB) *Session { return &Session{db: db, settings: properties{}} }
+
+// Options is what goes with a statement.
+type Options struct {
+	Params          []json.RawMessage `json:"params,omitempty"`
+	Transaction     string            `json:"transaction,omitempty"`
+	ExpectedVersion *int64            `json:"expected_version,omitempty"`
+	Note            string            `json:"note,omitempty"`
+	RequestID       string            `json:"request_id,omitempty"`
+}
+
+// Request is the body of the sql action.
+type Request struct {
+	Statement string `json:"statement"`
+	Options
+	// Rows, if set, holds rows of parameters, in place of Params.
+	Rows *table.Source
+	// Progress, if set, hears how far an OPTIMIZE is.
+	Progress func(table.Progress)
+}
+
+// Ticket is a statement for DoGet to run, or the result of one that has run.
+type Ticket struct {
+	SQL string `json:"sql"`
+	Options
+	Pin    *Pin    `json:"pin,omitempty"`
+	Report *Report `json:"report,omitempty"`
+}
+
+// Pin ties a SELECT to the rows that it first saw.
+type Pin struct {
+	Version *int64      `json:"version,omitempty"`
+	Part    *table.Part `json:"part"`
+}
+
+// Result is what a statement gives. A SELECT reads nothing until Each is called.
+type Result struct {
+	table.Source
+	// Close must be called once the rows are no longer needed.
+	Close func()
+	// Outcome is the answer of the sql action.
+	Outcome any
+	// Ticket gives the same rows later, and never changes anything.
+	Ticket Ticket
+	// Version is the one that a SELECT reads, or 0.
+	Version int64
+	// Rows counts the rows of a SELECT, or is -1. Changed counts those written or removed.
+	Rows, Changed int64
+}
+
+// call is one run of a statement.
+type call struct {
+	*Session
+	*statement
+	Request
+	ctx context.Context
+	pin *Pin
+	// preparing says that the parameters have no values yet.
+	preparing bool
+}
+
+// Run runs a statement.
+func (s *Session) Run(ctx context.Context, r Request) (*Result, error) {
+	return (&call{Session: s, Request: r, ctx: ctx}).start()
+}
+
+// Redeem runs the statement of a ticket, unless the ticket holds its result.
+func (s *Session) Redeem(ctx context.Context, t Ticket) (*Result, error) {
+	if t.Report != nil {
+		rows, err := t.Report.rows()
+		return &Result{Source: rows, Close: func() {}, Ticket: t, Rows: -1}, err
+	}
+	return (&call{Session: s, Request: Request{Statement: t.SQL, Options: t.Options}, ctx: ctx, pin: t.Pin}).start()
+}
+
+func (c *call) start() (_ *Result, err error) {
+	if c.statement, err = parse(c.Statement); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.pin != nil && c.form != "":
+		return nil, fault.Invalid(`"pin" goes with a SELECT`)
+	case c.ExpectedVersion != nil && !c.writes():
+		return nil, fault.Invalid(`"expected_version" goes with a statement that commits to a table`)
+	case c.Rows != nil && c.Rows.Schema.NumFields() != c.marks:
+		return nil, c.miscount(c.Rows.Schema.NumFields())
+	case c.Rows == nil && len(c.Params) != c.marks:
+		return nil, c.miscount(len(c.Params))
+	}
+	outcome, err := c.runOnce()
+	if err != nil {
+		return nil, c.locate(err)
+	}
+	if result, isQuery := outcome.(*Result); isQuery {
+		return result, nil
+	}
+	return c.report(outcome)
+}
+
+func (c *call) miscount(values int) error {
+	return fault.Invalid("the statement has %d ? marks, and was given %d parameters", c.marks, values)
+}
+
+// writes reports whether the statement commits to a table.
+func (s *statement) writes() bool { return len(s.tables) > 0 && (s.form == written || s.form == optimized) }
+
+// runOnce looks for a repeat first, as the table may no longer be one that the statement suits.
+func (c *call) runOnce() (any, error) {
+	if c.RequestID != "" && c.writes() {
+		if outcome, err := c.db.Replay(c.ctx, c.write()); outcome.Replayed || err != nil {
+			return outcome, err
+		}
+	}
+	if i, inserts := c.command.(*insert); c.Rows != nil && (!inserts || i.query != nil) {
+		return c.runEachRow()
+	}
+	return c.command.run(c)
+}
+
+// write returns the options of the statement's write, which is to the first table that it names.
+func (c *call) write() table.Write {
+	w := table.Write{
+		Table: c.tables[0].text, Transaction: c.Transaction,
+		ExpectedVersion: c.ExpectedVersion, Note: c.Note, RequestID: c.RequestID,
+	}
+	if c.RequestID != "" {
+		options := c.Options
+		options.Transaction = "" // A retry may have another.
+		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options}) // It came from JSON.
+		w.Origin = string(origin)
+	}
+	return w
+}
+
+// locate gives a position to the error for a missing table.
+func (s *statement) locate(err error) error {
+	if missing, ok := errors.AsType[table.Missing](err); ok {
+		for _, t := range s.tables {
+			if strings.EqualFold(t.text, missing.Table) {
+				return fault.NotFound("%v", s.errorAt(t.offset, err))
+			}
+		}
+	}
+	return err
+}
+
+func isMissing(err error) bool { return errors.As(err, new(table.Missing)) }
+
+func changed(outcome any) int64 {
+	o, _ := outcome.(table.Outcome)
+	return *cmp.Or(o.Rows, new(int64))
+}

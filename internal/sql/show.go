@@ -1,0 +1,128 @@
+package sql
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// Like returns the test for a pattern of names, which ignores letter case as table names do.
+// In it % stands for any text, _ for any character, and a backslash escapes the next.
+func Like(pattern string) (func(string) bool, error) {
+	translated := likeParts.ReplaceAllStringFunc(pattern, func(part string) string {
+		switch {
+		case part == "%":
+			return ".*"
+		case part == "_":
+			return "."
+		case part != `\`:
+			part = strings.TrimPrefix(part, `\`)
+		}
+		return regexp.QuoteMeta(part)
+	})
+	compiled, err := regexp.Compile("(?is)^" + translated + "$")
+	if err != nil {
+		return nil, fault.Invalid("the pattern %.80q cannot be used: %v", pattern, err)
+	}
+	return compiled.MatchString, nil
+}
+
+var likeParts = regexp.MustCompile(`(?s)\\?.`)
+
+// showTables is SHOW TABLES.
+type showTables struct {
+	schema  *string
+	pattern *expression
+}
+
+func (p *parser) show() (command, form) {
+	p.Require("TABLES")
+	var s showTables
+	if p.Accept("IN") || p.Accept("FROM") {
+		parts, _ := p.path("a schema")
+		s.schema = new(strings.Join(parts, "."))
+	}
+	if p.Accept("LIKE") {
+		s.pattern = p.typed(arrow.BinaryTypes.String)
+	}
+	return s, tableList
+}
+
+func (s showTables) run(c *call) (_ any, err error) {
+	pattern := "%"
+	if s.pattern != nil {
+		if pattern, err = c.scalar(s.pattern, s.pattern.want); err != nil {
+			return nil, err
+		}
+	}
+	matches, err := Like(pattern)
+	if err != nil {
+		return nil, err
+	}
+	rows := []map[string]any{}
+	for _, t := range c.db.List() {
+		if schema, name := SplitName(t.Name); matches(name) && (s.schema == nil || strings.EqualFold(*s.schema, schema)) {
+			rows = append(rows, map[string]any{"schema": schema, "name": name, "rows": t.Rows, "bytes": t.Bytes})
+		}
+	}
+	return map[string]any{"tables": rows}, nil
+}
+
+// description is DESCRIBE. The statement's form says of what.
+type description struct {
+	*tableRef
+	limit *expression
+	keys  []name
+}
+
+func (p *parser) describe() (command, form) {
+	shown := columnList
+	// Each of these words may also be the name of the table.
+	if ahead := *p.Parser; isName(ahead.Next()) && isName(ahead.Peek()) && !ahead.Peek().Is("VERSION") && !ahead.Peek().Is("TIMESTAMP") {
+		aspect := p.oneOf("TABLE", "DETAIL", "HISTORY", "CLUSTERING")
+		shown = map[string]form{"TABLE": columnList, "DETAIL": detail, "HISTORY": history, "CLUSTERING": clustering}[aspect]
+	}
+	d := &description{tableRef: p.table()}
+	switch shown {
+	case history:
+		if p.Accept("LIMIT") {
+			d.limit = p.typed(arrow.PrimitiveTypes.Int64)
+		}
+	case clustering:
+		if p.Peek().Is("(") {
+			d.keys = enclosed(p, p.key)
+		}
+		p.where(d.tableRef)
+	default:
+		p.timeTravel(d.tableRef)
+	}
+	return d, shown
+}
+
+func (d *description) run(c *call) (any, error) {
+	s, err := c.open(d.tableRef)
+	if err != nil {
+		return nil, err
+	}
+	switch c.form {
+	case history:
+		r := table.HistoryRequest{Table: d.text}
+		if d.limit != nil {
+			if r.Limit, err = c.count(d.limit); err != nil {
+				return nil, err
+			}
+		}
+		return c.db.History(c.ctx, r)
+	case clustering:
+		if err := c.checkKeys(s.Schema.Fields(), d.keys...); err != nil {
+			return nil, err
+		}
+		where, params := c.filter(s, "")
+		return c.db.Quality(c.ctx, table.QualityRequest{Table: d.text, Columns: texts(d.keys), Where: where, Params: params})
+	}
+	return c.db.Describe(c.ctx, s.at)
+}

@@ -1,0 +1,92 @@
+// Package sql parses SQL statements and runs each as a call of package table. It is no query
+// engine: a SELECT is one scan.
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"flightd/internal/expr/syntax"
+	"flightd/internal/fault"
+)
+
+// maxStatementBytes bounds the memory of a parsed statement, which is many times its text.
+const maxStatementBytes = 4 << 20
+
+// statement is a parsed text. It knows nothing of tables yet.
+type statement struct {
+	text    string
+	command command
+	// form names the table that shows the outcome, for all but a SELECT.
+	form form
+	// tables lists those that the text names, in order.
+	tables []*tableRef
+	// marked lists the expressions that hold a ?, and marks counts those.
+	marked []*expression
+	marks  int
+}
+
+// A command runs one kind of statement, and returns the outcome of the matching action.
+type command interface {
+	run(c *call) (outcome any, err error)
+}
+
+// verbs holds the parser of each kind of statement, which starts after the first word.
+var verbs = map[string]func(*parser) (command, form){
+	"SELECT":   func(p *parser) (command, form) { return p.query(), "" },
+	"INSERT":   (*parser).insert,
+	"UPDATE":   (*parser).update,
+	"DELETE":   (*parser).delete,
+	"TRUNCATE": (*parser).truncate,
+	"CREATE":   (*parser).create,
+	"ALTER":    (*parser).alter,
+	"DROP":     (*parser).drop,
+	"RESTORE":  (*parser).restore,
+	"OPTIMIZE": (*parser).optimize,
+	"VACUUM":   (*parser).vacuum,
+	"SET":      (*parser).set,
+	"RESET":    (*parser).reset,
+	"EXPLAIN":  (*parser).explain,
+	"SHOW":     (*parser).show,
+	"DESCRIBE": (*parser).describe,
+	"DESC":     (*parser).describe,
+}
+
+func parse(text string) (*statement, error) {
+	if len(text) > maxStatementBytes {
+		return nil, fault.Exhausted("a statement may have %d bytes, and this one has %d; send rows as parameters or as an upload",
+			maxStatementBytes, len(text))
+	}
+	p := &parser{syntax.NewParser(text), &statement{text: text}}
+	p.verb()
+	if p.Accept(";") && !p.atEnd() {
+		p.refuse(p.Peek().Offset, "send one statement at a time")
+	}
+	if !p.atEnd() {
+		p.Expected("the end of the statement")
+	}
+	if p.Err() != nil {
+		return nil, explainFailure(text, p.Err())
+	}
+	return p.statement, nil
+}
+
+func (p *parser) verb() {
+	switch first := p.Next(); {
+	case first.Kind != syntax.TokenWord:
+		p.refuse(first.Offset, "expected a statement, such as SELECT * FROM sales")
+	case slices.ContainsFunc([]string{"BEGIN", "START", "COMMIT", "ROLLBACK"}, first.Is):
+		p.refuse(first.Offset, "transactions are not statements: use your driver's, or the actions begin, commit and rollback")
+	case first.Is("MERGE"):
+		p.refuse(first.Offset, `there is no MERGE: upload the rows with "mode": "upsert"`)
+	case verbs[strings.ToUpper(first.Text)] == nil:
+		p.FailAt(first.Offset, fault.Unknown("statement", first.Text, sortedKeys(verbs)))
+	default:
+		p.command, p.form = verbs[strings.ToUpper(first.Text)](p)
+	}
+}
+
+// errorAt places a cause at a byte offset of the text.
+func (s *statement) errorAt(offset int, cause error) error {
+	return syntax.ErrorAt(s.text, offset, cause)
+}

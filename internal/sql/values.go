@@ -1,0 +1,111 @@
+package sql
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/expr"
+	"flightd/internal/expr/syntax"
+	"flightd/internal/table"
+	"flightd/internal/vec"
+)
+
+// rowsPerBatch bounds the one-row arrays that a long VALUES holds at once.
+const rowsPerBatch = 1024
+
+// values returns the rows of a VALUES: once, or once for each row of parameters.
+func (c *call) values(rows [][]*expression, given, fixed []target) (table.Source, error) {
+	whole := make([][]*expression, len(rows))
+	for i, row := range rows {
+		if err := c.checkWidth(row[0].from, len(row), given); err != nil {
+			return table.Source{}, err
+		}
+		whole[i] = slices.Clip(row)
+		for _, t := range fixed {
+			whole[i] = append(whole[i], t.fixed)
+		}
+	}
+	targets := slices.Concat(given, fixed)
+	if c.Rows != nil {
+		return c.valuesOfParameters(whole, targets)
+	}
+	schema := plainSchema(targets)
+	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+		return evaluateRows(whole, schema, rowsPerBatch, yield, func(e *expression, column int) (arrow.Array, error) {
+			return c.evaluate(e, targets[column].Field)
+		})
+	}}, nil
+}
+
+// evaluateRows yields a batch for each run of so many rows. A cell may give several values.
+func evaluateRows(rows [][]*expression, schema *arrow.Schema, run int, yield func(arrow.RecordBatch) error,
+	evaluate func(e *expression, column int) (arrow.Array, error),
+) (err error) {
+	for chunk := range slices.Chunk(rows, run) {
+		columns := make([]arrow.Array, schema.NumFields())
+		for column := range columns {
+			cells := make([]arrow.Array, len(chunk))
+			for i, row := range chunk {
+				if cells[i], err = evaluate(row[column], column); err != nil {
+					return err
+				}
+			}
+			columns[column] = vec.Concat(cells)
+		}
+		if err := yield(array.NewRecordBatch(schema, columns, int64(columns[0].Len()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// valuesOfParameters treats each ? as a column, so a whole batch of parameters is converted at
+// once, and not at all where it has the table's types.
+func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table.Source, error) {
+	parameters, err := c.parameterRows()
+	if err != nil {
+		return table.Source{}, err
+	}
+	bound := map[*expression]*expr.Assignment{}
+	for _, row := range rows {
+		for column, e := range row {
+			var fields []expr.Field
+			tree := marksAsColumns(e.Node, func() string {
+				mark := e.firstMark + len(fields)
+				fields = append(fields, expr.Field{ID: int32(mark), Name: parameterName(mark), Type: parameters.Schema.Field(mark).Type})
+				return parameterName(mark)
+			})
+			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[column].Field); err != nil {
+				return table.Source{}, err
+			}
+		}
+	}
+	schema := plainSchema(targets)
+	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+		return parameters.Each(func(batch arrow.RecordBatch) error {
+			count := int(batch.NumRows())
+			return evaluateRows(rows, schema, max(1, rowsPerBatch/max(1, count)), yield, func(e *expression, _ int) (arrow.Array, error) {
+				inputs := vec.Batch{Rows: count}
+				for _, field := range bound[e].Fields() {
+					inputs.Columns = append(inputs.Columns, batch.Column(int(field.ID)))
+				}
+				return bound[e].Eval(inputs)
+			})
+		})
+	}}, nil
+}
+
+// marksAsColumns copies a tree, with the column that next names in place of each ?.
+func marksAsColumns(n *syntax.Node, next func() string) *syntax.Node {
+	copied := *n
+	if n.Kind == syntax.Param {
+		copied.Kind, copied.Path = syntax.Name, []syntax.Identifier{{Text: next()}}
+	}
+	copied.Args = make([]*syntax.Node, len(n.Args))
+	for i, arg := range n.Args {
+		copied.Args[i] = marksAsColumns(arg, next)
+	}
+	return &copied
+}
