@@ -46,6 +46,7 @@ func actions(db *table.DB) []action {
 		simple("history", "List a table's commits, newest first.", db.History),
 		simple("restore", "Go back to an earlier version, as a new commit.", db.Restore),
 		simple("vacuum", "Forget old versions and delete the files that only they held.", db.Vacuum),
+		streaming("sql", "Run a SQL statement. The outcome is that of the matching action, or a SELECT's ticket.", runSQL),
 	}
 }
 

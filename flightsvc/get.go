@@ -44,19 +44,29 @@ func (s *service) scanOf(ctx context.Context, descriptor *flight.FlightDescripto
 	return s.scan(ctx, "the command", text)
 }
 
-func versionMetadata(scan *table.Scan) []byte {
-	return fmt.Appendf(nil, `{"version":%d}`, scan.Version())
+// versionMetadata returns nil for rows that come from no version of a table.
+func versionMetadata(version int64) []byte {
+	if version == 0 {
+		return nil
+	}
+	return fmt.Appendf(nil, `{"version":%d}`, version)
 }
 
 func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	if holdsSQL(ticket.Ticket) {
+		return getSQL(ticket.Ticket, stream)
+	}
 	scan, err := s.scan(stream.Context(), "the ticket", ticket.Ticket)
 	if err != nil {
 		return err
 	}
 	defer scan.Close()
-	sender := &payloadSender{stream: stream, metadata: versionMetadata(scan)}
-	writer := ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(scan.Schema()))
-	if err := scan.Run(stream.Context(), func(record arrow.RecordBatch) error { return writer.Write(record) }); err != nil {
+	return sendRows(stream, scan.Source(stream.Context()), versionMetadata(scan.Version()))
+}
+
+func sendRows(stream flight.FlightService_DoGetServer, rows table.Source, metadata []byte) error {
+	writer := ipc.NewWriterWithPayloadWriter(&payloadSender{stream: stream, metadata: metadata}, ipc.WithSchema(rows.Schema))
+	if err := rows.Each(writer.Write); err != nil {
 		return err
 	}
 	return writer.Close()
@@ -104,7 +114,7 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	defer scan.Close()
 	info := &flight.FlightInfo{
 		Schema: serialize(scan.Schema()), FlightDescriptor: descriptor,
-		TotalRecords: scan.Rows(), TotalBytes: -1, AppMetadata: versionMetadata(scan),
+		TotalRecords: scan.Rows(), TotalBytes: -1, AppMetadata: versionMetadata(scan.Version()),
 	}
 	for _, ticket := range scan.Tickets() {
 		info.Endpoint = append(info.Endpoint, endpoint(ticket))

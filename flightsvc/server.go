@@ -38,6 +38,7 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.StaticStreamWindowSize(2<<20),
 		grpc.StaticConnWindowSize(16<<20),
 		grpc.WaitForHandlers(true),
+		grpc.StatsHandler(connections{db}),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
 			defer toStatus(&err)
 			defer fault.Recover(&err)

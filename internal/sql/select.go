@@ -137,7 +137,7 @@ func (q *query) open(c *call, targets []target) (*Result, error) {
 	}
 	pinned := scan.Tickets()[0]
 	result.Close, result.Version, result.Ticket.Pin = scan.Close, scan.Version(), &Pin{pinned.Version, pinned.Part}
-	rows := table.Source{Schema: scan.Schema(), Each: func(yield func(arrow.RecordBatch) error) error { return scan.Run(c.ctx, yield) }}
+	rows := scan.Source(c.ctx)
 	if !p.counts {
 		result.Source, result.Rows = p.apply(rows), scan.Rows()
 		return result, nil

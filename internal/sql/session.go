@@ -125,7 +125,9 @@ func (c *call) miscount(values int) error {
 }
 
 // writes reports whether the statement commits to a table.
-func (s *statement) writes() bool { return len(s.tables) > 0 && (s.form == written || s.form == optimized) }
+func (s *statement) writes() bool {
+	return len(s.tables) > 0 && (s.form == written || s.form == optimized)
+}
 
 // runOnce looks for a repeat first, as the table may no longer be one that the statement suits.
 func (c *call) runOnce() (any, error) {
@@ -148,7 +150,7 @@ func (c *call) write() table.Write {
 	}
 	if c.RequestID != "" {
 		options := c.Options
-		options.Transaction = "" // A retry may have another.
+		options.Transaction = ""                                         // A retry may have another.
 		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options}) // It came from JSON.
 		w.Origin = string(origin)
 	}

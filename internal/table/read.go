@@ -246,6 +246,11 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	return present(none)
 }
 
+// Source returns the scan as a stream, which Runs when it is read.
+func (s *Scan) Source(ctx context.Context) Source {
+	return Source{s.Schema(), func(yield func(arrow.RecordBatch) error) error { return s.Run(ctx, yield) }}
+}
+
 // Explain says how much of the table a scan reads.
 func (db *DB) Explain(ctx context.Context, r ScanRequest) (scan.Explanation, error) {
 	s, err := db.Scan(ctx, r)
