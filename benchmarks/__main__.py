@@ -1,0 +1,128 @@
+"""Measures flightd beside its peers, and checks that their answers agree.
+
+A wrong answer or a failed part makes the exit code 1. A missed target does not. Results are saved by
+part and seed, and report.md merges all that the folder holds.
+"""
+
+import argparse
+import hashlib
+import shlex
+import shutil
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from benchmarks import environment, report
+from benchmarks.figures import Result
+from benchmarks.parts import PARTS, Part
+from benchmarks.run import Run
+from benchmarks.timing import seconds
+
+HERE = Path(__file__).parent
+QUICK_ROWS = 20_000
+GROUPS = {
+    "all": [name for name in PARTS if name != "spark"],
+    "counts": [name for name, part in PARTS.items() if not part.timed],
+    "times": [name for name, part in PARTS.items() if part.timed and name != "spark"],
+    "report": [],
+}
+
+
+def list_parts() -> str:
+    lines = ["parts, with rough durations on two cores:"]
+    lines += [
+        f"  {p.name:11}{p.seconds:4} s  {str(p.module.__doc__).splitlines()[0]}" for p in PARTS.values()
+    ]
+    for group, meaning in {
+        "all": "Every part but spark, which needs `make spark`. The default.",
+        "counts": f"The parts that a busy machine does not disturb: {', '.join(GROUPS['counts'])}.",
+        "times": "The rest of all.",
+        "report": "Only merge the saved results.",
+    }.items():
+        lines.append(f"  {group:11}{sum(PARTS[name].seconds for name in GROUPS[group]):4} s  {meaning}")
+    return "\n".join(lines)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        None,
+        __doc__,
+        list_parts(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", default=["all"])
+    add("--quick", action="store_true", help="use tiny inputs, and judge only the answers")
+    add("--seed", type=int, default=1, metavar="N", help="of the rows and filters (default: 1)")
+    add("--rows", type=int, metavar="N", help="of sales; other sizes follow in proportion (default: 10M)")
+    add("--upkeep-rows", type=int, metavar="N", help="that upkeep starts from (default: a fifth of --rows)")
+    add(
+        "--only",
+        default="",
+        metavar="REGEX",
+        help="workloads of optimize, scans, fullscan and append: 2keys-10M",
+    )
+    add("--out", type=Path, metavar="DIR", help="for the results (default: benchmarks/results)")
+    options = parser.parse_args()
+    if unknown := [name for name in options.parts if name not in PARTS and name not in GROUPS]:
+        parser.error(f"no part is named {unknown[0]}; choose from {', '.join([*PARTS, *GROUPS])}")
+    options.rows = options.rows or (QUICK_ROWS if options.quick else 10_000_000)
+    options.upkeep_rows = options.upkeep_rows or options.rows // 5
+    if options.rows < QUICK_ROWS or options.upkeep_rows < 100:
+        parser.error(f"--rows must be at least {QUICK_ROWS}, and --upkeep-rows at least 100")
+    options.out = options.out or HERE / "results" / ("quick" if options.quick else "")
+    return options
+
+
+def lasting_cache() -> Path:
+    """Returns a folder that holds only what today's generators and peers made."""
+    sources = "".join((HERE / name).read_text() for name in ("sales.py", "workloads.py", "peers.py"))
+    stamp = hashlib.sha256((sources + environment.versions(environment.PEERS)).encode()).hexdigest()
+    folder = HERE / ".cache" / stamp[:12]
+    if not folder.exists():
+        shutil.rmtree(folder.parent, ignore_errors=True)
+        folder.mkdir(parents=True)
+    return folder
+
+
+def run_part(part: Part, options: argparse.Namespace, cache: Path) -> bool:
+    """Returns whether the part ran to its end. One that fails leaves no results, not even older ones."""
+    command = shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]])
+    method, ran = str(part.module.__doc__), environment.describe()
+    result = Result(part.name, method, command, options.seed, options.rows, options.quick, ran)
+    run = Run(options.quick, options.seed, options.rows, options.upkeep_rows, options.only, cache, result)
+    print(f"{part.name}: ", end="", flush=True)
+    try:
+        result.seconds = seconds(part.module.measure, run)
+    except Exception:
+        print("FAILED", flush=True)
+        traceback.print_exc()
+        result.path(options.out).unlink(missing_ok=True)
+        return False
+    result.save(options.out)
+    print(f"answers agree ({result.seconds:.0f} s)", flush=True)
+    if not options.quick:
+        report.compare_with_delta(result, report.load(options.out))
+        print(f"\n{report.figures(result)}\n", flush=True)
+    return True
+
+
+def main() -> int:
+    options = parse()
+    options.out.mkdir(parents=True, exist_ok=True)
+    chosen = {name for word in options.parts for name in GROUPS.get(word, [word])}
+    with tempfile.TemporaryDirectory() as temporary:
+        cache = Path(temporary) if options.quick else lasting_cache()
+        failed = [
+            name for name, part in PARTS.items() if name in chosen and not run_part(part, options, cache)
+        ]
+    print(f"The report is {report.write(options.out)}")
+    if failed:
+        print(f"Failed: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

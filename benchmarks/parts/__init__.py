@@ -1,0 +1,42 @@
+"""The parts of the suite. Each has a docstring, which the report prints, and `measure(run)`."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Part(NamedTuple):
+    name: str
+    # Rough, at the default sizes on two cores.
+    seconds: int
+    # Counts and peaks of memory come out the same on a busy machine. Times do not.
+    timed: bool = True
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"{__name__}.{self.name}")
+
+
+# `optimize` comes first because it leaves the peers' tables in the cache.
+PARTS = {
+    part.name: part
+    for part in (
+        Part("optimize", 200),
+        Part("scans", 150),
+        Part("fullscan", 40),
+        Part("append", 40),
+        Part("commits", 15),
+        Part("changes", 50),
+        Part("files", 40),
+        Part("clients", 30),
+        Part("contention", 65),
+        Part("settle", 35),
+        Part("scale", 130),
+        Part("memory", 25, timed=False),
+        Part("layout", 60, timed=False),
+        Part("upkeep", 70, timed=False),
+        Part("keys", 10, timed=False),
+        Part("advice", 15, timed=False),
+        Part("spark", 300),
+    )
+}

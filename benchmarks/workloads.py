@@ -1,0 +1,156 @@
+"""The tables that engines are measured on. Each is generated once, and then read from the cache."""
+
+import functools
+import itertools
+import re
+import subprocess
+import sysconfig
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks import sales
+from benchmarks.answers import Digest, digest
+from benchmarks.run import Run
+
+BATCH_ROWS = 65_536
+SMALL_ROWS = 100_000
+LINEITEM_KEYS = ["l_shipdate", "l_partkey"]
+TWO_KEYS = sales.KEY_SETS["2keys"]
+
+Filters = dict[str, list[sales.Filter]]
+
+
+def lineitem(run: Run, count: int) -> pa.Table:
+    """Returns about `count` rows of TPC-H's largest table, which has no seed."""
+    generator = Path(sysconfig.get_path("scripts")) / "tpchgen-cli"
+    with run.scratch() as folder:
+        options = [f"--scale-factor={count / 6e6}", "--tables=lineitem", f"--output-dir={folder}"]
+        subprocess.run([generator, "parquet", "--quiet", *options], check=True)
+        return pq.read_table(folder / "lineitem.parquet")
+
+
+def wide(run: Run, count: int) -> pa.Table:
+    """Returns sales with 192 more columns: 96 of strings, with 10 to 100,000 values, and 96 of numbers."""
+    rng = np.random.default_rng(run.seed)
+    table = sales.rows(count, run.seed)
+    texts = sales.rows(min(count, 100_000), run.seed + 1)["note"]
+    for i in range(48):
+        words = pa.array(sales.WORDS).take(rng.integers(0, len(sales.WORDS), count))
+        text = texts.take(rng.integers(0, min(10 ** (1 + i % 5), len(texts)), count))
+        whole = pa.array(rng.integers(0, 10 ** (1 + i % 9), count))
+        real = pa.array(rng.random(count), mask=rng.random(count) < 0.1)
+        for name, column in {"word": words, "text": text, "whole": whole, "real": real}.items():
+            table = table.append_column(f"{name}_{i}", column)
+    return table
+
+
+SOURCES: dict[str, Callable[[Run, int], pa.Table]] = {
+    "sales": lambda run, count: sales.rows(count, run.seed),
+    "lineitem": lineitem,
+    "wide": wide,
+}
+
+
+@functools.lru_cache(maxsize=1)
+def read(path: Path) -> pa.Table:
+    """Reads into memory. A mapped file would put its page faults into the first timing."""
+    with pa.OSFile(str(path)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
+@functools.cache
+def digest_file(path: Path) -> Digest:
+    return digest(read(path))
+
+
+@dataclass
+class Workload:
+    run: Run
+    source: str
+    count: int
+    key_set: str = "2keys"
+    small: bool = False
+
+    @property
+    def keys(self) -> list[str]:
+        return LINEITEM_KEYS if self.source == "lineitem" else sales.KEY_SETS[self.key_set]
+
+    @property
+    def main(self) -> bool:
+        return (self.source, self.key_set, self.small) == ("sales", "2keys", False)
+
+    @property
+    def name(self) -> str:
+        size = f"{self.count / 1e6:g}M" if self.count >= 1e6 else f"{self.count / 1e3:g}k"
+        return f"{self.source}-{self.key_set}-{size}"
+
+    def path(self) -> Path:
+        """Returns an Arrow file of the rows."""
+        name = f"{self.source}-{self.count}-seed{self.run.seed}"
+        if not (self.run.cache / name).exists():
+            table = SOURCES[self.source](self.run, self.count).combine_chunks()
+            with self.run.caching(name) as folder, pa.ipc.new_file(folder / "rows", table.schema) as writer:
+                writer.write_table(table, max_chunksize=BATCH_ROWS)
+        return self.run.cache / name / "rows"
+
+    def rows(self) -> pa.Table:
+        return read(self.path())
+
+    def digest(self) -> Digest:
+        return digest_file(self.path())
+
+    def filters(self, each: int = 40) -> Filters:
+        return sales.filters(self.rows(), self.keys, each, self.run.seed)
+
+    def repeats(self, large: int) -> int:
+        """Returns how often to time a job. Small tables can afford a median."""
+        return self.run.pick(max(large, 3) if self.small else large, 1)
+
+
+def workloads(run: Run, every_key_set: bool = True) -> list[Workload]:
+    """Returns the large workloads and then the small ones, as far as --only lets them through."""
+    key_sets = run.pick(list(sales.KEY_SETS), ["date_region", "2keys"]) if every_key_set else ["2keys"]
+    found = [Workload(run, "sales", run.rows, key_set) for key_set in key_sets]
+    found += [Workload(run, "lineitem", run.rows * 6 // 10), Workload(run, "wide", run.rows // 40)]
+    if run.rows > SMALL_ROWS:
+        found += [Workload(run, w.source, SMALL_ROWS, w.key_set, small=True) for w in found]
+    return [w for w in {w.name: w for w in found}.values() if re.search(run.only, w.name)]
+
+
+def unseen_filters(workload: Workload, each: int, warm_up_each: int) -> tuple[Filters, Filters]:
+    """Returns filters to warm up with, and others to time. No filter is timed twice."""
+    warm_up, to_time = {}, {}
+    for kind, filters in workload.filters(each + warm_up_each).items():
+        distinct = {sales.sql(terms): terms for terms in filters[:each]}
+        to_time[kind] = list(distinct.values())
+        warm_up[kind] = [terms for terms in filters[each:] if sales.sql(terms) not in distinct]
+    return warm_up, to_time
+
+
+def flatten(filters: Filters) -> Iterator[sales.Filter]:
+    return itertools.chain.from_iterable(filters.values())
+
+
+class Feed:
+    """Hands out small batches of sales to any thread, and remembers which."""
+
+    def __init__(self, run: Run, batch_rows: int, batches: int, first_id: int = 0) -> None:
+        self.pool = sales.rows(batch_rows * batches, run.seed, first_id)
+        self.batch_rows = batch_rows
+        self.batches = [self.pool.slice(i * batch_rows, batch_rows) for i in range(batches)]
+        self.order = itertools.cycle(range(batches))
+        self.given: list[int] = []
+
+    def next(self) -> pa.Table:
+        self.given.append(index := next(self.order))
+        return self.batches[index]
+
+    def rows(self) -> pa.Table:
+        """Returns all that was handed out."""
+        starts = np.array(self.given) * self.batch_rows
+        return self.pool.take(np.add.outer(starts, np.arange(self.batch_rows)).ravel())

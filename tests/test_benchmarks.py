@@ -1,0 +1,60 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from benchmarks import report, sales
+from benchmarks.answers import WrongAnswer, agree, combine, digest
+from benchmarks.figures import Figure, Result
+from benchmarks.parts import PARTS
+
+ENVIRONMENT = {"hardware": "a machine", "versions": "some versions", "commit": "abc", "date": "2025-01-01"}
+
+
+def test_quick_run_checks_the_answers_of_every_part(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "--quick", "--out", tmp_path]
+    subprocess.run(command, cwd=Path(__file__).parent.parent, check=True)
+
+    assert {result.part for result in report.load(tmp_path) if result.figures} == set(PARTS) - {"spark"}
+    page = (tmp_path / "report.md").read_text()
+    assert "| met |" not in page and "missed" not in page
+    for chart in ("speed.svg", "scans-seed1.svg", "upkeep-seed1.svg"):
+        assert f"({chart})" in page and (tmp_path / chart).exists()
+
+
+def test_digest_ignores_order_chunks_and_string_flavour():
+    rows = sales.rows(100)
+    views = rows.set_column(7, "note", rows["note"].cast(pa.string_view()))
+    assert digest(views) == digest(rows.sort_by("amount")) == combine([digest(rows[:30]), digest(rows[30:])])
+
+
+@pytest.mark.parametrize("column", range(8))
+def test_digest_tells_values_in_the_wrong_rows(column):
+    rows = sales.rows(100)
+    moved = rows.set_column(column, rows.field(column), rows.column(column).take(list(range(99, -1, -1))))
+    with pytest.raises(WrongAnswer):
+        agree("rows", digest(moved), digest(rows))
+
+
+def save(folder, part, seed=1, **measured):
+    Result(part, "Method.", "command", seed, 1000, False, ENVIRONMENT, **measured).save(folder)
+
+
+def test_report_judges_each_figure(tmp_path):
+    save(tmp_path, "changes", figures=[Figure("Delete", 10, "ms", "peer", 150, at_least=20, speedup=True)])
+    save(tmp_path, "memory", figures=[Figure("Peak", 300, "MiB", at_most=320)])
+    page = report.write(tmp_path).read_text()
+    assert "| Delete | 10 ms | peer: 150 ms | 15x as fast | ≥ 20x | **missed** |" in page
+    assert "| Peak | 300 MiB |  |  | ≤ 320 MiB | met |" in page
+    assert "1 of 2 targets are met." in page
+
+
+def test_report_takes_delta_from_spark_only_for_the_same_rows(tmp_path):
+    for seed in (1, 2):
+        save(tmp_path, "layout", seed, figures=[Figure("Read", 4, "%", at_most=0.9, delta_keys="2keys")])
+    save(tmp_path, "spark", details=[{"Percent read": "2keys", "point": 5, "range": 6, "box": 1}])
+    page = report.write(tmp_path).read_text()
+    assert "| Delta on Spark: 4 % | 1x | ≤ 0.9x | **missed** |" in page
+    assert "| Delta 3.3.2 (recorded): 8.13 % | 0.492x | ≤ 0.9x | met |" in page
