@@ -55,9 +55,9 @@ def draw_upkeep(result: Result, path: Path) -> Path:
             axes.plot(rounds, [row[ours] for row in rows], ".-", color=OURS, label="default")
             axes.plot(rounds, [row[other] for row in rows], ".-", color=OTHER, label="incremental = false")
             axes.axhline(next(targets).at_most, color=TARGET, linestyle=":", label="target for the mean")
-        rewritten.set(title=f"{feed} dates", ylabel="Rows rewritten per row appended", yscale="log")
+        rewritten.set(title=f"{feed} dates", ylabel="Rewritten ÷ appended", yscale="log")
         rewritten.yaxis.set_major_formatter("{x:g}")
-        read.set(xlabel="Appends of 1%", ylabel="Rows read, as a multiple of FULL's")
+        read.set(xlabel="Appends of 1%", ylabel="Read ÷ read after FULL")
     canvas.legend(*read.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return save(canvas, path)
 

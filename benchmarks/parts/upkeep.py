@@ -70,7 +70,7 @@ def measure_feed(run: Run, server: Server, feed: str) -> None:
     run.record(
         Figure(f"Rewritten, {name}", rewritten, "rows", "appended", rounds * size, at_most=most_rewritten)
     )
-    run.record(Figure(f"Read, {name}", mean(reads), "times FULL's rows", at_most=most_read))
+    run.record(Figure(f"Read, {name}", mean(reads), "times FULL", at_most=most_read))
 
 
 def measure(run: Run) -> None:
