@@ -18,8 +18,9 @@ type action struct {
 }
 
 func actions(db *table.DB) []action {
-	begin := func(context.Context, struct{}) (map[string]string, error) {
-		return map[string]string{"transaction": db.Begin()}, nil
+	begin := func(ctx context.Context, _ struct{}) (map[string]string, error) {
+		id, err := db.Begin(ctx)
+		return map[string]string{"transaction": id}, err
 	}
 	optimize := func(ctx context.Context, r table.OptimizeRequest, send func(any) error) (table.Outcome, error) {
 		return db.Optimize(ctx, r, func(p table.Progress) {

@@ -132,7 +132,7 @@ func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescri
 }
 
 func (s *service) ListFlights(_ *flight.Criteria, stream flight.FlightService_ListFlightsServer) error {
-	for _, t := range s.db.List() {
+	for _, t := range s.db.List(stream.Context()) {
 		if err := stream.Send(&flight.FlightInfo{
 			Schema:           serialize(t.Schema),
 			FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{t.Name}},

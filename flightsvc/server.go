@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	stubs "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"flightd/internal/fault"
+	"flightd/internal/auth"
 	"flightd/internal/table"
 )
 
@@ -20,6 +21,8 @@ import (
 type Options struct {
 	// Drain is how long calls may go on once the server is told to stop.
 	Drain time.Duration
+	// Tokens says who may call. Without it every caller is the owner.
+	Tokens *auth.Keyring
 }
 
 type service struct {
@@ -39,18 +42,8 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.StaticConnWindowSize(16<<20),
 		grpc.WaitForHandlers(true),
 		grpc.StatsHandler(connections{db}),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-			defer toStatus(&err)
-			defer fault.Recover(&err)
-			return handle(ctx, request)
-		}),
-		grpc.StreamInterceptor(func(impl any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
-			defer toStatus(&err)
-			defer fault.Recover(&err)
-			return handle(impl, stream)
-		}),
 	)
-	flight.RegisterFlightServiceServer(server, &service{db: db, actions: actions(db)})
+	stubs.RegisterFlightServiceServer(gate{server, options}, &service{db: db, actions: actions(db)})
 	healthy := health.NewServer()
 	healthy.SetServingStatus("arrow.flight.protocol.FlightService", grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthy)

@@ -27,6 +27,8 @@ var statusCodes = []struct {
 	{fault.ErrInvalid, codes.InvalidArgument},
 	{fault.ErrNotFound, codes.NotFound},
 	{fault.ErrExists, codes.AlreadyExists},
+	{fault.ErrUnauthenticated, codes.Unauthenticated},
+	{fault.ErrDenied, codes.PermissionDenied},
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 }

@@ -17,6 +17,10 @@ var (
 	ErrExists = errors.New("already exists")
 	// ErrConflict marks a job that lost to another and is safe to run again.
 	ErrConflict = errors.New("conflict")
+	// ErrUnauthenticated marks a call without a valid token.
+	ErrUnauthenticated = errors.New("unauthenticated")
+	// ErrDenied marks a call whose token lacks a right.
+	ErrDenied = errors.New("permission denied")
 	// ErrExhausted marks a request past a stated limit.
 	ErrExhausted = errors.New("resource exhausted")
 	// ErrCorrupt marks stored data that is damaged or missing.
@@ -43,6 +47,14 @@ func NotFound(format string, args ...any) error { return mark(ErrNotFound, forma
 
 // Exists formats an ErrExists.
 func Exists(format string, args ...any) error { return mark(ErrExists, format, args...) }
+
+// Unauthenticated formats an ErrUnauthenticated.
+func Unauthenticated(format string, args ...any) error {
+	return mark(ErrUnauthenticated, format, args...)
+}
+
+// Denied formats an ErrDenied.
+func Denied(format string, args ...any) error { return mark(ErrDenied, format, args...) }
 
 // Exhausted formats an ErrExhausted.
 func Exhausted(format string, args ...any) error { return mark(ErrExhausted, format, args...) }

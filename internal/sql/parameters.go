@@ -95,7 +95,9 @@ func (c *call) runEachRow() (_ any, err error) {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
 			}
 			if c.Transaction == "" {
-				own = c.db.Begin()
+				if own, err = c.db.Begin(c.ctx); err != nil {
+					return err
+				}
 				c.Transaction = own
 			}
 			outcome, err := c.command.run(c)

@@ -64,7 +64,7 @@ func (s showTables) run(c *call) (_ any, err error) {
 		return nil, err
 	}
 	rows := []map[string]any{}
-	for _, t := range c.db.List() {
+	for _, t := range c.db.List(c.ctx) {
 		if schema, name := SplitName(t.Name); matches(name) && (s.schema == nil || strings.EqualFold(*s.schema, schema)) {
 			rows = append(rows, map[string]any{"schema": schema, "name": name, "rows": t.Rows, "bytes": t.Bytes})
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"flightd/internal/auth"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
@@ -76,12 +77,14 @@ type call struct {
 
 // request identifies a write, so that it takes effect once.
 type request struct {
-	id     string
+	id string
+	// owner is the caller's name. Each has ids of its own, so none can replay or use up another's.
+	owner  string
 	digest []byte
 }
 
 // newRequest digests a command. Its transaction does not count, as a retry may have another.
-func newRequest(id string, operation snapshot.Operation, command any) request {
+func newRequest(caller *auth.Principal, id string, operation snapshot.Operation, command any) request {
 	if id == "" {
 		return request{}
 	}
@@ -91,20 +94,31 @@ func newRequest(id string, operation snapshot.Operation, command any) request {
 	delete(fields, "transaction")
 	text, _ = json.Marshal([]any{operation, fields})
 	digest := sha256.Sum256(text)
-	return request{id, digest[:]}
+	return request{id, caller.Name, digest[:]}
 }
 
-func (w Write) request(operation snapshot.Operation, command any) request {
-	if w.Origin != "" {
-		return newRequest(w.RequestID, "", Write{Origin: w.Origin})
+func (r request) key() string {
+	if r.owner == "" {
+		return r.id
 	}
-	return newRequest(w.RequestID, operation, command)
+	return r.owner + "\x00" + r.id
+}
+
+func (w Write) request(caller *auth.Principal, operation snapshot.Operation, command any) request {
+	if w.Origin != "" {
+		return newRequest(caller, w.RequestID, "", Write{Origin: w.Origin})
+	}
+	return newRequest(caller, w.RequestID, operation, command)
 }
 
 // Replay returns the first outcome of a write that has an Origin, if that write has committed.
 // Otherwise the outcome is not Replayed.
-func (db *DB) Replay(_ context.Context, w Write) (Outcome, error) {
-	outcome, replayed, err := once(db, w.request("", nil), func() (Outcome, error) { return Outcome{}, nil })
+func (db *DB) Replay(ctx context.Context, w Write) (Outcome, error) {
+	caller, err := auth.Require(ctx, auth.Write, w.Table)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, replayed, err := once(db, w.request(caller, "", nil), func() (Outcome, error) { return Outcome{}, nil })
 	outcome.Replayed = replayed
 	return outcome, err
 }
@@ -114,7 +128,7 @@ func (r request) receipts(outcome any) []manifest.Receipt {
 		return nil
 	}
 	text, _ := json.Marshal(outcome) // Outcomes are numbers and strings.
-	return []manifest.Receipt{{ID: r.id, Digest: r.digest, Outcome: text}}
+	return []manifest.Receipt{{ID: r.key(), Digest: r.digest, Outcome: text}}
 }
 
 func (r request) matches(digest []byte) error {
@@ -130,7 +144,7 @@ func once[T any](db *DB, r request, run func() (T, error)) (outcome T, replayed 
 		if r.id == "" {
 			return false, nil
 		}
-		receipt, found, err := db.manifest.Receipt(r.id)
+		receipt, found, err := db.manifest.Receipt(r.key())
 		if !found {
 			return false, err
 		}
@@ -152,13 +166,17 @@ func once[T any](db *DB, r request, run func() (T, error)) (outcome T, replayed 
 }
 
 // perform gives body the call for a write request. The command is the whole request.
-func (db *DB) perform(w Write, operation snapshot.Operation, command any, body func(*call) (Outcome, error)) (Outcome, error) {
+func (db *DB) perform(ctx context.Context, w Write, operation snapshot.Operation, command any, body func(*call) (Outcome, error)) (Outcome, error) {
 	if err := errors.Join(checkName(w.Table), checkLabels(w.Note, w.RequestID)); err != nil {
 		return Outcome{}, err
 	}
-	c := &call{Write: w, request: w.request(operation, command)}
+	caller, err := auth.Require(ctx, rightFor(operation), w.Table)
+	if err != nil {
+		return Outcome{}, err
+	}
+	c := &call{Write: w, request: w.request(caller, operation, command)}
 	outcome, replayed, err := once(db, c.request, func() (Outcome, error) {
-		j, release, err := db.jobFor(w.Transaction, w.Table)
+		j, release, err := db.jobFor(ctx, w.Transaction, w.Table)
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -175,7 +193,7 @@ type planner func(d *draft) (*step, error)
 
 // performStep is perform for a request that is one step.
 func (db *DB) performStep(ctx context.Context, w Write, operation snapshot.Operation, command any, plan planner) (Outcome, error) {
-	return db.perform(w, operation, command, func(c *call) (Outcome, error) { return c.write(ctx, plan) })
+	return db.perform(ctx, w, operation, command, func(c *call) (Outcome, error) { return c.write(ctx, plan) })
 }
 
 // withDraft lends use the job's draft of the call's table.

@@ -41,7 +41,7 @@ func (db *DB) Create(ctx context.Context, r CreateRequest) (Outcome, error) {
 
 // CreateFrom makes a table with the schema and the rows of a stream, in one commit.
 func (db *DB) CreateFrom(ctx context.Context, r CreateRequest, source Source) (Outcome, error) {
-	return db.perform(r.Write, snapshot.Create, r, func(c *call) (Outcome, error) {
+	return db.perform(ctx, r.Write, snapshot.Create, r, func(c *call) (Outcome, error) {
 		var blank *snapshot.Snapshot
 		if err := c.withDraft(ctx, func(d *draft) error {
 			blank = d.view()
@@ -104,8 +104,12 @@ func decodeSchema(key, text string) (*arrow.Schema, error) {
 
 // Drop removes a table with all its versions. Its files go once nothing reads them.
 func (db *DB) Drop(ctx context.Context, w Write) (Outcome, error) {
+	resume, err := db.pauseFor(ctx, w.Table, w.Table)
+	if err != nil {
+		return Outcome{}, err
+	}
 	defer db.tidy(context.WithoutCancel(ctx))
-	defer db.upkeep.pause(w.Table)()
+	defer resume()
 	return db.performStep(ctx, w, snapshot.Drop, w, func(d *draft) (*step, error) {
 		if _, err := d.existing(); err != nil {
 			return nil, err

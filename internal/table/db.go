@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/fault"
 	"flightd/internal/store"
@@ -92,7 +93,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	if err := db.claimStore(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	ctx, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, db.tidy)
 	db.every(ctx, db.keepUp)
 	return db, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/auth"
 	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
@@ -20,9 +21,12 @@ type Listing struct {
 	Rows, Bytes int64
 }
 
-// List returns every table, in order of name.
-func (db *DB) List() (tables []Listing) {
+// List returns the tables that the caller may read, in order of name.
+func (db *DB) List(ctx context.Context) (tables []Listing) {
 	for t := range db.manifest.Catalog().Tables() {
+		if _, err := auth.Require(ctx, auth.Read, t.Name); err != nil {
+			continue
+		}
 		schema := conform.NewPresenter(t.Schema.Columns, t.Schema).Schema()
 		tables = append(tables, Listing{t.Name, schema, t.Totals.LiveRows, t.Totals.Bytes})
 	}
@@ -179,14 +183,14 @@ type Commit struct {
 }
 
 // History lists a table's commits.
-func (db *DB) History(_ context.Context, r HistoryRequest) (History, error) {
+func (db *DB) History(ctx context.Context, r HistoryRequest) (History, error) {
 	limit := int64(math.MaxInt64)
 	if r.Limit != nil {
 		if limit = *r.Limit; limit < 0 {
 			return History{}, fault.Invalid(`"limit" must not be negative`)
 		}
 	}
-	table, pin, err := db.pinned(r.Table)
+	table, pin, err := db.pinned(ctx, r.Table)
 	if err != nil {
 		return History{}, err
 	}

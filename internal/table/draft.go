@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"flightd/internal/auth"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
@@ -59,13 +60,13 @@ func (d *draft) existing() (*snapshot.Snapshot, error) {
 	if view := d.view(); view.Exists() {
 		return view, nil
 	}
-	return nil, noSuchTable(d.job.catalog, d.base.Name)
+	return nil, noSuchTable(d.job.caller, d.job.catalog, d.base.Name)
 }
 
-func noSuchTable(catalog manifest.Catalog, name string) error {
+func noSuchTable(caller *auth.Principal, catalog manifest.Catalog, name string) error {
 	var names []string
 	for table := range catalog.Tables() {
-		if table.Name != name {
+		if table.Name != name && caller.May(auth.Read, table.Name) {
 			names = append(names, table.Name)
 		}
 	}

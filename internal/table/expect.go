@@ -29,7 +29,7 @@ func (d *draft) expect(ctx context.Context, version int64, where *scan.Matcher) 
 	case version < 0:
 		return nil, fault.Invalid("expected_version must not be negative")
 	case start == nil && version > 0:
-		return nil, noSuchTable(d.job.catalog, d.base.Name)
+		return nil, noSuchTable(d.job.caller, d.job.catalog, d.base.Name)
 	case start == nil:
 	case version > start.Version:
 		return nil, fault.Conflict("table %q is at version %d, before the expected version %d", start.Name, start.Version, version)

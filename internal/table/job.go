@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"flightd/internal/auth"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
 )
@@ -18,7 +19,8 @@ const maxLosses = 2
 
 // job is work that commits as one: a single statement, or a transaction.
 type job struct {
-	db *DB
+	db     *DB
+	caller *auth.Principal
 	// explicit is true for a transaction.
 	explicit bool
 	// holders counts those who use the job. The last to leave cleans up.
@@ -40,8 +42,8 @@ type job struct {
 	cleanups []func()
 }
 
-func (db *DB) newJob(pin *manifest.Pin) *job {
-	j := &job{db: db, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
+func (db *DB) newJob(caller *auth.Principal, pin *manifest.Pin) *job {
+	j := &job{db: db, caller: caller, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
 	j.holders.Store(1)
 	j.startAt(pin)
 	return j

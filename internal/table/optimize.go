@@ -55,9 +55,13 @@ func (db *DB) Optimize(ctx context.Context, r OptimizeRequest, report func(Progr
 	if r.DryRun {
 		r.RequestID = ""
 	} else {
-		defer db.upkeep.pause(allTables)()
+		resume, err := db.pauseFor(ctx, r.Table, allTables)
+		if err != nil {
+			return Outcome{}, err
+		}
+		defer resume()
 	}
-	return db.perform(r.Write, snapshot.Optimize, r, func(c *call) (Outcome, error) {
+	return db.perform(ctx, r.Write, snapshot.Optimize, r, func(c *call) (Outcome, error) {
 		o := &optimizer{call: c, workers: runtime.GOMAXPROCS(0), report: report}
 		if err := c.withDraft(ctx, func(d *draft) error { return o.plan(d, r) }); err != nil {
 			return Outcome{}, err
@@ -178,7 +182,7 @@ func (o *optimizer) runBin(ctx context.Context, bin layout.Bin, progress func(ro
 func (o *optimizer) statement(use func(*call) error) error {
 	c := *o.call
 	if !c.job.explicit {
-		c.job = c.job.db.newJob(c.job.db.manifest.Pin(c.Table))
+		c.job = c.job.db.newJob(c.job.caller, c.job.db.manifest.Pin(c.Table))
 		defer c.job.release()
 	}
 	return use(&c)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/auth"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -74,7 +75,12 @@ func (db *DB) Put(ctx context.Context, r PutRequest, source Source) (Outcome, er
 	if err := r.check(); err != nil {
 		return Outcome{}, err
 	}
-	return db.perform(r.Write, snapshot.Append, r, func(c *call) (Outcome, error) {
+	if r.AddColumns || r.ReplaceSchema {
+		if _, err := auth.Require(ctx, rightFor(snapshot.Alter), r.Table); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return db.perform(ctx, r.Write, snapshot.Append, r, func(c *call) (Outcome, error) {
 		var view *snapshot.Snapshot
 		if err := c.withDraft(ctx, func(d *draft) (err error) {
 			if view = d.view(); r.MustExist {

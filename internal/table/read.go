@@ -82,7 +82,7 @@ func (db *DB) Scan(ctx context.Context, r ScanRequest) (_ *Scan, err error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	j, release, err := db.jobFor(r.Transaction, r.Table)
+	j, release, err := db.jobFor(ctx, r.Transaction, r.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (db *DB) Scan(ctx context.Context, r ScanRequest) (_ *Scan, err error) {
 		}
 	}()
 	if !j.explicit && j.catalog.Table(r.Table) == nil {
-		return nil, noSuchTable(j.catalog, r.Table)
+		return nil, noSuchTable(j.caller, j.catalog, r.Table)
 	}
 	if err := j.withDraft(ctx, r.Table, s.plan); err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func (s *Scan) pickSnapshot(d *draft) (err error) {
 	s.snapshot = d.views[s.view]
 	if !s.snapshot.Exists() {
 		d.read(s.db.scanner.Matcher(nil), nil) // A transaction may act on the table's absence.
-		return noSuchTable(d.job.catalog, r.Table)
+		return noSuchTable(d.job.caller, d.job.catalog, r.Table)
 	}
 	if r.Part != nil && r.Part.Table != s.snapshot.Table {
 		return fault.NotFound("table %q was dropped after the ticket was made; call GetFlightInfo again", r.Table)

@@ -19,13 +19,13 @@ func (db *DB) Shape(ctx context.Context, r DescribeRequest) (Shape, error) {
 	if err := s.request.check(); err != nil {
 		return Shape{}, err
 	}
-	j, release, err := db.jobFor(r.Transaction, r.Table)
+	j, release, err := db.jobFor(ctx, r.Transaction, r.Table)
 	if err != nil {
 		return Shape{}, err
 	}
 	defer release()
 	if !j.explicit && j.catalog.Table(r.Table) == nil {
-		return Shape{}, noSuchTable(j.catalog, r.Table)
+		return Shape{}, noSuchTable(j.caller, j.catalog, r.Table)
 	}
 	if err := j.withDraft(ctx, r.Table, s.pickSnapshot); err != nil {
 		return Shape{}, err

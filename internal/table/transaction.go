@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"flightd/internal/auth"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
@@ -30,14 +31,19 @@ type pendingReceipt struct {
 }
 
 // Begin starts a transaction, which reads every table as it is now, and returns its id.
-func (db *DB) Begin() string {
-	t := &transaction{job: db.newJob(db.manifest.PinAll()), id: rand.Text()}
+// Only the same caller can use it.
+func (db *DB) Begin(ctx context.Context) (string, error) {
+	caller, err := auth.Caller(ctx)
+	if err != nil {
+		return "", err
+	}
+	t := &transaction{job: db.newJob(caller, db.manifest.PinAll()), id: rand.Text()}
 	t.explicit = true
 	t.usersMu.Lock()
 	defer t.usersMu.Unlock()
 	t.idle = time.AfterFunc(db.options.TransactionIdle, t.expire)
 	db.transactions.Store(t.id, t)
-	return t.id
+	return t.id, nil
 }
 
 func errEnded() error {
@@ -45,7 +51,11 @@ func errEnded() error {
 }
 
 // join holds an open transaction until leave.
-func (db *DB) join(id string) (*transaction, error) {
+func (db *DB) join(ctx context.Context, id string) (*transaction, error) {
+	caller, err := auth.Caller(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if id == "" {
 		return nil, fault.Invalid(`"transaction" is missing: give the id that begin returned`)
 	}
@@ -54,6 +64,9 @@ func (db *DB) join(id string) (*transaction, error) {
 		return nil, errEnded()
 	}
 	t := found.(*transaction)
+	if t.caller.ID != caller.ID {
+		return nil, fault.Denied("the transaction was begun with another token; use that one, or begin a new transaction")
+	}
 	t.usersMu.Lock()
 	defer t.usersMu.Unlock()
 	if t.users < 0 {
@@ -110,12 +123,16 @@ func (t *transaction) end(last func() error) error {
 }
 
 // jobFor returns the transaction with this id or, for no id, a job for one statement on a table.
-func (db *DB) jobFor(transactionID, table string) (j *job, release func(), err error) {
+func (db *DB) jobFor(ctx context.Context, transactionID, table string) (j *job, release func(), err error) {
+	caller, err := auth.Require(ctx, auth.Read, table)
+	if err != nil {
+		return nil, nil, err
+	}
 	if transactionID == "" {
-		j = db.newJob(db.manifest.Pin(table))
+		j = db.newJob(caller, db.manifest.Pin(table))
 		return j, j.release, nil
 	}
-	t, err := db.join(transactionID)
+	t, err := db.join(ctx, transactionID)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -175,10 +192,14 @@ func (db *DB) Commit(ctx context.Context, r EndRequest) (Ended, error) {
 	if err := checkLabels(r.Note, r.RequestID); err != nil {
 		return Ended{}, err
 	}
-	request := newRequest(r.RequestID, snapshot.Transaction, map[string]string{"commit": r.Transaction, "note": r.Note})
+	caller, err := auth.Caller(ctx)
+	if err != nil {
+		return Ended{}, err
+	}
+	request := newRequest(caller, r.RequestID, snapshot.Transaction, map[string]string{"commit": r.Transaction, "note": r.Note})
 	outcome, replayed, err := once(db, request, func() (Ended, error) {
 		outcome := Ended{Versions: map[string]int64{}}
-		t, err := db.join(r.Transaction)
+		t, err := db.join(ctx, r.Transaction)
 		if err != nil {
 			return outcome, err
 		}
@@ -220,8 +241,8 @@ func (t *transaction) commit(ctx context.Context, note string, r request, outcom
 }
 
 // Rollback ends a transaction and deletes what it wrote.
-func (db *DB) Rollback(_ context.Context, r EndRequest) (Ended, error) {
-	t, err := db.join(r.Transaction)
+func (db *DB) Rollback(ctx context.Context, r EndRequest) (Ended, error) {
+	t, err := db.join(ctx, r.Transaction)
 	if err != nil {
 		return Ended{}, err
 	}

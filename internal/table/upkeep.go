@@ -142,7 +142,7 @@ func (db *DB) optimizeIfDue(ctx context.Context, table *manifest.Table, s *sched
 	}
 
 	w := Write{Table: table.Name, Note: "auto_optimize"}
-	_, err := db.perform(w, snapshot.Optimize, w, func(c *call) (Outcome, error) {
+	_, err := db.perform(ctx, w, snapshot.Optimize, w, func(c *call) (Outcome, error) {
 		o := &optimizer{call: c, background: true, workers: max(1, runtime.GOMAXPROCS(0)/2), report: db.yieldToScans}
 		if err := c.withDraft(ctx, func(d *draft) error { return o.plan(d, OptimizeRequest{}) }); err != nil {
 			return Outcome{}, err

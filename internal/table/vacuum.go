@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"flightd/internal/auth"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
@@ -33,7 +34,11 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 	if r.RetainSeconds != nil && (*r.RetainSeconds < 0 || *r.RetainSeconds > snapshot.MaxRetainSeconds) {
 		return Vacuumed{}, fault.Invalid("retain_seconds must be from 0 to a century")
 	}
-	defer db.upkeep.pause(r.Table)()
+	resume, err := db.pauseFor(ctx, r.Table, r.Table)
+	if err != nil {
+		return Vacuumed{}, err
+	}
+	defer resume()
 	outcome, err := db.vacuum(ctx, r)
 	if table := db.manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
 		err = db.manifest.Scrub(table)
@@ -42,7 +47,7 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 }
 
 func (db *DB) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuumed, err error) {
-	table, pin, err := db.pinned(r.Table)
+	table, pin, err := db.pinned(ctx, r.Table)
 	if err != nil {
 		return outcome, err
 	}
@@ -78,15 +83,19 @@ func (db *DB) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuumed, er
 }
 
 // pinned returns the head of a table that exists.
-func (db *DB) pinned(name string) (*manifest.Table, *manifest.Pin, error) {
+func (db *DB) pinned(ctx context.Context, name string) (*manifest.Table, *manifest.Pin, error) {
 	if err := checkName(name); err != nil {
+		return nil, nil, err
+	}
+	caller, err := auth.Require(ctx, auth.Read, name)
+	if err != nil {
 		return nil, nil, err
 	}
 	pin := db.manifest.Pin(name)
 	table := pin.Catalog.Table(name)
 	if table == nil {
 		pin.Release()
-		return nil, nil, noSuchTable(pin.Catalog, name)
+		return nil, nil, noSuchTable(caller, pin.Catalog, name)
 	}
 	return table, pin, nil
 }

@@ -1,0 +1,87 @@
+package flightsvc
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc/metadata"
+
+	"flightd/internal/auth"
+	"flightd/internal/fault"
+)
+
+const (
+	authorization = "authorization"
+	// recheckInterval is how long a call may outlive its token.
+	recheckInterval = time.Second
+)
+
+// tokenOf returns a call's bearer token or Basic password, or "". The user's name means nothing.
+func tokenOf(ctx context.Context) string {
+	for _, header := range metadata.ValueFromIncomingContext(ctx, authorization) {
+		scheme, value, _ := strings.Cut(strings.TrimSpace(header), " ")
+		switch value = strings.TrimSpace(value); strings.ToLower(scheme) {
+		case "bearer":
+			return value
+		case "basic":
+			// Go's client, and so ADBC, sends no padding.
+			if pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "=")); err == nil {
+				return strings.TrimSpace(string(pair[strings.LastIndexByte(string(pair), ':')+1:]))
+			}
+		}
+	}
+	return ""
+}
+
+// authenticated runs a call with its principal, in a context that ends if its token is revoked.
+func authenticated(ctx context.Context, tokens *auth.Keyring, handle func(context.Context) error) error {
+	if tokens == nil || !tokens.Required() {
+		return handle(auth.With(ctx, auth.Owner))
+	}
+	token := tokenOf(ctx)
+	if token == "" {
+		return auth.ErrNoToken
+	}
+	caller, err := tokens.Authenticate(token)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(auth.With(ctx, caller))
+	defer cancel(nil)
+	// Most calls are over before there is a goroutine.
+	defer time.AfterFunc(recheckInterval, func() { cancel(awaitRevocation(ctx, tokens, token)) }).Stop()
+	err = handle(ctx)
+	if cause := context.Cause(ctx); errors.Is(err, context.Canceled) && errors.Is(cause, fault.ErrUnauthenticated) {
+		return cause
+	}
+	return err
+}
+
+func awaitRevocation(ctx context.Context, tokens *auth.Keyring, token string) (err error) {
+	defer fault.Recover(&err)
+	for {
+		if _, err := tokens.Authenticate(token); errors.Is(err, fault.ErrUnauthenticated) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(recheckInterval):
+		}
+	}
+}
+
+// Handshake answers a password, which the gate has checked, with the same text as a bearer token.
+// So a login needs no state, and outlasts a restart.
+func (*service) Handshake(stream flight.FlightService_HandshakeServer) error {
+	token := tokenOf(stream.Context())
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		token = "" // A server without tokens takes any password, but a header cannot hold them all.
+	}
+	return stream.SendHeader(metadata.Pairs(authorization, "Bearer "+cmp.Or(token, "none")))
+}

@@ -1,0 +1,102 @@
+// Package auth says who is calling and what they may do: principals, their rights by table
+// pattern, and the tokens that stand for them.
+package auth
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"flightd/internal/fault"
+	"flightd/manifest"
+)
+
+// Right is what may be done to a table. Each includes those before it. A writer may read because
+// it could anyway: the count of rows that a delete matches answers any question about them.
+type Right int
+
+// The rights, from least to most.
+const (
+	Read Right = iota
+	Write
+	Admin
+)
+
+func (r Right) String() string { return [...]string{"read", "write", "admin"}[r] }
+
+// Grants holds the table patterns of each right. In a pattern, * stands for any text.
+type Grants struct {
+	Read  []string `json:"read,omitempty"`
+	Write []string `json:"write,omitempty"`
+	Admin []string `json:"admin,omitempty"`
+}
+
+// Principal is a caller. A nil one may do nothing.
+type Principal struct {
+	// ID tells one token from all others, and owns its transactions.
+	ID string `json:"id"`
+	// Name owns request ids. Tokens may share one, so that a feed's retries outlast a new token.
+	Name string `json:"name"`
+	Grants
+}
+
+// Owner is the server itself, and every caller of a server that has no tokens.
+var Owner = &Principal{Grants: Grants{Admin: []string{"*"}}}
+
+// ErrNoToken is the answer to a call that names no caller.
+var ErrNoToken = fault.Unauthenticated(`this server needs a token: send the header "authorization: Bearer TOKEN", ` +
+	"or give the token as the password")
+
+type principalKey struct{}
+
+// With returns a context whose calls are p's.
+func With(ctx context.Context, p *Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, p)
+}
+
+// Caller returns the context's principal. Without one the call is refused.
+func Caller(ctx context.Context) (*Principal, error) {
+	if p, _ := ctx.Value(principalKey{}).(*Principal); p != nil {
+		return p, nil
+	}
+	return nil, ErrNoToken
+}
+
+// Require returns the caller, if it has a right to a table. The answer does not depend on
+// whether the table exists.
+func Require(ctx context.Context, right Right, table string) (*Principal, error) {
+	p, err := Caller(ctx)
+	if err == nil && !p.May(right, table) {
+		return nil, fault.Denied("token %q has no %s right to table %q; ask for a token that has", p.Name, right, table)
+	}
+	return p, err
+}
+
+// May reports whether p has a right to a table.
+func (p *Principal) May(right Right, table string) bool {
+	if p == nil {
+		return false
+	}
+	table = manifest.Fold(table)
+	covers := func(pattern string) bool { return matches(manifest.Fold(pattern), table) }
+	return slices.ContainsFunc(p.Admin, covers) ||
+		right <= Write && slices.ContainsFunc(p.Write, covers) ||
+		right == Read && slices.ContainsFunc(p.Read, covers)
+}
+
+// matches is not path.Match, whose * stops at a slash and to which [, ? and \ are special.
+func matches(pattern, name string) bool {
+	prefix, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return name == prefix
+	}
+	name, found := strings.CutPrefix(name, prefix)
+	for found {
+		var part string
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, found = strings.Cut(name, part)
+	}
+	return false
+}
