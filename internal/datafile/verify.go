@@ -31,6 +31,19 @@ func Verify(ctx context.Context, st store.Store, f *snapshot.File) (err error) {
 			return r.damaged(groupName(g), "does not match its statistics")
 		}
 	}
+	return r.verifyEntry(f)
+}
+
+// VerifyFooter checks a file's entry against its footer, and reads no rows.
+func VerifyFooter(ctx context.Context, st store.Store, f *snapshot.File) error {
+	r, err := Open(ctx, st, f)
+	if err != nil {
+		return err
+	}
+	return r.verifyEntry(f)
+}
+
+func (r *Reader) verifyEntry(f *snapshot.File) error {
 	if f.Rows != r.index.rows() || f.Groups != len(r.Groups()) || !sameStats(f.Stats, r.index.stats()) {
 		return r.damaged("its content", "does not match the manifest's statistics")
 	}

@@ -20,6 +20,8 @@ type Result struct {
 	mu     sync.Mutex // guards origins and room while the rewrite runs
 	// origins has an entry for each new row group.
 	origins []origin
+	// fetchOrigins is set where they are still in the store, as other machines made the files.
+	fetchOrigins func() error
 	// room is how many more bytes of ids may stay in memory.
 	room    int64
 	scratch scratch
@@ -69,6 +71,11 @@ func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapsho
 	wanted, sieve := r.idSet(deleted)
 	if wanted.IsEmpty() {
 		return carried, nil
+	}
+	if r.fetchOrigins != nil {
+		if err := r.fetchOrigins(); err != nil {
+			return nil, err
+		}
 	}
 	low, high := wanted.Minimum(), wanted.Maximum()
 	for _, o := range r.origins {

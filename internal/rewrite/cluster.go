@@ -55,6 +55,9 @@ func (j *job) cluster(ctx context.Context) error {
 		return b
 	})
 	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes/2/(all.bytes/all.rows+1))))
+	if !j.env.Share.whole() {
+		return c.layOutShare(ctx, all)
+	}
 	files, err := j.countFiles(ctx)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"slices"
 
 	"flightd/internal/datafile"
 	"flightd/internal/vec"
@@ -12,13 +11,13 @@ import (
 func (j *job) copyChains(ctx context.Context) error {
 	inputs := j.result.inputs
 	if j.bin.Chains == nil {
-		return each(ctx, j.workers, slices.Values(inputs), j.copyFile)
+		return each(ctx, j.workers, dealt(j.env.Share, inputs), j.copyFile)
 	}
 	var chains [][]input
 	for _, length := range j.bin.Chains {
 		chains, inputs = append(chains, inputs[:length]), inputs[length:]
 	}
-	return each(ctx, j.workers, slices.Values(chains), j.merge)
+	return each(ctx, j.workers, dealt(j.env.Share, chains), j.merge)
 }
 
 // copyFile copies a file's live rows group by group, so its boxes only shrink.

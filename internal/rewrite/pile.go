@@ -38,6 +38,8 @@ type pile struct {
 	scratch scratch
 	mu      sync.Mutex
 	parts   [][]piece
+	// unwanted lists the parts that stay empty, as they are another share's.
+	unwanted []int
 }
 
 // scatter sends each row of a source to its part. A batch is small enough to be in cache while
@@ -45,7 +47,11 @@ type pile struct {
 func (c *clustering) scatter(ctx context.Context, workers int, from source, router *layout.Router, to *pile) error {
 	to.parts = make([][]piece, len(router.Cells))
 	return c.readBatches(ctx, workers, from.whole, func(batches []vec.Batch) error {
-		routed := gather(batches, router.Route(c.points(batches...)))
+		rows := router.Route(c.points(batches...))
+		for _, part := range to.unwanted {
+			rows[part] = nil
+		}
+		routed := gather(batches, rows)
 		pieces := make([]piece, len(routed))
 		var buffer []byte
 		unwritten := 0

@@ -32,6 +32,8 @@ type Env struct {
 	Workers int
 	// Progress may be nil. It is told the rows written so far, by one goroutine at a time.
 	Progress func(rowsDone int64)
+	// Share is the part of the bin to write.
+	Share Share
 }
 
 // A job is one run of a bin.
@@ -60,20 +62,24 @@ func Run(ctx context.Context, env Env, schema *snapshot.Schema, bin layout.Bin) 
 	j.result = newResult(bin.Files, env.TempDir, j.batchBytes)
 	if err := j.run(ctx); err != nil {
 		j.result.Close()
-		for _, f := range j.result.Files {
-			err = errors.Join(err, env.Store.Delete(context.WithoutCancel(ctx), f.Path()))
-		}
-		return nil, err
+		return nil, errors.Join(err, j.result.deleteFiles(ctx, env))
 	}
 	slices.SortFunc(j.result.Files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
 	return j.result, nil
+}
+
+func (r *Result) deleteFiles(ctx context.Context, env Env) (err error) {
+	for _, f := range r.Files {
+		err = errors.Join(err, env.Store.Delete(context.WithoutCancel(ctx), f.Path()))
+	}
+	return err
 }
 
 func (j *job) run(ctx context.Context) error {
 	j.syncing, j.lifetime = errgroup.WithContext(ctx)
 	j.syncing.SetLimit(j.workers)
 	err := j.write(j.lifetime)
-	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.written != j.bin.Rows() {
+	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.env.Share.whole() && j.written != j.bin.Rows() {
 		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", j.bin.Rows(), j.written)
 	}
 	return err

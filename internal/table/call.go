@@ -42,6 +42,8 @@ type Outcome struct {
 	Version int64  `json:"version"`
 	Rows    *int64 `json:"rows,omitempty"`
 	*Optimized
+	// Held is the key under which an upload waits for accept.
+	Held string `json:"held,omitempty"`
 	// Replayed says that this is the outcome of an earlier request with the same id.
 	Replayed bool `json:"replayed,omitempty"`
 }

@@ -25,6 +25,8 @@ type job struct {
 	explicit bool
 	// holders counts those who use the job. The last to leave cleans up.
 	holders atomic.Int32
+	// held maps keys to work in the transaction that spans several calls.
+	held sync.Map
 
 	// mu is held while the fields below are used. A single statement has no need of it.
 	mu       sync.Mutex

@@ -38,6 +38,8 @@ type PutRequest struct {
 	ReplaceSchema bool              `json:"replace_schema,omitempty"`
 	// MustExist refuses to create the table.
 	MustExist bool `json:",omitempty"`
+	// Hold keeps the rows out of the transaction until they are accepted.
+	Hold bool `json:"hold,omitempty"`
 }
 
 func (r *PutRequest) check() error {
@@ -61,6 +63,8 @@ func (r *PutRequest) check() error {
 		return fault.Invalid(`"replace_schema" goes with an overwrite of the whole table`)
 	case r.ExpectedRows != nil && *r.ExpectedRows < 0:
 		return fault.Invalid(`"expected_rows" must not be negative`)
+	case r.Hold && (r.Transaction == "" || r.RequestID != ""):
+		return fault.Invalid(`"hold" needs a "transaction", and takes no "request_id"`)
 	case !proven && r.RequestID != "":
 		return fault.Invalid("an upload with a request_id needs proof that it is whole: %s", proofs)
 	case !proven && r.Mode != modeAppend && r.Transaction == "":
@@ -94,14 +98,20 @@ func (db *DB) Put(ctx context.Context, r PutRequest, source Source) (Outcome, er
 		if err != nil {
 			return Outcome{}, err
 		}
-		return c.write(ctx, func(d *draft) (*step, error) {
-			s, err := r.plan(ctx, d, u)
-			if err != nil {
-				return nil, err
-			}
-			s.sent = u
-			return s.reporting(&u.rows), nil
-		})
+		add := func(ctx context.Context) (Outcome, error) {
+			return c.write(ctx, func(d *draft) (*step, error) {
+				s, err := r.plan(ctx, d, u)
+				if err != nil {
+					return nil, err
+				}
+				s.sent = u
+				return s.reporting(&u.rows), nil
+			})
+		}
+		if r.Hold {
+			return Outcome{Version: view.Version, Rows: &u.rows, Held: c.job.hold(&held{add: add})}, nil
+		}
+		return add(ctx)
 	})
 }
 
