@@ -10,7 +10,7 @@ test: build .venv/ready
 	go test -race ./...
 	$(PYTHON) -m pytest
 
-test-integration: build .venv/ready
+test-integration: build spark
 	$(PYTHON) -m pytest tests/integration
 
 lint: $(GOLANGCI_LINT) .venv/ready

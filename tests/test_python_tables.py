@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import pickle
 import uuid
 from decimal import Decimal
 
@@ -89,7 +90,7 @@ def test_a_scan_is_read_anew_at_one_version(db, name):
         assert pl.DataFrame(scan).height == scan.to_polars().height == len(scan.to_pandas()) == 3
         assert pa.table(scan) == pa.Table.from_batches(scan) == ROWS
     assert (scan.version, scan.explain().rows_total) == (1, 3)
-    assert db.table(name + "_copy").append(scan).rows == 3
+    assert db.table(name + "_copy").append(pickle.loads(pickle.dumps(scan))).rows == 3
     db.table(name).drop()
     db.table(name).append(ROWS)
     with pytest.raises(flightd.NotFoundError, match="dropped"):

@@ -49,8 +49,6 @@ class Channel:
                 with typed_errors():
                     return attempt()
             except UnavailableError as error:
-                if error.request_id:  # The attempt knows that a repeat is of no use.
-                    raise
                 if failures >= self.retries or not repeatable:
                     raise unavailable(f"cannot reach flightd at {self.url}: {error}", request_id) from None
             time.sleep(min(FIRST_PAUSE_SECONDS * 2**failures, LONGEST_PAUSE_SECONDS))

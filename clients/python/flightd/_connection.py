@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import os
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -93,9 +94,12 @@ class Connection(Session):
             for info in listed
         )
 
-    def transaction(self, id: str | None = None) -> "Transaction":
-        """Begins a transaction or, given its id, joins one that is open."""
-        return Transaction(self._channel, id or self._channel.act("begin", {}).transaction)
+    def transaction(self, id: str | None = None, *, keep_alive: bool = False) -> "Transaction":
+        """Begins a transaction or, given its id, joins one that is open.
+
+        With `keep_alive`, it does not expire while its `with` block runs.
+        """
+        return Transaction(self._channel, id or self._channel.act("begin", {}).transaction, keep_alive)
 
     def action(self, name: str, /, **body: Any) -> Report:
         """Runs any action by name. It is repeated after a broken connection only if it has a request_id."""
@@ -117,27 +121,36 @@ class Connection(Session):
 class Transaction(Session):
     """Reads one snapshot, and commits all its writes or none. A `with` block commits unless it raises."""
 
-    def __init__(self, channel: Channel, id: str) -> None:
+    def __init__(self, channel: Channel, id: str, keep_alive: bool = False) -> None:
         super().__init__(channel, id)
         self.id = id
-        self._ended = False
+        self._keep_alive = keep_alive
+        self._ended = threading.Event()
 
     def commit(self, *, note: str | None = None, request_id: str | None = None) -> Report:
         """Returns the new `versions` by table."""
-        self._ended = True
+        self._ended.set()
         # With an id that follows from the transaction's, a second commit returns the first one's outcome.
         body = {"transaction": self.id, "note": note, "request_id": request_id or f"commit-{self.id}"}
         return self._channel.act("commit", body)
 
     def rollback(self) -> None:
-        self._ended = True
+        self._ended.set()
         self._channel.act("rollback", {"transaction": self.id}, repeatable=False)
 
+    def _beat(self) -> None:
+        pause = 0.0
+        with suppress(Error):  # The next call in the transaction reports it.
+            while not self._ended.wait(pause):
+                pause = self._channel.act("keep_alive", {"transaction": self.id}).idle_seconds / 4
+
     def __enter__(self) -> Self:
+        if self._keep_alive:
+            threading.Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if self._ended:
+        if self._ended.is_set():
             return
         if failure is None:
             self.commit()

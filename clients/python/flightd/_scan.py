@@ -22,13 +22,13 @@ class Scan:
     def __init__(self, channel: Channel, request: Mapping[str, Any]) -> None:
         info = channel.plan(request)
         self._channel = channel
-        self._ticket: flight.Ticket = info.endpoints[0].ticket
+        self._ticket: bytes = info.endpoints[0].ticket.ticket
         self._rows = info.total_records if info.total_records >= 0 else None
         self.schema: pa.Schema = info.schema
         self.version: int | None = json.loads(info.app_metadata or "{}").get("version")
 
     def _open(self) -> flight.FlightStreamReader:
-        return self._channel.client.do_get(self._ticket, self._channel.options)
+        return self._channel.client.do_get(flight.Ticket(self._ticket), self._channel.options)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return read(self._channel.call(self._open))
@@ -63,7 +63,7 @@ class Scan:
 
     def explain(self) -> Report:
         """Counts the files, row groups and rows that the scan reads."""
-        return self._channel.act("explain", json.loads(self._ticket.ticket))
+        return self._channel.act("explain", json.loads(self._ticket))
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{field.name}: {field.type}" for field in self.schema)

@@ -57,7 +57,7 @@ class Table:
         return self._channel.act(action, identified({**self._target, **body}), progress)
 
     def _upload(self, data: Any, **request: Any) -> Report:
-        return upload(self._channel, data, {**self._target, **request})
+        return upload(self._channel, data, identified({**self._target, **request}))
 
     def scan(
         self,

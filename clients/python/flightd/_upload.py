@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.flight as flight
 
-from ._channel import Channel, identified, parse, unavailable
+from ._channel import Channel, parse, unavailable
 from ._display import ProgressBar, Report
 from ._errors import InvalidError, typed_errors
 from ._json import command
@@ -16,8 +16,7 @@ from ._source import Source
 
 def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
     source = Source(data)
-    request = identified({**request, "end_marker": True})
-    descriptor = flight.FlightDescriptor.for_command(command(request))
+    descriptor = flight.FlightDescriptor.for_command(command({**request, "end_marker": True}))
 
     def send(messages: Iterator[pa.RecordBatch] | None) -> Report:
         """Without the end marker the server commits nothing, so None only asks for an earlier outcome."""
@@ -41,16 +40,19 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
             reply = replies.read()
         return parse(reply)
 
-    def attempt() -> Report:
+    def attempt() -> Report | None:
         if not source.spent:
             return send(source.messages())
         with suppress(InvalidError), typed_errors():
             return send(None)
-        cause = "the connection broke during the upload, and its stream cannot be read twice"
-        raise unavailable(cause, request["request_id"])
+        return None
 
     with ProgressBar(f"Writing {request['table']}") as bar:
-        return channel.call(attempt, request["request_id"])
+        outcome = channel.call(attempt, request.get("request_id"))
+    if outcome is None:
+        cause = "the connection broke during the upload, and its stream cannot be read twice"
+        raise unavailable(cause, request.get("request_id"))
+    return outcome
 
 
 def write(writer: Any, message: pa.RecordBatch | pa.Buffer) -> bool:

@@ -1,0 +1,105 @@
+"""The data source, and its options."""
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from pyspark.sql import SparkSession
+from pyspark.sql.datasource import DataSource
+from pyspark.sql.types import StructType
+
+from .._channel import Channel
+from .._connection import connect
+from .._errors import InvalidError
+from .._scan import Scan
+from ._reader import FilteringReader, Reader
+from ._types import spark_schema
+from ._writer import Writer
+
+COMMON = ("path", "url", "token", "tls_root_certs")
+READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "push_filters")
+WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
+
+
+def register(spark: SparkSession) -> None:
+    """Adds the format "flightd" to a session."""
+    spark.dataSource.register(FlightdSource)
+    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
+
+
+class FlightdSource(DataSource):
+    """Spark pickles it after `schema`, so a DataFrame keeps the version that `load` saw."""
+
+    @classmethod
+    def name(cls) -> str:
+        return "flightd"
+
+    def schema(self) -> StructType:
+        return spark_schema(self._scan.schema)
+
+    def reader(self, schema: StructType) -> Reader:
+        # A schema that the user gives picks the columns.
+        request = self._request | {"columns": schema.names, "version": self._scan.version, "as_of": None}
+        kind = FilteringReader if self._flag("push_filters") else Reader
+        return kind(self._channel, request, schema, self._json("tasks", int, "a number"))
+
+    def writer(self, schema: StructType, overwrite: bool) -> Writer:
+        check_names(self.options, WRITE)
+        start: dict[str, Any] = {key: self._flag(key) for key in ("add_columns", "replace_schema")}
+        start |= {"mode": "overwrite" if overwrite else "append", "note": self.options.get("note")}
+        return Writer(self._channel, self._table, schema, start, self.options.get("transaction"))
+
+    @cached_property
+    def _channel(self) -> Channel:
+        get = self.options.get
+        return connect(get("url"), token=get("token"), tls_root_certs=get("tls_root_certs"))._channel
+
+    @property
+    def _table(self) -> str:
+        if "path" not in self.options:
+            raise InvalidError('name the table, as in load("sales") or save("sales")')
+        return self.options["path"]
+
+    @cached_property
+    def _scan(self) -> Scan:
+        return Scan(self._channel, self._request)
+
+    @property
+    def _request(self) -> dict[str, Any]:
+        check_names(self.options, READ)
+        columns: Any = self.options.get("columns")
+        if columns is not None and columns.lstrip().startswith("["):
+            columns = self._json("columns", list, "a JSON list, or names with commas between them")
+        elif columns is not None:
+            columns = [name.strip() for name in columns.split(",")]
+        return {
+            "table": self._table,
+            "columns": columns,
+            "where": self.options.get("where"),
+            "params": self._json("params", list, "a JSON list, such as json.dumps gives"),
+            "version": self._json("version", int, "a number"),
+            "as_of": self.options.get("as_of"),
+        }
+
+    def _flag(self, key: str) -> bool:
+        return bool(self._json(key, bool, "true or false"))
+
+    def _json(self, key: str, kind: type, wanted: str) -> Any:
+        """Spark passes every option as text."""
+        if (text := self.options.get(key)) is None:
+            return None
+        try:
+            value = json.loads(text.lower() if kind is bool else text, parse_float=Decimal)
+        except ValueError:
+            value = None
+        if not isinstance(value, kind):
+            raise InvalidError(f"the option {key} must be {wanted}, not {text!r}")
+        return value
+
+
+def check_names(options: Mapping[str, str], known: tuple[str, ...]) -> None:
+    for key in options:
+        if key.lower() not in known:
+            raise InvalidError(f"unknown option {key!r}; flightd takes {', '.join(known[1:])}")
