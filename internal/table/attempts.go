@@ -35,8 +35,8 @@ type Started struct {
 }
 
 // StartTask begins an attempt, and returns what rewrite.RunTask needs.
-func (db *DB) StartTask(_ context.Context, r StartRequest) (Started, error) {
-	return withHeld(db, r.Transaction, r.Plan, func(p *taskPlan) (Started, error) {
+func (db *DB) StartTask(ctx context.Context, r StartRequest) (Started, error) {
+	return withHeld(ctx, db, r.Transaction, r.Plan, func(p *taskPlan) (Started, error) {
 		if r.Task < 0 || r.Task >= len(p.tasks) {
 			return Started{}, fault.Invalid("there is no task %d: the plan has %d, counted from 0", r.Task, len(p.tasks))
 		}
@@ -63,7 +63,7 @@ type Issued struct {
 
 // TaskFile gives an attempt the id for a new file.
 func (db *DB) TaskFile(ctx context.Context, r AttemptRequest) (Issued, error) {
-	return withHeld(db, r.Transaction, r.Attempt, func(a *attempt) (Issued, error) {
+	return withHeld(ctx, db, r.Transaction, r.Attempt, func(a *attempt) (Issued, error) {
 		id, err := a.job.newFile(ctx, a.task.table())
 		if err != nil {
 			return Issued{}, err
@@ -83,7 +83,7 @@ type FinishRequest struct {
 
 // FinishTask checks an attempt's report. The first good one of each task counts.
 func (db *DB) FinishTask(ctx context.Context, r FinishRequest) (struct{}, error) {
-	return withHeld(db, r.Transaction, r.Attempt, func(a *attempt) (none struct{}, _ error) {
+	return withHeld(ctx, db, r.Transaction, r.Attempt, func(a *attempt) (none struct{}, _ error) {
 		a.mu.Lock()
 		issued := maps.Clone(a.issued)
 		a.mu.Unlock()

@@ -30,8 +30,8 @@ func (j *job) hold(value any) string {
 }
 
 // withHeld lends use a value that an open transaction holds.
-func withHeld[T, Out any](db *DB, transactionID, key string, use func(T) (Out, error)) (out Out, err error) {
-	t, err := db.join(transactionID)
+func withHeld[T, Out any](ctx context.Context, db *DB, transactionID, key string, use func(T) (Out, error)) (out Out, err error) {
+	t, err := db.join(ctx, transactionID)
 	if err != nil {
 		return out, err
 	}
@@ -60,7 +60,7 @@ type Accepted struct {
 func (db *DB) Accept(ctx context.Context, r AcceptRequest) (Accepted, error) {
 	accepted := Accepted{Outcomes: []Outcome{}}
 	for _, key := range r.Held {
-		outcome, err := withHeld(db, r.Transaction, key, func(h acceptable) (Outcome, error) {
+		outcome, err := withHeld(ctx, db, r.Transaction, key, func(h acceptable) (Outcome, error) {
 			return h.accept(context.WithoutCancel(ctx)) // A client whose connection broke asks again.
 		})
 		if err != nil {
@@ -92,8 +92,8 @@ type Alive struct {
 }
 
 // KeepAlive counts as a use of a transaction.
-func (db *DB) KeepAlive(_ context.Context, r KeepAliveRequest) (Alive, error) {
-	t, err := db.join(r.Transaction)
+func (db *DB) KeepAlive(ctx context.Context, r KeepAliveRequest) (Alive, error) {
+	t, err := db.join(ctx, r.Transaction)
 	if err != nil {
 		return Alive{}, err
 	}

@@ -68,8 +68,15 @@ func (db *DB) PlanOptimize(ctx context.Context, r PlanRequest) (Planned, error) 
 	if err := cmp.Or(checkName(r.Table), checkLabels(r.Note, "")); err != nil {
 		return Planned{}, err
 	}
-	resume := db.upkeep.pause(r.Table)
-	t, err := db.join(db.Begin())
+	resume, err := db.pauseFor(ctx, r.Table, r.Table)
+	if err != nil {
+		return Planned{}, err
+	}
+	var t *transaction
+	id, err := db.Begin(ctx)
+	if err == nil {
+		t, err = db.join(ctx, id)
+	}
 	if err != nil {
 		resume()
 		return Planned{}, err
