@@ -201,3 +201,16 @@ def test_a_transaction_commits_all_or_nothing(db, name):
     with pytest.raises(flightd.ConflictError), db.transaction() as tx:
         tx.table(name).delete("id = 2")
         db.table(name).update({"city": "'x'"}, "id = 2")
+
+
+def test_sql(db, name):
+    exact = Decimal(f"{10**30}.01")
+    with db.transaction() as tx:
+        tx.sql(f"CREATE TABLE {name} (x DECIMAL(38, 2))")
+        assert tx.sql(f"INSERT INTO {name} VALUES (?), (?)", [exact, 10**30]).rows == 2
+        assert tx.sql(f"SELECT COUNT(*) FROM {name}").to_arrow()[0].to_pylist() == [2]
+    scan = db.sql(f"SELECT x AS y FROM {name} WHERE x = ?", iter([exact]))
+    assert db.sql(f"DELETE FROM {name} WHERE true", note="all").version == scan.version + 1
+    assert scan.schema.names == ["y"]
+    assert duckdb.sql("from scan").fetchall() == scan.to_polars().rows() == [(exact,)]
+    assert db.sql(f"DESCRIBE HISTORY {name}").commits[0].note == "all"

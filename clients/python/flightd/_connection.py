@@ -9,10 +9,12 @@ from typing import Any, Self, Unpack
 
 import pyarrow as pa
 
-from ._channel import Channel
-from ._display import Report, Rows
+from ._channel import Channel, identified
+from ._display import ProgressBar, Report, Rows
 from ._errors import Error, InvalidError
-from ._table import Names, Table, WriteOptions, names
+from ._json import command, encode_params
+from ._scan import Scan
+from ._table import Names, Params, Table, WriteOptions, names
 
 DEFAULT_URL = "grpc://127.0.0.1:8815"
 
@@ -76,6 +78,19 @@ class Session:
         table = self.table(name)
         table._write("create_table", **definition, **options)
         return table
+
+    def sql(self, statement: str, params: Params | None = None, **options: Unpack[WriteOptions]) -> Any:
+        """Runs a statement. Returns a Scan for a SELECT, and otherwise the Report of the matching action."""
+        values = encode_params(params)
+        body = identified(
+            {"statement": statement, "params": values, "transaction": self._transaction, **options}
+        )
+        with ProgressBar("Optimizing") as bar:
+            outcome = self._channel.act("sql", body, lambda now: bar.show(now.rows_done, now.rows_total))
+        if "ticket" in outcome:
+            # The outcome's copy of the parameters went through floats.
+            return Scan(self._channel, command(outcome.ticket | {"params": values}), outcome.get("version"))
+        return outcome
 
 
 class Connection(Session):

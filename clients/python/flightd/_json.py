@@ -7,16 +7,31 @@ import math
 import os
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
 
+@dataclass
+class Encoded:
+    """JSON that is sent as it is."""
+
+    text: str
+
+
+def encode_params(params: Any) -> Encoded | None:
+    if params is None or isinstance(params, Encoded):
+        return params
+    if isinstance(params, str | Mapping | set) or not is_list(params):
+        raise TypeError("params must be a list, with one value for each ?")
+    return Encoded(encode(params))
+
+
 def command(fields: Mapping[str, Any]) -> bytes:
     """Returns a request's JSON, less the fields that are None."""
-    if isinstance(fields.get("params"), str | bytes | Mapping | set):
-        raise TypeError("params must be a list, with one value for each ?")
+    fields = {**fields, "params": encode_params(fields.get("params"))}
     return encode({key: value for key, value in fields.items() if value is not None}).encode()
 
 
@@ -25,6 +40,8 @@ def encode(value: Any) -> str:
     match value:
         case None | str() | int():
             return json.dumps(value)
+        case Encoded():
+            return value.text
         case float():
             return json.dumps(value if math.isfinite(value) else str(float(value)))
         case Decimal():

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.flight as flight
 
 from ._channel import Channel
 from ._display import ProgressBar, Report
-from ._errors import typed_errors
+from ._errors import InvalidError, typed_errors
 
 
 class Scan:
@@ -19,13 +19,25 @@ class Scan:
     DuckDB, Polars and pyarrow take a Scan as an Arrow stream. Iterating gives record batches.
     """
 
-    def __init__(self, channel: Channel, request: Mapping[str, Any]) -> None:
+    def __init__(self, channel: Channel, ticket: bytes, version: int | None) -> None:
+        self._channel, self._ticket = channel, ticket
+        self._rows: int | None = None
+        self._schema: pa.Schema | None = None
+        self.version = version
+
+    @classmethod
+    def _plan(cls, channel: Channel, request: Mapping[str, Any]) -> Self:
         info = channel.plan(request)
-        self._channel = channel
-        self._ticket: bytes = info.endpoints[0].ticket.ticket
-        self._rows = info.total_records if info.total_records >= 0 else None
-        self.schema: pa.Schema = info.schema
-        self.version: int | None = json.loads(info.app_metadata or "{}").get("version")
+        scan = cls(channel, info.endpoints[0].ticket.ticket, json.loads(info.app_metadata or "{}").get("version"))
+        scan._rows, scan._schema = info.total_records if info.total_records >= 0 else None, info.schema
+        return scan
+
+    @property
+    def schema(self) -> pa.Schema:
+        if self._schema is None:
+            with self.to_reader() as reader:
+                self._schema = reader.schema
+        return self._schema
 
     def _open(self) -> flight.FlightStreamReader:
         return self._channel.client.do_get(flight.Ticket(self._ticket), self._channel.options)
@@ -40,16 +52,17 @@ class Scan:
         return self.to_reader().__arrow_c_stream__(requested_schema)
 
     def to_reader(self) -> pa.RecordBatchReader:
-        return self._channel.call(self._open).to_reader()
+        return self._channel.call(lambda: self._open().to_reader())
 
     def to_arrow(self) -> pa.Table:
         def attempt() -> pa.Table:
-            batches, rows = [], 0
-            for batch in read(self._open()):
+            stream, batches, rows = self._open(), [], 0
+            schema = stream.schema
+            for batch in read(stream):
                 batches.append(batch)
                 rows += batch.num_rows
                 bar.show(rows, self._rows)
-            return pa.Table.from_batches(batches, self.schema)
+            return pa.Table.from_batches(batches, schema)
 
         with ProgressBar("Reading") as bar:
             return self._channel.call(attempt)
@@ -63,7 +76,10 @@ class Scan:
 
     def explain(self) -> Report:
         """Counts the files, row groups and rows that the scan reads."""
-        return self._channel.act("explain", json.loads(self._ticket))
+        request = json.loads(self._ticket)
+        if "sql" in request:
+            raise InvalidError("this scan comes from a SELECT; run the statement with EXPLAIN before it")
+        return self._channel.act("explain", request)
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{field.name}: {field.type}" for field in self.schema)

@@ -71,7 +71,7 @@ class Table:
     ) -> Scan:
         """Plans a read of the present version, or an earlier one. `params` fill the ? marks of `where`."""
         request = {"columns": names(columns), "where": where, "params": params, "limit": limit}
-        return Scan(self._channel, {**self._target, **request, "version": version, "as_of": as_of})
+        return Scan._plan(self._channel, {**self._target, **request, "version": version, "as_of": as_of})
 
     @property
     def schema(self) -> pa.Schema:

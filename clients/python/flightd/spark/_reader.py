@@ -63,7 +63,7 @@ class FilteringReader(Reader):
     """
 
     def pushFilters(self, filters: list[source.Filter]) -> Iterable[source.Filter]:
-        own = spark_schema(Scan(self.channel, self.request).schema)
+        own = spark_schema(Scan._plan(self.channel, self.request).schema)
         # A column that the user's schema casts may compare otherwise on the server.
         same = {
             given.name

@@ -64,7 +64,7 @@ class FlightdSource(DataSource):
 
     @cached_property
     def _scan(self) -> Scan:
-        return Scan(self._channel, self._request)
+        return Scan._plan(self._channel, self._request)
 
     @property
     def _request(self) -> dict[str, Any]:
