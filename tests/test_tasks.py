@@ -102,6 +102,22 @@ def test_files_of_killed_and_repeated_attempts_go(server, db, name):
     assert stored(server, table) == listed(table) | listed(table, 4)
 
 
+def test_an_attempt_that_outlives_its_plan_deletes_its_files(server, db, name, monkeypatch):
+    table = sales_table(server, db, name)
+    plan, act = Plan(db, table), db._channel.act
+
+    def roll_back_behind_the_first_id(action, body):
+        outcome = act(action, body)
+        if action == "task_file":
+            act("rollback", {"transaction": plan.transaction})
+        return outcome
+
+    with monkeypatch.context() as patch, pytest.raises(flightd.NotFoundError, match="not open"):
+        patch.setattr(db._channel, "act", roll_back_behind_the_first_id)
+        plan.run(0)
+    assert stored(server, table) == listed(table)
+
+
 def test_an_unfinished_plan_is_refused(server, db, name):
     table = sales_table(server, db, name)
     plan = Plan(db, table).run(0, 2)

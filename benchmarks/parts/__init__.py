@@ -25,6 +25,7 @@ PARTS = {
         Part("scans", 150),
         Part("fullscan", 40),
         Part("append", 40),
+        Part("fronts", 40),
         Part("commits", 15),
         Part("changes", 50),
         Part("files", 40),
@@ -38,5 +39,8 @@ PARTS = {
         Part("keys", 10, timed=False),
         Part("advice", 15, timed=False),
         Part("spark", 300),
+        Part("cluster", 180),
     )
 }
+# These need `make spark`, and run only when they are named.
+ON_SPARK = {"spark", "cluster"}

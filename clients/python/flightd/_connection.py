@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ._channel import Channel, identified
 from ._display import ProgressBar, Report, Rows
-from ._errors import Error, InvalidError
+from ._errors import Error, InvalidError, UnavailableError
 from ._json import command, encode_params
 from ._scan import Scan
 from ._table import Names, Params, Table, WriteOptions, names
@@ -155,9 +155,13 @@ class Transaction(Session):
 
     def _beat(self) -> None:
         pause = 0.0
-        with suppress(Error):  # The next call in the transaction reports it.
-            while not self._ended.wait(pause):
+        while not self._ended.wait(pause):
+            try:
                 pause = self._channel.act("keep_alive", {"transaction": self.id}).idle_seconds / 4
+            except UnavailableError:
+                pause = 1
+            except Error:  # The next call in the transaction reports it.
+                return
 
     def __enter__(self) -> Self:
         if self._keep_alive:
