@@ -74,6 +74,9 @@ func simple[In, Out any](name, description string, run func(context.Context, In)
 }
 
 func (s *service) DoAction(request *flight.Action, stream flight.FlightService_DoActionServer) error {
+	if handled, err := doFlightSQLAction(request, stream); handled {
+		return err
+	}
 	names := make([]string, len(s.actions))
 	for i, a := range s.actions {
 		names[i] = a.name
@@ -98,6 +101,11 @@ func (s *service) DoAction(request *flight.Action, stream flight.FlightService_D
 
 func (s *service) ListActions(_ *flight.Empty, stream flight.FlightService_ListActionsServer) error {
 	for _, a := range s.actions {
+		if err := stream.Send(&flight.ActionType{Type: a.name, Description: a.description}); err != nil {
+			return err
+		}
+	}
+	for _, a := range flightSQLActions {
 		if err := stream.Send(&flight.ActionType{Type: a.name, Description: a.description}); err != nil {
 			return err
 		}

@@ -53,6 +53,9 @@ func versionMetadata(version int64) []byte {
 }
 
 func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	if message := flightSQL(ticket.Ticket); message != nil {
+		return s.getFlightSQL(message, stream)
+	}
 	if holdsSQL(ticket.Ticket) {
 		return getSQL(ticket.Ticket, stream)
 	}
@@ -107,6 +110,9 @@ func endpoint(request table.ScanRequest) *flight.FlightEndpoint {
 }
 
 func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	if message := flightSQL(descriptor.GetCmd()); message != nil {
+		return s.flightSQLInfo(ctx, descriptor, message)
+	}
 	scan, err := s.scanOf(ctx, descriptor)
 	if err != nil {
 		return nil, err
@@ -123,6 +129,9 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 }
 
 func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	if message := flightSQL(descriptor.GetCmd()); message != nil {
+		return s.flightSQLSchema(ctx, message)
+	}
 	scan, err := s.scanOf(ctx, descriptor)
 	if err != nil {
 		return nil, err

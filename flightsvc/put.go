@@ -24,6 +24,9 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	} else if err != nil {
 		return err
 	}
+	if message := flightSQL(first.FlightDescriptor.GetCmd()); message != nil {
+		return s.putFlightSQL(message, first, stream)
+	}
 	text, err := command(first.FlightDescriptor)
 	if err != nil {
 		return err
@@ -38,11 +41,8 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 		return err
 	}
 	outcome, err := s.db.Put(stream.Context(), request, source)
-	// A repeat is answered unread, but clients take an early end for a failure.
-	for err == nil && !in.ended {
-		if _, err = in.receive(); errors.Is(err, io.EOF) {
-			err = nil
-		}
+	if err == nil {
+		err = in.drain() // A repeat is answered unread.
 	}
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 // incoming reads an upload's IPC messages. It is also their allocator, to bound what a
 // compressed one may claim.
 type incoming struct {
-	stream flight.FlightService_DoPutServer
+	stream flight.DataStreamReader
 	next   *flight.FlightData
 
 	wantsMarker, marked, ended bool
@@ -111,6 +111,16 @@ func (in *incoming) receive() (data *flight.FlightData, err error) {
 		in.failure = err
 	}
 	return data, err
+}
+
+// drain reads what is left of the upload, since clients take an early answer for a failure.
+func (in *incoming) drain() error {
+	for !in.ended {
+		if _, err := in.receive(); err != nil && !in.ended {
+			return err
+		}
+	}
+	return nil
 }
 
 // Message implements ipc.MessageReader.

@@ -30,19 +30,20 @@ func holdsSQL(text []byte) bool {
 	return bytes.Contains(text, []byte(`"sql"`)) && json.Unmarshal(text, &object) == nil && object.SQL != nil
 }
 
-func redeem(ctx context.Context, what string, text []byte) (*sql.Result, error) {
-	ticket, err := decode[sql.Ticket](what, text)
-	if err != nil {
-		return nil, err
-	}
-	return connectionOf(ctx).Redeem(ctx, ticket)
-}
-
 func getSQL(text []byte, stream flight.FlightService_DoGetServer) error {
-	result, err := redeem(stream.Context(), "the ticket", text)
+	ticket, err := decode[sql.Ticket]("the ticket", text)
+	if err != nil {
+		return err
+	}
+	ctx := stream.Context()
+	result, err := connectionOf(ctx).Redeem(ctx, ticket)
 	if err != nil {
 		return err
 	}
 	defer result.Close()
-	return sendRows(stream, result.Source, versionMetadata(result.Version))
+	rows, err := rowsFor(ctx, result.Source)
+	if err != nil {
+		return err
+	}
+	return sendRows(stream, rows, versionMetadata(result.Version))
 }

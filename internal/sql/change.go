@@ -23,7 +23,7 @@ type update struct {
 
 func (p *parser) update() (command, form) {
 	u := &update{tableRef: p.table()}
-	u.alias = p.alias()
+	u.alias = p.tableAlias()
 	p.Require("SET")
 	u.set = separated(p, func() assignment {
 		column := p.column()
@@ -58,7 +58,7 @@ type deletion struct{ *tableRef }
 func (p *parser) delete() (command, form) {
 	p.Require("FROM")
 	t := p.table()
-	t.alias = p.alias()
+	t.alias = p.tableAlias()
 	p.where(t)
 	return deletion{t}, written
 }

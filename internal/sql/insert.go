@@ -143,7 +143,7 @@ func (i *insert) putQuery(c *call, request table.PutRequest, given, fixed []targ
 	if i.rewritesItself() && request.Transaction == "" && request.ExpectedVersion == nil {
 		request.ExpectedVersion = &result.Version // Rows that came meanwhile would be lost unread.
 	}
-	return c.db.Put(c.ctx, request, relabel(result.Source, fields))
+	return c.db.Put(c.ctx, request, Relabel(result.Source, fields))
 }
 
 func (i *insert) rewritesItself() bool {

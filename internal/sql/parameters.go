@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,21 +63,21 @@ func (c *call) moment(e *expression) (string, error) { return c.scalar(e, e.want
 
 func parameterName(mark int) string { return fmt.Sprintf("parameter %d", mark+1) }
 
-// parameterRows returns the rows of parameters, checked and in plain types.
-func (c *call) parameterRows() (table.Source, error) {
-	fields := c.Rows.Schema.Fields()
-	for i := range fields {
-		fields[i].Name = parameterName(i)
+// parameterRows returns the rows of parameters, checked and in plain types: their own, or those
+// given by mark.
+func (c *call) parameterRows(types map[int]arrow.DataType) (table.Source, error) {
+	sent, plain := c.Rows.Schema.Fields(), make([]arrow.Field, c.marks)
+	for i := range sent {
+		sent[i].Name = "parameter"
+		plain[i] = arrow.Field{Name: parameterName(i), Type: cmp.Or(types[i], vec.Plain(sent[i].Type)), Nullable: true}
 	}
-	return Retype(relabel(*c.Rows, fields), func(f arrow.Field) arrow.Field {
-		return arrow.Field{Name: f.Name, Type: vec.Plain(f.Type), Nullable: true}
-	})
+	return Retype(Relabel(*c.Rows, sent), plain)
 }
 
 // runEachRow runs the statement for each row of parameters. Several take effect together, in the
 // request's transaction or else in one of their own.
 func (c *call) runEachRow() (_ any, err error) {
-	rows, err := c.parameterRows()
+	rows, err := c.parameterRows(nil)
 	if err != nil {
 		return nil, err
 	}

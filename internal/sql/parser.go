@@ -137,6 +137,16 @@ func (p *parser) alias() string {
 	return ""
 }
 
+// tableAlias is alias, but takes a word that a condition follows for a misspelt WHERE.
+func (p *parser) tableAlias() string {
+	word := p.Peek()
+	alias := p.alias()
+	if next := p.Peek(); alias != "" && !word.Is("AS") && isName(next) && !slices.ContainsFunc(clauseWords, next.Is) {
+		p.refuse(word.Offset, "unexpected %q%s", alias, fault.Hint(alias, []string{"WHERE", "SET", "LIMIT"}))
+	}
+	return alias
+}
+
 // expression is a tree, with its place in the text and among the parameters.
 type expression struct {
 	*syntax.Node

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,8 +12,8 @@ import (
 	"flightd/internal/table"
 )
 
-// relabel gives a stream other fields of the same types, and no metadata of its own.
-func relabel(rows table.Source, fields []arrow.Field) table.Source {
+// Relabel gives a stream other fields of the same types, and no metadata of its own.
+func Relabel(rows table.Source, fields []arrow.Field) table.Source {
 	schema := arrow.NewSchema(fields, nil)
 	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
@@ -21,18 +22,22 @@ func relabel(rows table.Source, fields []arrow.Field) table.Source {
 	}}
 }
 
-// Retype checks a stream and converts it, as an upload would be, to the fields that to returns.
-// Their types must be plain.
-func Retype(rows table.Source, to func(arrow.Field) arrow.Field) (table.Source, error) {
-	sent := rows.Schema.Fields()
-	fields, columns := make([]arrow.Field, len(sent)), make([]snapshot.Column, len(sent))
-	for i := range sent {
-		fields[i] = to(sent[i])
+// Retype checks a stream and converts it, as an upload would be, to fields of plain types.
+func Retype(rows table.Source, fields []arrow.Field) (table.Source, error) {
+	sent, columns := rows.Schema.Fields(), make([]snapshot.Column, len(fields))
+	for i, field := range fields {
 		sent[i].Name += " #" + strconv.Itoa(i+1) // A result may repeat a name.
-		columns[i] = snapshot.Column{ID: int32(i + 1), Field: arrow.Field{Name: sent[i].Name, Type: fields[i].Type, Nullable: true}}
+		columns[i] = snapshot.Column{ID: int32(i + 1), Field: arrow.Field{Name: sent[i].Name, Type: field.Type, Nullable: true}}
 	}
-	rows = relabel(rows, sent)
+	rows = Relabel(rows, sent)
 	intake, err := conform.NewIntake(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, conform.Options{})
+	if err != nil {
+		return table.Source{}, err
+	}
+	fields = slices.Clone(fields)
+	for i, column := range intake.Columns() {
+		fields[i].Type = column.Plain().Type // A null type has adopted the stream's.
+	}
 	schema := arrow.NewSchema(fields, nil)
 	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
@@ -42,5 +47,5 @@ func Retype(rows table.Source, to func(arrow.Field) arrow.Field) (table.Source, 
 			}
 			return yield(array.NewRecordBatch(schema, b.Columns, int64(b.Rows)))
 		})
-	}}, err
+	}}, nil
 }

@@ -34,7 +34,7 @@ func (p *parser) query() *query {
 	if p.Accept("FROM") {
 		q.from = p.table()
 		p.timeTravel(q.from)
-		if q.from.alias = p.alias(); p.Peek().Is(",") {
+		if q.from.alias = p.tableAlias(); p.Peek().Is(",") {
 			p.FailAt(p.Peek().Offset, beyond("joins"))
 		}
 		p.where(q.from)

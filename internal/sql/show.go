@@ -82,7 +82,7 @@ type description struct {
 func (p *parser) describe() (command, form) {
 	shown := columnList
 	// Each of these words may also be the name of the table.
-	if ahead := *p.Parser; isName(ahead.Next()) && isName(ahead.Peek()) && !ahead.Peek().Is("VERSION") && !ahead.Peek().Is("TIMESTAMP") {
+	if ahead := *p.Parser; isName(ahead.Next()) && isName(ahead.Next()) && !ahead.Peek().Is("AS") {
 		aspect := p.oneOf("TABLE", "DETAIL", "HISTORY", "CLUSTERING")
 		shown = map[string]form{"TABLE": columnList, "DETAIL": detail, "HISTORY": history, "CLUSTERING": clustering}[aspect]
 	}

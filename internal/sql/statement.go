@@ -10,8 +10,8 @@ import (
 	"flightd/internal/fault"
 )
 
-// maxStatementBytes bounds the memory of a parsed statement, which is many times its text.
-const maxStatementBytes = 4 << 20
+// MaxStatementBytes bounds the memory of a parsed statement, which is many times its text.
+const MaxStatementBytes = 4 << 20
 
 // statement is a parsed text. It knows nothing of tables yet.
 type statement struct {
@@ -53,9 +53,9 @@ var verbs = map[string]func(*parser) (command, form){
 }
 
 func parse(text string) (*statement, error) {
-	if len(text) > maxStatementBytes {
+	if len(text) > MaxStatementBytes {
 		return nil, fault.Exhausted("a statement may have %d bytes, and this one has %d; send rows as parameters or as an upload",
-			maxStatementBytes, len(text))
+			MaxStatementBytes, len(text))
 	}
 	p := &parser{syntax.NewParser(text), &statement{text: text}}
 	p.verb()

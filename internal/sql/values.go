@@ -64,7 +64,16 @@ func evaluateRows(rows [][]*expression, schema *arrow.Schema, run int, yield fun
 // valuesOfParameters treats each ? as a column, so a whole batch of parameters is converted at
 // once, and not at all where it has the table's types.
 func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table.Source, error) {
-	parameters, err := c.parameterRows()
+	// Expressions cannot convert lists, maps and structs, so those convert as uploads do.
+	opaque := map[int]arrow.DataType{}
+	for _, row := range rows {
+		for column, e := range row {
+			if t := targets[column].Type; e.Kind == syntax.Param && !expr.Orderable(t) {
+				opaque[e.firstMark] = t
+			}
+		}
+	}
+	parameters, err := c.parameterRows(opaque)
 	if err != nil {
 		return table.Source{}, err
 	}

@@ -1,0 +1,178 @@
+package flightsvc
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"flightd/internal/fault"
+)
+
+// flightSQL returns the Flight SQL message that some bytes hold, or nil. The library's own server
+// is not used, because it would copy each batch and trust each upload.
+func flightSQL(text []byte) proto.Message {
+	const typeURLTag = 0x0a
+	var packed anypb.Any
+	if len(text) == 0 || text[0] != typeURLTag || proto.Unmarshal(text, &packed) != nil ||
+		!strings.HasPrefix(string(packed.MessageName()), "arrow.flight.protocol.sql.") {
+		return nil
+	}
+	message, err := packed.UnmarshalNew()
+	if err != nil {
+		return nil
+	}
+	return message
+}
+
+func unsupported(what any) error {
+	if message, ok := what.(proto.Message); ok {
+		what = proto.MessageName(message).Name()
+	}
+	return status.Errorf(codes.Unimplemented, "flightd does not support Flight SQL's %s in this call", what)
+}
+
+// statementOf returns the statement that a command holds, or nil if it is of another kind.
+func statementOf(ctx context.Context, command proto.Message) (*handle, error) {
+	switch command := command.(type) {
+	case *pb.CommandStatementQuery:
+		return &handle{Statement: command.Query, Transaction: string(command.TransactionId)}, nil
+	case *pb.CommandPreparedStatementQuery:
+		return decodeHandle(ctx, command.PreparedStatementHandle)
+	}
+	return nil, nil
+}
+
+// flightSQLInfo answers GetFlightInfo. A statement that changes something runs here, and its
+// ticket holds the outcome, since a client may fetch a ticket twice or never.
+func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDescriptor, command proto.Message) (*flight.FlightInfo, error) {
+	h, err := statementOf(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	if h == nil {
+		rows, err := s.catalog(ctx, command)
+		if err != nil {
+			return nil, err
+		}
+		return oneEndpoint(descriptor, rows.Schema, descriptor.Cmd, -1), nil
+	}
+	result, err := s.run(ctx, h, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	ticket, err := json.Marshal(result.Ticket)
+	return oneEndpoint(descriptor, schemaFor(ctx, result.Schema), ticket, result.Rows), err
+}
+
+func oneEndpoint(descriptor *flight.FlightDescriptor, schema *arrow.Schema, ticket []byte, rows int64) *flight.FlightInfo {
+	return &flight.FlightInfo{
+		FlightDescriptor: descriptor, Schema: serialize(schema), TotalRecords: rows, TotalBytes: -1,
+		Endpoint: []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}},
+	}
+}
+
+// flightSQLSchema answers GetSchema, and runs nothing.
+func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*flight.SchemaResult, error) {
+	h, err := statementOf(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	if h == nil {
+		rows, err := s.catalog(ctx, command)
+		if err != nil {
+			return nil, err
+		}
+		return &flight.SchemaResult{Schema: serialize(rows.Schema)}, nil
+	}
+	signature, err := h.signature(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &flight.SchemaResult{Schema: serialize(schemaFor(ctx, signature.Result))}, nil
+}
+
+// getFlightSQL answers DoGet for the catalog. A statement's ticket is the JSON one.
+func (s *service) getFlightSQL(command proto.Message, stream flight.FlightService_DoGetServer) error {
+	rows, err := s.catalog(stream.Context(), command)
+	if err != nil {
+		return err
+	}
+	return sendRows(stream, rows, nil)
+}
+
+// flightSQLActions lists Flight SQL's actions, whose bodies and results are protobuf.
+var flightSQLActions = []struct {
+	name, description string
+	run               func(context.Context, proto.Message) (proto.Message, error)
+}{
+	{"CreatePreparedStatement", "Flight SQL: check a statement, and return its handle and schemas.", packed(prepare)},
+	{"ClosePreparedStatement", "Flight SQL: nothing, as the server keeps nothing for a handle.", packed(
+		func(context.Context, *pb.ActionClosePreparedStatementRequest) (proto.Message, error) { return nil, nil })},
+	{"BeginTransaction", "Flight SQL: start a transaction, which ends with the connection at the latest.", packed(beginTransaction)},
+	{"EndTransaction", "Flight SQL: commit or roll back.", packed(endTransaction)},
+}
+
+// unsupportedActions are those that drivers try, and can do without once they hear UNIMPLEMENTED.
+var unsupportedActions = strings.Fields("BeginSavepoint EndSavepoint CreatePreparedSubstraitPlan CancelQuery " +
+	"CancelFlightInfo RenewFlightEndpoint SetSessionOptions GetSessionOptions CloseSession")
+
+func packed[In proto.Message](run func(context.Context, In) (proto.Message, error)) func(context.Context, proto.Message) (proto.Message, error) {
+	return func(ctx context.Context, body proto.Message) (proto.Message, error) {
+		request, ok := body.(In)
+		if !ok {
+			return nil, fault.Invalid("the body must be a %s, packed in a protobuf Any", proto.MessageName(request))
+		}
+		return run(ctx, request)
+	}
+}
+
+// doFlightSQLAction reports whether the action is one of Flight SQL's, and then answers it.
+func doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
+	for _, a := range flightSQLActions {
+		if a.name == request.Type {
+			result, err := a.run(stream.Context(), flightSQL(request.Body))
+			if err != nil || result == nil {
+				return true, err
+			}
+			return true, sendPacked(stream, result)
+		}
+	}
+	return slices.Contains(unsupportedActions, request.Type), unsupported(request.Type)
+}
+
+func sendPacked(stream flight.FlightService_DoActionServer, result proto.Message) error {
+	wrapped, err := anypb.New(result)
+	if err != nil {
+		return err
+	}
+	body, err := proto.Marshal(wrapped)
+	if err != nil {
+		return err
+	}
+	return stream.Send(&flight.Result{Body: body})
+}
+
+func beginTransaction(ctx context.Context, _ *pb.ActionBeginTransactionRequest) (proto.Message, error) {
+	token, err := connectionOf(ctx).begin(ctx)
+	return &pb.ActionBeginTransactionResult{TransactionId: []byte(token)}, err
+}
+
+func endTransaction(ctx context.Context, r *pb.ActionEndTransactionRequest) (proto.Message, error) {
+	switch c, token := connectionOf(ctx), string(r.TransactionId); r.Action {
+	case pb.ActionEndTransactionRequest_END_TRANSACTION_COMMIT:
+		return nil, c.end(ctx, token, c.db.Commit)
+	case pb.ActionEndTransactionRequest_END_TRANSACTION_ROLLBACK:
+		return nil, c.rollback(ctx, token)
+	}
+	return nil, fault.Invalid("EndTransaction must say whether to commit or to roll back")
+}

@@ -1,0 +1,133 @@
+package flightsvc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
+	"google.golang.org/protobuf/proto"
+
+	"flightd/internal/fault"
+	"flightd/internal/sql"
+	"flightd/internal/table"
+)
+
+// maxBoundBytes limits the parameters in a handle, which travels in single messages.
+const maxBoundBytes = 2 << 20
+
+// handle is a whole prepared statement. The client keeps it, so a client that vanishes leaves
+// nothing behind, and a handle grants nothing that its statement would not.
+type handle struct {
+	Statement   string `json:"statement"`
+	Transaction string `json:"transaction,omitempty"`
+	// Bound holds the IPC messages of the parameters.
+	Bound []boundMessage `json:"bound,omitempty"`
+}
+
+type boundMessage struct{ Header, Body []byte }
+
+func decodeHandle(ctx context.Context, text []byte) (*handle, error) {
+	h := &handle{}
+	if json.Unmarshal(text, h) != nil {
+		return nil, fault.Invalid("the handle is not one that CreatePreparedStatement made; prepare the statement again")
+	}
+	h.Transaction = connectionOf(ctx).successor(h.Transaction)
+	return h, nil
+}
+
+func (h *handle) signature(ctx context.Context) (sql.Signature, error) {
+	c := connectionOf(ctx)
+	transaction, err := c.transaction(h.Transaction)
+	if err != nil {
+		return sql.Signature{}, err
+	}
+	return c.Prepare(ctx, h.Statement, transaction)
+}
+
+// run runs a statement with rows of parameters or, for nil, with those in its handle.
+func (s *service) run(ctx context.Context, h *handle, rows *table.Source) (_ *sql.Result, err error) {
+	if rows == nil && h.Bound != nil {
+		if rows, err = parameters(&incoming{stream: &replay{h.Bound}, limit: s.db.MaxBatchBytes()}); err != nil {
+			return nil, err
+		}
+	}
+	c := connectionOf(ctx)
+	request := sql.Request{Statement: h.Statement, Rows: rows}
+	if request.Transaction, err = c.transaction(h.Transaction); err != nil {
+		return nil, err
+	}
+	return c.Run(ctx, request)
+}
+
+func prepare(ctx context.Context, r *pb.ActionCreatePreparedStatementRequest) (proto.Message, error) {
+	h := &handle{Statement: r.Query, Transaction: string(r.TransactionId)}
+	signature, err := h.signature(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, field := range signature.Parameters {
+		signature.Parameters[i].Type = parameterType(field.Type)
+	}
+	result := &pb.ActionCreatePreparedStatementResult{
+		ParameterSchema: serialize(arrow.NewSchema(signature.Parameters, nil)), IsUpdate: &signature.Update,
+	}
+	if !signature.Update { // JDBC tells an update by its having no schema.
+		result.DatasetSchema = serialize(schemaFor(ctx, signature.Result))
+	}
+	result.PreparedStatementHandle, err = json.Marshal(h)
+	return result, err
+}
+
+// bind returns the handle with an upload as its parameters. They are checked when they are used.
+func bind(ctx context.Context, text []byte, in *incoming) (proto.Message, error) {
+	h, err := decodeHandle(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	h.Bound = nil
+	for size := 0; ; {
+		data, err := in.receive()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if size += len(data.DataHeader) + len(data.DataBody); size > maxBoundBytes {
+			return nil, fault.Exhausted("a query's parameters may have %d bytes; run an INSERT of more as an update "+
+				"(executemany, executeBatch) or as a bulk ingest", maxBoundBytes)
+		}
+		if len(data.DataHeader) > 0 {
+			h.Bound = append(h.Bound, boundMessage{data.DataHeader, data.DataBody})
+		}
+	}
+	text, err = json.Marshal(h)
+	return &pb.DoPutPreparedStatementResult{PreparedStatementHandle: text}, err
+}
+
+// parameters returns an upload's rows, or nil if it has no columns.
+func parameters(in *incoming) (*table.Source, error) {
+	rows, err := in.source()
+	switch {
+	case err != nil && !in.ended:
+		return nil, err
+	case err != nil || rows.Schema.NumFields() == 0:
+		return nil, in.drain()
+	}
+	return &rows, nil
+}
+
+// replay gives the messages in a handle the checks of an upload.
+type replay struct{ messages []boundMessage }
+
+func (r *replay) Recv() (*flight.FlightData, error) {
+	if len(r.messages) == 0 {
+		return nil, io.EOF
+	}
+	next := r.messages[0]
+	r.messages = r.messages[1:]
+	return &flight.FlightData{DataHeader: next.Header, DataBody: next.Body}, nil
+}
