@@ -10,7 +10,9 @@ test: build .venv/ready
 	go test -race ./...
 	$(PYTHON) -m pytest
 
-test-integration: build spark
+test-integration: build spark bin/weed
+	$(PYTHON) -m benchmarks.seaweed go test -count=1 ./internal/store/remote
+	$(PYTHON) -m benchmarks.seaweed go test -count=1 ./internal/table -run '/s3' -seeds 1
 	$(PYTHON) -m pytest tests/integration
 
 lint: $(GOLANGCI_LINT) .venv/ready
@@ -25,6 +27,10 @@ bench: build .venv/ready
 spark: .venv/ready
 	$(PYTHON) -m pip install --quiet --requirement requirements-spark.txt
 	$(PYTHON) -c 'from benchmarks import delta_spark; delta_spark.jars()'
+
+bin/weed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/bin/seaweedfs --channel conda-forge --override-channels seaweedfs=4.18
+	ln -sf seaweedfs/bin/weed $@
 
 .venv/ready: requirements-dev.txt
 	python3 -m venv .venv

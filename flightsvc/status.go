@@ -29,6 +29,7 @@ var statusCodes = []struct {
 	{fault.ErrExists, codes.AlreadyExists},
 	{fault.ErrUnauthenticated, codes.Unauthenticated},
 	{fault.ErrDenied, codes.PermissionDenied},
+	{fault.ErrUnavailable, codes.Unavailable},
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 }
@@ -51,7 +52,7 @@ func toStatus(err *error) {
 		message = message[:maxStatusBytes/2] + " ... " + message[len(message)-maxStatusBytes/2:]
 	}
 	message = strings.ToValidUTF8(message, "?")
-	if code == codes.Internal || code == codes.DataLoss {
+	if code == codes.Internal || code == codes.DataLoss || code == codes.Unavailable {
 		slog.Error("a call failed", "error", message)
 	}
 	*err = status.Error(code, message)

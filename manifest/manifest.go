@@ -47,6 +47,12 @@ type Identity struct {
 	Name string `cbor:"1,keyasint"`
 	// Leased is above every table and file id that was ever handed out.
 	Leased uint64 `cbor:"2,keyasint"`
+	// Token is drawn for each lease. It tells apart copies of a manifest that took the same one.
+	Token string `cbor:"3,keyasint"`
+	// Marked is the last lease that the store is known to have recorded, and Store says where
+	// the store then was.
+	Marked uint64 `cbor:"4,keyasint"`
+	Store  string `cbor:"5,keyasint"`
 }
 
 // Open loads the manifest in dir, or starts an empty one.
@@ -111,9 +117,19 @@ func (m *Manifest) Identity() Identity {
 
 // Lease durably reserves the count ids below the returned Leased.
 func (m *Manifest) Lease(count uint64) (Identity, error) {
+	return m.changeIdentity(func(i *Identity) { i.Leased, i.Token = i.Leased+count, rand.Text() })
+}
+
+// Mark durably notes that a store has recorded the latest lease.
+func (m *Manifest) Mark(store string) error {
+	_, err := m.changeIdentity(func(i *Identity) { i.Marked, i.Store = i.Leased, store })
+	return err
+}
+
+func (m *Manifest) changeIdentity(change func(*Identity)) (Identity, error) {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	m.identity.Leased += count
+	change(&m.identity)
 	value, err := encode(m.identity)
 	if err == nil {
 		err = m.db.Update(func(txn *badger.Txn) error { return txn.Set(identityKey, value) })

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"flightd/internal/expr"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/skip"
 )
@@ -88,7 +89,7 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 	}
 	window, granted := m.scanner.reserve(p)
 	defer m.scanner.lane.Release(granted)
-	for r, err := range inOrder(m.scanner.pieces(ctx, p), window, func(next piece) (result, error) {
+	for r, err := range parallel.InOrder(m.scanner.toRead(ctx, p, window), window, func(next piece) (result, error) {
 		source := &chunkSource{Scanner: m.scanner, piece: next, remember: m.scanner.chunks != nil}
 		rows, err := source.matches(ctx, m.Filter)
 		return result{next, rows}, err

@@ -7,7 +7,9 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
+	"flightd/internal/store"
 	"flightd/skip"
 )
 
@@ -24,6 +26,17 @@ type Query struct {
 	ReadAll bool
 }
 
+// withFilter returns the query's fields and its filter's, each once.
+func (q Query) withFilter() []expr.Field {
+	fields := slices.Clone(q.Fields)
+	for _, field := range q.Filter.Fields() {
+		if !slices.ContainsFunc(q.Fields, func(f expr.Field) bool { return f.ID == field.ID }) {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
 // candidate is a file that statistics could not rule out.
 type candidate struct {
 	file    *snapshot.File
@@ -33,9 +46,10 @@ type candidate struct {
 // piece is rows [from, to) of a row group that statistics could not rule out.
 type piece struct {
 	candidate
-	reader   *datafile.Reader
-	group    int
-	from, to int64
+	// sieve reads the filter's columns, and reader the others. They are one unless reads are merged.
+	reader, sieve *datafile.Reader
+	group         int
+	from, to      int64
 }
 
 func (p piece) firstRow() int64 { return p.reader.Groups()[p.group].FirstRow }
@@ -67,7 +81,7 @@ func (p *plan) verdict(stats *skip.Stats) skip.Verdict {
 
 // pieces yields the row groups to read, opening files only as it gets to them.
 func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
-	byFile := inOrder(sure(p.files), lookahead(), func(c candidate) (pieces []piece, err error) {
+	byFile := parallel.InOrder(parallel.Sure(p.files), store.Parallelism(s.store, lookahead()), func(c candidate) (pieces []piece, err error) {
 		reader, err := s.open(ctx, c.file)
 		if err != nil {
 			return nil, err
@@ -78,7 +92,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 				verdict = p.verdict(group.Stats)
 			}
 			if verdict != skip.None {
-				pieces = append(pieces, piece{candidate{c.file, verdict}, reader, i, 0, group.Rows})
+				pieces = append(pieces, piece{candidate{c.file, verdict}, reader, reader, i, 0, group.Rows})
 			}
 		}
 		return pieces, ctx.Err()
@@ -146,12 +160,7 @@ func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query
 	for _, c := range p.files {
 		e.RowsInFilesRead += c.file.LiveRows()
 	}
-	withFilter := slices.Clone(q.Fields)
-	for _, field := range q.Filter.Fields() {
-		if !slices.ContainsFunc(q.Fields, func(f expr.Field) bool { return f.ID == field.ID }) {
-			withFilter = append(withFilter, field)
-		}
-	}
+	withFilter := q.withFilter()
 	for next, err := range s.pieces(ctx, p) {
 		if err != nil {
 			return e, err

@@ -3,8 +3,10 @@ package scan
 import (
 	"context"
 	"iter"
+	"runtime"
 
 	"flightd/internal/expr"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -30,7 +32,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, err
 		}
-		b, err := source.batch(ctx, q.Fields)
+		b, err := source.batch(ctx, next.reader, q.Fields)
 		if err != nil || rows == nil {
 			return b, err
 		}
@@ -39,7 +41,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 		return b.Take(rows), nil
 	}
-	for b, err := range inOrder(s.pieces(ctx, p), window, read) {
+	for b, err := range parallel.InOrder(s.toRead(ctx, p, window), window, read) {
 		if err != nil {
 			return err
 		}
@@ -56,15 +58,26 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 	return nil
 }
 
+// lookahead is how many tasks run or wait ahead of their consumer.
+func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
+
 // reserve takes the memory of the row groups that a scan holds at once, and says how many
 // those may be. A scan takes a small part of the lane, so that slow readers leave room.
 func (s *Scanner) reserve(p *plan) (window int, granted int64) {
-	groupBytes := int64(1)
+	groupBytes, most, remote := int64(1), lookahead(), s.store.Remote()
 	for _, c := range p.files {
-		groupBytes = max(groupBytes, p.decodedBytes(c.file)/int64(c.file.Groups))
+		bytes := p.decodedBytes(c.file) / int64(c.file.Groups)
+		if remote {
+			bytes += p.fetchedBytes(c.file)
+		}
+		groupBytes = max(groupBytes, bytes)
+	}
+	// A bare limit is mostly met by the first row groups.
+	if remote && (p.Limit == nil || p.Filter != nil) {
+		most = max(most, remoteLookahead)
 	}
 	share := s.lane.Size() / 4
-	window = int(min(int64(lookahead()), max(2, share/groupBytes)))
+	window = int(min(int64(most), max(2, share/groupBytes)))
 	if bytes := min(share, int64(window)*groupBytes); s.lane.TryReserve(bytes) {
 		return window, bytes
 	}
@@ -97,7 +110,7 @@ func (c *chunkSource) matches(ctx context.Context, filter *expr.Filter) ([]int32
 	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
 		return rows, nil
 	}
-	b, err := c.batch(ctx, filter.Fields())
+	b, err := c.batch(ctx, c.sieve, filter.Fields())
 	if err != nil {
 		return nil, err
 	}

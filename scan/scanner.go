@@ -89,7 +89,7 @@ type chunkSource struct {
 	arrays   []arrow.Array
 }
 
-func (c *chunkSource) batch(ctx context.Context, fields []expr.Field) (vec.Batch, error) {
+func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []expr.Field) (vec.Batch, error) {
 	b := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}
 	var missing []expr.Field
 	var places []int
@@ -99,7 +99,7 @@ func (c *chunkSource) batch(ctx context.Context, fields []expr.Field) (vec.Batch
 		}
 	}
 	if len(missing) > 0 {
-		arrays, err := c.reader.Read(ctx, c.group, missing)
+		arrays, err := reader.Read(ctx, c.group, missing)
 		if err != nil {
 			return b, err
 		}

@@ -21,7 +21,11 @@ func (c *checkCommand) Help() string {
 }
 
 func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
-	checked, err := table.Check(ctx, table.Options{Dir: c.Data})
+	files, err := c.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	checked, err := table.Check(ctx, table.Options{Dir: c.Data, Store: files})
 	if err != nil {
 		return err
 	}

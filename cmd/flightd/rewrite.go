@@ -14,7 +14,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/rewrite"
 	"flightd/internal/snapshot"
-	"flightd/internal/store"
+	"flightd/internal/store/remote"
 	"flightd/internal/table"
 )
 
@@ -37,7 +37,10 @@ func (c *rewriteCommand) Run(ctx context.Context, out io.Writer) error {
 	if err := in.Decode(&started); err != nil {
 		return fmt.Errorf("standard input must start with the outcome of start_task: %w", err)
 	}
-	st := store.NewDisk(cmp.Or(c.Store, started.Store))
+	st, err := remote.Open(ctx, cmp.Or(c.Store, started.Store))
+	if err != nil {
+		return err
+	}
 	ctx, ids := relayedIDs(ctx, in)
 	report, err := rewrite.RunTask(ctx, rewrite.Env{
 		Store: st, Workers: c.Workers,

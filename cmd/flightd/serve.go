@@ -15,12 +15,23 @@ import (
 
 	"flightd/flightsvc"
 	"flightd/internal/budget"
+	"flightd/internal/store"
+	"flightd/internal/store/remote"
 	"flightd/internal/table"
 )
 
 // dataFlags says where the tables are.
 type dataFlags struct {
-	Data string `default:"flightd-data" placeholder:"DIR" help:"Folder of the manifest and the data files (default: ${default})."`
+	Data  string `default:"flightd-data" placeholder:"DIR" help:"Folder of the manifest, and of the data files unless --store is given (default: ${default})."`
+	Store string `placeholder:"URL" help:"Where the data files are: s3://bucket/prefix, or another folder. The usual AWS_* settings apply."`
+}
+
+// openStore returns nil for the data folder itself.
+func (f dataFlags) openStore(ctx context.Context) (store.Store, error) {
+	if f.Store == "" {
+		return nil, nil
+	}
+	return remote.Open(ctx, f.Store)
 }
 
 type serveCommand struct {
@@ -68,6 +79,10 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	options := table.Options{Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, TransactionIdle: c.TransactionIdle}
 	if c.Cache != nil {
 		options.CacheBytes = int64(*c.Cache)
+	}
+
+	if options.Store, err = c.openStore(ctx); err != nil {
+		return err
 	}
 
 	listener, err := net.Listen("tcp", c.Listen)

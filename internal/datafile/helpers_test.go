@@ -38,6 +38,7 @@ func (s *oneFile) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (s *oneFile) Remote() bool  { return false }
 func (s *oneFile) Finish() error { return s.finishErr }
 func (s *oneFile) Abort()        { s.content = nil }
 

@@ -30,6 +30,8 @@ type Reader struct {
 	byID []int32
 	// head is the checksum of the bytes that only Verify reads.
 	head string
+	// extents is nil unless Merged made the reader. They are in file order.
+	extents func() []*extent
 }
 
 // source is a file in a store.
@@ -132,6 +134,11 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []
 		requests = append(requests, request{r.index.chunk(group, column), stored, i})
 	}
 	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.offset, b.offset) })
+	if r.extents != nil {
+		if requests, err = r.readMerged(ctx, group, requests, arrays); err != nil {
+			return nil, err
+		}
+	}
 	for len(requests) > 0 {
 		n := 1
 		for n < len(requests) && requests[n].offset-requests[n-1].end() <= maxGapBytes {
@@ -157,6 +164,12 @@ func (r *Reader) readNeighbours(ctx context.Context, group int, requests []reque
 	if err := r.fetch(ctx, groupName(group), fetched, start); err != nil {
 		return err
 	}
+	return r.decodeAll(ctx, d, group, requests, fetched, arrays)
+}
+
+// decodeAll serves requests, which are in file order, from bytes that start with the first.
+func (r *Reader) decodeAll(ctx context.Context, d *decoder, group int, requests []request, fetched []byte, arrays []arrow.Array) error {
+	start := requests[0].offset
 	for _, q := range requests {
 		stored := fetched[q.offset-start : q.end()-start]
 		if checksum(stored) != q.checksum {

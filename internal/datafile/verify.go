@@ -22,8 +22,12 @@ func Verify(ctx context.Context, st store.Store, f *snapshot.File) (err error) {
 	if err := r.verifyHead(ctx, f); err != nil {
 		return err
 	}
+	reader, run := r, RunOf(f, ExtentBytes)
 	for g, group := range r.Groups() {
-		arrays, err := r.Read(ctx, g, r.index.fields)
+		if st.Remote() && g%run == 0 {
+			reader = r.MergedRun(g, run, r.index.fields)
+		}
+		arrays, err := reader.Read(ctx, g, r.index.fields)
 		if err != nil {
 			return err
 		}

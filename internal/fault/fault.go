@@ -25,6 +25,8 @@ var (
 	ErrExhausted = errors.New("resource exhausted")
 	// ErrCorrupt marks stored data that is damaged or missing.
 	ErrCorrupt = errors.New("data loss")
+	// ErrUnavailable marks a store that does not answer, or refuses the server.
+	ErrUnavailable = errors.New("unavailable")
 )
 
 // marked gives an error a kind and leaves its message alone.
@@ -61,6 +63,9 @@ func Exhausted(format string, args ...any) error { return mark(ErrExhausted, for
 
 // Corrupt formats an ErrCorrupt.
 func Corrupt(format string, args ...any) error { return mark(ErrCorrupt, format, args...) }
+
+// Unavailable formats an ErrUnavailable.
+func Unavailable(format string, args ...any) error { return mark(ErrUnavailable, format, args...) }
 
 // Conflict formats an ErrConflict. Clients match on its "conflict:" prefix, so do not wrap it.
 func Conflict(format string, args ...any) error {

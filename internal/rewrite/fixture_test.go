@@ -35,7 +35,10 @@ type memStore struct {
 	mu          sync.Mutex
 	files       map[string][]byte
 	ops, failAt int
+	remote      bool
 }
+
+func (m *memStore) Remote() bool { return m.remote }
 
 func (m *memStore) do(op func()) error {
 	m.mu.Lock()

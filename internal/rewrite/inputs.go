@@ -28,9 +28,17 @@ type input struct {
 	firstID uint64
 }
 
+// load returns the load of one of the input's row groups.
+func (in input) load(get loader) load {
+	return load{in.Rows / int64(in.Groups), in.PlainBytes / int64(in.Groups), get}
+}
+
 // groups yields a load for each row group of the inputs. A file is opened by the first of its
 // loads to run, and forgotten after the last.
 func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
+	if j.env.Store.Remote() {
+		return j.fetchedGroups(inputs, fields)
+	}
 	return func(yield func(load) bool) {
 		for _, in := range inputs {
 			open := j.opener(in)
@@ -42,7 +50,7 @@ func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
 					}
 					return in.read(ctx, reader, group, fields)
 				}
-				if !yield(load{in.Rows / int64(in.Groups), in.PlainBytes / int64(in.Groups), get}) {
+				if !yield(in.load(get)) {
 					return
 				}
 			}

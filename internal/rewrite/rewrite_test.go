@@ -82,6 +82,7 @@ func TestRandomHistories(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			tb, appendRows := randomTable(t, rng)
+			tb.env.Store.(*memStore).remote = seed%2 == 1
 			for range 4 {
 				for range 1 + rng.IntN(3) {
 					appendRows(1 + rng.IntN(1<<rng.IntN(11)))
@@ -205,8 +206,9 @@ func TestPurgeErasesValuesFromLabels(t *testing.T) {
 }
 
 func TestAFailureLeavesNothing(t *testing.T) {
-	for _, keys := range [][]int{{0}, {}} {
+	for i, keys := range [][]int{{0}, {}, {0}, {}} {
 		tb := newTable(t, []arrow.DataType{arrow.PrimitiveTypes.Int64}, keys...)
+		tb.env.Store.(*memStore).remote = i >= 2
 		tb.Properties.TargetFileBytes, tb.env.MemoryBytes = 2<<10, 1
 		rng := rand.New(rand.NewPCG(1, 1))
 		for range 3 {

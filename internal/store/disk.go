@@ -98,6 +98,12 @@ func (d *Disk) Delete(_ context.Context, name string) error {
 	return unlessMissing(os.Remove(d.Locate(name)))
 }
 
+// Remote implements Store.
+func (d *Disk) Remote() bool { return false }
+
+// AbortUploads implements Store. List sees every unfinished file on a disk.
+func (d *Disk) AbortUploads(context.Context, string) error { return nil }
+
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

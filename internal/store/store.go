@@ -9,14 +9,14 @@ import (
 
 // Store is safe for concurrent use. A missing file gives an error that wraps fs.ErrNotExist.
 type Store interface {
-	// Create starts a file that does not exist yet.
+	// Create starts a file. If the name is taken, it or Finish fails with fs.ErrExist.
 	Create(ctx context.Context, path string) (Writer, error)
 	// Replace starts a file that appears whole at Finish, in place of any of that name. A crash
 	// may leave a file beside it whose name starts with a dot.
 	Replace(ctx context.Context, path string) (Writer, error)
 	// SyncDir makes the names of the finished files in dir survive a crash.
 	SyncDir(ctx context.Context, dir string) error
-	// ReadAt fills all of p or fails.
+	// ReadAt fills all of p or fails: past the end, with io.EOF or io.ErrUnexpectedEOF.
 	ReadAt(ctx context.Context, path string, p []byte, offset int64) error
 	// List returns the files at any depth under dir, which need not exist.
 	List(ctx context.Context, dir string) ([]Entry, error)
@@ -24,6 +24,12 @@ type Store interface {
 	Delete(ctx context.Context, path string) error
 	// Locate returns the name under which other programs find a path.
 	Locate(path string) string
+	// Remote reports whether a call costs far more than its bytes, so that callers should make
+	// few and large ones, many at once.
+	Remote() bool
+	// AbortUploads frees what dead writers left outside List's sight, for the paths that start
+	// with prefix. No live writer may have such a path.
+	AbortUploads(ctx context.Context, prefix string) error
 }
 
 // Writer is a file being written. Its owner ends it with Finish or Abort.
@@ -33,6 +39,14 @@ type Writer interface {
 	Finish() error
 	// Abort removes the file. It does nothing after a successful Finish.
 	Abort()
+}
+
+// Parallelism returns how many calls one job should have under way in st, if local suits a disk.
+func Parallelism(st Store, local int) int {
+	if st.Remote() {
+		return max(local, 32)
+	}
+	return local
 }
 
 // Entry is one listed file.

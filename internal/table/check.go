@@ -45,6 +45,9 @@ func Check(ctx context.Context, options Options) (Checked, error) {
 		return checked, err
 	}
 	defer m.Close()
+	if _, err := newClaim(m, options).verify(ctx); err != nil {
+		return checked, err
+	}
 	for table := range m.Catalog().Tables() {
 		checked.Tables++
 		files, err := readableFiles(m, table)
@@ -96,7 +99,7 @@ func readableFiles(m *manifest.Manifest, table *manifest.Table) (files map[snaps
 func (c *Checked) verify(ctx context.Context, st store.Store, files map[snapshot.FileID]*snapshot.File) (problems []error) {
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(store.Parallelism(st, runtime.GOMAXPROCS(0)))
 	for _, file := range files {
 		c.Files, c.Bytes = c.Files+1, c.Bytes+file.Bytes
 		group.Go(func() (err error) {

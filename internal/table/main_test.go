@@ -10,12 +10,17 @@ import (
 	"google.golang.org/grpc/codes"
 
 	. "flightd/internal/servertest"
+	"flightd/internal/store"
+	"flightd/internal/store/remote/s3test"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // backends holds the stores that the model and the fault tests run on.
-var backends = map[string]Backend{"disk": Disk}
+var backends = map[string]Backend{"disk": Disk, "s3": flakyS3}
+
+// flakyS3 skips the test unless there is an S3 server.
+func flakyS3(t testing.TB, _ string) store.Store { return s3test.Flaky().Open(t, s3test.URL(t)) }
 
 func onEachBackend(t *testing.T, test func(*testing.T, Backend)) {
 	t.Parallel()

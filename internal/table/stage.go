@@ -18,6 +18,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/store"
 	"flightd/internal/vec"
 )
 
@@ -65,7 +66,7 @@ func (j *job) stageFiles(ctx context.Context, table snapshot.TableID, columns []
 		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
 	}
 	s.writers, s.ctx = errgroup.WithContext(ctx)
-	s.writers.SetLimit(runtime.GOMAXPROCS(0))
+	s.writers.SetLimit(store.Parallelism(j.db.store, runtime.GOMAXPROCS(0)))
 	s.quiet = time.AfterFunc(quietFlush, s.lockAndFlush)
 
 	if err = s.take(feed); err != nil {

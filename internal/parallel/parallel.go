@@ -1,18 +1,15 @@
-package scan
+// Package parallel maps a sequence on several goroutines, and keeps its order.
+package parallel
 
 import (
 	"iter"
-	"runtime"
 
 	"flightd/internal/fault"
 )
 
-// lookahead is how many tasks run or wait ahead of their consumer.
-func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
-
-// inOrder maps inputs in parallel, at most window ahead, and yields the results in order.
+// InOrder maps inputs in parallel, at most window ahead, and yields the results in order.
 // It ends at the first error, and leaves no goroutine behind.
-func inOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In) (Out, error)) iter.Seq2[Out, error] {
+func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In) (Out, error)) iter.Seq2[Out, error] {
 	type task struct {
 		out  Out
 		err  error
@@ -53,8 +50,8 @@ func inOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In)
 	}
 }
 
-// sure presents values as inputs that cannot fail.
-func sure[T any](values []T) iter.Seq2[T, error] {
+// Sure presents values as inputs that cannot fail.
+func Sure[T any](values []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, value := range values {
 			if !yield(value, nil) {
