@@ -1,0 +1,190 @@
+// Package input reads Parquet and Arrow files, and folders of them, as one stream of batches
+// with the values that pyarrow reads.
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/fault"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Rows is the rows of some files, under one schema.
+type Rows struct {
+	Schema *arrow.Schema
+	files  []*file
+	// Done counts the files that have been read to their end.
+	Done int
+}
+
+// file is one input. All but a lone pipe are opened twice: for their schema, then for their rows.
+type file struct {
+	path string
+	// held is open from first to last, and is nil for a regular file.
+	held *os.File
+	// stream reads a lone pipe.
+	stream     *decoder
+	schema     *arrow.Schema
+	partitions map[string]string
+	// keys lists those of partitions, outermost first.
+	keys []string
+}
+
+// decoder reads one file.
+type decoder struct {
+	schema *arrow.Schema
+	// next returns io.EOF after the last batch. Each is valid until the next, and its columns cast to schema's.
+	next func() (arrow.RecordBatch, error)
+}
+
+// Open finds the files and reads their schemas. Table is called only if there are Hive-style
+// folders, and returns the schema whose types their values should take, or nil.
+func Open(ctx context.Context, paths []string, table func() (*arrow.Schema, error)) (_ *Rows, err error) {
+	r := &Rows{}
+	defer func() {
+		if err != nil {
+			r.Close()
+		}
+	}()
+	for _, path := range paths {
+		if err := r.add(path); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range r.files {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := f.peek(len(r.files) == 1); err != nil {
+			return nil, f.explain(err)
+		}
+	}
+	r.Schema, err = unite(r.files, table)
+	return r, err
+}
+
+// Files counts the inputs.
+func (r *Rows) Files() int { return len(r.files) }
+
+// Close frees pipes and their copies on disk.
+func (r *Rows) Close() {
+	for _, f := range r.files {
+		if f.held != nil {
+			f.held.Close()
+		}
+	}
+}
+
+// Each passes on every row, in batches that suit a Flight message. It may be called once.
+func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
+	yield = withFreshDictionaries(yield)
+	for _, f := range r.files {
+		var refused error
+		err := f.read(r.Schema, len(r.files) > 1, func(record arrow.RecordBatch) error {
+			refused = yield(record)
+			return refused
+		})
+		if refused != nil {
+			return refused
+		} else if err != nil {
+			return f.explain(err)
+		}
+		r.Done++
+	}
+	return nil
+}
+
+// peek reads the schema. A pipe is copied to disk first, unless it is a lone Arrow stream.
+func (f *file) peek(alone bool) (err error) {
+	defer recoverDamage(&err)
+	if f.held != nil {
+		if f.stream, err = f.settle(alone); err != nil {
+			return err
+		} else if f.stream != nil {
+			f.schema = f.stream.schema
+			return nil
+		}
+	}
+	return f.decode(func(d *decoder) error {
+		f.schema = d.schema
+		return nil
+	})
+}
+
+func (f *file) decode(use func(*decoder) error) (err error) {
+	if f.stream != nil {
+		return use(f.stream)
+	}
+	opened := f.held
+	if opened == nil {
+		if opened, err = os.Open(f.path); err != nil {
+			return err
+		}
+		defer opened.Close()
+	}
+	d, err := f.open(opened)
+	if err != nil {
+		return err
+	}
+	return use(d)
+}
+
+func (f *file) read(schema *arrow.Schema, oneOfMany bool, yield func(arrow.RecordBatch) error) (err error) {
+	defer recoverDamage(&err)
+	return f.decode(func(d *decoder) error {
+		if !d.schema.Equal(f.schema) {
+			return errors.New("its columns changed while it was being read")
+		}
+		fitter := newFitter(f, schema, oneOfMany)
+		for {
+			record, err := d.next()
+			if errors.Is(err, io.EOF) {
+				return fitter.finish()
+			} else if err != nil {
+				return unreadable(err)
+			}
+			if err := fitter.fit(record, yield); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// Name returns a path as a message shows it.
+func Name(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+func (f *file) explain(err error) error {
+	if errors.As(err, new(*os.PathError)) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", Name(f.path), err)
+}
+
+func unreadable(cause any) error {
+	if strings.Contains(fmt.Sprint(cause), "INT96") {
+		return fault.Invalid(`an INT96 timestamp is outside the years 1677 to 2262, which nanoseconds can hold; ` +
+			`load it from Python, with pyarrow.parquet.read_table(path, coerce_int96_timestamp_unit="us")`)
+	}
+	return fault.Invalid("it is damaged, or has something that flightd cannot read (%v); if pyarrow reads it, load it from Python", cause)
+}
+
+// recoverDamage is for arrow-go's readers, which panic on some bad files.
+func recoverDamage(err *error) {
+	if cause := recover(); cause != nil {
+		*err = unreadable(cause)
+	}
+}

@@ -1,0 +1,59 @@
+package input
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/conform"
+	"flightd/internal/fault"
+)
+
+// unite returns a schema with every column of every file, then those that only folders name.
+// Its metadata is the first file's.
+func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema, err error) {
+	var fields []arrow.Field
+	position, holders := map[string]int{}, map[string]int{}
+	for _, f := range files {
+		own := f.schema.Fields()
+		if name, _, _, _ := conform.RangeIndex(f.schema); name != "" && len(files) > 1 {
+			own = append(own, arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Int64, Nullable: true})
+		}
+		for _, field := range own {
+			if len(f.schema.FieldIndices(field.Name)) > 1 {
+				return nil, f.explain(fault.Invalid("two columns have the name %q", field.Name))
+			}
+			holders[field.Name]++
+			if i, seen := position[field.Name]; !seen {
+				position[field.Name], fields = len(fields), append(fields, field)
+			} else if !fields[i].Equal(field) {
+				if fields[i], err = conform.Unite(fields[i], field); err != nil {
+					return nil, f.explain(err)
+				}
+			}
+		}
+	}
+	for i, field := range fields {
+		fields[i].Nullable = field.Nullable || holders[field.Name] < len(files)
+	}
+
+	var keys []string
+	for _, f := range files {
+		for _, key := range f.keys {
+			if holders[key] == 0 && !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	if len(keys) > 0 {
+		existing, err := table()
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			fields = append(fields, arrow.Field{Name: key, Type: partitionType(key, files, existing), Nullable: true})
+		}
+	}
+	metadata := files[0].schema.Metadata()
+	return arrow.NewSchema(fields, &metadata), nil
+}

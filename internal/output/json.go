@@ -1,0 +1,184 @@
+package output
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"unicode/utf16"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/x448/float16"
+
+	"flightd/internal/conform"
+	"flightd/internal/expr"
+	"flightd/internal/vec"
+)
+
+const flushBytes = 64 << 10
+
+// writeJSON writes an object a line. After a failure the last line is not valid JSON.
+func writeJSON(out io.Writer, rows Rows) error {
+	var text []byte
+	err := each(rows, func(record arrow.RecordBatch) error {
+		columns, err := plainColumns(record)
+		if err != nil {
+			return err
+		}
+		encode := objectEncoder(record.Schema().Fields(), columns)
+		for row := range int(record.NumRows()) {
+			if text = append(encode(text, row), '\n'); len(text) > flushBytes {
+				if _, err := out.Write(text); err != nil {
+					return err
+				}
+				text = text[:0]
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		_, _ = out.Write(append(text, "{\n"...)) // The first error is the one to report.
+		return err
+	}
+	_, err = out.Write(text)
+	return err
+}
+
+func plainColumns(record arrow.RecordBatch) (_ []arrow.Array, err error) {
+	columns := make([]arrow.Array, record.NumCols())
+	for i, column := range record.Columns() {
+		if columns[i], err = conform.Cast(column, arrow.Field{Name: record.ColumnName(i), Type: vec.Plain(column.DataType())}, 0); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// An encoder appends one row of a plain array as JSON.
+type encoder func(dst []byte, row int) []byte
+
+func newEncoder(a arrow.Array) encoder {
+	encode := valueEncoder(a)
+	return func(dst []byte, row int) []byte {
+		if isNull(a, row) {
+			return append(dst, "null"...)
+		}
+		return encode(dst, row)
+	}
+}
+
+func isNull(a arrow.Array, row int) bool { return a.IsNull(row) || a.DataType().ID() == arrow.NULL }
+
+// valueEncoder writes a value as a parameter would be given, so that it can go into a filter.
+func valueEncoder(a arrow.Array) encoder {
+	switch a := a.(type) {
+	case *array.String:
+		return func(dst []byte, row int) []byte { return appendString(dst, a.Value(row)) }
+	case *array.Int64:
+		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, a.Value(row), 10) }
+	case *array.Int32:
+		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, int64(a.Value(row)), 10) }
+	case *array.Float64:
+		return func(dst []byte, row int) []byte { return appendFloat(dst, a.Value(row), 64) }
+	case *array.Float32:
+		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(a.Value(row)), 32) }
+	case *array.Float16:
+		return func(dst []byte, row int) []byte {
+			return appendFloat(dst, float64(float16.Frombits(a.Value(row).Uint16()).Float32()), 32)
+		}
+	case *array.Struct:
+		fields := make([]arrow.Array, a.NumField())
+		for i := range fields {
+			fields[i] = a.Field(i)
+		}
+		return objectEncoder(a.DataType().(*arrow.StructType).Fields(), fields)
+	case array.ListLike:
+		return listEncoder(a)
+	}
+	t := a.DataType()
+	if !expr.Orderable(t) { // An interval.
+		return func(dst []byte, row int) []byte { return appendAny(dst, a.GetOneForMarshal(row)) }
+	}
+	return func(dst []byte, row int) []byte { return appendAny(dst, expr.ValueAt(a, row).JSON(t)) }
+}
+
+func objectEncoder(fields []arrow.Field, columns []arrow.Array) encoder {
+	keys, encoders := make([][]byte, len(columns)), make([]encoder, len(columns))
+	for i, column := range columns {
+		keys[i], encoders[i] = append(appendString(nil, fields[i].Name), ':'), newEncoder(column)
+	}
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, '{')
+		for i, encode := range encoders {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = encode(append(dst, keys[i]...), row)
+		}
+		return append(dst, '}')
+	}
+}
+
+func listEncoder(a array.ListLike) encoder {
+	encode := newEncoder(a.ListValues())
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, '[')
+		from, to := a.ValueOffsets(row)
+		for item := from; item < to; item++ {
+			if item > from {
+				dst = append(dst, ',')
+			}
+			dst = encode(dst, int(item))
+		}
+		return append(dst, ']')
+	}
+}
+
+func appendAny(dst []byte, value any) []byte {
+	switch value := value.(type) {
+	case string:
+		return appendString(dst, value)
+	case json.Number:
+		return append(dst, value...)
+	}
+	text, _ := json.Marshal(value) // Integers, bools and structs of them always encode.
+	return append(dst, text...)
+}
+
+// appendFloat keeps a point or an exponent, so that readers take 2.0 for a float.
+func appendFloat(dst []byte, number float64, bits int) []byte {
+	switch size := math.Abs(number); {
+	case math.IsNaN(number) || math.IsInf(number, 0):
+		return appendAny(dst, expr.FloatValue(number).JSON(arrow.PrimitiveTypes.Float64))
+	case size >= 1e16 || size < 1e-6 && size > 0:
+		return strconv.AppendFloat(dst, number, 'e', -1, bits)
+	case number == math.Trunc(number):
+		return append(strconv.AppendFloat(dst, number, 'f', -1, bits), ".0"...)
+	}
+	return strconv.AppendFloat(dst, number, 'f', -1, bits)
+}
+
+// appendString escapes more than JSON asks, as JSON is often read on a terminal.
+func appendString(dst []byte, text string) []byte {
+	dst = append(dst, '"')
+	start := 0
+	for i, r := range text {
+		if r != '"' && r != '\\' && !acts(r) {
+			continue
+		}
+		dst, start = append(dst, text[start:i]...), i+len(string(r))
+		switch r {
+		case '"', '\\':
+			dst = append(dst, '\\', byte(r))
+		case '\n':
+			dst = append(dst, `\n`...)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				dst = fmt.Appendf(dst, `\u%04x`, unit)
+			}
+		}
+	}
+	return append(append(dst, text[start:]...), '"')
+}
