@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.server import Server
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "cli")
 
 names = itertools.count()
 
@@ -44,3 +44,11 @@ def own_server(tmp_path):
     """A server that the test may stop and start."""
     with Server(tmp_path / "data") as running:
         yield running
+
+
+@pytest.fixture
+def cli(server, tmp_path):
+    """The command line, in an empty folder."""
+    from cli import CommandLine  # Only now can pytest rewrite its asserts.
+
+    return CommandLine(server.url, tmp_path)

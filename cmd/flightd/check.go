@@ -17,7 +17,7 @@ type checkCommand struct {
 }
 
 func (c *checkCommand) Help() string {
-	return "It names each damaged thing, and exits with 1 if there is any.\n\nExample:\n\n\tflightd check --data /var/lib/flightd"
+	return "It names each damaged thing, and exits with 1 if there is any.\n\nExample:\n\n\tflightd check --data ./tables"
 }
 
 func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {

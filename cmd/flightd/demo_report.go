@@ -1,40 +1,45 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"text/tabwriter"
+	"slices"
 
 	"github.com/dustin/go-humanize"
+
+	"flightd/internal/output"
 )
 
 // printSurveys shows the table before and after OPTIMIZE.
-func printSurveys(out io.Writer, before, after survey) error {
-	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+func printSurveys(out io.Writer, before, after survey) (err error) {
 	stages := []struct {
 		name string
 		survey
 	}{{"before", before}, {"after", after}}
 
-	fmt.Fprintf(w, "\nScan\t\tmatches\tfiles read\trows read\tbest of %d\n", demoScans)
+	fmt.Fprintln(out)
+	scans := output.NewTable(out, 0, output.Column{Name: "Scan"}, output.Column{},
+		number("matches"), number("files read"), number("rows read"), number(fmt.Sprint("best of ", demoScans)))
 	for i, label := range demoFilters {
 		for _, stage := range stages {
 			s := stage.scans[i]
-			fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d\t%.1f%%\t%.1f ms\n", label, stage.name, humanize.Comma(s.matches),
-				s.FilesRead, s.FilesTotal, 100*float64(s.RowsRead)/float64(s.RowsTotal), 1000*s.took.Seconds())
+			err = errors.Join(err, scans.Add(label, stage.name, humanize.Comma(s.matches), fmt.Sprintf("%d of %d", s.FilesRead, s.FilesTotal),
+				fmt.Sprintf("%.1f%%", 100*float64(s.RowsRead)/float64(s.RowsTotal)), fmt.Sprintf("%.1f ms", 1000*s.took.Seconds())))
 			label = ""
 		}
 	}
+	err = errors.Join(err, scans.Flush())
 
-	fmt.Fprint(w, "\nQuality\t\tdepth\tideal\tmax\tcoverage\toverlap\tskipping\trecommended\n")
+	fmt.Fprintln(out)
+	scores := output.NewTable(out, 0, slices.Concat([]output.Column{{Name: "Quality"}, {}}, scoreColumns, []output.Column{{Name: "recommended"}})...)
 	for i, label := range demoKeys {
 		for _, stage := range stages {
-			q := stage.quality.Columns[i]
-			fmt.Fprintf(w, "%s\t%s\t%.1f\t%.1f\t%d\t%.0f%%\t%.2f\t%.2f\t%s\n", label, stage.name, *q.AvgDepth, *q.IdealDepth,
-				*q.MaxDepth, *q.AvgCoveragePct, *q.OverlapRatio, *q.SkippingEffectiveness, stage.quality.Recommended)
-			label = ""
+			row := slices.Concat([]string{label, stage.name}, scoreCells(stage.quality.Columns[i]), []string{stage.quality.Recommended})
+			err, label = errors.Join(err, scores.Add(row...)), ""
 		}
 	}
-	fmt.Fprint(w, "\nDepth is the number of files whose range holds a typical value. Run a server with: flightd serve\n")
-	return w.Flush()
+	err = errors.Join(err, scores.Flush())
+	fmt.Fprint(out, "\nDepth is the number of files whose range holds a typical value. Run a server with: flightd serve\n")
+	return err
 }

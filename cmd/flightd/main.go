@@ -3,9 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -16,19 +19,68 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" help:"Load, scan, OPTIMIZE and scan again, with no set-up."`
 	Check   checkCommand   `cmd:"" help:"Verify the manifest and every data file of a stopped server."`
 	Rewrite rewriteCommand `cmd:"" help:"Run one task of an OPTIMIZE against the store, as Spark's executors do."`
+
+	Put      putCommand      `cmd:"" help:"Load Parquet or Arrow into a table, as one commit."`
+	Get      getCommand      `cmd:"" help:"Show a table's rows, or save them as Parquet, Arrow or JSON lines."`
+	SQL      sqlCommand      `cmd:"" help:"Run SQL, or open a shell."`
+	Tables   tablesCommand   `cmd:"" help:"List the tables."`
+	Optimize optimizeCommand `cmd:"" help:"Cluster a table's new rows and merge its small files."`
+	Quality  qualityCommand  `cmd:"" help:"Report how well a table is clustered."`
+	Picture  pictureCommand  `cmd:"" help:"Draw a table's files as SVG."`
+
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print the script that makes Tab work in bash, zsh or fish."`
+	Complete   completeCommand   `cmd:"" hidden:"" passthrough:""`
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal kills at once.
 	context.AfterFunc(ctx, stop)
-	command := kong.Parse(new(commands),
+	parser := kong.Must(new(commands),
 		kong.Name("flightd"),
 		kong.Description("A table store that speaks Arrow Flight, clusters its rows and skips what a scan does not need."),
-		kong.DefaultEnvars("FLIGHTD"),
+		kong.PostBuild(nameVariables),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.BindTo(os.Stdout, (*io.Writer)(nil)),
-		kong.UsageOnError(),
 	)
-	command.FatalIfErrorf(command.Run())
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err == nil {
+		err = command.Run()
+	}
+	if err != nil && ctx.Err() != nil && !errors.As(err, new(failure)) {
+		err = errInterrupted
+	}
+	if err != nil {
+		os.Exit(report(os.Stderr, err))
+	}
 }
+
+// nameVariables gives each flag a variable. That of serve's --data is FLIGHTD_DATA, but that of
+// put's --mode is FLIGHTD_PUT_MODE: a filter or a mode set for one command must not reach another.
+// The tag env:"-" keeps a flag apart from serve's of the same name.
+func nameVariables(k *kong.Kong) error {
+	commands := k.Model.Children
+	serve := commands[slices.IndexFunc(commands, func(command *kong.Node) bool { return command.Name == "serve" })]
+	for _, command := range commands {
+		for _, flag := range command.Flags {
+			name, apart := "FLIGHTD_"+flag.Name, slices.Equal(flag.Envs, []string{"-"})
+			if apart || !slices.ContainsFunc(serve.Flags, func(own *kong.Flag) bool { return own.Name == flag.Name }) {
+				name = "FLIGHTD_" + command.Name + "_" + flag.Name
+			}
+			if apart || len(flag.Envs) == 0 {
+				flag.Envs = []string{strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
+				flag.Tag.Envs = flag.Envs
+			}
+		}
+	}
+	return nil
+}
+
+// examples ends a command's help.
+func examples(lines ...string) string { return "Examples:\n\n\t" + strings.Join(lines, "\n\t") }

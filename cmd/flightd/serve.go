@@ -57,7 +57,7 @@ func (s *size) UnmarshalText(text []byte) error {
 }
 
 func (c *serveCommand) Help() string {
-	return "Example:\n\n\tflightd serve --data /var/lib/flightd --memory 2GiB"
+	return "Example:\n\n\tflightd serve --data ./tables --memory 2GiB"
 }
 
 func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {

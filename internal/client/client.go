@@ -8,14 +8,12 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"math"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 )
 
 // Object is a JSON command, ticket or action body.
@@ -23,14 +21,6 @@ type Object = map[string]any
 
 // Client is safe for concurrent use.
 type Client struct{ flight.Client }
-
-// Dial returns a client of the server at host:port.
-func Dial(address string) (*Client, error) {
-	c, err := flight.NewClientWithMiddleware(address, nil, nil,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-	return &Client{c}, err
-}
 
 // EncodeSchema returns a schema as create_table takes it.
 func EncodeSchema(schema *arrow.Schema) string {
@@ -81,6 +71,36 @@ func (c *Client) Get(ctx context.Context, ticket any) (*flight.Reader, error) {
 		return nil, err
 	}
 	return flight.NewRecordReader(stream)
+}
+
+// Schema returns a table's columns.
+func (c *Client) Schema(ctx context.Context, table string) (*arrow.Schema, error) {
+	result, err := c.GetSchema(ctx, &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{table}})
+	if err != nil {
+		return nil, err
+	}
+	return flight.DeserializeSchema(result.Schema, memory.DefaultAllocator)
+}
+
+// Listing is a table as ListFlights shows it.
+type Listing struct {
+	Table string `json:"table"`
+	Rows  int64  `json:"rows"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Tables lists every table, in order of name.
+func (c *Client) Tables(ctx context.Context) (tables []Listing, err error) {
+	infos, err := c.ListFlights(ctx, &flight.Criteria{})
+	for err == nil {
+		var info *flight.FlightInfo
+		if info, err = infos.Recv(); errors.Is(err, io.EOF) {
+			return tables, nil
+		} else if err == nil {
+			tables = append(tables, Listing{strings.Join(info.GetFlightDescriptor().GetPath(), "."), info.TotalRecords, info.TotalBytes})
+		}
+	}
+	return nil, err
 }
 
 // Upload is a DoPut under way. It commits at Finish, and not if its context ends first.

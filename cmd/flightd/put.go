@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"flightd/internal/client"
+	"flightd/internal/input"
+	"flightd/internal/output"
+)
+
+type putCommand struct {
+	Table string   `arg:"" help:"The table. A missing one is created."`
+	Paths []string `arg:"" optional:"" name:"path" help:"Parquet files, Arrow files or streams, or folders of them. - or none is standard input."`
+
+	Mode string   `short:"m" enum:"append,overwrite,overwrite_partitions,upsert" default:"append" help:"append, overwrite (all rows, or those of --where), overwrite_partitions (those written) or upsert."`
+	On   []string `placeholder:"COLUMN" help:"The key of an upsert."`
+	filterFlags
+	AddColumns      bool   `help:"Add the columns that the table lacks."`
+	ReplaceSchema   bool   `help:"With a whole overwrite, take the input's columns and types."`
+	ExpectedVersion *int64 `placeholder:"N" help:"Conflict if the table changed after this version. 0 expects it to be missing."`
+	Note            string `placeholder:"TEXT" help:"Text for the table's history."`
+	RequestID       string `placeholder:"ID" help:"A repeat with the same id writes nothing."`
+	JSON            bool   `help:"Print the outcome as JSON."`
+	serverFlags
+}
+
+func (c *putCommand) Help() string {
+	return "A failure or an interruption commits nothing. Folders named key=value become columns.\n\n" + examples(
+		"flightd put sales sales.parquet",
+		"flightd put sales exports/ --mode overwrite",
+		"flightd put sales changes.arrow --mode upsert --on order_id",
+		"flightd get sales --format arrow | flightd put backup",
+	)
+}
+
+func (c *putCommand) Run(ctx context.Context, out io.Writer) error {
+	if len(c.Paths) == 0 {
+		c.Paths = []string{input.Stdin}
+	}
+	if slices.Contains(c.Paths, input.Stdin) && widthOf(os.Stdin) > 0 {
+		return failure{exitUsage, "name the files to load, or pipe one in", "See flightd put --help."}
+	}
+	var written client.Written
+	err := c.with(func(flightd *client.Client) (err error) {
+		written, err = c.load(ctx, flightd)
+		return err
+	})
+	if foreign, ok := errors.AsType[*input.Foreign](err); ok {
+		return c.refer(foreign)
+	}
+	switch {
+	case err != nil:
+	case c.JSON:
+		err = json.NewEncoder(out).Encode(written)
+	case written.Replayed:
+		_, err = fmt.Fprintf(out, "This request already wrote %s to %s, as version %d.\n", output.Count(written.Rows, "row"), c.Table, written.Version)
+	default:
+		_, err = fmt.Fprintf(out, "Wrote %s to %s, as version %d.\n", output.Count(written.Rows, "row"), c.Table, written.Version)
+	}
+	return err
+}
+
+func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.Written, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	id := cmp.Or(c.RequestID, rand.Text())
+	var upload *client.Upload
+	bar := newProgressBar("Writing " + c.Table)
+	defer bar.close()
+	err := interruptible(ctx, func() error {
+		rows, err := input.Open(ctx, c.Paths, func() (*arrow.Schema, error) { return c.existing(ctx, flightd) })
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		upload, err = flightd.Put(ctx, c.request(c.Table, client.Object{
+			"mode": c.Mode, "on": c.On, "add_columns": c.AddColumns, "replace_schema": c.ReplaceSchema,
+			"expected_version": c.ExpectedVersion, "note": c.Note, "request_id": id,
+		}), rows.Schema)
+		if err != nil {
+			return err
+		}
+		var sent int64
+		return rows.Each(func(record arrow.RecordBatch) error {
+			sent += record.NumRows()
+			bar.show(sent, int64(rows.Done), int64(rows.Files()))
+			return upload.Write(record)
+		})
+	})
+	if err != nil {
+		return client.Written{}, err
+	}
+	written, err := upload.Finish()
+	if f, ok := errors.AsType[failure](c.explain(err)); ok && (f.code == exitUnreachable || f.code == exitInterrupted) {
+		f.advice = "The rows may have been committed. To have them once, repeat the command with --request-id " + id
+		return written, f
+	}
+	return written, err
+}
+
+// existing returns the columns that the rows must fit, or nil.
+func (c *putCommand) existing(ctx context.Context, flightd *client.Client) (*arrow.Schema, error) {
+	schema, err := flightd.Schema(ctx, c.Table)
+	if c.ReplaceSchema || status.Code(err) == codes.NotFound {
+		return nil, nil
+	}
+	return schema, err
+}
+
+// refer gives the line of Python that does what the command was asked to.
+func (c *putCommand) refer(foreign *input.Foreign) error {
+	module, data := foreign.Python()
+	arguments := []string{data}
+	add := func(given bool, key string, value any) {
+		if text, _ := json.Marshal(value); given { // The values are strings, numbers and JSON.
+			arguments = append(arguments, key+"="+string(text))
+		}
+	}
+	add(c.On != nil, "on", c.On)
+	add(c.Where != nil, "where", c.Where)
+	add(c.ExpectedVersion != nil, "expected_version", c.ExpectedVersion)
+	add(c.Note != "", "note", c.Note)
+	add(c.RequestID != "", "request_id", c.RequestID)
+	if params, _ := json.Marshal(c.params()); c.Param != nil {
+		module, arguments = module+", json", append(arguments, fmt.Sprintf("params=json.loads(%q)", params))
+	}
+	if c.AddColumns {
+		arguments = append(arguments, "add_columns=True")
+	}
+	if c.ReplaceSchema {
+		arguments = append(arguments, "replace_schema=True")
+	}
+	server := strconv.Quote(c.Server)
+	if c.TLSCA != "" {
+		server += ", tls_root_certs=" + strconv.Quote(c.TLSCA)
+	}
+	return failure{
+		exitFailed, fmt.Sprintf("%s is %s. Load it from Python:", input.Name(foreign.Path), foreign.Kind),
+		fmt.Sprintf("import flightd, %s; flightd.connect(%s).table(%q).%s(%s)", module, server, c.Table, c.Mode, strings.Join(arguments, ", ")),
+	}
+}
