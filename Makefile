@@ -1,10 +1,24 @@
 PYTHON := .venv/bin/python
 GOLANGCI_LINT := bin/golangci-lint-v2.15.0
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DIST ?= dist
 
-.PHONY: build test test-integration lint bench spark
+.PHONY: build dist test test-integration lint bench spark
 
 build:
 	go build -o bin/flightd ./cmd/flightd
+
+dist:
+	set -e; for platform in $(PLATFORMS); do \
+		name=flightd-$(VERSION)-$$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
+			go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o "$(DIST)/$$name/flightd" ./cmd/flightd; \
+		cp -R LICENSE $(wildcard README.md) docs "$(DIST)/$$name"; \
+		tar -C "$(DIST)" -czf "$(DIST)/$$name.tar.gz" $$name; \
+		rm -r "$(DIST)/$$name"; \
+	done
+	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) flightd-$(VERSION)-*.tar.gz > SHA256SUMS
 
 test: build .venv/ready
 	go test -race ./...
