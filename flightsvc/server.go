@@ -5,6 +5,7 @@ package flightsvc
 import (
 	"context"
 	"net"
+	"runtime"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -41,6 +42,7 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.StaticStreamWindowSize(2<<20),
 		grpc.StaticConnWindowSize(16<<20),
 		grpc.WaitForHandlers(true),
+		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
 		grpc.StatsHandler(connections{db}),
 	)
 	stubs.RegisterFlightServiceServer(gate{server, options}, &service{db: db, actions: actions(db)})

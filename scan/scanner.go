@@ -122,7 +122,7 @@ func (c *chunkSource) known(field expr.Field) arrow.Array {
 		return nil
 	}
 	// The column may have been widened since it was cached.
-	if a, ok := c.chunks.GetIfPresent(c.key(field)); ok && arrow.TypeEqual(a.DataType(), field.Type) {
+	if a, ok := c.chunks.GetIfPresent(c.key(field)); ok && (a.DataType() == field.Type || arrow.TypeEqual(a.DataType(), field.Type)) {
 		return a
 	}
 	return nil

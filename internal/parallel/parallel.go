@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"iter"
+	"sync"
 
 	"flightd/internal/fault"
 )
@@ -10,22 +11,11 @@ import (
 // InOrder maps inputs in parallel, at most window ahead, and yields the results in order.
 // It ends at the first error, and leaves no goroutine behind.
 func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In) (Out, error)) iter.Seq2[Out, error] {
-	type task struct {
-		out  Out
-		err  error
-		done chan struct{}
-	}
 	return func(yield func(Out, error) bool) {
-		var running []*task
-		defer func() {
-			for _, t := range running {
-				<-t.done
-			}
-		}()
+		p := &pool[In, Out]{work: work, queue: make(chan *task[In, Out], window)}
+		defer p.stop()
 		yieldFirst := func() bool {
-			t := running[0]
-			running[0], running = nil, running[1:]
-			<-t.done
+			t := p.finishFirst()
 			return yield(t.out, t.err) && t.err == nil
 		}
 		for input, err := range inputs {
@@ -34,20 +24,76 @@ func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In)
 				yield(none, err)
 				return
 			}
-			t := &task{done: make(chan struct{})}
-			running = append(running, t)
-			go func() {
-				defer close(t.done)
-				defer fault.Recover(&t.err)
-				t.out, t.err = work(input)
-			}()
-			if len(running) >= window && !yieldFirst() {
+			if p.add(input); len(p.open) >= window && !yieldFirst() {
 				return
 			}
 		}
-		for len(running) > 0 && yieldFirst() {
+		for len(p.open) > 0 && yieldFirst() {
 		}
 	}
+}
+
+type task[In, Out any] struct {
+	in   In
+	out  Out
+	err  error
+	done chan struct{}
+}
+
+// pool reuses its goroutines, and its consumer works too: a small task costs less than waking
+// a goroutine and growing its stack.
+type pool[In, Out any] struct {
+	work  func(In) (Out, error)
+	queue chan *task[In, Out]
+	// open holds the tasks whose results are not taken yet, in order.
+	open    []*task[In, Out]
+	started int
+	workers sync.WaitGroup
+}
+
+func (p *pool[In, Out]) add(input In) {
+	t := &task[In, Out]{in: input, done: make(chan struct{})}
+	p.open = append(p.open, t)
+	p.queue <- t
+	if len(p.open) > p.started+1 {
+		p.started++
+		p.workers.Go(func() {
+			for t := range p.queue {
+				p.run(t)
+			}
+		})
+	}
+}
+
+func (p *pool[In, Out]) run(t *task[In, Out]) {
+	defer close(t.done)
+	defer fault.Recover(&t.err)
+	t.out, t.err = p.work(t.in)
+}
+
+func (p *pool[In, Out]) finishFirst() *task[In, Out] {
+	first := p.open[0]
+	p.open[0], p.open = nil, p.open[1:]
+	for {
+		select {
+		case <-first.done:
+			return first
+		default:
+		}
+		select {
+		case <-first.done:
+		case t := <-p.queue:
+			p.run(t)
+		}
+	}
+}
+
+// stop drops the tasks that have not started, and waits for the rest.
+func (p *pool[In, Out]) stop() {
+	close(p.queue)
+	for range p.queue {
+	}
+	p.workers.Wait()
 }
 
 // Sure presents values as inputs that cannot fail.

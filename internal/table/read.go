@@ -19,6 +19,8 @@ const (
 	// A message stays under gRPC's usual limit of 4 MiB, with room for its header.
 	maxMessageBytes = 3 << 20
 	maxMessageRows  = 1 << 17
+	// A message costs about as much as copying this many bytes for each of its columns, and a few more.
+	columnCopyBytes = 16 << 10
 	// viewGrowth is how much larger than a plain array its declared form can be.
 	viewGrowth   = 4
 	maxEndpoints = 4096
@@ -228,8 +230,9 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 		empty = false
 		return present(b)
 	}}
+	messages.EnoughBytes = int64(len(s.query.Fields)+4) * columnCopyBytes
 	for i, field := range s.query.Fields {
-		if !arrow.TypeEqual(field.Type, s.Schema().Field(i).Type) {
+		if declared := s.Schema().Field(i).Type; declared != field.Type && !arrow.TypeEqual(declared, field.Type) {
 			messages.MaxBytes = maxMessageBytes / viewGrowth
 		}
 	}

@@ -28,6 +28,9 @@ func (b Batch) mapColumns(rows int, f func(arrow.Array) arrow.Array) Batch {
 
 // Slice returns the rows in [from, to) without copying them.
 func (b Batch) Slice(from, to int) Batch {
+	if from == 0 && to == b.Rows {
+		return b
+	}
 	return b.mapColumns(to-from, func(a arrow.Array) arrow.Array { return Slice(a, from, to) })
 }
 

@@ -5,7 +5,9 @@ package vec
 type Packer struct {
 	MaxRows  int
 	MaxBytes int64
-	Emit     func(Batch) error
+	// EnoughBytes, if set, is a size at which a batch is not worth copying to join it to others.
+	EnoughBytes int64
+	Emit        func(Batch) error
 
 	held  []Batch
 	rows  int
@@ -16,13 +18,14 @@ type Packer struct {
 func (p *Packer) Add(b Batch) error {
 	for piece := range b.Split(p.MaxRows, p.MaxBytes) {
 		bytes := piece.Bytes()
-		if p.rows+piece.Rows > p.MaxRows || p.bytes+bytes > p.MaxBytes {
+		enough := p.EnoughBytes > 0 && bytes >= p.EnoughBytes
+		if enough || p.rows+piece.Rows > p.MaxRows || p.bytes+bytes > p.MaxBytes {
 			if err := p.Flush(); err != nil {
 				return err
 			}
 		}
 		p.held, p.rows, p.bytes = append(p.held, piece), p.rows+piece.Rows, p.bytes+bytes
-		if piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
+		if enough || piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
 			if err := p.Flush(); err != nil {
 				return err
 			}
