@@ -54,7 +54,8 @@ def test_create_has_the_types_keys_and_properties(sql, server, name):
     outcome = sql.act("""CREATE TABLE dbo.$t (a BIGINT NOT NULL, date DATE, "c d" DECIMAL(10,2), e VARCHAR(9),
         f TIMESTAMP WITH TIME ZONE, g ARRAY<DOUBLE PRECISION>, h STRUCT<x: INT, y MAP<STRING, BOOLEAN>>,
         i timestamp(ms, Europe/Paris), j INTERVAL)
-        CLUSTER BY (a, h.x) PARTITIONED BY (date) TBLPROPERTIES ('layout' = 'hilbert', max_cube_bytes = 1e6);""")
+        CLUSTER BY (a, h.x) PARTITIONED BY (date)
+        TBLPROPERTIES ('layout' = 'hilbert', max_cube_bytes = 1e6);""")
     assert outcome == {"version": 1}
     assert server.get(f"dbo.{name}").schema == pa.schema(
         [

@@ -54,7 +54,7 @@ func (p *parser) item() (it item) {
 	}
 	if !p.phrase("COUNT", "(", "*", ")") {
 		it.value = p.expression()
-		it.text = strings.TrimSpace(p.statement.text[it.offset:it.value.to])
+		it.text = strings.TrimSpace(p.text[it.offset:it.value.to])
 	}
 	if it.count = it.value == nil || countsNumber(it.value.Node); it.count {
 		it.text, it.value = "count", nil

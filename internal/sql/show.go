@@ -82,7 +82,8 @@ type description struct {
 func (p *parser) describe() (command, form) {
 	shown := columnList
 	// Each of these words may also be the name of the table.
-	if ahead := *p.Parser; isName(ahead.Next()) && isName(ahead.Next()) && !ahead.Peek().Is("AS") {
+	ahead := *p.Parser
+	if first, second := ahead.Next(), ahead.Next(); isName(first) && isName(second) && !ahead.Peek().Is("AS") {
 		aspect := p.oneOf("TABLE", "DETAIL", "HISTORY", "CLUSTERING")
 		shown = map[string]form{"TABLE": columnList, "DETAIL": detail, "HISTORY": history, "CLUSTERING": clustering}[aspect]
 	}

@@ -40,7 +40,6 @@ def test_the_documented_example(java, own_server, tmp_path):
     [example] = re.findall(r"```java\n(.*?)```", (HERE.parents[1] / "docs" / "sql.md").read_text(), re.S)
     body = example.replace("127.0.0.1:8815", own_server.url.removeprefix("grpc://"))
     source = tmp_path / "Example.java"
-    source.write_text(
-        f"import java.sql.*; class Example {{ public static void main(String[] a) throws Exception {{ {body} }} }}"
-    )
+    main = f"public static void main(String[] args) throws Exception {{ {body} }}"
+    source.write_text(f"import java.sql.*; class Example {{ {main} }}")
     assert subprocess.check_output([*java, source], text=True, timeout=300) == "7\n"

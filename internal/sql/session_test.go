@@ -1,0 +1,111 @@
+package sql
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/stretchr/testify/require"
+
+	"flightd/internal/auth"
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// start returns a session with the tables t and u, and the owner's context.
+func start(t testing.TB) (context.Context, *Session) {
+	ctx := auth.With(context.Background(), auth.Owner)
+	db, err := table.Open(ctx, table.Options{Dir: t.TempDir(), MemoryBytes: 256 << 20})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	s := NewSession(db)
+	for _, text := range []string{
+		"CREATE TABLE t (a INT, b STRING, c DATE, p INT, q DOUBLE) PARTITIONED BY (p, q)",
+		"CREATE TABLE u AS SELECT 1 AS a",
+	} {
+		_, err := s.Run(ctx, Request{Statement: text})
+		require.NoError(t, err)
+	}
+	return ctx, s
+}
+
+func TestPrepareFindsTheTypesOfParameters(t *testing.T) {
+	ctx, s := start(t)
+	for text, want := range map[string]string{
+		"SELECT ? FROM t VERSION AS OF ? x WHERE ? < x.c AND a IN (?, ?) LIMIT ?":    "utf8 int64 date32 int32 int32 int64",
+		"DELETE FROM t WHERE ? OR b LIKE ? OR a + ? > ? OR c = CAST(? AS DATE)":      "bool utf8 int32 int32 utf8",
+		"UPDATE t SET c = ?, q = coalesce(?, 1) WHERE q BETWEEN ? AND ?":             "date32 float64 float64 float64",
+		"INSERT INTO t PARTITION (q = ?) (c, a) VALUES (?, ?), (NULL, ?)":            "float64 date32 int32 int32",
+		"INSERT INTO t (c, a) SELECT ?, a FROM u WHERE a = ?":                        "date32 int64",
+		"CREATE TABLE fresh AS SELECT * FROM t TIMESTAMP AS OF ? WHERE lower(b) = ?": "timestamp utf8",
+	} {
+		signature, err := s.Prepare(ctx, text, "")
+		require.NoError(t, err, text)
+		var types []string
+		for _, field := range signature.Parameters {
+			types = append(types, field.Type.Name())
+		}
+		require.Equal(t, want, strings.Join(types, " "), text)
+	}
+}
+
+func TestEveryTableOfAStatementNeedsItsRight(t *testing.T) {
+	ctx, s := start(t)
+	ctx = auth.With(ctx, &auth.Principal{Grants: auth.Grants{Write: []string{"t"}}})
+	for _, text := range []string{"INSERT INTO t (a) SELECT a FROM u", "DESCRIBE u", "DELETE FROM u"} {
+		_, err := s.Run(ctx, Request{Statement: text})
+		require.ErrorIs(t, err, fault.ErrDenied, text)
+	}
+	_, err := s.Prepare(ctx, "SELECT * FROM u", "")
+	require.ErrorIs(t, err, fault.ErrDenied)
+}
+
+// FuzzRun requires of any text a result whose batches fit its schema, or an error for the user.
+func FuzzRun(f *testing.F) {
+	for _, c := range accepted {
+		f.Add(c.text)
+	}
+	ctx, s := start(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		transaction, err := s.db.Begin(ctx)
+		require.NoError(t, err)
+		defer func() {
+			_, err := s.db.Rollback(ctx, table.EndRequest{Transaction: transaction})
+			require.NoError(t, err)
+		}()
+		signature, err := s.Prepare(ctx, text, transaction)
+		var result *Result
+		if err == nil {
+			params := slices.Repeat([]json.RawMessage{[]byte("1")}, len(signature.Parameters))
+			result, err = s.Run(ctx, Request{Statement: text, Options: Options{Params: params, Transaction: transaction}})
+		}
+		if err == nil {
+			defer result.Close()
+			require.Equal(t, signature.Result.NumFields(), result.Schema.NumFields())
+			err = result.Each(func(batch arrow.RecordBatch) error {
+				require.True(t, batch.Schema().Equal(result.Schema))
+				return nil
+			})
+		}
+		kinds := []error{nil, fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrExhausted}
+		require.True(t, slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), err)
+	})
+}
+
+func BenchmarkInsertValues(b *testing.B) {
+	ctx, s := start(b)
+	rows := make([]string, 10_000)
+	for i := range rows {
+		rows[i] = fmt.Sprintf("(%d, 'row %d', '2025-01-31', 1, 0.5)", i, i)
+	}
+	request := Request{Statement: "INSERT INTO t VALUES " + strings.Join(rows, ", ")}
+	for b.Loop() {
+		_, err := s.Run(ctx, request)
+		require.NoError(b, err)
+	}
+}
