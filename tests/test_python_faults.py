@@ -158,3 +158,5 @@ def test_token_and_root_certificates(tmp_path, monkeypatch):
             flightd.connect(url, retries=0).tables()
         with pytest.raises(flightd.InvalidError, match="not encrypted"):
             flightd.connect(url.replace("+tls", ""), tls_root_certs=cert)
+        monkeypatch.setenv("FLIGHTD_TLS_CA", str(cert))
+        assert flightd.connect(url).tables() == []

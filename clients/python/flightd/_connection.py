@@ -32,6 +32,8 @@ def connect(
     path. A call that cannot reach the server is repeated up to `retries` times.
     """
     url = url or os.environ.get("FLIGHTD_URL") or DEFAULT_URL
+    if url.startswith("grpc+tls://"):
+        tls_root_certs = tls_root_certs or os.environ.get("FLIGHTD_TLS_CA") or None
     if isinstance(tls_root_certs, str) and "-----BEGIN" in tls_root_certs:
         tls_root_certs = tls_root_certs.encode()
     elif isinstance(tls_root_certs, str | Path):
