@@ -85,6 +85,7 @@ func (s *service) DoAction(request *flight.Action, stream flight.FlightService_D
 	if err != nil {
 		return err
 	}
+	nameCall(stream.Context(), s.actions[i].name)
 	send := func(result any) error {
 		body, err := json.Marshal(result)
 		if err != nil {

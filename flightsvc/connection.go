@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/stats"
 
+	"flightd/internal/auth"
 	"flightd/internal/fault"
 	"flightd/internal/sql"
 	"flightd/internal/table"
@@ -17,7 +18,7 @@ import (
 
 const maxOpenTransactions = 1000
 
-// connection is the state that lasts as long as a client's TCP connection. Cookies would outlive
+// connection is the state that lasts as long as a caller's TCP connection. Cookies would outlive
 // it, but pyarrow, ADBC and JDBC do not all keep them.
 type connection struct {
 	*sql.Session
@@ -125,20 +126,36 @@ func (c *connection) close() {
 
 type connectionKey struct{}
 
-func connectionOf(ctx context.Context) *connection { return ctx.Value(connectionKey{}).(*connection) }
+// socket holds a TCP connection's state for each caller, as a proxy may carry several on one.
+type socket struct {
+	db      *table.DB
+	callers sync.Map
+}
+
+func connectionOf(ctx context.Context) *connection {
+	s := ctx.Value(connectionKey{}).(*socket)
+	caller, _ := auth.Caller(ctx) // The gate lets no call through without one.
+	c, known := s.callers.Load(caller.ID)
+	if !known {
+		c, _ = s.callers.LoadOrStore(caller.ID, &connection{
+			Session: sql.NewSession(s.db), db: s.db, id: rand.Text(), open: map[string]*driverTransaction{},
+		})
+	}
+	return c.(*connection)
+}
 
 // connections is the stats.Handler that gives each call its connection.
 type connections struct{ db *table.DB }
 
 func (c connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, connectionKey{}, &connection{
-		Session: sql.NewSession(c.db), db: c.db, id: rand.Text(), open: map[string]*driverTransaction{},
-	})
+	return context.WithValue(ctx, connectionKey{}, &socket{db: c.db})
 }
 
 func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {
 	if _, ended := event.(*stats.ConnEnd); ended {
-		connectionOf(ctx).close()
+		for _, c := range ctx.Value(connectionKey{}).(*socket).callers.Range {
+			c.(*connection).close()
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package flightsvc
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"strings"
 	"time"
@@ -21,21 +20,8 @@ const (
 	recheckInterval = time.Second
 )
 
-// tokenOf returns a call's bearer token or Basic password, or "". The user's name means nothing.
 func tokenOf(ctx context.Context) string {
-	for _, header := range metadata.ValueFromIncomingContext(ctx, authorization) {
-		scheme, value, _ := strings.Cut(strings.TrimSpace(header), " ")
-		switch value = strings.TrimSpace(value); strings.ToLower(scheme) {
-		case "bearer":
-			return value
-		case "basic":
-			// Go's client, and so ADBC, sends no padding.
-			if pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "=")); err == nil {
-				return strings.TrimSpace(string(pair[strings.LastIndexByte(string(pair), ':')+1:]))
-			}
-		}
-	}
-	return ""
+	return auth.TokenIn(metadata.ValueFromIncomingContext(ctx, authorization))
 }
 
 // authenticated runs a call with its principal, in a context that ends if its token is revoked.
@@ -44,9 +30,6 @@ func authenticated(ctx context.Context, tokens *auth.Keyring, handle func(contex
 		return handle(auth.With(ctx, auth.Owner))
 	}
 	token := tokenOf(ctx)
-	if token == "" {
-		return auth.ErrNoToken
-	}
 	caller, err := tokens.Authenticate(token)
 	if err != nil {
 		return err

@@ -140,6 +140,7 @@ func packed[In proto.Message](run func(context.Context, In) (proto.Message, erro
 func doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
 	for _, a := range flightSQLActions {
 		if a.name == request.Type {
+			nameCall(stream.Context(), a.name)
 			result, err := a.run(stream.Context(), flightSQL(request.Body))
 			if err != nil || result == nil {
 				return true, err

@@ -4,6 +4,7 @@ package flightsvc
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"runtime"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	stubs "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
@@ -24,7 +27,12 @@ type Options struct {
 	Drain time.Duration
 	// Tokens says who may call. Without it every caller is the owner.
 	Tokens *auth.Keyring
+	// TLS is nil for plain text.
+	TLS *tls.Config
 }
+
+// greetingTime bounds a connection that says nothing, which even a stopping server waits for.
+const greetingTime = 5 * time.Second
 
 type service struct {
 	flight.BaseFlightServer
@@ -34,7 +42,13 @@ type service struct {
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
 func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Options) error {
+	transport := insecure.NewCredentials()
+	if options.TLS != nil {
+		transport = credentials.NewTLS(options.TLS)
+	}
 	server := grpc.NewServer(
+		grpc.Creds(transport),
+		grpc.ConnectionTimeout(greetingTime),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(db.MaxBatchBytes()),
 		grpc.WriteBufferSize(1<<20),
@@ -45,20 +59,23 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
 		grpc.StatsHandler(connections{db}),
 	)
-	stubs.RegisterFlightServiceServer(gate{server, options}, &service{db: db, actions: actions(db)})
+	g := &gate{server: server, tokens: options.Tokens, metrics: db.Metrics()}
+	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db)})
 	healthy := health.NewServer()
 	healthy.SetServingStatus("arrow.flight.protocol.FlightService", grpc_health_v1.HealthCheckResponse_SERVING)
-	grpc_health_v1.RegisterHealthServer(server, healthy)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	grpc_health_v1.RegisterHealthServer(server, healthService{healthy, ctx}) // It needs no token.
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	var err error
 	select {
 	case err = <-failed:
+		stop()
 	case <-ctx.Done():
 	}
 	healthy.Shutdown()
-	defer time.AfterFunc(options.Drain, server.Stop).Stop()
-	server.GracefulStop()
+	drain(server, &g.traffic, options.Drain)
 	return err
 }

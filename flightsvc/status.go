@@ -3,7 +3,6 @@ package flightsvc
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"strings"
 	"syscall"
 
@@ -34,7 +33,7 @@ var statusCodes = []struct {
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 }
 
-// toStatus, when deferred, gives *err its gRPC code.
+// toStatus gives *err its gRPC code.
 func toStatus(err *error) {
 	if _, isStatus := status.FromError(*err); isStatus {
 		return
@@ -52,8 +51,5 @@ func toStatus(err *error) {
 		message = message[:maxStatusBytes/2] + " ... " + message[len(message)-maxStatusBytes/2:]
 	}
 	message = strings.ToValidUTF8(message, "?")
-	if code == codes.Internal || code == codes.DataLoss || code == codes.Unavailable {
-		slog.Error("a call failed", "error", message)
-	}
 	*err = status.Error(code, message)
 }

@@ -55,6 +55,21 @@ func Quality(s *snapshot.Snapshot, columns []expr.Column, boxes []*skip.Stats) R
 	return report
 }
 
+// Depths returns the AvgDepth over files of each clustering key that has bounds, by name.
+func Depths(s *snapshot.Snapshot) map[string]float64 {
+	var boxes []*skip.Stats
+	for f := range s.Files() {
+		boxes = append(boxes, f.Stats)
+	}
+	depths := map[string]float64{}
+	for _, key := range s.Keys() {
+		if r := rangesOf(boxes, key.Leaf); len(r.own) > 0 {
+			depths[key.Name] = r.meanDepth()
+		}
+	}
+	return depths
+}
+
 func recommend(s *snapshot.Snapshot, otherKeys bool) string {
 	reclustering := s.Properties
 	reclustering.AutoRecluster = true

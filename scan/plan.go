@@ -24,6 +24,8 @@ type Query struct {
 	Part, Parts int
 	// ReadAll turns skipping off, which must not change the result.
 	ReadAll bool
+	// Tally, if set, counts the rows that are read and skipped.
+	Tally *Tally
 }
 
 // withFilter returns the query's fields and its filter's, each once.
@@ -67,6 +69,8 @@ func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
 	for file := range files {
 		if verdict := p.verdict(file.Stats); verdict != skip.None {
 			p.files = append(p.files, candidate{file, verdict})
+		} else {
+			p.skipped(file.Rows)
 		}
 	}
 	return p
@@ -93,6 +97,8 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			}
 			if verdict != skip.None {
 				pieces = append(pieces, piece{candidate{c.file, verdict}, reader, reader, i, 0, group.Rows})
+			} else {
+				p.skipped(group.Rows)
 			}
 		}
 		return pieces, ctx.Err()

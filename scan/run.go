@@ -27,6 +27,9 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 
 	remember := s.chunks != nil && p.certainBytes() <= s.chunkBytes.Load()
 	read := func(next piece) (vec.Batch, error) {
+		if q.Tally != nil {
+			q.Tally.Read.Add(next.to - next.from)
+		}
 		source := &chunkSource{Scanner: s, piece: next, remember: remember}
 		rows, err := source.matches(ctx, q.Filter)
 		if err != nil || rows != nil && len(rows) == 0 {

@@ -27,8 +27,9 @@ type Scanner struct {
 	lane    *budget.Lane
 	footers *otter.Cache[snapshot.FileID, *datafile.Reader]
 	// chunks is nil where decoded data is not cached.
-	chunks     *otter.Cache[chunkKey, arrow.Array]
-	chunkBytes atomic.Int64
+	chunks       *otter.Cache[chunkKey, arrow.Array]
+	chunkBytes   atomic.Int64
+	hits, misses atomic.Int64
 }
 
 // Files are immutable and their ids are never reused, so no entry goes stale.
@@ -123,8 +124,10 @@ func (c *chunkSource) known(field expr.Field) arrow.Array {
 	}
 	// The column may have been widened since it was cached.
 	if a, ok := c.chunks.GetIfPresent(c.key(field)); ok && (a.DataType() == field.Type || arrow.TypeEqual(a.DataType(), field.Type)) {
+		c.hits.Add(1)
 		return a
 	}
+	c.misses.Add(1)
 	return nil
 }
 

@@ -3,6 +3,7 @@ import itertools
 import flightd
 import grpc
 import pytest
+from guarded import Guarded
 
 from benchmarks.server import Server
 
@@ -17,6 +18,13 @@ def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("data")) as running:
         yield running
         assert running.process.poll() is None, "the server stopped"
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """One server with TLS and tokens for all tests."""
+    with Guarded(tmp_path_factory.mktemp("guarded")) as running:
+        yield running
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ import (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the server."`
+	Token   tokenCommand   `cmd:"" help:"Make, list and revoke the tokens of a server."`
 	Demo    demoCommand    `cmd:"" help:"Load, scan, OPTIMIZE and scan again, with no set-up."`
 	Check   checkCommand   `cmd:"" help:"Verify the manifest and every data file of a stopped server."`
 	Rewrite rewriteCommand `cmd:"" help:"Run one task of an OPTIMIZE against the store, as Spark's executors do."`

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"net"
+	"os"
 	"runtime/debug"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"flightd/flightsvc"
+	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/store"
 	"flightd/internal/store/remote"
@@ -36,12 +39,17 @@ func (f dataFlags) openStore(ctx context.Context) (store.Store, error) {
 
 type serveCommand struct {
 	dataFlags
-	Listen string        `default:"127.0.0.1:8815" help:"Address to listen on. Port 0 picks a free one."`
+	Listen string        `default:"127.0.0.1:8815" help:"Address to listen on. Port 0 picks a free one. Any but loopback needs TLS and tokens."`
 	Memory *size         `placeholder:"SIZE" help:"Memory for the whole process, such as 256MiB (default: a quarter of the machine's or container's)."`
 	Cache  *size         `placeholder:"SIZE" help:"Most memory for decoded data; 0 turns the cache off (default: what other work leaves free)."`
 	Drain  time.Duration `default:"30s" help:"How long calls may go on after SIGTERM."`
 
 	TransactionIdle time.Duration `default:"10m" help:"How long a transaction may go unused before it is rolled back."`
+
+	securityFlags
+	monitorFlags
+	// bind stands in for net.Listen in tests.
+	bind func(network, address string) (net.Listener, error)
 }
 
 // size is a number of bytes, such as 256MiB.
@@ -61,8 +69,13 @@ func (c *serveCommand) Help() string {
 }
 
 func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {
+	keepFilesPrivate()
+	slog.SetDefault(c.logger(os.Stderr))
+	defer context.AfterFunc(ctx, func() { slog.Info("draining", "seconds", c.Drain.Seconds()) })()
 	return c.serve(ctx, func(address net.Addr) {
-		fmt.Fprintf(out, "flightd is serving %s at grpc://%s\n", c.Data, address)
+		url := c.scheme("grpc://", "grpc+tls://") + address.String()
+		slog.Info("serving", "url", url, "data", c.Data, "tokens", auth.NewKeyring(c.Data).Required())
+		fmt.Fprintf(out, "flightd is serving %s at %s\n", c.Data, url)
 	})
 }
 
@@ -76,26 +89,36 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	const unmanagedBytes = 32 << 20
 	debug.SetMemoryLimit(memory - unmanagedBytes)
 	debug.SetGCPercent(200)
-	options := table.Options{Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, TransactionIdle: c.TransactionIdle}
+	options := table.Options{Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, TransactionIdle: c.TransactionIdle, SlowScan: c.SlowScan}
 	if c.Cache != nil {
 		options.CacheBytes = int64(*c.Cache)
 	}
 
-	if options.Store, err = c.openStore(ctx); err != nil {
+	g, err := c.guards(c.Data)
+	if err != nil {
 		return err
 	}
-
-	listener, err := net.Listen("tcp", c.Listen)
+	listener, monitoring, err := c.listen(g)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	if monitoring != nil {
+		defer monitoring.Close()
+	}
+	if options.Store, err = c.openStore(ctx); err != nil {
+		return err
+	}
 	db, err := table.Open(ctx, options)
 	if err != nil {
 		return err
 	}
+	if monitoring != nil {
+		slog.Info("serving metrics", "url", c.scheme("http://", "https://")+monitoring.Addr().String()+"/metrics", "pprof", c.Pprof)
+		defer c.monitor(monitoring, g, db.Metrics().Handler())()
+	}
 	ready(listener.Addr())
-	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain}), db.Close())
+	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain, Tokens: g.tokens, TLS: g.tls}), db.Close())
 }
 
 func (c *serveCommand) memoryBytes() (int64, error) {

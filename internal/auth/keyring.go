@@ -79,8 +79,8 @@ func (k *Keyring) Create(ctx context.Context, name string, grants Grants) (secre
 	switch {
 	case !validName.MatchString(name):
 		return "", fault.Invalid("a token's name has up to 64 letters, digits and any of _ . @ - and starts with a letter or digit, unlike %q", name)
-	case len(patterns) == 0:
-		return "", fault.Invalid("a token needs a right: give --read, --write or --admin with a table pattern, such as 'sales_*'")
+	case len(patterns) == 0 && !grants.Monitor:
+		return "", fault.Invalid("a token needs a right: give --read, --write or --admin with a table pattern, such as 'sales_*', or --monitor")
 	case slices.ContainsFunc(patterns, func(p string) bool { return p == "" || p != strings.TrimSpace(p) }):
 		return "", fault.Invalid("a table pattern must not be empty, or start or end with a space; '*' means every table")
 	}
@@ -115,8 +115,15 @@ func (k *Keyring) read(id string) (r record, err error) {
 	return r, nil
 }
 
-// Authenticate returns the principal that a token stands for.
+// Authenticate returns the principal that a token stands for. Where none is Required, any text
+// or none stands for the Owner.
 func (k *Keyring) Authenticate(secret string) (*Principal, error) {
+	if !k.Required() {
+		return Owner, nil
+	}
+	if secret == "" {
+		return nil, errNoToken
+	}
 	hash := digest(secret)
 	r, err := k.read(hash[:idDigits])
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

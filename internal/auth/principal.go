@@ -29,6 +29,8 @@ type Grants struct {
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`
 	Admin []string `json:"admin,omitempty"`
+	// Monitor is the right to the metrics, which name tables and their keys.
+	Monitor bool `json:"monitor,omitempty"`
 }
 
 // Principal is a caller. A nil one may do nothing.
@@ -43,8 +45,8 @@ type Principal struct {
 // Owner is the server itself, and every caller of a server that has no tokens.
 var Owner = &Principal{Grants: Grants{Admin: []string{"*"}}}
 
-// ErrNoToken is the answer to a call that names no caller.
-var ErrNoToken = fault.Unauthenticated(`this server needs a token: send the header "authorization: Bearer TOKEN", ` +
+// errNoToken is the answer to a call that names no caller.
+var errNoToken = fault.Unauthenticated(`this server needs a token: send the header "authorization: Bearer TOKEN", ` +
 	"or give the token as the password")
 
 type principalKey struct{}
@@ -59,7 +61,15 @@ func Caller(ctx context.Context) (*Principal, error) {
 	if p, _ := ctx.Value(principalKey{}).(*Principal); p != nil {
 		return p, nil
 	}
-	return nil, ErrNoToken
+	return nil, errNoToken
+}
+
+// Name returns the name of the context's principal, for logs.
+func Name(ctx context.Context) string {
+	if p, err := Caller(ctx); err == nil {
+		return p.Name
+	}
+	return ""
 }
 
 // Require returns the caller, if it has a right to a table. The answer does not depend on
@@ -67,7 +77,7 @@ func Caller(ctx context.Context) (*Principal, error) {
 func Require(ctx context.Context, right Right, table string) (*Principal, error) {
 	p, err := Caller(ctx)
 	if err == nil && !p.May(right, table) {
-		return nil, fault.Denied("token %q has no %s right to table %q; ask for a token that has", p.Name, right, table)
+		return nil, fault.Denied("token %q has no %s right to table %.255q; ask for a token that has", p.Name, right, table)
 	}
 	return p, err
 }
@@ -83,6 +93,12 @@ func (p *Principal) May(right Right, table string) bool {
 		right <= Write && slices.ContainsFunc(p.Write, covers) ||
 		right == Read && slices.ContainsFunc(p.Read, covers)
 }
+
+// OwnsAll reports whether p is an admin of every table that there could be.
+func (p *Principal) OwnsAll() bool { return p != nil && slices.Contains(p.Admin, "*") }
+
+// MayMonitor reports whether p may read the metrics.
+func (p *Principal) MayMonitor() bool { return p.OwnsAll() || p != nil && p.Monitor }
 
 // matches is not path.Match, whose * stops at a slash and to which [, ? and \ are special.
 func matches(pattern, name string) bool {

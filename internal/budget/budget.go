@@ -4,6 +4,7 @@ package budget
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -57,10 +58,19 @@ type Lane struct {
 	budget *Budget
 	size   int64
 	room   *semaphore.Weighted
+	used   atomic.Int64
 }
 
 // Size returns the most that the lane grants.
 func (l *Lane) Size() int64 { return l.size }
+
+// Used returns what the lane has granted and not got back.
+func (l *Lane) Used() int64 { return l.used.Load() }
+
+func (l *Lane) hold(bytes int64) {
+	l.used.Add(bytes)
+	l.budget.add(-bytes)
+}
 
 // Reserve waits its turn for bytes, or for the whole lane if that is less.
 // It returns what it granted, for Release.
@@ -69,7 +79,7 @@ func (l *Lane) Reserve(ctx context.Context, bytes int64) (int64, error) {
 	if err := l.room.Acquire(ctx, bytes); err != nil {
 		return 0, err
 	}
-	l.budget.add(-bytes)
+	l.hold(bytes)
 	return bytes, nil
 }
 
@@ -77,13 +87,13 @@ func (l *Lane) Reserve(ctx context.Context, bytes int64) (int64, error) {
 func (l *Lane) TryReserve(bytes int64) bool {
 	ok := l.room.TryAcquire(bytes)
 	if ok {
-		l.budget.add(-bytes)
+		l.hold(bytes)
 	}
 	return ok
 }
 
 // Release returns granted bytes.
 func (l *Lane) Release(bytes int64) {
-	l.budget.add(bytes)
+	l.hold(-bytes)
 	l.room.Release(bytes)
 }

@@ -33,12 +33,14 @@ var (
 type marked struct {
 	error
 	kind error
+	// format is the message without its values.
+	format string
 }
 
 func (m marked) Unwrap() []error { return []error{m.kind, m.error} }
 
 func mark(kind error, format string, args ...any) error {
-	return marked{fmt.Errorf(format, args...), kind}
+	return marked{fmt.Errorf(format, args...), kind, format}
 }
 
 // Invalid formats an ErrInvalid.

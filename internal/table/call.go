@@ -229,6 +229,7 @@ func (c *call) write(ctx context.Context, plan planner) (outcome Outcome, err er
 			return outcome, err
 		}
 		j.losses++
+		j.db.metrics.Retries.Inc()
 		j.startAt(j.db.manifest.Pin(c.Table))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/fault"
+	"flightd/internal/metrics"
 	"flightd/internal/store"
 	"flightd/manifest"
 	"flightd/scan"
@@ -34,7 +35,9 @@ type Options struct {
 	TransactionIdle time.Duration
 	// UpkeepInterval is how often background work is considered.
 	UpkeepInterval time.Duration
-	Manifest       manifest.Options
+	// SlowScan is how long a scan must take to be logged. At 0, none is.
+	SlowScan time.Duration
+	Manifest manifest.Options
 }
 
 func (o *Options) setDefaults() (err error) {
@@ -71,6 +74,8 @@ type DB struct {
 	litter       litter
 	upkeep       upkeep
 	usage        usage
+	metrics      *metrics.Metrics
+	gauged       gauged
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -89,6 +94,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{options: options, store: options.Store, manifest: m, memory: budget.New(options.MemoryBytes)}
+	db.metrics = metrics.New(db.levels)
 	db.scanner = scan.New(db.store, db.memory, options.CacheBytes)
 	if err := db.claimStore(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())

@@ -131,6 +131,7 @@ func (j *job) commit(ctx context.Context, receipts func() []manifest.Receipt) er
 		if err := j.propose(ctx, names, receipts); !errors.Is(err, manifest.ErrStale) {
 			return err
 		}
+		j.db.metrics.Retries.Inc()
 	}
 }
 
@@ -153,6 +154,9 @@ func (j *job) propose(ctx context.Context, names []string, receipts func() []man
 		proposal.Receipts = receipts()
 		return proposal, ctx.Err()
 	})
+	if err == nil {
+		j.db.countCommit(proposal.Changes)
+	}
 	if err == nil || errors.Is(err, manifest.ErrUncertain) {
 		j.handOver(proposal.Changes)
 	}

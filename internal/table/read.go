@@ -225,9 +225,13 @@ func (s *Scan) Tickets() []ScanRequest {
 // Run passes the rows to emit, in batches that fit a message. There is always at least one.
 func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 	defer s.db.usage.scanning(s)()
-	present, empty := presenting(s.presenter, emit), true
+	cost, query := &scanCost{start: time.Now()}, s.query
+	defer s.report(ctx, cost)
+	query.Tally = &cost.Tally
+	present := presenting(s.presenter, emit)
 	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: maxMessageBytes, Emit: func(b vec.Batch) error {
-		empty = false
+		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())
+		cost.returned += int64(b.Rows)
 		return present(b)
 	}}
 	messages.EnoughBytes = int64(len(s.query.Fields)+4) * columnCopyBytes
@@ -236,10 +240,10 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 			messages.MaxBytes = maxMessageBytes / viewGrowth
 		}
 	}
-	if err := s.db.scanner.Run(ctx, s.snapshot.Files(), s.query, messages.Add); err != nil {
+	if err := s.db.scanner.Run(ctx, s.snapshot.Files(), query, messages.Add); err != nil {
 		return err
 	}
-	if err := messages.Flush(); err != nil || !empty {
+	if err := messages.Flush(); err != nil || cost.returned > 0 {
 		return err
 	}
 	var none vec.Batch

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -53,6 +54,7 @@ func (o *optimizer) rewrite(ctx context.Context, d *draft, bin layout.Bin, progr
 		return nil, err
 	}
 	defer db.memory.Rewrites.Release(granted)
+	defer func(start time.Time) { db.metrics.RewriteSeconds.Add(time.Since(start).Seconds()) }(time.Now())
 	r.result, err = rewrite.Run(ctx, rewrite.Env{
 		Store: db.store, MemoryBytes: granted, TempDir: db.options.Dir, Workers: o.workers, Progress: progress,
 		NewFileID: func() (snapshot.FileID, error) { return d.job.newFile(ctx, view.Table) },

@@ -43,3 +43,11 @@ def test_the_documented_example(java, own_server, tmp_path):
     main = f"public static void main(String[] args) throws Exception {{ {body} }}"
     source.write_text(f"import java.sql.*; class Example {{ {main} }}")
     assert subprocess.check_output([*java, source], text=True, timeout=300) == "7\n"
+
+
+def test_tls_tokens_and_passwords(java, guarded, name):
+    guarded.put(name, pa.table({"x": [7]}))
+    url = guarded.url.replace("grpc+tls:", "jdbc:arrow-flight-sql:") + f"?tlsRootCerts={guarded.cert}"
+    tokens = [guarded.issue("jdbc", right, name) for right in ("--read", "--write")]
+    subprocess.run([*java, HERE / "JdbcLogin.java", url, name, *tokens], check=True, timeout=300)
+    assert guarded.get(name).num_rows == 5
