@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/encoding"
@@ -11,13 +12,17 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"flightd/internal/fault"
 )
 
-// bodyField is the number of FlightData.data_body.
-const bodyField = 1000
+// The numbers of FlightData's fields.
+const (
+	descriptorField = 1
+	bodyField       = 1000
+)
 
-// codec is gRPC's protobuf codec, but it copies the body of a FlightData once on the way in
-// and not at all on the way out.
+// codec is gRPC's protobuf codec, but it sends the body of a FlightData without a copy.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(grpcproto.Name)} }
@@ -35,35 +40,71 @@ func (o *outgoing) Write(piece []byte) (int, error) {
 	return len(piece), nil
 }
 
-func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	o, ok := v.(*outgoing)
-	if !ok {
-		return c.CodecV2.Marshal(v)
-	}
-	head, err := proto.Marshal(o.FlightData)
-	if size := o.body.Len(); size > 0 {
-		head = protowire.AppendVarint(protowire.AppendTag(head, bodyField, protowire.BytesType), uint64(size))
-	}
-	return append(mem.BufferSlice{mem.SliceBuffer(head)}, o.body...), err
+// tracked is a message that counts as unsent for as long as gRPC holds it.
+type tracked struct {
+	message any
+	unsent  *unsent
 }
 
-func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	message, ok := v.(*flight.FlightData)
-	if !ok {
-		return c.CodecV2.Unmarshal(data, v)
+// unsent counts messages. It poses as the pool of an empty buffer that ends each of them, since
+// gRPC says in no other way that a message has left.
+type unsent struct{ atomic.Int32 }
+
+var lastBuffer = make([]byte, 0, 4<<10) // gRPC returns no smaller one to its pool.
+
+func (u *unsent) Get(int) *[]byte {
+	u.Add(1)
+	return &lastBuffer
+}
+
+func (u *unsent) Put(*[]byte) { u.Add(-1) }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	switch v := v.(type) {
+	case tracked:
+		data, err := c.Marshal(v.message)
+		if err != nil {
+			return nil, err
+		}
+		return append(data, mem.NewBuffer(v.unsent.Get(0), v.unsent)), nil
+	case *outgoing:
+		head, err := proto.Marshal(v.FlightData)
+		if size := v.body.Len(); size > 0 {
+			head = protowire.AppendVarint(protowire.AppendTag(head, bodyField, protowire.BytesType), uint64(size))
+		}
+		return append(append(make(mem.BufferSlice, 0, len(v.body)+2), mem.SliceBuffer(head)), v.body...), err
 	}
-	reader := data.Reader()
-	defer reader.Close()
+	return c.CodecV2.Marshal(v)
+}
+
+// encoded is a message that is being received.
+type encoded interface {
+	io.Reader
+	io.ByteReader
+	// Len returns how much is left.
+	Len() int
+}
+
+// readFlightData decodes a message as it arrives, so that its body is in memory once.
+// It calls parsing with the size of a descriptor, before it reads that.
+func readFlightData(from encoded, message *flight.FlightData, parsing func(bytes int) error) error {
 	var rest, body []byte
-	for reader.Remaining() > 0 {
-		tag, tagErr := binary.ReadUvarint(reader)
-		size, sizeErr := binary.ReadUvarint(reader)
+	for from.Len() > 0 {
+		tag, tagErr := binary.ReadUvarint(from)
+		size, sizeErr := binary.ReadUvarint(from)
 		number, kind := protowire.DecodeTag(tag)
-		if errors.Join(tagErr, sizeErr) != nil || kind != protowire.BytesType || size > uint64(reader.Remaining()) {
-			return c.CodecV2.Unmarshal(data, v) // Every field of FlightData is a run of bytes.
+		switch {
+		case errors.Join(tagErr, sizeErr) != nil || kind != protowire.BytesType || size > uint64(from.Len()):
+			return fault.Invalid("the message is not a FlightData") // All its fields are runs of bytes.
+		case number != bodyField && len(rest)+int(size) > maxRequestBytes:
+			return fault.Exhausted("a message's command, Arrow header and metadata may have %d bytes together", maxRequestBytes)
+		case number == descriptorField:
+			if err := parsing(int(size)); err != nil {
+				return err
+			}
 		}
 		value := make([]byte, size) // On its own, a body is aligned as Arrow wants.
-		if _, err := io.ReadFull(reader, value); err != nil {
+		if _, err := io.ReadFull(from, value); err != nil {
 			return err
 		}
 		if number == bodyField {
@@ -72,7 +113,14 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 			rest = protowire.AppendBytes(protowire.AppendVarint(rest, tag), value)
 		}
 	}
-	err := proto.Unmarshal(rest, message)
+	err := unmarshal(rest, message)
 	message.DataBody = body
 	return err
+}
+
+func unmarshal(text []byte, message proto.Message) error {
+	if err := proto.Unmarshal(text, message); err != nil {
+		return fault.Invalid("the message is not a valid %s: %v", proto.MessageName(message).Name(), err)
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ import (
 // gate registers a service so that every call passes through admit. An interceptor would not do:
 // gRPC reads a unary call's message first, so a stranger could make the server hold a large one.
 type gate struct {
-	server  *grpc.Server
+	server  grpc.ServiceRegistrar
 	tokens  *auth.Keyring
 	metrics *metrics.Metrics
 	traffic traffic

@@ -118,11 +118,15 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 		return nil, err
 	}
 	defer scan.Close()
+	tickets := scan.Tickets()
+	if len(tickets)*len(descriptor.Cmd) > maxTicketsBytes {
+		return nil, fault.Exhausted("%d endpoints, each with the whole filter, would pass %d bytes; ask for fewer", len(tickets), maxTicketsBytes)
+	}
 	info := &flight.FlightInfo{
 		Schema: serialize(scan.Schema()), FlightDescriptor: descriptor,
 		TotalRecords: scan.Rows(), TotalBytes: -1, AppMetadata: versionMetadata(scan.Version()),
 	}
-	for _, ticket := range scan.Tickets() {
+	for _, ticket := range tickets {
 		info.Endpoint = append(info.Endpoint, endpoint(ticket))
 	}
 	return info, nil

@@ -14,7 +14,8 @@ import (
 
 // putFlightSQL answers DoPut.
 func (s *service) putFlightSQL(command proto.Message, first *flight.FlightData, stream flight.FlightService_DoPutServer) (err error) {
-	ctx, in := stream.Context(), &incoming{stream: stream, next: first, limit: s.db.MaxBatchBytes()}
+	ctx := stream.Context()
+	in := s.incoming(ctx, stream, first)
 	var reply proto.Message
 	switch command := command.(type) {
 	case *pb.CommandStatementIngest:

@@ -51,7 +51,7 @@ func (h *handle) signature(ctx context.Context) (sql.Signature, error) {
 // run runs a statement with rows of parameters or, for nil, with those in its handle.
 func (s *service) run(ctx context.Context, h *handle, rows *table.Source) (_ *sql.Result, err error) {
 	if rows == nil && h.Bound != nil {
-		if rows, err = parameters(&incoming{stream: &replay{h.Bound}, limit: s.db.MaxBatchBytes()}); err != nil {
+		if rows, err = parameters(s.incoming(ctx, &replay{h.Bound}, nil)); err != nil {
 			return nil, err
 		}
 	}

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Drain is how long calls may go on once the server is told to stop.
 	Drain time.Duration
+	// Stall is how long a call may wait for its client. The default is ten minutes.
+	Stall time.Duration
 	// Tokens says who may call. Without it every caller is the owner.
 	Tokens *auth.Keyring
 	// TLS is nil for plain text.
@@ -46,20 +48,17 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 	if options.TLS != nil {
 		transport = credentials.NewTLS(options.TLS)
 	}
-	server := grpc.NewServer(
+	limits := newLimits(db, options.Stall)
+	defer limits.watch()()
+	server := grpc.NewServer(limits.serverOptions(
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(greetingTime),
 		grpc.ForceServerCodecV2(newCodec()),
-		grpc.MaxRecvMsgSize(db.MaxBatchBytes()),
-		grpc.WriteBufferSize(1<<20),
-		grpc.ReadBufferSize(256<<10),
-		grpc.StaticStreamWindowSize(2<<20),
-		grpc.StaticConnWindowSize(16<<20),
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
 		grpc.StatsHandler(connections{db}),
-	)
-	g := &gate{server: server, tokens: options.Tokens, metrics: db.Metrics()}
+	)...)
+	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Metrics()}
 	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db)})
 	healthy := health.NewServer()
 	healthy.SetServingStatus("arrow.flight.protocol.FlightService", grpc_health_v1.HealthCheckResponse_SERVING)
@@ -68,7 +67,7 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 	grpc_health_v1.RegisterHealthServer(server, healthService{healthy, ctx}) // It needs no token.
 
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(listening{listener, limits}) }()
 	var err error
 	select {
 	case err = <-failed:

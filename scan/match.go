@@ -87,8 +87,12 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 		piece
 		matches []int32
 	}
-	window, granted := m.scanner.reserve(p)
-	defer m.scanner.lane.Release(granted)
+	grant := m.scanner.memory.NewGrant()
+	defer grant.Release()
+	window, err := m.scanner.reserve(ctx, p, grant)
+	if err != nil {
+		return err
+	}
 	for r, err := range parallel.InOrder(m.scanner.toRead(ctx, p, window), window, func(next piece) (result, error) {
 		source := &chunkSource{Scanner: m.scanner, piece: next, remember: m.scanner.chunks != nil}
 		rows, err := source.matches(ctx, m.Filter)

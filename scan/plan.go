@@ -24,6 +24,8 @@ type Query struct {
 	Part, Parts int
 	// ReadAll turns skipping off, which must not change the result.
 	ReadAll bool
+	// KeptBytes is how much of the result the caller holds at a time. It is reserved with the scan's own memory.
+	KeptBytes int64
 	// Tally, if set, counts the rows that are read and skipped.
 	Tally *Tally
 }

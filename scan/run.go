@@ -5,6 +5,7 @@ import (
 	"iter"
 	"runtime"
 
+	"flightd/internal/budget"
 	"flightd/internal/expr"
 	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
@@ -22,8 +23,12 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	p := newPlan(files, q)
-	window, granted := s.reserve(p)
-	defer s.lane.Release(granted)
+	grant := s.memory.NewGrant()
+	defer grant.Release()
+	window, err := s.reserve(ctx, p, grant)
+	if err != nil {
+		return err
+	}
 
 	remember := s.chunks != nil && p.certainBytes() <= s.chunkBytes.Load()
 	read := func(next piece) (vec.Batch, error) {
@@ -64,9 +69,13 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 // lookahead is how many tasks run or wait ahead of their consumer.
 func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
 
-// reserve takes the memory of the row groups that a scan holds at once, and says how many
-// those may be. A scan takes a small part of the lane, so that slow readers leave room.
-func (s *Scanner) reserve(p *plan) (window int, granted int64) {
+// reserve waits for the memory of the row groups that a scan holds at once, and says how many
+// those may be. A scan takes a small part of what is free, so that slow readers leave room.
+func (s *Scanner) reserve(ctx context.Context, p *plan, grant *budget.Grant) (window int, err error) {
+	if len(p.files) == 0 {
+		return 1, nil
+	}
+	var groups, allBytes int64
 	groupBytes, most, remote := int64(1), lookahead(), s.store.Remote()
 	for _, c := range p.files {
 		bytes := p.decodedBytes(c.file) / int64(c.file.Groups)
@@ -74,18 +83,15 @@ func (s *Scanner) reserve(p *plan) (window int, granted int64) {
 			bytes += p.fetchedBytes(c.file)
 		}
 		groupBytes = max(groupBytes, bytes)
+		groups, allBytes = groups+int64(c.file.Groups), allBytes+p.decodedBytes(c.file)
 	}
 	// A bare limit is mostly met by the first row groups.
 	if remote && (p.Limit == nil || p.Filter != nil) {
 		most = max(most, remoteLookahead)
 	}
-	share := s.lane.Size() / 4
-	window = int(min(int64(most), max(2, share/groupBytes)))
-	if bytes := min(share, int64(window)*groupBytes); s.lane.TryReserve(bytes) {
-		return window, bytes
-	}
-	// Readers never wait for each other: with the lane full, a scan goes a row group at a time.
-	return 1, 0
+	ahead := min(max(2*groupBytes, s.memory.Size()/4), s.memory.Room()/4) / groupBytes
+	window = int(max(1, min(int64(most), ahead)))
+	return window, grant.Grow(ctx, min(int64(window), groups)*groupBytes+min(p.KeptBytes, allBytes))
 }
 
 // decodedBytes estimates the size of the query's columns in a file.

@@ -24,7 +24,7 @@ const arrayOverheadBytes = 512
 // scan from flushing what is hot. It is safe for concurrent use.
 type Scanner struct {
 	store   store.Store
-	lane    *budget.Lane
+	memory  *budget.Pool
 	footers *otter.Cache[snapshot.FileID, *datafile.Reader]
 	// chunks is nil where decoded data is not cached.
 	chunks       *otter.Cache[chunkKey, arrow.Array]
@@ -42,7 +42,7 @@ type chunkKey struct {
 // other work needs the memory.
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Scans.Size()
-	s := &Scanner{store: st, lane: memory.Scans}
+	s := &Scanner{store: st, memory: memory.Scans}
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },

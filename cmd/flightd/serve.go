@@ -45,6 +45,8 @@ type serveCommand struct {
 	Drain  time.Duration `default:"30s" help:"How long calls may go on after SIGTERM."`
 
 	TransactionIdle time.Duration `default:"10m" help:"How long a transaction may go unused before it is rolled back."`
+	Queue           time.Duration `default:"1m" help:"How long a call may wait for memory before it is refused."`
+	Stall           time.Duration `default:"10m" help:"How long a client may neither send nor read before its call is ended."`
 
 	securityFlags
 	monitorFlags
@@ -89,7 +91,10 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	const unmanagedBytes = 32 << 20
 	debug.SetMemoryLimit(memory - unmanagedBytes)
 	debug.SetGCPercent(200)
-	options := table.Options{Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, TransactionIdle: c.TransactionIdle, SlowScan: c.SlowScan}
+	options := table.Options{
+		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory,
+		TransactionIdle: c.TransactionIdle, Queue: c.Queue, SlowScan: c.SlowScan,
+	}
 	if c.Cache != nil {
 		options.CacheBytes = int64(*c.Cache)
 	}
@@ -118,7 +123,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		defer c.monitor(monitoring, g, db.Metrics().Handler())()
 	}
 	ready(listener.Addr())
-	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain, Tokens: g.tokens, TLS: g.tls}), db.Close())
+	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain, Stall: c.Stall, Tokens: g.tokens, TLS: g.tls}), db.Close())
 }
 
 func (c *serveCommand) memoryBytes() (int64, error) {

@@ -13,13 +13,19 @@ import (
 
 // allowance bounds the memory that decoding one batch may take beyond its own. Views,
 // dictionaries and nulls all let a small message stand for gigabytes.
-type allowance struct{ limit, spent int64 }
+type allowance struct {
+	limit, spent int64
+	reserve      func(bytes int64) error
+}
 
 func (a *allowance) spend(bytes int64) error {
 	if a.spent += bytes; a.spent > a.limit {
 		return fault.Exhausted("the batch decodes to over %d bytes; send smaller batches", a.limit)
 	}
-	return nil
+	if a.reserve == nil {
+		return nil
+	}
+	return a.reserve(bytes)
 }
 
 // flattener checks the values of one field that was sent, and gives them its plain type.

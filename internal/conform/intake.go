@@ -22,6 +22,8 @@ type Options struct {
 	// MaxBytes bounds the memory that one batch may gain by decoding and casts. The default,
 	// and the most, is 2 GiB.
 	MaxBytes int64
+	// Reserve, if set, is asked for that memory first.
+	Reserve func(bytes int64) error
 }
 
 // Intake fits the batches of one upload to a table. It is for one goroutine, and of no further
@@ -59,6 +61,7 @@ func NewIntake(table *snapshot.Schema, sent *arrow.Schema, opts Options) (*Intak
 		return nil, err
 	}
 	in := &Intake{schema: table, sent: sent, allowance: &allowance{limit: min(cmp.Or(opts.MaxBytes, math.MaxInt32), math.MaxInt32)}}
+	in.allowance.reserve = opts.Reserve
 	columns := slices.Clone(grown.Columns)
 	typed := map[string]snapshot.Column{} // The columns that take their type from this stream.
 	for i, field := range fields {

@@ -12,6 +12,15 @@ import (
 	"flightd/internal/vec"
 )
 
+const maxColumns = 1 << 15
+
+func checkWidth(columns int) error {
+	if columns > maxColumns {
+		return fault.Exhausted("a table may have %d columns, and this one would have %d", maxColumns, columns)
+	}
+	return nil
+}
+
 // NewSchema returns the schema of a new table. Ids from newID count up from 1.
 func NewSchema(sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error) {
 	return Replace(snapshot.NewSchema(nil, arrow.Metadata{}), sent, newID)
@@ -23,6 +32,9 @@ func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*s
 	frame := readFrame(sent.Metadata())
 	fields, _, err := dataFields(sent, frame, nil)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkWidth(len(fields)); err != nil {
 		return nil, err
 	}
 	old := make(map[string]snapshot.Column, len(table.Columns))
@@ -52,6 +64,9 @@ func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*s
 // AddColumns returns the schema with more columns at its end, all nullable.
 func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32) (*snapshot.Schema, error) {
 	if err := checkFields(fields); err != nil {
+		return nil, err
+	}
+	if err := checkWidth(len(table.Columns) + len(fields)); err != nil {
 		return nil, err
 	}
 	columns, taken, used := slices.Clone(table.Columns), physicalNames{}, map[string]bool{}

@@ -35,6 +35,8 @@ type Server struct {
 
 type process struct {
 	Options table.Options
+	// Serving takes effect at the next Restart.
+	Serving flightsvc.Options
 	Store   *Spy
 	Address string
 	stop    func() error
@@ -68,7 +70,7 @@ func (s *Server) Restart() {
 	require.NoError(s.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- flightsvc.Serve(ctx, listener, db, flightsvc.Options{}) }()
+	go func() { served <- flightsvc.Serve(ctx, listener, db, s.Serving) }()
 	s.Address = listener.Addr().String()
 	connection, err := client.Dial(s.Address)
 	require.NoError(s.T, err)

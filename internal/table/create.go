@@ -1,16 +1,16 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"flightd/internal/conform"
 	"flightd/internal/fault"
+	"flightd/internal/ipccheck"
 	"flightd/internal/snapshot"
 )
 
@@ -92,11 +92,9 @@ func always(edit snapshot.Edit) func(context.Context, *snapshot.Snapshot) (snaps
 func decodeSchema(key, text string) (*arrow.Schema, error) {
 	message, err := base64.StdEncoding.DecodeString(text)
 	if err == nil {
-		var reader *ipc.Reader
-		limit := int64(len(message) + 1)
-		reader, err = ipc.NewReader(bytes.NewReader(message), ipc.WithMetadataSizeLimit(limit), ipc.WithBodySizeLimit(limit))
-		if err == nil {
-			return reader.Schema(), nil
+		var schema *arrow.Schema
+		if schema, err = ipccheck.ReadSchema(message); err == nil || errors.Is(err, fault.ErrExhausted) {
+			return schema, err
 		}
 	}
 	return nil, fault.Invalid("%q must be an Arrow IPC schema in base64, such as base64.b64encode(schema.serialize()) gives: %v", key, err)

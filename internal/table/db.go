@@ -6,12 +6,14 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"flightd/internal/auth"
@@ -33,6 +35,8 @@ type Options struct {
 	CacheBytes  int64
 	// TransactionIdle is how long a transaction may go unused before it is rolled back.
 	TransactionIdle time.Duration
+	// Queue is how long a call waits for memory before it is refused.
+	Queue time.Duration
 	// UpkeepInterval is how often background work is considered.
 	UpkeepInterval time.Duration
 	// SlowScan is how long a scan must take to be logged. At 0, none is.
@@ -70,12 +74,13 @@ type DB struct {
 	// turns maps a folded table name to the *sync.RWMutex that its commits share.
 	turns sync.Map
 	// transactions maps an id to its *transaction.
-	transactions sync.Map
-	litter       litter
-	upkeep       upkeep
-	usage        usage
-	metrics      *metrics.Metrics
-	gauged       gauged
+	transactions     sync.Map
+	openTransactions atomic.Int64
+	litter           litter
+	upkeep           upkeep
+	usage            usage
+	metrics          *metrics.Metrics
+	gauged           gauged
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -95,6 +100,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	}
 	db := &DB{options: options, store: options.Store, manifest: m, memory: budget.New(options.MemoryBytes)}
 	db.metrics = metrics.New(db.levels)
+	db.memory.Queue = cmp.Or(options.Queue, db.memory.Queue)
 	db.scanner = scan.New(db.store, db.memory, options.CacheBytes)
 	if err := db.claimStore(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
@@ -105,7 +111,10 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	return db, nil
 }
 
-// MaxBatchBytes is the most that one uploaded batch may hold. It is in memory twice while it is decoded.
+// Memory returns the budget that the tables share with whatever serves them.
+func (db *DB) Memory() *budget.Budget { return db.memory }
+
+// MaxBatchBytes is the most that one uploaded batch may hold.
 func (db *DB) MaxBatchBytes() int { return int(min(db.options.MemoryBytes/3, math.MaxInt32)) }
 
 func (db *DB) every(ctx context.Context, work func(context.Context)) {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"flightd/internal/auth"
+	"flightd/internal/budget"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
 )
@@ -27,6 +28,8 @@ type job struct {
 	holders atomic.Int32
 	// held maps keys to work in the transaction that spans several calls.
 	held sync.Map
+	// filters holds the memory of the upserts' keys.
+	filters *budget.Grant
 
 	// mu is held while the fields below are used. A single statement has no need of it.
 	mu       sync.Mutex
@@ -46,6 +49,8 @@ type job struct {
 
 func (db *DB) newJob(caller *auth.Principal, pin *manifest.Pin) *job {
 	j := &job{db: db, caller: caller, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
+	j.filters = db.memory.Filters.NewGrant()
+	j.atEnd(j.filters.Release)
 	j.holders.Store(1)
 	j.startAt(pin)
 	return j

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"flightd/internal/auth"
-	"flightd/internal/budget"
 	"flightd/internal/metrics"
 	"flightd/internal/snapshot"
 	"flightd/layout"
@@ -74,7 +73,13 @@ func (db *DB) levels() (now metrics.Levels) {
 	for range db.transactions.Range {
 		now.Transactions++
 	}
-	for name, lane := range map[string]*budget.Lane{"rewrites": db.memory.Rewrites, "uploads": db.memory.Uploads, "scans": db.memory.Scans} {
+	for name, lane := range map[string]interface {
+		Used() int64
+		Size() int64
+	}{
+		"rewrites": db.memory.Rewrites, "uploads": db.memory.Uploads, "scans": db.memory.Scans,
+		"messages": db.memory.Messages, "filters": db.memory.Filters,
+	} {
 		now.Lanes = append(now.Lanes, metrics.Lane{Name: name, Bytes: lane.Used(), LimitBytes: lane.Size()})
 	}
 	slices.SortStableFunc(tables, func(a, b *manifest.Table) int { return cmp.Compare(b.Totals.Bytes, a.Totals.Bytes) })

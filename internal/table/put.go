@@ -174,6 +174,9 @@ func (r *PutRequest) plan(ctx context.Context, d *draft, u *upload) (*step, erro
 	return change.step(), nil
 }
 
+// What a key, and each column of it, takes in an expr.KeySet and its filter, beside two copies of its values.
+const keyBytes, keyColumnBytes = 48, 112
+
 // keys returns the filter for rows whose key is in the upload.
 func (u *upload) keys(ctx context.Context, schema *snapshot.Schema, names []string) (*expr.Filter, error) {
 	columns, err := findColumns(schema, names)
@@ -187,8 +190,19 @@ func (u *upload) keys(ctx context.Context, schema *snapshot.Schema, names []stri
 		}
 	}
 	keys := expr.NewKeySet(fields)
-	err = u.job.db.scanner.Run(ctx, slices.Values(u.files), scan.Query{Fields: fields},
-		func(b vec.Batch) error { return keys.Add(b.Columns) })
+	// The filter guards the job until it ends. A statement that starts over has dropped its last one.
+	if !u.job.explicit {
+		u.job.filters.Release()
+	}
+	if err := u.job.filters.Grow(ctx, u.rows*int64(keyBytes+len(fields)*keyColumnBytes)); err != nil {
+		return nil, err
+	}
+	err = u.job.db.scanner.Run(ctx, slices.Values(u.files), scan.Query{Fields: fields}, func(b vec.Batch) error {
+		if err := u.job.filters.Grow(ctx, 2*b.Bytes()); err != nil {
+			return err
+		}
+		return keys.Add(b.Columns)
+	})
 	if err != nil {
 		return nil, err
 	}

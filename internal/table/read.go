@@ -229,7 +229,10 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	defer s.report(ctx, cost)
 	query.Tally = &cost.Tally
 	present := presenting(s.presenter, emit)
-	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: maxMessageBytes, Emit: func(b vec.Batch) error {
+	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
+	messageBytes := min(maxMessageBytes, s.db.memory.Scans.Size()/16)
+	query.KeptBytes = 2 * messageBytes
+	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: messageBytes, Emit: func(b vec.Batch) error {
 		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())
 		cost.returned += int64(b.Rows)
 		return present(b)
@@ -237,7 +240,7 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	messages.EnoughBytes = int64(len(s.query.Fields)+4) * columnCopyBytes
 	for i, field := range s.query.Fields {
 		if declared := s.Schema().Field(i).Type; declared != field.Type && !arrow.TypeEqual(declared, field.Type) {
-			messages.MaxBytes = maxMessageBytes / viewGrowth
+			messages.MaxBytes = messageBytes / viewGrowth
 		}
 	}
 	if err := s.db.scanner.Run(ctx, s.snapshot.Files(), query, messages.Add); err != nil {

@@ -9,11 +9,13 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"flightd/internal/budget"
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
@@ -33,6 +35,8 @@ const (
 	syncingFiles = 16
 	// quietFlush is how long a client may be silent before its rows are written to free memory.
 	quietFlush = 5 * time.Second
+	// crowdedFlush takes its place while others wait for memory.
+	crowdedFlush = 50 * time.Millisecond
 )
 
 // stager writes a stream of plain batches as data files, within the upload lane.
@@ -46,10 +50,13 @@ type stager struct {
 	writers     *errgroup.Group
 	quiet       *time.Timer
 
-	mu       sync.Mutex
-	buffered []vec.Batch
-	// reserved is the lane's memory that buffered holds.
-	reserved int64
+	mu            sync.Mutex
+	buffered      []vec.Batch
+	bufferedBytes int64
+	// releases give back the lane's memory that buffered holds.
+	releases []func()
+	added    time.Time
+	writing  sync.WaitGroup
 
 	filesMu sync.Mutex
 	files   []*snapshot.File
@@ -67,7 +74,7 @@ func (j *job) stageFiles(ctx context.Context, table snapshot.TableID, columns []
 	}
 	s.writers, s.ctx = errgroup.WithContext(ctx)
 	s.writers.SetLimit(store.Parallelism(j.db.store, runtime.GOMAXPROCS(0)))
-	s.quiet = time.AfterFunc(quietFlush, s.lockAndFlush)
+	s.quiet = time.AfterFunc(quietFlush, s.flushIfQuiet)
 
 	if err = s.take(feed); err != nil {
 		cancel()
@@ -90,30 +97,65 @@ func (s *stager) take(feed func(add func(vec.Batch) error) error) (err error) {
 	return feed(s.add)
 }
 
-func (s *stager) add(b vec.Batch) error {
+// add reserves a batch whole, since any piece of it keeps all of it in memory.
+func (s *stager) add(b vec.Batch) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.quiet.Reset(quietFlush)
 	lane := s.job.db.memory.Uploads
 	limit := min(fileBytes, lane.Size()/4)
 	if len(s.partitionBy) > 0 {
 		limit = min(partitionedBytes, lane.Size()/2)
 	}
-	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
-		bytes := piece.Bytes() + int64(len(piece.Columns))*arrayBytes
-		if !lane.TryReserve(bytes) {
-			s.flush() // Never wait for memory while holding some.
-			var err error
-			if bytes, err = lane.Reserve(s.ctx, bytes); err != nil {
-				return err
-			}
+	overhead := int64(len(b.Columns)) * arrayBytes
+	bytes := b.Bytes() + overhead
+	r := &reservation{lane: lane, granted: bytes}
+	if !lane.TryReserve(bytes) {
+		s.flush() // Never wait for memory while holding some.
+		if r.granted, err = lane.Reserve(s.ctx, bytes); err != nil {
+			return err
 		}
-		s.buffered, s.reserved = append(s.buffered, piece), s.reserved+bytes
-		if s.reserved >= limit {
+	}
+	defer r.hold()()
+	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
+		s.buffered, s.releases = append(s.buffered, piece), append(s.releases, r.hold())
+		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= limit {
 			s.flush()
 		}
 	}
+	if r.granted < bytes {
+		// The rest is covered by the caller's memory, and only until this returns.
+		s.flush()
+		s.writing.Wait()
+	}
+	s.added = time.Now()
+	s.quiet.Reset(crowdedFlush)
 	return s.ctx.Err()
+}
+
+// reservation is the memory of a batch, until the last of its pieces is written.
+type reservation struct {
+	lane    *budget.Lane
+	granted int64
+	holders atomic.Int32
+}
+
+func (r *reservation) hold() (release func()) {
+	r.holders.Add(1)
+	return func() {
+		if r.holders.Add(-1) == 0 {
+			r.lane.Release(r.granted)
+		}
+	}
+}
+
+func (s *stager) flushIfQuiet() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.added) >= quietFlush || s.job.db.memory.Contended() {
+		s.flush()
+	} else if len(s.buffered) > 0 {
+		s.quiet.Reset(crowdedFlush)
+	}
 }
 
 func (s *stager) lockAndFlush() {
@@ -124,15 +166,19 @@ func (s *stager) lockAndFlush() {
 
 // flush hands the buffer to a writer, which releases its memory.
 func (s *stager) flush() {
-	batches, reserved := s.buffered, s.reserved
+	batches, releases := s.buffered, s.releases
 	if len(batches) == 0 {
 		return
 	}
-	s.buffered, s.reserved = nil, 0
+	s.buffered, s.bufferedBytes, s.releases = nil, 0, nil
 	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
 	id, idErr := s.job.newFile(s.ctx, s.table)
+	s.writing.Add(1)
 	s.writers.Go(func() (err error) {
-		defer s.job.db.memory.Uploads.Release(reserved)
+		defer s.writing.Done()
+		for _, release := range releases {
+			defer release()
+		}
 		defer fault.Recover(&err)
 		switch {
 		case idErr != nil:

@@ -12,6 +12,8 @@ import (
 	"flightd/manifest"
 )
 
+const maxTransactions = 4096
+
 // transaction is a job that outlives a call.
 type transaction struct {
 	*job
@@ -36,6 +38,10 @@ func (db *DB) Begin(ctx context.Context) (string, error) {
 	caller, err := auth.Caller(ctx)
 	if err != nil {
 		return "", err
+	}
+	if db.openTransactions.Add(1) > maxTransactions {
+		db.openTransactions.Add(-1)
+		return "", fault.Exhausted("the server has %d open transactions, which is its limit; commit or roll back some, or wait until they expire", maxTransactions)
 	}
 	t := &transaction{job: db.newJob(caller, db.manifest.PinAll()), id: rand.Text()}
 	t.explicit = true
@@ -114,6 +120,7 @@ func (t *transaction) end(last func() error) error {
 	// It stays listed until then, so that a second commit waits for the first one's receipt.
 	defer func() {
 		t.db.transactions.Delete(t.id)
+		t.db.openTransactions.Add(-1)
 		t.usersMu.Lock()
 		defer t.usersMu.Unlock()
 		t.users = -1

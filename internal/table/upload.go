@@ -49,14 +49,17 @@ func (j *job) upload(ctx context.Context, base *snapshot.Snapshot, source Source
 	if err != nil {
 		return nil, err
 	}
+	decoded := j.db.memory.Messages.Borrow(ctx)
+	defer decoded.Repay()
 	intake, err := conform.NewIntake(definition.Schema, source.Schema, conform.Options{
-		AddColumns: e.addColumns, NewID: j.db.ids.columns(base), MaxBytes: int64(j.db.MaxBatchBytes()),
+		AddColumns: e.addColumns, NewID: j.db.ids.columns(base), MaxBytes: int64(j.db.MaxBatchBytes()), Reserve: decoded.Take,
 	})
 	if err != nil {
 		return nil, err
 	}
 	u.files, err = j.stageFiles(ctx, base.Table, intake.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
 		return source.Each(func(record arrow.RecordBatch) error {
+			defer decoded.Repay() // The stager has reserved the rows by then.
 			b, err := intake.Convert(record)
 			if err != nil {
 				return err
