@@ -25,13 +25,13 @@ func (b *buffer) fail(err error) {
 
 func (b *buffer) malformed(why string) {
 	if b.err == nil {
-		b.err = fault.Invalid("an Arrow message's header is not valid: %s", why)
+		b.err = fault.Invalid("the data is not a valid Arrow stream: a message's header %s", why)
 	}
 }
 
 func (b *buffer) holds(at, size int) bool {
 	if at < 0 || at+size > len(b.bytes) {
-		b.malformed("it points outside itself")
+		b.malformed("points outside itself")
 	}
 	return b.err == nil
 }

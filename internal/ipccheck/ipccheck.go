@@ -68,7 +68,7 @@ func (s *Stream) Check(header []byte, bodyBytes int) (m Message, err error) {
 		m = Message{new(c.number(content, dictionaryID, 8)), c.number(content, dictionaryIsDelta, 1) != 0}
 		c.batch(c.table(content, dictionaryData), s.dictionaryViews[*m.Dictionary], bodyBytes)
 	default:
-		c.malformed("it is not a schema, a dictionary or a record batch")
+		c.malformed("is not a schema, a dictionary or a record batch")
 	}
 	return m, c.err
 }
@@ -146,7 +146,7 @@ func (c *checker) fields(table, slot, depth int) (views int) {
 
 func (c *checker) batch(batch, views, bodyBytes int) {
 	if batch == absent {
-		c.malformed("it has no batch")
+		c.malformed("has no batch")
 	}
 	if rows := c.number(batch, batchRows, 8); rows < 0 || rows > math.MaxInt32 {
 		c.fail(fault.Exhausted("a batch may have %d rows, and this one claims %d", math.MaxInt32, rows))
@@ -157,18 +157,18 @@ func (c *checker) batch(batch, views, bodyBytes int) {
 	for i := range buffers {
 		length := c.read(first+16*i+8, 8)
 		if left -= length; length < 0 || left < 0 {
-			c.malformed("its buffers are larger than its body")
+			c.malformed("lists buffers that are larger than its body")
 		}
 	}
 	first, counts := c.vector(batch, batchVariadicCounts, 8)
 	if first != absent && counts < views {
-		c.malformed("it lacks a count of buffers for a view column")
+		c.malformed("lacks a count of buffers for a view column")
 	}
 	left = int64(buffers)
 	for i := range counts {
 		count := c.read(first+8*i, 8)
 		if left -= count; count < 0 || left < 0 {
-			c.malformed("a view column claims more buffers than there are")
+			c.malformed("claims more buffers for a view column than there are")
 		}
 	}
 }
