@@ -25,8 +25,6 @@ test: build .venv/ready
 	$(PYTHON) -m pytest
 
 test-integration: build spark bin/weed
-	$(PYTHON) -m benchmarks.seaweed go test -count=1 ./internal/store/remote
-	$(PYTHON) -m benchmarks.seaweed go test -count=1 ./internal/table -run '/s3' -seeds 1
 	$(PYTHON) -m pytest tests/integration
 
 lint: $(GOLANGCI_LINT) .venv/ready

@@ -15,16 +15,16 @@ from pathlib import Path
 
 from benchmarks import environment, report
 from benchmarks.figures import Result
-from benchmarks.parts import ON_SPARK, PARTS, Part
+from benchmarks.parts import OPTIONAL, PARTS, Part
 from benchmarks.run import Run
 from benchmarks.timing import seconds
 
 HERE = Path(__file__).parent
 QUICK_ROWS = 20_000
 GROUPS = {
-    "all": [name for name in PARTS if name not in ON_SPARK],
-    "counts": [name for name, part in PARTS.items() if not part.timed],
-    "times": [name for name, part in PARTS.items() if part.timed and name not in ON_SPARK],
+    "all": [name for name in PARTS if name not in OPTIONAL],
+    "counts": [name for name, part in PARTS.items() if not part.timed and name not in OPTIONAL],
+    "times": [name for name, part in PARTS.items() if part.timed and name not in OPTIONAL],
     "report": [],
 }
 
@@ -35,7 +35,7 @@ def list_parts() -> str:
         f"  {p.name:11}{p.seconds:4} s  {str(p.module.__doc__).splitlines()[0]}" for p in PARTS.values()
     ]
     for group, meaning in {
-        "all": "Every part but spark and cluster, which need `make spark`. The default.",
+        "all": "The default: all but spark and cluster (`make spark`), and s3 (`make bin/weed`).",
         "counts": f"The parts that a busy machine does not disturb: {', '.join(GROUPS['counts'])}.",
         "times": "The rest of all.",
         "report": "Only merge the saved results.",

@@ -19,6 +19,7 @@ from pyarrow.fs import S3FileSystem
 BINARY = Path(__file__).parent.parent / "bin" / "weed"
 BUCKET = "flightd"
 KEY, SECRET, REGION = "flightd-test", "flightd-test-secret", "us-east-1"
+ROLES = ("s3", "master", "volume", "filer")
 START_SECONDS = 90
 
 
@@ -59,16 +60,13 @@ class Seaweed:
         identity = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
         identities = [identity | {"actions": ["Admin", "Read", "List", "Tagging", "Write"]}]
         (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-        names = [
-            f"{role}.port{kind}" for role in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
-        ]
+        names = [f"{role}.port{kind}" for role in ROLES for kind in ("", ".grpc")]
         ports = dict(zip(names, free_ports(len(names)), strict=True))
         flags = ports | {
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "dir": folder,
             "master.telemetry": "false",
-            "master.volumeSizeLimitMB": 1024,
             "volume.max": 64,
             "filer.localSocket": "filer.sock",
             "s3": "true",
@@ -77,6 +75,9 @@ class Seaweed:
             "s3.localSocket": "s3.sock",
             "s3.port.iceberg": 0,
         }
+        self.sockets = [
+            Path(f"/tmp/seaweedfs-{role}-grpc-{ports[role + '.port.grpc']}.sock") for role in ROLES
+        ]
         self.port = ports["s3.port"]
         self.endpoint = f"http://127.0.0.1:{self.port}"
         self.environment = environment(self.endpoint)
@@ -98,14 +99,17 @@ class Seaweed:
             region=REGION,
             endpoint_override=self.endpoint,
             allow_bucket_creation=True,
+            request_timeout=START_SECONDS,
         )
         deadline = time.monotonic() + START_SECONDS
         while True:
             try:
                 socket.create_connection(("127.0.0.1", self.port)).close()
                 files.create_dir(BUCKET)
-                with files.open_output_stream(f"{BUCKET}/ready") as probe:
-                    probe.write(b"The first write waits for a volume.")
+                # A new master holds up writes for 15 seconds, though it may let the first through.
+                for _ in range(2):
+                    with files.open_output_stream(f"{BUCKET}/ready") as probe:
+                        probe.write(b"ready")
                 return files
             except OSError as error:
                 if self.process.poll() is not None or time.monotonic() > deadline:
@@ -118,6 +122,8 @@ class Seaweed:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+        for path in self.sockets:
+            path.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self

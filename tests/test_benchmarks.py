@@ -8,7 +8,7 @@ import pytest
 from benchmarks import report, sales
 from benchmarks.answers import WrongAnswer, agree, combine, digest
 from benchmarks.figures import Figure, Result
-from benchmarks.parts import ON_SPARK, PARTS
+from benchmarks.parts import OPTIONAL, PARTS
 
 ENVIRONMENT = {"hardware": "a machine", "versions": "some versions", "commit": "abc", "date": "2025-01-01"}
 
@@ -17,7 +17,7 @@ def test_quick_run_checks_the_answers_of_every_part(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "--quick", "--out", tmp_path]
     subprocess.run(command, cwd=Path(__file__).parent.parent, check=True)
 
-    assert {result.part for result in report.load(tmp_path) if result.figures} == set(PARTS) - ON_SPARK
+    assert {result.part for result in report.load(tmp_path) if result.figures} == set(PARTS) - OPTIONAL
     page = (tmp_path / "report.md").read_text()
     assert "| met |" not in page and "missed" not in page
     for chart in ("speed.svg", "scans-seed1.svg", "upkeep-seed1.svg"):

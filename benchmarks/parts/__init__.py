@@ -38,9 +38,10 @@ PARTS = {
         Part("upkeep", 70, timed=False),
         Part("keys", 10, timed=False),
         Part("advice", 15, timed=False),
+        Part("s3", 60, timed=False),
         Part("spark", 300),
         Part("cluster", 180),
     )
 }
-# These need `make spark`, and run only when they are named.
-ON_SPARK = {"spark", "cluster"}
+# These need `make spark` or `make bin/weed`, and run only when they are named.
+OPTIONAL = {"s3", "spark", "cluster"}

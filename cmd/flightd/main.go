@@ -54,7 +54,9 @@ func main() {
 	if err == nil {
 		err = command.Run()
 	}
-	if err != nil && ctx.Err() != nil && !errors.As(err, new(failure)) {
+	// A signal is how serve always ends, so it explains none of its errors.
+	serving := command != nil && command.Command() == "serve"
+	if err != nil && ctx.Err() != nil && !serving && !errors.As(err, new(failure)) {
 		err = errInterrupted
 	}
 	if err != nil {

@@ -31,6 +31,8 @@ type claim struct {
 	options  Options
 	// markers are the manifest's own. They go once there is a newer one.
 	markers []string
+	// held is the last lease that this process marked, or 0.
+	held uint64
 	// lost is set for good when another server has the store.
 	lost error
 }
@@ -165,13 +167,14 @@ func (c *claim) renew(ctx context.Context, count uint64) (uint64, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	// A rival that has moved on to a later lease wanted another name.
+	// A rival at another lease wanted another name. One below held will see this marker and yield,
+	// or is a deleted marker that a timed-out request wrote again.
 	found, err := c.list(ctx)
 	if err != nil {
 		return 0, err
 	}
-	for _, other := range found {
-		if !slices.Contains(c.markers, other.Path) {
+	for lease, other := range found {
+		if lease > c.held && !slices.Contains(c.markers, other.Path) {
 			return 0, errors.Join(c.taken(other.Path), c.options.Store.Delete(ctx, marker))
 		}
 	}
@@ -184,7 +187,8 @@ func (c *claim) renew(ctx context.Context, count uint64) (uint64, error) {
 	}
 	// An older marker does no harm, and goes next time.
 	c.markers = append(slices.DeleteFunc(old, func(name string) bool { return c.options.Store.Delete(ctx, name) == nil }), marker)
-	return identity.Leased, nil
+	c.held = identity.Leased
+	return c.held, nil
 }
 
 func (c *claim) write(ctx context.Context, marker string, identity manifest.Identity) error {

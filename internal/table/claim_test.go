@@ -143,3 +143,13 @@ func TestAMarkerThatACrashCutShortIsAccepted(t *testing.T) {
 		require.NoError(t, opens(t, dir, nil))
 	}
 }
+
+func TestAnOldMarkerThatLandsLateIsHarmless(t *testing.T) {
+	s := filled(t)
+	owner := filepath.Join(s.Options.Dir, "owner")
+	old := copyOf(t, owner)
+	s.Restart()
+	require.NoError(t, os.CopyFS(owner, os.DirFS(old)))
+	s.Restart()
+	require.Equal(t, Sorted(seed), s.Rows("t"))
+}

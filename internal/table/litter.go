@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"sync"
 
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
+	"flightd/internal/store"
 )
 
 // litter holds the paths of unneeded files that are still in the store.
@@ -32,13 +34,24 @@ func (l *litter) take() (paths []string) {
 
 // discard deletes files. From the first that will not go, it leaves them for tidy.
 func (db *DB) discard(ctx context.Context, paths []string) error {
-	for i, path := range paths {
-		if err := errors.Join(ctx.Err(), db.store.Delete(ctx, path)); err != nil {
-			db.litter.add(append(paths[i+1:], path)...)
-			return err
-		}
+	gone, err := db.deleteAll(ctx, paths)
+	if err != nil {
+		db.litter.add(append(paths[gone+1:], paths[gone])...)
 	}
-	return nil
+	return err
+}
+
+// deleteAll returns how many of the first paths it deleted before one failed.
+func (db *DB) deleteAll(ctx context.Context, paths []string) (gone int, err error) {
+	for _, err := range parallel.InOrder(parallel.Sure(paths), store.Parallelism(db.store, 1), func(path string) (struct{}, error) {
+		return struct{}{}, errors.Join(ctx.Err(), db.store.Delete(ctx, path))
+	}) {
+		if err != nil {
+			return gone, err
+		}
+		gone++
+	}
+	return gone, nil
 }
 
 // tidy deletes litter, and the dropped tables that nothing reads any more.
@@ -59,10 +72,12 @@ func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
 	if err != nil {
 		return err
 	}
+	var paths []string
 	for _, file := range files {
-		if err := db.store.Delete(ctx, file.Path); err != nil {
-			return err
-		}
+		paths = append(paths, file.Path)
+	}
+	if _, err := db.deleteAll(ctx, paths); err != nil {
+		return err
 	}
 	_ = db.store.Delete(ctx, table.Dir()) // An empty folder does no harm.
 	db.usage.forget(table)

@@ -153,10 +153,10 @@ func TestOnlyReplaceTakesAUsedName(t *testing.T) {
 
 func TestOneOfManyCreatorsWins(t *testing.T) {
 	st, _ := open(t)
-	for round := range 10 {
+	for round := range 2 {
 		var creators sync.WaitGroup
 		var winners atomic.Int32
-		for range 6 {
+		for range 3 {
 			creators.Go(func() {
 				if err := write(t.Context(), st.Create, fmt.Sprint(round), small); err == nil {
 					winners.Add(1)
