@@ -3,32 +3,24 @@
 import os
 
 import flightd
-import pytest
 from pyarrow.fs import FileSelector
 from test_tasks import Plan, rows_of, sales_table
 
 from benchmarks import seaweed
-from benchmarks.server import Server
-
-pytestmark = pytest.mark.skipif(not seaweed.installed(), reason="`make bin/weed` installs SeaweedFS")
 
 
-def test_tasks_rewrite_a_bucket_and_deletes_carry_over(tmp_path, monkeypatch):
-    with seaweed.Seaweed(tmp_path) as s3:
-        for key in os.environ.keys() - s3.environment.keys():
-            monkeypatch.delenv(key)
-        for key, value in seaweed.settings(s3.endpoint).items():
-            monkeypatch.setenv(key, value)
-        with (
-            Server(tmp_path / "data", "--store", s3.url("tasks")) as server,
-            flightd.connect(server.url) as db,
-        ):
-            table = sales_table(server, db, "sales")
-            plan = Plan(db, table).run()
-            table.delete("customer_id < 5000")
-            before = rows_of(table)
-            outcome = plan.commit()
-            assert rows_of(table) == before and outcome.files_added > plan.tasks == 3
-            stored = s3.files.get_file_info(FileSelector(f"{seaweed.BUCKET}/tasks/tables", recursive=True))
-            data = [file for file in stored if file.extension == "parquet" and "_delta_log" not in file.path]
-            assert len(data) == outcome.files_removed + outcome.files_added
+def test_tasks_rewrite_a_bucket_and_deletes_carry_over(s3, s3_server, name, monkeypatch):
+    for key in os.environ.keys() - s3.environment.keys():
+        monkeypatch.delenv(key)
+    for key, value in seaweed.settings(s3.endpoint).items():
+        monkeypatch.setenv(key, value)
+    with flightd.connect(s3_server.url) as db:
+        table = sales_table(s3_server, db, "sales")
+        plan = Plan(db, table).run()
+        table.delete("customer_id < 5000")
+        before = rows_of(table)
+        outcome = plan.commit()
+        assert rows_of(table) == before and outcome.files_added > plan.tasks == 3
+        stored = s3.files.get_file_info(FileSelector(f"{seaweed.BUCKET}/{name}/tables", recursive=True))
+        data = [file for file in stored if file.extension == "parquet" and "_delta_log" not in file.path]
+        assert len(data) == outcome.files_removed + outcome.files_added
