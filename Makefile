@@ -14,7 +14,7 @@ dist:
 		name=flightd-$(VERSION)-$$platform; \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
 			go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o "$(DIST)/$$name/flightd" ./cmd/flightd; \
-		cp -R LICENSE $(wildcard README.md) docs "$(DIST)/$$name"; \
+		cp -R LICENSE $(wildcard README.md) deploy docs "$(DIST)/$$name"; \
 		tar -C "$(DIST)" -czf "$(DIST)/$$name.tar.gz" $$name; \
 		rm -r "$(DIST)/$$name"; \
 	done

@@ -85,7 +85,10 @@ func (g *gate) record(ctx context.Context, e *entry, took time.Duration, code co
 	case codes.Unauthenticated, codes.PermissionDenied:
 		level, message = slog.LevelInfo, "a call was refused"
 	case codes.Internal, codes.DataLoss, codes.Unavailable:
-		level, message = slog.LevelError, "a call failed"
+		// A status is gRPC's own, and tells of the client or its connection.
+		if _, isStatus := status.FromError(cause); !isStatus {
+			level, message = slog.LevelError, "a call failed"
+		}
 	}
 	if !slog.Default().Enabled(ctx, level) {
 		return

@@ -3,6 +3,8 @@ package flightsvc_test
 import (
 	"context"
 	"net"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -66,6 +68,25 @@ func TestWatchersAndIdleConnectionsDoNotHoldUpADrain(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, healthpb.HealthCheckResponse_NOT_SERVING, last.Status)
 	}
+}
+
+func TestBackgroundWorkDoesNotHoldUpADrain(t *testing.T) {
+	t.Parallel()
+	s, stuck := Start(t, Disk), make(chan struct{})
+	s.Must("t", Create().With("cluster_by", "v"), Append(old...), Append(fresh...))
+	files, arrive := s.Stored(), sync.OnceFunc(func() { close(stuck) })
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if op.Kind == "Write" && strings.HasSuffix(op.Path, ".parquet") && !strings.Contains(op.Path, "_delta_log") {
+			arrive()
+			<-op.Context.Done()
+			return op.Context.Err()
+		}
+		return do()
+	})
+	s.Must("t", Action("alter_table", "properties", map[string]bool{"auto_optimize": true}))
+	<-stuck
+	s.Stop()
+	require.Equal(t, files, s.Stored())
 }
 
 func TestTokensThatShareAConnectionShareNoTransaction(t *testing.T) {

@@ -109,6 +109,18 @@ def test_an_upload_that_outlasts_the_drain_commits_nothing(tmp_path):
         assert server.get("t").equals(ROWS)
 
 
+def test_a_stalled_reader_is_cut_off_with_an_error(tmp_path, capfd):
+    with Server(tmp_path, "--drain", "600ms") as server:
+        load(server, "t", pa.table({"x": np.arange(8_000_000)}))
+        reader = server.client.do_get(ticket(table="t"))
+        reader.read_chunk()
+        server.process.terminate()
+        assert server.process.wait(20) == 0
+        with pytest.raises(pa.ArrowException):
+            reader.read_all()
+    assert "level=ERROR" not in capfd.readouterr().err, "the server did not fail"
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_restart_finds_all_that_was_acknowledged(own_server, how):
     def everything():

@@ -40,7 +40,7 @@ func report(out io.Writer, err error) int {
 	if usage, ok := errors.AsType[*kong.ParseError](err); ok {
 		command := "flightd"
 		if selected := usage.Context.Selected(); selected != nil {
-			command += " " + selected.Name
+			command = selected.FullPath()
 		}
 		f.code, f.advice = exitUsage, "See "+command+" --help."
 	} else if known, ok := errors.AsType[failure](err); ok {

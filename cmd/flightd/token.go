@@ -23,8 +23,8 @@ type tokenCommand struct {
 }
 
 func (c *tokenCommand) Help() string {
-	return "Run it on the server's machine, as the server's user. A running server follows at once.\n\nExample:\n\n" +
-		"\tflightd token create etl --data /var/lib/flightd --write 'sales_*' --read '*'"
+	return "Run it on the server's machine, as the server's user. A running server follows at once.\n\n" +
+		examples("flightd token create etl --data ./tables --write 'sales_*' --read '*'", "flightd token revoke etl --data ./tables")
 }
 
 // existing refuses a mistyped folder, which would seem to have no tokens.
@@ -44,11 +44,15 @@ type createTokenCommand struct {
 }
 
 func (c *createTokenCommand) Run(ctx context.Context, parent *tokenCommand, out io.Writer) error {
+	_, absent := parent.existing()
 	secret, err := auth.NewKeyring(parent.Data).Create(ctx, c.Name, auth.Grants{Read: c.Read, Write: c.Write, Admin: c.Admin, Monitor: c.Monitor})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "This token is for the server of %s. Keep it now: only its hash is stored.\n", parent.Data)
+	if absent != nil {
+		fmt.Fprintf(os.Stderr, "The folder %s is new. If you meant a server that is running, give its --data.\n", parent.Data)
+	}
+	fmt.Fprintln(os.Stderr, "Keep this token now: only its hash is stored.")
 	_, err = fmt.Fprintln(out, secret)
 	return err
 }
