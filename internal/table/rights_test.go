@@ -31,7 +31,7 @@ func TestNoOperationRunsWithoutAPrincipal(t *testing.T) {
 	}
 	for method, call := range reflect.ValueOf(db).Methods() {
 		switch method.Name {
-		case "Close", "MaxBatchBytes", "Metrics", "List":
+		case "Close", "MaxBatchBytes", "Memory", "Metrics", "List": // List is above, and the others serve no call.
 			continue
 		}
 		require.True(t, call.Type().NumIn() > 0 && call.Type().In(0) == reflect.TypeFor[context.Context](), "%s cannot know its caller", method.Name)
