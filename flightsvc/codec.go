@@ -8,37 +8,21 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/encoding"
-	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"flightd/internal/fault"
+	"flightd/internal/wire"
 )
 
-// The numbers of FlightData's fields.
-const (
-	descriptorField = 1
-	bodyField       = 1000
-)
+// descriptorField is the number of FlightData.flight_descriptor.
+const descriptorField = 1
 
-// codec is gRPC's protobuf codec, but it sends the body of a FlightData without a copy.
+// codec is wire's, but it also tells when a tracked message has left.
 type codec struct{ encoding.CodecV2 }
 
-func newCodec() codec { return codec{encoding.GetCodecV2(grpcproto.Name)} }
-
-// outgoing is a FlightData whose body is in pieces. They must never change, since gRPC sends
-// them after SendMsg returns.
-type outgoing struct {
-	*flight.FlightData
-	body mem.BufferSlice
-}
-
-// Write adds a piece to the body, and keeps it.
-func (o *outgoing) Write(piece []byte) (int, error) {
-	o.body = append(o.body, mem.SliceBuffer(piece))
-	return len(piece), nil
-}
+func newCodec() codec { return codec{wire.Codec()} }
 
 // tracked is a message that counts as unsent for as long as gRPC holds it.
 type tracked struct {
@@ -60,21 +44,15 @@ func (u *unsent) Get(int) *[]byte {
 func (u *unsent) Put(*[]byte) { u.Add(-1) }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	switch v := v.(type) {
-	case tracked:
-		data, err := c.Marshal(v.message)
-		if err != nil {
-			return nil, err
-		}
-		return append(data, mem.NewBuffer(v.unsent.Get(0), v.unsent)), nil
-	case *outgoing:
-		head, err := proto.Marshal(v.FlightData)
-		if size := v.body.Len(); size > 0 {
-			head = protowire.AppendVarint(protowire.AppendTag(head, bodyField, protowire.BytesType), uint64(size))
-		}
-		return append(append(make(mem.BufferSlice, 0, len(v.body)+2), mem.SliceBuffer(head)), v.body...), err
+	t, ok := v.(tracked)
+	if !ok {
+		return c.CodecV2.Marshal(v)
 	}
-	return c.CodecV2.Marshal(v)
+	data, err := c.CodecV2.Marshal(t.message)
+	if err != nil {
+		return nil, err
+	}
+	return append(data, mem.NewBuffer(t.unsent.Get(0), t.unsent)), nil
 }
 
 // encoded is a message that is being received.
@@ -96,7 +74,7 @@ func readFlightData(from encoded, message *flight.FlightData, parsing func(bytes
 		switch {
 		case errors.Join(tagErr, sizeErr) != nil || kind != protowire.BytesType || size > uint64(from.Len()):
 			return fault.Invalid("the message is not a FlightData") // All its fields are runs of bytes.
-		case number != bodyField && len(rest)+int(size) > maxRequestBytes:
+		case number != wire.BodyField && len(rest)+int(size) > maxRequestBytes:
 			return fault.Exhausted("a message's command, Arrow header and metadata may have %d bytes together", maxRequestBytes)
 		case number == descriptorField:
 			if err := parsing(int(size)); err != nil {
@@ -107,7 +85,7 @@ func readFlightData(from encoded, message *flight.FlightData, parsing func(bytes
 		if _, err := io.ReadFull(from, value); err != nil {
 			return err
 		}
-		if number == bodyField {
+		if number == wire.BodyField {
 			body = value
 		} else {
 			rest = protowire.AppendBytes(protowire.AppendVarint(rest, tag), value)

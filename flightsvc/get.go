@@ -4,16 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/fault"
 	"flightd/internal/table"
+	"flightd/internal/wire"
 )
 
 // command returns the JSON command that a descriptor holds, or that its path stands for.
@@ -68,36 +67,11 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 }
 
 func sendRows(stream flight.FlightService_DoGetServer, rows table.Source, metadata []byte) error {
-	writer := ipc.NewWriterWithPayloadWriter(&payloadSender{stream: stream, metadata: metadata}, ipc.WithSchema(rows.Schema))
+	writer := wire.NewWriter(stream, rows.Schema, nil, metadata)
 	if err := rows.Each(writer.Write); err != nil {
 		return err
 	}
 	return writer.Close()
-}
-
-// payloadSender sends IPC payloads as they are, with metadata on the first record batch.
-type payloadSender struct {
-	stream   flight.FlightService_DoGetServer
-	metadata []byte
-}
-
-func (*payloadSender) Start() error { return nil }
-func (*payloadSender) Close() error { return nil }
-
-func (p *payloadSender) WritePayload(payload ipc.Payload) error {
-	header := slices.Clone(payload.Meta().Bytes())
-	message := &outgoing{FlightData: &flight.FlightData{DataHeader: header}}
-	if p.metadata != nil && ipcMessage(header, nil).Type() == ipc.MessageRecordBatch {
-		message.AppMetadata, p.metadata = p.metadata, nil
-	}
-	if err := payload.SerializeBody(message); err != nil {
-		return err
-	}
-	return p.stream.SendMsg(message)
-}
-
-func ipcMessage(header, body []byte) *ipc.Message {
-	return ipc.NewMessage(memory.NewBufferBytes(header), memory.NewBufferBytes(body))
 }
 
 func serialize(schema *arrow.Schema) []byte {

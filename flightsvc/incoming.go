@@ -14,6 +14,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/ipccheck"
 	"flightd/internal/table"
+	"flightd/internal/wire"
 )
 
 const (
@@ -121,7 +122,7 @@ func (in *incoming) Message() (*ipc.Message, error) {
 			if in.failure = in.admit(data); in.failure != nil {
 				return nil, in.failure
 			}
-			return ipcMessage(data.DataHeader, data.DataBody), nil
+			return wire.Message(data.DataHeader, data.DataBody), nil
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"golang.org/x/term"
 
@@ -28,6 +29,7 @@ func (f serverFlags) with(use func(*client.Client) error) error {
 		return failure{code: exitUsage, message: err.Error()}
 	}
 	defer flightd.Close()
+	debug.SetGCPercent(400) // A client keeps little, so the collector would run after every batch.
 	return f.explain(use(flightd))
 }
 

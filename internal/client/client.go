@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"flightd/internal/wire"
 )
 
 // Object is a JSON command, ticket or action body.
@@ -106,7 +108,7 @@ func (c *Client) Tables(ctx context.Context) (tables []Listing, err error) {
 // Upload is a DoPut under way. It commits at Finish, and not if its context ends first.
 type Upload struct {
 	stream flight.FlightService_DoPutClient
-	writer *flight.Writer
+	writer *ipc.Writer
 }
 
 // Written is the server's answer to an upload.
@@ -128,12 +130,11 @@ func (c *Client) Put(ctx context.Context, command Object, schema *arrow.Schema) 
 	if err != nil {
 		return nil, err
 	}
-	writer := flight.NewRecordWriter(stream, ipc.WithSchema(schema))
-	writer.SetFlightDescriptor(&flight.FlightDescriptor{Type: flight.DescriptorCMD, Cmd: text})
+	writer := wire.NewWriter(stream, schema, &flight.FlightDescriptor{Type: flight.DescriptorCMD, Cmd: text}, nil)
 	return &Upload{stream, writer}, nil
 }
 
-// Write sends a batch.
+// Write sends a batch, whose bytes must never change.
 func (u *Upload) Write(record arrow.RecordBatch) error {
 	err := u.writer.Write(record)
 	if errors.Is(err, io.EOF) { // The server has ended the call, and says why.
@@ -144,7 +145,7 @@ func (u *Upload) Write(record arrow.RecordBatch) error {
 
 // Finish ends the upload and waits for its commit.
 func (u *Upload) Finish() (written Written, err error) {
-	if err := errors.Join(u.writer.Close(), u.writer.WriteMetadata([]byte("end")), u.stream.CloseSend()); err != nil && !errors.Is(err, io.EOF) {
+	if err := errors.Join(u.writer.Close(), u.stream.Send(&flight.FlightData{AppMetadata: []byte("end")}), u.stream.CloseSend()); err != nil && !errors.Is(err, io.EOF) {
 		return written, err
 	}
 	for {

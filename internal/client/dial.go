@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"flightd/internal/fault"
+	"flightd/internal/wire"
 )
 
 const defaultPort = "8815"
@@ -26,9 +27,9 @@ const defaultPort = "8815"
 func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 	c, err := flight.NewClientWithMiddleware(address, nil, nil, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodecV2(wire.Codec())),
 		grpc.WithDisableServiceConfig(), // It would cost a DNS query.
-		grpc.WithWriteBufferSize(1 << 20),
+		grpc.WithWriteBufferSize(256 << 10),
 		grpc.WithReadBufferSize(256 << 10),
 		grpc.WithStaticStreamWindowSize(16 << 20),
 		grpc.WithStaticConnWindowSize(16 << 20),

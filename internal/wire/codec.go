@@ -1,0 +1,44 @@
+// Package wire sends Arrow batches over gRPC without copying them.
+package wire
+
+import (
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+)
+
+// BodyField is the number of FlightData.data_body.
+const BodyField = 1000
+
+type codec struct{ encoding.CodecV2 }
+
+// Codec returns gRPC's protobuf codec, extended to the messages of NewWriter.
+func Codec() encoding.CodecV2 { return codec{encoding.GetCodecV2(grpcproto.Name)} }
+
+// Outgoing is a FlightData whose body is in pieces. They must never change, since gRPC sends
+// them after SendMsg returns.
+type Outgoing struct {
+	*flight.FlightData
+	Body mem.BufferSlice
+}
+
+// Write adds a piece to the body, and keeps it.
+func (o *Outgoing) Write(piece []byte) (int, error) {
+	o.Body = append(o.Body, mem.SliceBuffer(piece))
+	return len(piece), nil
+}
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	o, ok := v.(*Outgoing)
+	if !ok {
+		return c.CodecV2.Marshal(v)
+	}
+	head, err := proto.Marshal(o.FlightData)
+	if size := o.Body.Len(); size > 0 {
+		head = protowire.AppendVarint(protowire.AppendTag(head, BodyField, protowire.BytesType), uint64(size))
+	}
+	return append(append(make(mem.BufferSlice, 0, len(o.Body)+2), mem.SliceBuffer(head)), o.Body...), err
+}

@@ -1,0 +1,46 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// Stream is either end of a call that uses Codec.
+type Stream interface{ SendMsg(any) error }
+
+// NewWriter sends batches without a copy, so their bytes must never change. The descriptor goes
+// with the first message, and the metadata with the first batch. Either may be nil.
+func NewWriter(stream Stream, schema *arrow.Schema, descriptor *flight.FlightDescriptor, metadata []byte) *ipc.Writer {
+	return ipc.NewWriterWithPayloadWriter(&payloadSender{stream, descriptor, metadata}, ipc.WithSchema(schema))
+}
+
+type payloadSender struct {
+	stream     Stream
+	descriptor *flight.FlightDescriptor
+	metadata   []byte
+}
+
+func (*payloadSender) Start() error { return nil }
+func (*payloadSender) Close() error { return nil }
+
+func (p *payloadSender) WritePayload(payload ipc.Payload) error {
+	header := slices.Clone(payload.Meta().Bytes())
+	message := &Outgoing{FlightData: &flight.FlightData{DataHeader: header, FlightDescriptor: p.descriptor}}
+	p.descriptor = nil
+	if p.metadata != nil && Message(header, nil).Type() == ipc.MessageRecordBatch {
+		message.AppMetadata, p.metadata = p.metadata, nil
+	}
+	if err := payload.SerializeBody(message); err != nil {
+		return err
+	}
+	return p.stream.SendMsg(message)
+}
+
+// Message returns the IPC message that a FlightData holds.
+func Message(header, body []byte) *ipc.Message {
+	return ipc.NewMessage(memory.NewBufferBytes(header), memory.NewBufferBytes(body))
+}
