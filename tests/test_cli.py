@@ -25,16 +25,18 @@ MANUAL = (Path(__file__).parents[1] / "docs" / "command-line.md").read_text()
 
 
 def commands(cli):
-    return re.findall(r"^  ([a-z]+) ", cli("--help").decode(), re.MULTILINE)
+    """Returns each as its words, such as ("token", "list")."""
+    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", cli("--help").decode(), re.MULTILINE)
+    return [tuple(command.split()) for command in listed]
 
 
 def test_the_manual_has_every_command_and_flag_and_each_flag_a_variable(cli):
     assert len(commands(cli)) >= 12
     common = MANUAL.split("\n## ")[1]
     for command in commands(cli):
-        section = MANUAL.split(f"\n## {command}\n")[1].split("\n## ")[0]
+        section = MANUAL.split(f"\n## {command[0]}\n")[1].split("\n## ")[0]
         for flag, text in re.findall(
-            r"^  (?:-\w, |    )(--[\w-]+)(.*(?:\n {8,}.*)*)", cli(command, "--help").decode(), re.M
+            r"^  (?:-\w, |    )(--[\w-]+)(.*(?:\n {8,}.*)*)", cli(*command, "--help").decode(), re.M
         ):
             assert flag == "--help" or "$FLIGHTD_" in text
             assert flag == "--help" or f"`{flag}`" in section or f"| `{flag}`" in common, (command, flag)
@@ -56,7 +58,9 @@ def test_every_example_runs(own_server, tmp_path, where):
     if where == "manual":
         examples = re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)
     else:
-        helps = "".join(cli(command, "--help").decode() for command in commands(cli))
+        helps = cli("token", "--help").decode() + "".join(
+            cli(*command, "--help").decode() for command in commands(cli)
+        )
         examples = re.findall(r"^(?: {4}|\t)([a-z].*)", helps, re.MULTILINE)
     assert len(examples) > 12
     for example in examples:
@@ -285,7 +289,8 @@ def test_completion_in_bash(cli, server):
             .splitlines()
         )
 
-    assert offers("flightd ") == commands(cli)
+    assert offers("flightd ") == list(dict.fromkeys(words[0] for words in commands(cli)))
+    assert offers("flightd token l") == ["list"]
     assert offers("flightd p") == ["put", "picture"]
     assert offers("flightd get t --li") == ["--limit"]
     assert offers("flightd put t --mode over") == ["overwrite", "overwrite_partitions"]

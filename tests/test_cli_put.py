@@ -312,6 +312,14 @@ def test_a_failure_midway_commits_nothing(cli, server, name):
     assert_missing(server, name)
 
 
+@pytest.mark.parametrize("writer", [pa.ipc.new_stream, pa.ipc.new_file])
+def test_a_schema_that_claims_billions_of_columns_is_refused(cli, name, writer):
+    with writer(cli.folder / "in", pa.schema({f"c{i}": pa.int8() for i in range(77)})):
+        pass
+    damaged = (cli.folder / "in").read_bytes().replace((77).to_bytes(4, "little"), b"\xff\xff\xff\x7f")
+    assert "damaged" in cli.fails("put", name, stdin=damaged)
+
+
 def test_an_interruption_commits_nothing(cli, server, name):
     with cli.start("put", name) as process:
         process.stdin.write(stream(pa.table({"n": np.arange(500_000)}), finished=False))

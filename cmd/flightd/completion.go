@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -83,9 +84,9 @@ func candidates(ctx context.Context, parser *kong.Kong, before []string, last st
 	if err != nil {
 		return nil
 	}
-	command := traced.Selected()
-	if command == nil {
-		for _, child := range parser.Model.Children {
+	command := cmp.Or(traced.Selected(), parser.Model.Node)
+	if len(before) == 0 || len(command.Children) > 0 && !strings.HasPrefix(last, "-") {
+		for _, child := range command.Children {
 			if !child.Hidden {
 				all = append(all, child.Name)
 			}

@@ -70,19 +70,24 @@ func main() {
 func nameVariables(k *kong.Kong) error {
 	commands := k.Model.Children
 	serve := commands[slices.IndexFunc(commands, func(command *kong.Node) bool { return command.Name == "serve" })]
-	for _, command := range commands {
+	underscores := strings.NewReplacer("-", "_", " ", "_")
+	return kong.Visit(k.Model.Node, func(node kong.Visitable, next kong.Next) error {
+		command, ok := node.(*kong.Node)
+		if !ok || command == k.Model.Node {
+			return next(nil)
+		}
 		for _, flag := range command.Flags {
-			name, apart := "FLIGHTD_"+flag.Name, slices.Equal(flag.Envs, []string{"-"})
+			name, apart := flag.Name, slices.Equal(flag.Envs, []string{"-"})
 			if apart || !slices.ContainsFunc(serve.Flags, func(own *kong.Flag) bool { return own.Name == flag.Name }) {
-				name = "FLIGHTD_" + command.Name + "_" + flag.Name
+				name = command.Path() + " " + name
 			}
 			if apart || len(flag.Envs) == 0 {
-				flag.Envs = []string{strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
+				flag.Envs = []string{"FLIGHTD_" + strings.ToUpper(underscores.Replace(name))}
 				flag.Tag.Envs = flag.Envs
 			}
 		}
-	}
-	return nil
+		return next(nil)
+	})
 }
 
 // examples ends a command's help.

@@ -1,20 +1,38 @@
 package input
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"flightd/internal/ipccheck"
+	"flightd/internal/wire"
 )
 
-// maxBodyBytes bounds a batch of an Arrow stream, which is read whole. A damaged length must not
-// take all memory.
-const maxBodyBytes = 2 * math.MaxInt32
+// maxBufferBytes bounds what a file may claim at once. A damaged length must not take all memory.
+const maxBufferBytes = 4 << 30
+
+var errCutShort = errors.New("it stops before its end marker, so whatever wrote it did not finish")
 
 func openArrowFile(whole *io.SectionReader) (*decoder, error) {
-	reader, err := ipc.NewFileReader(whole, ipc.WithBodySizeLimit(whole.Size()))
+	// The file ends with its footer, the footer's length and the magic word.
+	var tail [10]byte
+	_, err := whole.ReadAt(tail[:], whole.Size()-int64(len(tail)))
+	length := int64(binary.LittleEndian.Uint32(tail[:]))
+	start := whole.Size() - int64(len(tail)) - length
+	if err != nil || string(tail[4:]) != arrowMagic || start < 0 {
+		return nil, errCutShort
+	}
+	footer, err := io.ReadAll(io.NewSectionReader(whole, start, length))
+	if err := errors.Join(err, ipccheck.CheckFooter(footer)); err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewFileReader(whole, ipc.WithBodySizeLimit(whole.Size()), ipc.WithAllocator(allocator))
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +48,7 @@ func openArrowFile(whole *io.SectionReader) (*decoder, error) {
 }
 
 func openArrowStream(stream io.Reader) (*decoder, error) {
-	reader, err := ipc.NewReader(endless{stream}, ipc.WithBodySizeLimit(maxBodyBytes))
+	reader, err := ipc.NewReaderFromMessageReader(&messages{from: stream}, ipc.WithAllocator(allocator))
 	if err != nil {
 		return nil, err
 	}
@@ -47,21 +65,58 @@ func openArrowStream(stream io.Reader) (*decoder, error) {
 	}}, nil
 }
 
-var errCutShort = errors.New("it stops before its end marker, so whatever wrote it did not finish")
-
-// endless makes the end of the bytes an error. Arrow's readers take it for the end of the stream,
-// so a writer that died between two batches would have half its rows loaded.
-type endless struct{ io.Reader }
-
-func (e endless) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	return n, notTheEnd(err)
+// messages vets each message of a stream, and ends only at its end marker. Arrow's own readers
+// also end where the bytes do, so a writer that died between two batches would have half its rows loaded.
+type messages struct {
+	from    io.Reader
+	checked ipccheck.Stream
 }
+
+func (m *messages) Message() (*ipc.Message, error) {
+	prefix, err := m.read(8)
+	if err != nil {
+		return nil, err
+	} else if !isArrowStream(prefix) {
+		return nil, errors.New("a message does not start where the last one ends")
+	}
+	header, err := m.read(int64(binary.LittleEndian.Uint32(prefix[4:])))
+	if err != nil {
+		return nil, err
+	} else if len(header) == 0 {
+		return nil, io.EOF
+	}
+	body, err := m.read(wire.Message(header, nil).BodyLen())
+	if err == nil {
+		_, err = m.checked.Check(header, len(body))
+	}
+	return wire.Message(header, body), err
+}
+
+func (m *messages) read(size int64) ([]byte, error) {
+	bytes := allocator.Allocate(int(size))
+	_, err := io.ReadFull(m.from, bytes)
+	return bytes, notTheEnd(err)
+}
+
+func (*messages) Retain()  {}
+func (*messages) Release() {}
 
 // notTheEnd keeps a read that ran out of bytes from passing for the end of the rows.
 func notTheEnd(err error) error {
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errCutShort
 	}
 	return err
+}
+
+// bounded is an allocator, which can refuse only by a panic. Running out of memory cannot be recovered from.
+type bounded struct{ memory.Allocator }
+
+var allocator = bounded{memory.NewGoAllocator()}
+
+func (b bounded) Allocate(size int) []byte {
+	if size < 0 || size > maxBufferBytes {
+		panic(fmt.Sprintf("it claims %d bytes in one piece, and the limit is %d", size, maxBufferBytes))
+	}
+	return b.Allocator.Allocate(size)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	pqfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -29,7 +28,7 @@ type parquetRows struct {
 
 func openParquet(whole *io.SectionReader) (*decoder, error) {
 	// Without a buffered stream, every column of a row group would be in memory at once.
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties := parquet.NewReaderProperties(allocator)
 	properties.BufferedStreamEnabled = true
 	raw, err := pqfile.NewParquetReader(whole, pqfile.WithReadProps(properties))
 	if err != nil {
@@ -49,7 +48,7 @@ func openParquet(whole *io.SectionReader) (*decoder, error) {
 	}
 	types := &parquetTypes{footer: footer}
 	p := &parquetRows{schema: types.schema(manifest.Fields, origin)}
-	p.file, err = pqarrow.NewFileReader(raw, types.reading, memory.DefaultAllocator)
+	p.file, err = pqarrow.NewFileReader(raw, types.reading, allocator)
 	return &decoder{p.schema, p.next}, err
 }
 

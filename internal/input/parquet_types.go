@@ -8,14 +8,13 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"flightd/internal/conform"
+	"flightd/internal/ipccheck"
 	"flightd/internal/vec"
 )
 
@@ -55,7 +54,7 @@ func takeOrigin(footer *metadata.FileMetaData) (*arrow.Schema, error) {
 		return nil, err
 	}
 	footer.FileMetaData.KeyValueMetadata = slices.Delete(pairs, i, i+1)
-	return flight.DeserializeSchema(encoded, memory.DefaultAllocator)
+	return ipccheck.ReadSchema(encoded)
 }
 
 // parquetTypes finds the types that pyarrow gives a file, and what pqarrow must be told for them.

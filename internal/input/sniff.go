@@ -14,8 +14,12 @@ import (
 	"flightd/internal/fault"
 )
 
-// headBytes is enough of a file to tell its format.
-const headBytes = 512
+const (
+	// headBytes is enough of a file to tell its format.
+	headBytes    = 512
+	arrowMagic   = "ARROW1"
+	parquetMagic = "PAR1"
+)
 
 // Foreign is the error for data that a line of Python loads rightly, and flightd does not.
 type Foreign struct {
@@ -47,9 +51,9 @@ func (f *file) open(opened *os.File) (*decoder, error) {
 	}
 	var d *decoder
 	switch {
-	case bytes.HasPrefix(head, []byte("PAR1")):
+	case bytes.HasPrefix(head, []byte(parquetMagic)):
 		d, err = openParquet(whole)
-	case bytes.HasPrefix(head, []byte("ARROW1")):
+	case bytes.HasPrefix(head, []byte(arrowMagic)):
 		d, err = openArrowFile(whole)
 	case isArrowStream(head):
 		d, err = openArrowStream(bufio.NewReader(whole))
@@ -75,7 +79,7 @@ func (f *file) settle(alone bool) (*decoder, error) {
 			return nil, unreadable(err)
 		}
 		return d, nil
-	case !isArrowStream(head) && !bytes.HasPrefix(head, []byte("PAR1")) && !bytes.HasPrefix(head, []byte("ARROW1")):
+	case !isArrowStream(head) && !bytes.HasPrefix(head, []byte(parquetMagic)) && !bytes.HasPrefix(head, []byte(arrowMagic)):
 		return nil, refuse(f.path, head)
 	}
 	defer f.held.Close()

@@ -73,6 +73,16 @@ func (s *Stream) Check(header []byte, bodyBytes int) (m Message, err error) {
 	return m, c.err
 }
 
+// CheckFooter returns an error unless the footer of an Arrow file is safe to read.
+func CheckFooter(footer []byte) error {
+	const footerSchema = 1 // From File.fbs.
+	c := &checker{buffer: buffer{bytes: footer}, dictionaryViews: map[int64]int{}}
+	schema := c.table(c.follow(0), footerSchema)
+	c.metadata(schema, schemaMetadata)
+	c.fields(schema, schemaFields, 0)
+	return c.err
+}
+
 // ReadSchema decodes a serialized schema.
 func ReadSchema(message []byte) (*arrow.Schema, error) {
 	framed := bytes.TrimPrefix(message, []byte{0xff, 0xff, 0xff, 0xff})
