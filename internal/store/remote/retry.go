@@ -133,7 +133,7 @@ type watched struct {
 func (w watched) Read(p []byte) (int, error) {
 	defer w.moved()
 	n, err := w.body.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w: %w", errBroken, err)
 	}
 	return n, err
