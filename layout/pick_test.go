@@ -158,7 +158,11 @@ func TestWhereAndMaxBytes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, [][]int{{3, 4}}, tb.picks(Request{Where: where}))
 	require.Equal(t, [][]int{{1, 2}}, tb.picks(Request{MaxBytes: 2*mib + 5}))
-	require.Equal(t, Plan{Reasons: []string{"left 4 files (4.0 MiB): past max_bytes; raise it, or run OPTIMIZE again"}}, tb.pick(Request{MaxBytes: 1}))
+	require.Equal(t, Plan{Reasons: []string{
+		"nothing to do: files are rewritten whole, and the smallest that is due has 1048576 bytes; raise max_bytes from 1",
+		"left 4 files (4.0 MiB): past max_bytes",
+	}}, tb.pick(Request{MaxBytes: 1}))
+	require.Contains(t, tb.pick(Request{MaxBytes: mib}).Reasons, "left 3 files (3.0 MiB): past max_bytes; raise it, or run OPTIMIZE again")
 	require.NotZero(t, tb.pick(Request{}).Bins[0].Settled)
 	require.Zero(t, tb.pick(Request{Where: where}).Bins[0].Settled)
 	require.Zero(t, tb.pick(Request{MaxBytes: mib}).Bins[0].Settled)
@@ -172,6 +176,7 @@ func TestWithoutKeysSmallFilesMergeWhenItPays(t *testing.T) {
 	require.Empty(t, tb.picks(Request{}))
 	tb.add(1000)
 	require.Equal(t, [][]int{{3, 4}}, tb.picks(Request{}))
+	require.Contains(t, tb.pick(Request{MaxBytes: 1500}).Reasons[0], "do not fit together")
 	tb.add(300 << 10)
 	require.Equal(t, [][]int{ids(2, 5)}, tb.picks(Request{}))
 	require.Equal(t, [][]int{ids(1, 5)}, tb.picks(Request{Full: true}))

@@ -1,7 +1,10 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -49,6 +52,9 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 	if p.Purge {
 		texts[deleted] = "deleted rows to purge"
 	}
+	if len(p.bins) == 0 {
+		texts[overAllowance] = "past max_bytes"
+	}
 	var reasons []string
 	for why, count := range p.tally {
 		if count.files == 0 {
@@ -61,7 +67,7 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 		reasons = append(reasons, fmt.Sprintf("%s %s (%s): %s",
 			verb, english.Plural(int(count.files), "file", ""), humanize.IBytes(uint64(count.bytes)), texts[why]))
 	}
-	if len(p.bins) > 0 || p.tally[overAllowance].files > 0 {
+	if len(p.bins) > 0 {
 		return reasons
 	}
 	return append([]string{"nothing to do: " + p.whyIdle(s)}, reasons...)
@@ -69,6 +75,12 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 
 func (p *planner) whyIdle(s *snapshot.Snapshot) string {
 	switch {
+	case len(p.postponed) > 0:
+		smallest := slices.MinFunc(slices.Collect(maps.Keys(p.postponed)), func(a, b *snapshot.File) int { return cmp.Compare(a.Bytes, b.Bytes) })
+		if smallest.Bytes > p.MaxBytes {
+			return fmt.Sprintf("files are rewritten whole, and the smallest that is due has %d bytes; raise max_bytes from %d", smallest.Bytes, p.MaxBytes)
+		}
+		return fmt.Sprintf("the files that are due must be merged with each other, and do not fit together; raise max_bytes from %d", p.MaxBytes)
 	case s.Totals.Files == 0:
 		return "the table has no files"
 	case p.tally[unmatched].files == s.Totals.Files:
