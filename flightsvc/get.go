@@ -27,20 +27,12 @@ func command(descriptor *flight.FlightDescriptor) ([]byte, error) {
 	return nil, fault.Invalid("the descriptor must be the path [table] or a JSON command")
 }
 
-func (s *service) scan(ctx context.Context, what string, text []byte) (*table.Scan, error) {
-	request, err := decode[table.ScanRequest](what, text)
-	if err != nil {
-		return nil, err
-	}
-	return s.db.Scan(ctx, request)
-}
-
-func (s *service) scanOf(ctx context.Context, descriptor *flight.FlightDescriptor) (*table.Scan, error) {
+func scanRequest(descriptor *flight.FlightDescriptor) (table.ScanRequest, error) {
 	text, err := command(descriptor)
 	if err != nil {
-		return nil, err
+		return table.ScanRequest{}, err
 	}
-	return s.scan(ctx, "the command", text)
+	return decode[table.ScanRequest]("the command", text)
 }
 
 // versionMetadata returns nil for rows that come from no version of a table.
@@ -58,7 +50,11 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	if holdsSQL(ticket.Ticket) {
 		return getSQL(ticket.Ticket, stream)
 	}
-	scan, err := s.scan(stream.Context(), "the ticket", ticket.Ticket)
+	request, err := decode[table.ScanRequest]("the ticket", ticket.Ticket)
+	if err != nil {
+		return err
+	}
+	scan, err := s.db.Scan(stream.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -87,7 +83,11 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	if message := flightSQL(descriptor.GetCmd()); message != nil {
 		return s.flightSQLInfo(ctx, descriptor, message)
 	}
-	scan, err := s.scanOf(ctx, descriptor)
+	request, err := scanRequest(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	scan, err := s.db.Scan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +110,15 @@ func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescri
 	if message := flightSQL(descriptor.GetCmd()); message != nil {
 		return s.flightSQLSchema(ctx, message)
 	}
-	scan, err := s.scanOf(ctx, descriptor)
+	request, err := scanRequest(descriptor)
 	if err != nil {
 		return nil, err
 	}
-	defer scan.Close()
-	return &flight.SchemaResult{Schema: serialize(scan.Schema())}, nil
+	schema, err := s.db.Schema(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &flight.SchemaResult{Schema: serialize(schema)}, nil
 }
 
 func (s *service) ListFlights(_ *flight.Criteria, stream flight.FlightService_ListFlightsServer) error {

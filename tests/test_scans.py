@@ -134,3 +134,19 @@ def test_a_row_over_4_mib_travels_alone(server, name):
     batches = server.get(name).to_batches()
     assert sorted([len(x) for x in batch["x"].to_pylist()] for batch in batches)[-1] == [5 << 20]
     assert sum(map(len, batches)) == 3
+
+
+def test_only_calls_that_tell_of_rows_make_a_transaction_depend_on_them(server, name):
+    rows = pa.table({"x": [1]})
+    server.put(name, rows)
+    planner, counter = (server.act("begin")["transaction"] for _ in range(2))
+    command = json.dumps({"table": name, "transaction": planner})
+    assert server.client.get_schema(flight.FlightDescriptor.for_command(command)).schema == rows.schema
+    server.act("explain", table=name, transaction=planner)
+    server.act("describe", table=name, transaction=counter)
+    for transaction in (planner, counter):
+        server.put(name, rows, transaction=transaction)
+    server.put(name, rows)
+    assert server.act("commit", transaction=planner)["versions"] == {name: 3}
+    with pytest.raises(flight.FlightError, match="conflict: version 2"):
+        server.act("commit", transaction=counter)

@@ -80,7 +80,21 @@ type Scan struct {
 }
 
 // Scan plans a read. In a transaction, it makes the commit depend on the rows that match.
-func (db *DB) Scan(ctx context.Context, r ScanRequest) (_ *Scan, err error) {
+func (db *DB) Scan(ctx context.Context, r ScanRequest) (*Scan, error) {
+	return db.planScan(ctx, r, true)
+}
+
+// Schema returns the schema that a scan would have.
+func (db *DB) Schema(ctx context.Context, r ScanRequest) (*arrow.Schema, error) {
+	s, err := db.planScan(ctx, r, false)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	return s.Schema(), nil
+}
+
+func (db *DB) planScan(ctx context.Context, r ScanRequest, readsRows bool) (_ *Scan, err error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -98,14 +112,14 @@ func (db *DB) Scan(ctx context.Context, r ScanRequest) (_ *Scan, err error) {
 	if !j.explicit && j.catalog.Table(r.Table) == nil {
 		return nil, noSuchTable(j.caller, j.catalog, r.Table)
 	}
-	if err := j.withDraft(ctx, r.Table, s.plan); err != nil {
+	if err := j.withDraft(ctx, r.Table, func(d *draft) error { return s.plan(d, readsRows) }); err != nil {
 		return nil, err
 	}
 	planned = true
 	return s, nil
 }
 
-func (s *Scan) plan(d *draft) (err error) {
+func (s *Scan) plan(d *draft, readsRows bool) (err error) {
 	r := s.request
 	if err := s.pickSnapshot(d); err != nil {
 		return err
@@ -126,7 +140,7 @@ func (s *Scan) plan(d *draft) (err error) {
 		s.query.Part, s.query.Parts = r.Part.Index, r.Part.Count
 	}
 	s.presenter = conform.NewPresenter(columns, schema)
-	if d.job.explicit && r.Version == nil && r.AsOf == "" {
+	if readsRows && d.job.explicit && r.Version == nil && r.AsOf == "" {
 		d.read(s.db.scanner.Matcher(s.query.Filter), s.query.Fields)
 	}
 	return nil
@@ -263,7 +277,7 @@ func (s *Scan) Source(ctx context.Context) Source {
 
 // Explain says how much of the table a scan reads.
 func (db *DB) Explain(ctx context.Context, r ScanRequest) (scan.Explanation, error) {
-	s, err := db.Scan(ctx, r)
+	s, err := db.planScan(ctx, r, false)
 	if err != nil {
 		return scan.Explanation{}, err
 	}
