@@ -63,7 +63,7 @@ func (p *parser) vacuum() (command, form) {
 }
 
 func (v *vacuum) run(c *call) (any, error) {
-	r := table.VacuumRequest{Table: v.text, DryRun: v.dryRun}
+	r := table.VacuumRequest{Write: table.Write{Table: v.text}, DryRun: v.dryRun}
 	if v.retain != nil {
 		units, err := c.count(v.retain)
 		if err != nil {

@@ -182,7 +182,7 @@ func (db *DB) vacuumIfDue(ctx context.Context, table *manifest.Table, s *schedul
 	if table.Horizon == table.Version || start.Before(s.nextVacuum) || start.Sub(s.vacuumed) < min(retain/16, time.Hour) {
 		return nil
 	}
-	_, err := db.vacuum(ctx, VacuumRequest{Table: table.Name})
+	_, err := db.vacuum(ctx, VacuumRequest{Write: Write{Table: table.Name}})
 	// A vacuum writes a checkpoint, whose cost follows the table's size, so it gets a small share of the time.
 	s.vacuumed, s.nextVacuum = start, time.Now().Add(20*time.Since(start))
 	return err

@@ -13,7 +13,7 @@ import (
 
 // VacuumRequest is the body of vacuum.
 type VacuumRequest struct {
-	Table         string `json:"table"`
+	Write
 	RetainSeconds *int64 `json:"retain_seconds,omitempty"`
 	DryRun        bool   `json:"dry_run,omitempty"`
 }
@@ -26,6 +26,7 @@ type Vacuumed struct {
 	OldestVersion int64 `json:"oldest_version"`
 	// HeldBack says that an open scan or job kept versions that were old enough to go.
 	HeldBack bool `json:"held_back"`
+	Replayed bool `json:"replayed,omitempty"`
 }
 
 // Vacuum forgets the versions that were replaced longer ago than the retention, deletes the
@@ -34,16 +35,58 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 	if r.RetainSeconds != nil && (*r.RetainSeconds < 0 || *r.RetainSeconds > snapshot.MaxRetainSeconds) {
 		return Vacuumed{}, fault.Invalid("retain_seconds must be from 0 to a century")
 	}
+	if r.Transaction != "" {
+		return Vacuumed{}, fault.Invalid("vacuum cannot be part of a transaction, since no rollback brings files back; run it after the commit")
+	}
+	if err := checkLabels(r.Note, r.RequestID); err != nil {
+		return Vacuumed{}, err
+	}
+	if r.DryRun {
+		r.RequestID = ""
+	}
 	resume, err := db.pauseFor(ctx, r.Table, r.Table)
 	if err != nil {
 		return Vacuumed{}, err
 	}
 	defer resume()
-	outcome, err := db.vacuum(ctx, r)
-	if table := db.manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
-		err = db.manifest.Scrub(table)
+	caller, err := auth.Caller(ctx)
+	if err != nil {
+		return Vacuumed{}, err
 	}
+	request := r.request(caller, "vacuum", r)
+	outcome, replayed, err := once(db, request, func() (Vacuumed, error) {
+		if err := db.checkVersion(ctx, r.Write); err != nil {
+			return Vacuumed{}, err
+		}
+		outcome, err := db.vacuum(ctx, r)
+		if table := db.manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
+			err = db.manifest.Scrub(table)
+		}
+		if err != nil || request.id == "" {
+			return outcome, err
+		}
+		return outcome, db.manifest.Commit(func(manifest.Catalog) (manifest.Proposal, error) {
+			return manifest.Proposal{Receipts: request.receipts(outcome)}, nil
+		})
+	})
+	outcome.Replayed = replayed
 	return outcome, err
+}
+
+// checkVersion returns the conflict, if any, of a request's expected_version with the table's head.
+func (db *DB) checkVersion(ctx context.Context, w Write) error {
+	if w.ExpectedVersion == nil {
+		return nil
+	}
+	j, release, err := db.jobFor(ctx, "", w.Table)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return j.withDraft(ctx, w.Table, func(d *draft) error {
+		_, err := d.expect(ctx, *w.ExpectedVersion, nil)
+		return err
+	})
 }
 
 func (db *DB) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuumed, err error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
 
 	"flightd/internal/client"
 	. "flightd/internal/servertest"
@@ -205,4 +206,20 @@ func TestErasureLeavesNoByteOfTheValues(t *testing.T) {
 			s.RequireClean("t")
 		})
 	}
+}
+
+func TestVacuumTakesTheOptionsOfAWrite(t *testing.T) {
+	s := filled(t)
+	s.Must("t", Truncate())
+	vacuum := Action("vacuum", "retain_seconds", 0, "note", "weekly", "request_id", "once")
+	requireConflict(t, s.Try("t", vacuum.With("expected_version", 3)), 4, "truncate")
+	vacuum = vacuum.With("expected_version", 4)
+	first := Ask[table.Vacuumed](s.Session, "t", vacuum)
+	require.Equal(t, 4, first.FilesDeleted)
+
+	s.Must("t", Append(seed...), Truncate())
+	first.Replayed = true
+	require.Equal(t, first, Ask[table.Vacuumed](s.Session, "t", vacuum))
+	require.Equal(t, Sorted(seed), s.Rows("t", "version", 5))
+	RequireCode(t, s.Try("t", vacuum.In(s.Begin())), codes.InvalidArgument, "after the commit")
 }
