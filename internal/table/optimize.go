@@ -75,6 +75,11 @@ func (db *DB) Optimize(ctx context.Context, r OptimizeRequest, report func(Progr
 		if err := o.run(ctx); err != nil {
 			return Outcome{}, err
 		}
+		if r.Purge {
+			if err := o.completePurge(ctx); err != nil {
+				return Outcome{}, err
+			}
+		}
 		return o.finish(ctx, r.Purge)
 	})
 }
@@ -86,9 +91,12 @@ type optimizer struct {
 	workers    int
 	report     func(Progress)
 
-	view *snapshot.Snapshot
-	bins []layout.Bin
-	done Optimized
+	view  *snapshot.Snapshot
+	asked layout.Request
+	bins  []layout.Bin
+	done  Optimized
+	// overtaken says that a planned file was gone when its turn came.
+	overtaken bool
 }
 
 func (o *optimizer) plan(d *draft, r OptimizeRequest) (err error) {
@@ -106,7 +114,7 @@ func (o *optimizer) plan(d *draft, r OptimizeRequest) (err error) {
 		return err
 	}
 	plan := layout.Pick(o.view, request)
-	o.bins, o.done.Reasons = plan.Bins, plan.Reasons
+	o.asked, o.bins, o.done.Reasons = request, plan.Bins, plan.Reasons
 	return nil
 }
 
@@ -165,7 +173,7 @@ func (o *optimizer) runBin(ctx context.Context, bin layout.Bin, progress func(ro
 				if r, err = o.rewrite(ctx, d, bin, progress); err != nil {
 					return nil, err
 				}
-				return r.step(), nil
+				return o.narrow(r.step()), nil
 			})
 			return err
 		})
@@ -176,6 +184,14 @@ func (o *optimizer) runBin(ctx context.Context, bin layout.Bin, progress func(ro
 			return err
 		}
 	}
+}
+
+// narrow makes a step's expected_version count only the rows that match the request's filter.
+func (o *optimizer) narrow(s *step) *step {
+	if o.asked.Where != nil {
+		s.where = o.job.db.scanner.Matcher(o.asked.Where)
+	}
+	return s
 }
 
 // statement lends use a call in the transaction or, without one, in a job that starts now.
@@ -199,7 +215,7 @@ func (o *optimizer) finish(ctx context.Context, purge bool) (outcome Outcome, er
 				}
 			}
 			s.report = func(outcome *Outcome) { outcome.Optimized = &o.done }
-			return s, nil
+			return o.narrow(s), nil
 		})
 		return err
 	})

@@ -40,7 +40,7 @@ func (o *optimizer) rewrite(ctx context.Context, d *draft, bin layout.Bin, progr
 	bin.Files = slices.Clone(bin.Files)
 	for i, planned := range bin.Files {
 		if bin.Files[i] = view.File(planned.ID); bin.Files[i] == nil {
-			bin.Files[i] = only(planned, roaring.New())
+			bin.Files[i], o.overtaken = only(planned, roaring.New()), true
 		}
 	}
 	r := &rewriting{bin: bin, scope: view.Properties.ConflictScope, background: o.background}

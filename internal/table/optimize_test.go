@@ -1,0 +1,67 @@
+package table_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+
+	. "flightd/internal/servertest"
+	"flightd/internal/table"
+)
+
+func TestAStoppedOptimizeKeepsItsFinishedBins(t *testing.T) {
+	s := filled(t)
+	stalled := stallFile(s, 2)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		<-stalled
+		cancel()
+	}()
+	_, err := s.Run(ctx, "t", Optimize())
+	RequireCode(t, err, codes.Canceled)
+	s.Restart()
+
+	require.EqualValues(t, "optimize", history(s, "t")[0].Operation)
+	require.Len(t, s.Files("t"), 3)
+	rest := s.Must("t", Optimize())
+	require.Equal(t, 2, rest.FilesRemoved)
+	require.EqualValues(t, 5, rest.Version)
+	require.Equal(t, Sorted(seed), s.Rows("t"))
+	s.RequireClean("t")
+}
+
+func TestPurgeFollowsRowsThatARivalMoved(t *testing.T) {
+	t.Parallel()
+	s, purge, erase := Start(t, Disk, brisk), Optimize().With("purge", true), Delete(IDs(3, 3))
+	requirePurged := func(name string, statements ...Statement) {
+		require.Equal(t, After(seed, statements...), s.Rows(name))
+		for _, file := range Ask[table.FileList](s.Session, name, Action("files")).Files {
+			require.Zero(t, file.DeletedRows, name)
+		}
+	}
+
+	fill(s, "alone", "deleted_ratio_threshold", 1)
+	commit := transact(s, "alone", Optimize())
+	s.Must("alone", erase)
+	resume := alone(s, "alone", purge)
+	require.NoError(t, commit())
+	require.NoError(t, resume())
+	requirePurged("alone", erase)
+
+	fill(s, "in a transaction", "deleted_ratio_threshold", 1)
+	statements := []Statement{erase, purge, Update(IDs(4, 4), 1), Optimize().With("full", true), purge}
+	commit = transact(s, "in a transaction", statements...)
+	awaitBackgroundOptimize(s, "in a transaction")
+	require.NoError(t, commit())
+	requirePurged("in a transaction", statements...)
+	s.RequireClean("alone", "in a transaction")
+}
+
+func TestOptimizeExpectsAVersionOfMatchingRows(t *testing.T) {
+	s := filled(t)
+	s.Must("t", Append(R(17, 2, 0)))
+	requireConflict(t, s.Try("t", Optimize().With("where", "p = 2", "expected_version", 3)), 4, "append")
+	require.Equal(t, 2, s.Must("t", Optimize().With("where", "p = 1", "expected_version", 3)).FilesRemoved)
+}
