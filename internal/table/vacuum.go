@@ -35,6 +35,10 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 	if r.RetainSeconds != nil && (*r.RetainSeconds < 0 || *r.RetainSeconds > snapshot.MaxRetainSeconds) {
 		return Vacuumed{}, fault.Invalid("retain_seconds must be from 0 to a century")
 	}
+	caller, err := auth.Caller(ctx)
+	if err != nil {
+		return Vacuumed{}, err
+	}
 	if r.Transaction != "" {
 		return Vacuumed{}, fault.Invalid("vacuum cannot be part of a transaction, since no rollback brings files back; run it after the commit")
 	}
@@ -49,10 +53,6 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 		return Vacuumed{}, err
 	}
 	defer resume()
-	caller, err := auth.Caller(ctx)
-	if err != nil {
-		return Vacuumed{}, err
-	}
 	request := r.request(caller, "vacuum", r)
 	outcome, replayed, err := once(db, request, func() (Vacuumed, error) {
 		if err := db.checkVersion(ctx, r.Write); err != nil {
