@@ -27,11 +27,12 @@ var errEnded = errors.New("the data file is already finished or aborted")
 // Writer writes one file, from one goroutine. Between row groups it holds only their
 // descriptions. Its owner ends it with a successful Finish, or with Abort.
 type Writer struct {
-	ctx    context.Context
-	out    store.Writer
-	file   snapshot.File
-	footer *metadata.FileMetaDataBuilder
-	index  index
+	ctx     context.Context
+	out     store.Writer
+	file    snapshot.File
+	footer  *metadata.FileMetaDataBuilder
+	index   index
+	caveats []snapshot.Caveat
 	// err is the first failure. It sticks, so that a file with a hole is never finished.
 	err error
 }
@@ -44,7 +45,9 @@ func Create(ctx context.Context, st store.Store, table snapshot.TableID, id snap
 	}
 	w := &Writer{ctx: ctx, file: snapshot.File{Table: table, ID: id}, footer: metadata.NewFileMetadataBuilder(sc, footerProperties, nil)}
 	for _, column := range columns {
-		w.index.fields = append(w.index.fields, column.Plain())
+		field := column.Plain()
+		w.index.fields = append(w.index.fields, field)
+		w.caveats = append(w.caveats, snapshot.Caveat{Column: field.ID, Coarseness: snapshot.Coarseness(field)})
 	}
 	if w.out, err = st.Create(ctx, w.file.Path()); err != nil {
 		return nil, err
@@ -78,6 +81,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 			return err
 		}
 		w.index.addChunk(c)
+		w.caveats[i].BeyondMicros = w.caveats[i].BeyondMicros || !fitsMicros(b.Columns[i].Data())
 	}
 	w.index.addGroup(stats)
 	w.file.PlainBytes += b.Bytes()
@@ -123,6 +127,11 @@ func (w *Writer) Finish() (*snapshot.File, error) {
 	w.err = errEnded
 	f := w.file // A copy, so that the result does not keep the writer alive.
 	f.Rows, f.Groups, f.Stats = w.index.rows(), len(w.index.groups), w.index.stats()
+	for _, caveat := range w.caveats {
+		if caveat != (snapshot.Caveat{Column: caveat.Column}) {
+			f.Caveats = append(f.Caveats, caveat)
+		}
+	}
 	return &f, nil
 }
 
