@@ -34,14 +34,14 @@ func (v Value) JSON(t arrow.DataType) any {
 		}
 		return v.mantissa().Uint64()
 	case classDate:
-		return v.time().Format(time.DateOnly)
+		return v.Time().Format(time.DateOnly)
 	case classTimestamp:
 		if t.(*arrow.TimestampType).TimeZone != "" {
-			return v.time().Format(time.RFC3339Nano)
+			return v.Time().Format(time.RFC3339Nano)
 		}
-		return v.time().Format("2006-01-02T" + clockLayout)
+		return v.Time().Format("2006-01-02T" + clockLayout)
 	case classTime:
-		return v.time().Format(clockLayout)
+		return v.Time().Format(clockLayout)
 	case classDuration:
 		return v.decimalText() + " seconds"
 	}
@@ -62,7 +62,8 @@ func floatJSON(f float64) any {
 	return f
 }
 
-func (v Value) time() time.Time {
+// Time returns a date or a timestamp, in UTC.
+func (v Value) Time() time.Time {
 	seconds := v.rescale(0, down)
 	return time.Unix(seconds.bits, subtractExact(v, seconds).rescale(nanoScale, down).bits).UTC()
 }
@@ -88,9 +89,9 @@ func (v Value) sqlText(t arrow.DataType) string {
 	case t.ID() != arrow.TIMESTAMP:
 		return fmt.Sprint(v.JSON(t))
 	case t.(*arrow.TimestampType).TimeZone != "":
-		return v.time().Format("2006-01-02 " + clockLayout + "-07")
+		return v.Time().Format("2006-01-02 " + clockLayout + "-07")
 	}
-	return v.time().Format("2006-01-02 " + clockLayout)
+	return v.Time().Format("2006-01-02 " + clockLayout)
 }
 
 func floatText(f float64, width int) string {

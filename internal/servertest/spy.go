@@ -25,7 +25,7 @@ type Interceptor func(op Op, do func() error) error
 // Spy is a store whose operations a test can see, fail and hold up.
 type Spy struct {
 	store.Store
-	interceptor atomic.Pointer[Interceptor]
+	interceptor, logInterceptor atomic.Pointer[Interceptor]
 	// gates maps the header of a paused call to its *gate.
 	gates sync.Map
 }
@@ -37,8 +37,11 @@ type gate struct {
 
 const gateHeader = "gate"
 
-// Intercept sets the interceptor, which is nil for none.
+// Intercept sets the interceptor, which is nil for none. It sees all but the Delta logs' files.
 func (s *Spy) Intercept(i Interceptor) { s.interceptor.Store(&i) }
+
+// InterceptLog is Intercept for those, which the background writes at times of its own.
+func (s *Spy) InterceptLog(i Interceptor) { s.logInterceptor.Store(&i) }
 
 // Pause starts a call, and returns when that has taken its snapshot and first reaches for a data
 // file. There it waits for resume, which returns its error. A call that needs no file just ends,
@@ -62,6 +65,9 @@ func (s *Spy) Pause(ctx context.Context, call func(context.Context) error) (resu
 }
 
 func (s *Spy) run(op Op, do func() error) error {
+	if strings.HasPrefix(op.Path, snapshot.DataDir) && strings.Contains(op.Path, "/_") {
+		return intercept(s.logInterceptor.Load(), op, do)
+	}
 	for _, id := range metadata.ValueFromIncomingContext(op.Context, gateHeader) {
 		if found, ok := s.gates.Load(id); ok && strings.HasPrefix(op.Path, snapshot.DataDir) {
 			g := found.(*gate)
@@ -73,7 +79,11 @@ func (s *Spy) run(op Op, do func() error) error {
 			}
 		}
 	}
-	if i := s.interceptor.Load(); i != nil && *i != nil {
+	return intercept(s.interceptor.Load(), op, do)
+}
+
+func intercept(i *Interceptor, op Op, do func() error) error {
+	if i != nil && *i != nil {
 		return (*i)(op, do)
 	}
 	return do()
@@ -81,9 +91,18 @@ func (s *Spy) run(op Op, do func() error) error {
 
 // Create implements store.Store.
 func (s *Spy) Create(ctx context.Context, path string) (store.Writer, error) {
-	w := &spyWriter{spy: s, ctx: ctx, path: path}
-	err := s.run(Op{ctx, "Create", path}, func() (err error) {
-		w.Writer, err = s.Store.Create(ctx, path)
+	return s.start(Op{ctx, "Create", path}, s.Store.Create)
+}
+
+// Replace implements store.Store.
+func (s *Spy) Replace(ctx context.Context, path string) (store.Writer, error) {
+	return s.start(Op{ctx, "Replace", path}, s.Store.Replace)
+}
+
+func (s *Spy) start(op Op, open func(context.Context, string) (store.Writer, error)) (store.Writer, error) {
+	w := &spyWriter{spy: s, ctx: op.Context, path: op.Path}
+	err := s.run(op, func() (err error) {
+		w.Writer, err = open(op.Context, op.Path)
 		return err
 	})
 	if err != nil && w.Writer != nil {

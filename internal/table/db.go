@@ -81,6 +81,7 @@ type DB struct {
 	usage            usage
 	metrics          *metrics.Metrics
 	gauged           gauged
+	delta            publications
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -108,6 +109,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, db.tidy)
 	db.every(ctx, db.keepUp)
+	db.startPublishing(ctx)
 	return db, nil
 }
 
@@ -118,6 +120,10 @@ func (db *DB) Memory() *budget.Budget { return db.memory }
 func (db *DB) MaxBatchBytes() int { return int(min(db.options.MemoryBytes/3, math.MaxInt32)) }
 
 func (db *DB) every(ctx context.Context, work func(context.Context)) {
+	db.everyPeriod(ctx, db.options.UpkeepInterval, work)
+}
+
+func (db *DB) everyPeriod(ctx context.Context, period time.Duration, work func(context.Context)) {
 	db.workers.Go(func() {
 		for ctx.Err() == nil {
 			func() {
@@ -126,7 +132,7 @@ func (db *DB) every(ctx context.Context, work func(context.Context)) {
 			}()
 			select {
 			case <-ctx.Done():
-			case <-time.After(db.options.UpkeepInterval):
+			case <-time.After(period):
 			}
 		}
 	})
@@ -140,5 +146,5 @@ func (db *DB) Close() error {
 		t.(*transaction).rollback()
 	}
 	// A last lease puts the store ahead of every copy of the manifest that was taken earlier.
-	return errors.Join(db.ids.lease(context.Background()), db.manifest.Close())
+	return errors.Join(db.publishAll(context.Background()), db.ids.lease(context.Background()), db.manifest.Close())
 }

@@ -62,8 +62,9 @@ type Description struct {
 	ClusterBy   []string            `json:"cluster_by"`
 	PartitionBy []string            `json:"partition_by"`
 	Properties  snapshot.Properties `json:"properties"`
-	// DeltaLocation is null where the table has no Delta log.
+	// DeltaLocation is null where the table has no Delta log, and DeltaReason then says why.
 	DeltaLocation *string `json:"delta_location"`
+	DeltaReason   *string `json:"delta_reason"`
 }
 
 // ColumnDescription is one column of a Description.
@@ -83,6 +84,7 @@ func (db *DB) Describe(ctx context.Context, r DescribeRequest) (Description, err
 		Table: s.Name, Version: s.Version, Rows: s.Totals.LiveRows, Files: s.Totals.Files, Bytes: s.Totals.Bytes,
 		ClusterBy: columnNames(s.Keys()), PartitionBy: []string{}, Properties: s.Properties,
 	}
+	d.DeltaLocation, d.DeltaReason = db.deltaLocation(ctx, s)
 	for _, column := range s.Schema.Columns {
 		d.Columns = append(d.Columns, ColumnDescription{column.Field.Name, column.Field.Type.String(), column.Field.Nullable})
 	}

@@ -56,7 +56,7 @@ func (db *DB) deleteAll(ctx context.Context, paths []string) (gone int, err erro
 
 // tidy deletes litter, and the dropped tables that nothing reads any more.
 func (db *DB) tidy(ctx context.Context) {
-	err := db.discard(ctx, db.litter.take())
+	err := errors.Join(db.removeDroppedLogs(ctx), db.discard(ctx, db.litter.take()))
 	db.litter.erasing.Lock()
 	defer db.litter.erasing.Unlock()
 	for _, table := range db.manifest.Abandoned() {
@@ -68,6 +68,9 @@ func (db *DB) tidy(ctx context.Context) {
 }
 
 func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
+	if err := db.removeLog(ctx, table); err != nil {
+		return err
+	}
 	files, err := db.store.List(ctx, table.Dir())
 	if err != nil {
 		return err

@@ -1,0 +1,146 @@
+// Package deltalog keeps a Delta Lake log beside a table's files, so that other engines can
+// read them. Snapshots go in, and the log's files come out. docs/delta.md describes them.
+package deltalog
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+)
+
+// Source shows a log its table. It is asked under the log's lock, so the log never goes back.
+type Source interface {
+	// Head returns the latest version, or nil once the table is dropped.
+	Head() *snapshot.Snapshot
+	// Edits returns the edits of the commit that followed a version.
+	Edits(after int64) ([]snapshot.Edit, error)
+}
+
+// Log is one table's Delta log. It is safe for concurrent use.
+type Log struct {
+	store  store.Store
+	table  snapshot.TableID
+	source Source
+
+	// pruning is held while checkpoints are written and files are deleted. It comes before mu,
+	// which a large checkpoint must not hold.
+	pruning sync.Mutex
+	// pruned is a version before which the store holds none.
+	pruned int64
+
+	mu sync.Mutex
+	// loaded is false where the store may differ from the fields below.
+	loaded   bool
+	latest   state
+	obstacle error
+	// bases lists the versions that can be read without those before them, oldest first.
+	bases []base
+	// retired gives, for each vector file that latest lacks, the first version without it.
+	retired map[string]int64
+}
+
+// state is the log at one Delta version. A copy stays as it is.
+type state struct {
+	// version is -1 before the first.
+	version int64
+	// table is the last snapshot that the version is known to match, and nil if there is none.
+	table    *snapshot.Snapshot
+	features []string
+	// metadata is nil where the store holds nothing to build on.
+	metadata *metadata
+	files    snapshot.Map[snapshot.FileID, *entry]
+	// actions counts those of every commit since the log was loaded.
+	actions int64
+}
+
+// entry is a data file as it was published.
+type entry struct {
+	id     snapshot.FileID
+	vector *vector
+	millis int64
+}
+
+// base is a checkpoint, or version 0.
+type base struct {
+	version, actions int64
+	// source is a version of the table that it matches, or 0 if none is known.
+	source int64
+}
+
+func (s *state) base() base {
+	b := base{version: s.version, actions: s.actions}
+	if s.table != nil {
+		b.source = s.table.Version
+	}
+	return b
+}
+
+// New returns the log of a table. It reads the store at its first use.
+func New(st store.Store, table snapshot.TableID, source Source) *Log {
+	return &Log{store: st, table: table, source: source, latest: state{version: -1}}
+}
+
+// Publish brings the log up to the table's head, in at most one Delta version. If the head has
+// an obstacle, that version is one that no reader accepts. A failed call can be made again.
+func (l *Log) Publish(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.publish(ctx, l.features)
+}
+
+// features returns those that the log has declared, which ordinary commits never take back.
+func (l *Log) features() []string {
+	if l.latest.stopped() {
+		return nil
+	}
+	return l.latest.features
+}
+
+func (l *Log) publish(ctx context.Context, kept func() []string) (err error) {
+	head := l.source.Head()
+	if head == nil {
+		return nil
+	}
+	defer func() { l.loaded = err == nil }()
+	defer fault.Recover(&err)
+	if !l.loaded {
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+	}
+	return l.commit(ctx, head, kept())
+}
+
+// Remove deletes the log. If the table still exists, the next Publish starts it again.
+func (l *Log) Remove(ctx context.Context) error {
+	l.pruning.Lock()
+	defer l.pruning.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.loaded = false
+	err := l.deleteWhere(ctx, func(listed) bool { return true })
+	if err == nil {
+		_ = errors.Join(l.store.Delete(ctx, l.path(logDir)), l.store.Delete(ctx, l.path(vectorDir))) // Empty folders do no harm.
+	}
+	return err
+}
+
+// write stores a file that readers see whole or not at all.
+func (l *Log) write(ctx context.Context, path string, content func(io.Writer) error) error {
+	file, err := l.store.Replace(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	buffered := bufio.NewWriterSize(file, 32<<10)
+	if err := errors.Join(content(buffered), buffered.Flush()); err != nil {
+		return err
+	}
+	return file.Finish()
+}

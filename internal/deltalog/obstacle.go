@@ -1,0 +1,54 @@
+package deltalog
+
+import (
+	"errors"
+	"fmt"
+
+	"flightd/internal/snapshot"
+)
+
+// Obstacle says why the last version given to Publish cannot be read, or returns nil if it can.
+func (l *Log) Obstacle() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.obstacle
+}
+
+// admit returns head's schema, or its obstacle. Under the same columns only touched files can bring one.
+func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched func() []snapshot.FileID) (*schema, error) {
+	if !head.Properties.PublishDelta {
+		return nil, errors.New("the property publish_delta is false")
+	}
+	translated, err := translate(head.Schema, mapped)
+	if err != nil {
+		return nil, err
+	}
+	coarseness := make([]int32, len(head.Schema.Columns))
+	for i, field := range head.Schema.Fields() {
+		coarseness[i] = snapshot.Coarseness(field)
+	}
+	files := head.Files()
+	if known := l.latest.table; known != nil && known.Schema.SameColumns(head.Schema) {
+		files = func(yield func(*snapshot.File) bool) {
+			for _, id := range touched() {
+				if file := head.File(id); file != nil && !yield(file) {
+					return
+				}
+			}
+		}
+	}
+	for file := range files {
+		for _, caveat := range file.Caveats {
+			switch at, present := head.Schema.Index(caveat.Column); {
+			case present && caveat.BeyondMicros:
+				return nil, fmt.Errorf("column %q has values that Delta Lake cannot hold: it counts time in 64 bits of microseconds",
+					head.Schema.Names()[at])
+			case present && caveat.Coarseness > coarseness[at]:
+				// DuckDB rounds a filter's literal to the type in the file.
+				return nil, fmt.Errorf("column %q was widened, and some readers filter its older files wrongly: "+
+					"rewrite them, as an update that sets the column to itself does", head.Schema.Names()[at])
+			}
+		}
+	}
+	return translated, nil
+}
