@@ -137,6 +137,9 @@ func (m *Manifest) write(b *batch) error {
 	}
 	m.writing.Lock()
 	defer m.writing.Unlock()
+	if err := m.makeRoom(b.weight); err != nil {
+		return err
+	}
 	landed := false
 	write := func() error {
 		if b.weight > maxBatchWeight {

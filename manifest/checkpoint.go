@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"flightd/internal/snapshot"
+	"flightd/internal/space"
 )
 
 // A checkpoint is written when replaying the commits since the last would cost more than
@@ -34,7 +35,11 @@ func (m *Manifest) checkpointOrLog(t *Table) {
 	if now := m.Catalog().Table(t.Name); now == nil || now.Table != t.Table || now.Horizon > t.Version {
 		return
 	}
-	if err := m.checkpoint(t); err != nil {
+	err := space.Require(m.dir, t.savedBytes)
+	if err == nil {
+		err = m.checkpoint(t)
+	}
+	if err != nil {
 		slog.Warn("no checkpoint was written, so the next start will be slower", "table", t.Name, "error", err)
 	}
 }
@@ -53,7 +58,7 @@ func (m *Manifest) checkpoint(t *Table) error {
 	// One piece at a time lets commits in between. The mark comes last.
 	for _, entry := range append(pieces, badger.NewEntry(checkpointKey(t.Table, t.Version), nil)) {
 		m.writing.Lock()
-		err := m.db.Update(func(txn *badger.Txn) error { return txn.SetEntry(entry) })
+		err := m.update(func(txn *badger.Txn) error { return txn.SetEntry(entry) })
 		m.writing.Unlock()
 		if err != nil {
 			return err

@@ -69,7 +69,7 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 				return nil, err
 			}
 		}
-		return part, nil
+		return part, m.admit(proposal.Changes, part.weight)
 	})
 }
 

@@ -75,7 +75,7 @@ func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
 	for _, prefix := range [][]byte{checkpointPrefix(table), tablePrefix(table)} {
 		for from := prefix; from != nil; {
 			m.writing.Lock()
-			err := m.db.Update(func(txn *badger.Txn) error {
+			err := m.update(func(txn *badger.Txn) error {
 				it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 				defer it.Close()
 				it.Seek(from)
@@ -117,6 +117,9 @@ func (m *Manifest) Scrub(t *Table) error {
 	defer m.scrubbing.Unlock()
 	m.writing.Lock()
 	defer m.writing.Unlock()
+	if err := m.makeRoom(0); err != nil {
+		return err
+	}
 	if err := m.writeAll(live); err != nil {
 		return err
 	}

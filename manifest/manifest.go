@@ -6,16 +6,19 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 
 	"flightd/internal/snapshot"
+	"flightd/internal/space"
 )
 
 // Manifest is safe for concurrent use. One process at a time may open its folder.
 type Manifest struct {
+	dir     string
 	db      *badger.DB
 	options Options
 	catalog atomic.Pointer[Catalog]
@@ -35,8 +38,10 @@ type Manifest struct {
 	background sync.WaitGroup
 }
 
-// Options holds what tests need to vary.
+// Options configures a Manifest. The zero value works.
 type Options struct {
+	// Reserve is on the manifest's disk, and is drawn on when that is full.
+	Reserve space.Reserve
 	// AroundWrite, if set, is called in place of each write of heads, and may fail it before
 	// or after it calls write.
 	AroundWrite func(write func() error) error
@@ -57,14 +62,21 @@ type Identity struct {
 
 // Open loads the manifest in dir, or starts an empty one.
 func Open(dir string, opts Options) (*Manifest, error) {
-	db, err := openBadger(dir)
+	m := &Manifest{dir: dir, options: opts, pins: newPins()}
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		err = m.makeRoom(0)
+	}
+	if err == nil {
+		m.db, err = openBadger(dir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the manifest in %s: %w", dir, err)
 	}
-	m := &Manifest{db: db, options: opts, pins: newPins()}
 	if err := m.load(); err != nil {
-		return nil, errors.Join(fmt.Errorf("read the manifest in %s: %w", dir, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("read the manifest in %s: %w", dir, err), m.db.Close())
 	}
+	m.RefillReserve()
 	return m, nil
 }
 
@@ -102,6 +114,10 @@ func (m *Manifest) load() error {
 // Close waits for checkpoints and closes Badger. No other call may be under way.
 func (m *Manifest) Close() error {
 	m.background.Wait()
+	if err := m.makeRoom(0); err != nil {
+		return fmt.Errorf("leave the manifest's log to the next start: %w", err)
+	}
+	defer m.refill(0)
 	return m.db.Close()
 }
 
@@ -132,7 +148,7 @@ func (m *Manifest) changeIdentity(change func(*Identity)) (Identity, error) {
 	change(&m.identity)
 	value, err := encode(m.identity)
 	if err == nil {
-		err = m.db.Update(func(txn *badger.Txn) error { return txn.Set(identityKey, value) })
+		err = m.update(func(txn *badger.Txn) error { return txn.Set(identityKey, value) })
 	}
 	return m.identity, err
 }

@@ -25,7 +25,7 @@ func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	checked, err := table.Check(ctx, table.Options{Dir: c.Data, Store: files})
+	checked, err := table.Check(ctx, table.Options{Dir: c.Data, Store: files, Manifest: c.manifestOptions()})
 	if err != nil {
 		return err
 	}

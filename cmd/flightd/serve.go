@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -18,15 +19,21 @@ import (
 	"flightd/flightsvc"
 	"flightd/internal/auth"
 	"flightd/internal/budget"
+	"flightd/internal/space"
 	"flightd/internal/store"
 	"flightd/internal/store/remote"
 	"flightd/internal/table"
+	"flightd/manifest"
 )
 
 // dataFlags says where the tables are.
 type dataFlags struct {
 	Data  string `default:"flightd-data" placeholder:"DIR" help:"Folder of the manifest, and of the data files unless --store is given (default: ${default})."`
 	Store string `placeholder:"URL" help:"Where the data files are: s3://bucket/prefix, or another folder. The usual AWS_* settings apply."`
+}
+
+func (f dataFlags) manifestOptions() manifest.Options {
+	return manifest.Options{Reserve: space.Reserve(filepath.Join(f.Data, "reserve"))}
 }
 
 // openStore returns nil for the data folder itself.
@@ -92,7 +99,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	debug.SetMemoryLimit(memory - unmanagedBytes)
 	debug.SetGCPercent(200)
 	options := table.Options{
-		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory,
+		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, Manifest: c.manifestOptions(),
 		TransactionIdle: c.TransactionIdle, Queue: c.Queue, SlowScan: c.SlowScan,
 	}
 	if c.Cache != nil {

@@ -15,6 +15,7 @@ const MaxTables = 100
 type Levels struct {
 	Tables, Transactions int
 	Files, Bytes         int64
+	FreeBytes            int64
 	Cache                Cache
 	Lanes                []Lane
 	// Largest holds up to MaxTables.
@@ -60,6 +61,7 @@ func (levels levelCollector) Collect(out chan<- prometheus.Metric) {
 	send("tables", "Tables.", float64(now.Tables), nil)
 	send("files", "Data files in the tables' present versions.", float64(now.Files), nil)
 	send("bytes", "Size of the tables' present versions.", float64(now.Bytes), nil)
+	send("disk_free_bytes", "Free space on the disk of the manifest.", float64(now.FreeBytes), nil)
 	send("open_transactions", "Transactions that are open.", float64(now.Transactions), nil)
 	send("cache_hits_total", "Column chunks found in the cache.", float64(now.Cache.Hits), nil)
 	send("cache_misses_total", "Column chunks not found in the cache.", float64(now.Cache.Misses), nil)

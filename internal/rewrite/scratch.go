@@ -1,10 +1,13 @@
 package rewrite
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
+
+	"flightd/internal/space"
 )
 
 // Scratch space is in files that have no name, so they vanish when they are closed or the process
@@ -23,6 +26,9 @@ type extent struct {
 }
 
 func (s *scratch) put(data []byte) (extent, error) {
+	if err := space.Require(cmp.Or(s.dir, os.TempDir()), int64(len(data))); err != nil {
+		return extent{}, err
+	}
 	at, err := s.claim()
 	if err == nil {
 		at.length = int64(len(data))

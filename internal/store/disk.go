@@ -9,6 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+
+	"flightd/internal/space"
 )
 
 // Disk is a Store in a local folder. Its files are private to their owner.
@@ -116,6 +118,14 @@ type diskWriter struct {
 	// target is the name that the file takes at Finish, if it has another until then.
 	target   string
 	finished bool
+	meter    space.Meter
+}
+
+func (w *diskWriter) Write(p []byte) (int, error) {
+	if err := w.meter.Add(w.Name(), len(p)); err != nil {
+		return 0, err
+	}
+	return w.File.Write(p)
 }
 
 func (w *diskWriter) Finish() error {

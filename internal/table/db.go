@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -90,9 +89,6 @@ type DB struct {
 // Open opens the tables in a folder, which it creates if need be.
 func Open(ctx context.Context, options Options) (*DB, error) {
 	if err := options.setDefaults(); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(options.manifestDir(), 0o700); err != nil {
 		return nil, err
 	}
 	m, err := manifest.Open(options.manifestDir(), options.Manifest)

@@ -81,6 +81,9 @@ func (j *job) release() {
 
 // newFile returns the id for a file that goes at the job's end unless it is committed.
 func (j *job) newFile(ctx context.Context, table snapshot.TableID) (snapshot.FileID, error) {
+	if err := j.db.manifest.Writable(); err != nil {
+		return 0, err
+	}
 	id, err := j.db.ids.new(ctx)
 	if err == nil {
 		j.ownedMu.Lock()

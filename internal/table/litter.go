@@ -62,6 +62,7 @@ func (db *DB) tidy(ctx context.Context) {
 	for _, table := range db.manifest.Abandoned() {
 		err = errors.Join(err, db.erase(ctx, table))
 	}
+	db.manifest.RefillReserve()
 	if err != nil && ctx.Err() == nil {
 		slog.Warn("unneeded files could not be deleted; this will be tried again", "error", err)
 	}

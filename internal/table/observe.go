@@ -11,6 +11,7 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/metrics"
 	"flightd/internal/snapshot"
+	"flightd/internal/space"
 	"flightd/layout"
 	"flightd/manifest"
 	"flightd/scan"
@@ -70,9 +71,8 @@ func (db *DB) levels() (now metrics.Levels) {
 	for _, t := range tables {
 		now.Files, now.Bytes = now.Files+t.Totals.Files, now.Bytes+t.Totals.Bytes
 	}
-	for range db.transactions.Range {
-		now.Transactions++
-	}
+	now.Transactions = int(db.openTransactions.Load())
+	now.FreeBytes, _ = space.Free(db.options.Dir) // A disk that cannot tell shows as full.
 	for name, lane := range map[string]interface {
 		Used() int64
 		Size() int64

@@ -1,0 +1,57 @@
+package manifest
+
+import (
+	"log/slog"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/snapshot"
+	"flightd/internal/space"
+)
+
+// Badger writes through mapped files, so a full disk would kill the process with SIGBUS. Any
+// write may set off a flush and a compaction. These copy the manifest's files, up to a bound.
+const minWorkBytes, maxWorkBytes = 4 << 20, 48 << 20
+
+// makeRoom comes before anything that writes to Badger's files. It draws on the reserve if it must.
+// The caller holds m.writing.
+func (m *Manifest) makeRoom(bytes int64) error {
+	if free, err := space.Free(m.dir); err != nil || free >= maxWorkBytes+bytes {
+		return err
+	}
+	return m.options.Reserve.Yield(m.dir, min(minWorkBytes+2*space.Used(m.dir), maxWorkBytes)+bytes)
+}
+
+// update is a small write that goes on while the disk is nearly full. The caller holds m.writing.
+func (m *Manifest) update(write func(*badger.Txn) error) error {
+	if err := m.makeRoom(0); err != nil {
+		return err
+	}
+	return m.db.Update(write)
+}
+
+// Writable returns why commits are refused, if the disk is nearly full.
+func (m *Manifest) Writable() error { return space.Require(m.dir, 0) }
+
+// admit refuses a commit on a nearly full disk, unless it only removes tables or all their rows.
+func (m *Manifest) admit(changes []Change, bytes int64) error {
+	for _, change := range changes {
+		for _, edit := range change.Edits {
+			if edit.Operation != snapshot.Drop && edit.Operation != snapshot.Truncate {
+				return space.Require(m.dir, bytes)
+			}
+		}
+	}
+	return nil
+}
+
+// RefillReserve takes back what the reserve gave up, as far as the disk has room again.
+func (m *Manifest) RefillReserve() { m.refill(maxWorkBytes) }
+
+func (m *Manifest) refill(leave int64) {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	if err := m.options.Reserve.Refill(m.dir, leave); err != nil {
+		slog.Warn("the disk's reserve could not be filled", "error", err)
+	}
+}
