@@ -3,8 +3,11 @@ GOLANGCI_LINT := bin/golangci-lint-v2.15.0
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DIST ?= dist
+FUZZTIME ?= 10m
+FUZZ ?= Fuzz
+SOAKTIME ?= 20m
 
-.PHONY: build dist test test-integration lint bench spark
+.PHONY: build dist test test-integration fuzz soak lint bench spark
 
 build:
 	go build -o bin/flightd ./cmd/flightd
@@ -26,6 +29,15 @@ test: build .venv/ready
 
 test-integration: build spark bin/weed
 	$(PYTHON) -m pytest tests/integration
+
+fuzz:
+	set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | grep 'func $(FUZZ)' | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $${file%/*}"; \
+		go test "$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; \
+	done
+
+soak:
+	go test ./cmd/flightd -count=1 -v -timeout 0 -run '^TestSoak$$' -soak $(SOAKTIME)
 
 lint: $(GOLANGCI_LINT) .venv/ready
 	$(GOLANGCI_LINT) run

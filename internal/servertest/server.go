@@ -37,6 +37,7 @@ type process struct {
 	Options table.Options
 	// Serving takes effect at the next Restart.
 	Serving flightsvc.Options
+	DB      *table.DB
 	Store   *Spy
 	Address string
 	stop    func() error
@@ -71,7 +72,7 @@ func (s *Server) Restart() {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- flightsvc.Serve(ctx, listener, db, s.Serving) }()
-	s.Address = listener.Addr().String()
+	s.DB, s.Address = db, listener.Addr().String()
 	connection, err := client.Dial(s.Address)
 	require.NoError(s.T, err)
 	s.Client = connection
@@ -113,6 +114,15 @@ func (s *Server) RequireStored(names []string) {
 	require.Equal(s.T, names, s.Stored(), "the files in the store")
 }
 
+// RequireIdle waits until no work holds any memory.
+func (s *Server) RequireIdle() {
+	s.T.Helper()
+	m := s.DB.Memory()
+	require.Eventually(s.T, func() bool {
+		return m.Rewrites.Used()+m.Uploads.Used()+m.Scans.Used()+m.Messages.Used()+m.Filters.Used() == 0
+	}, patience, time.Millisecond, "memory is still reserved")
+}
+
 // RequireClean vacuums all the tables, which must leave only their present files. It then stops
 // the server and checks its data.
 func (s *Server) RequireClean(tables ...string) {
@@ -123,6 +133,7 @@ func (s *Server) RequireClean(tables ...string) {
 		needed = append(needed, s.Files(name)...)
 	}
 	s.RequireStored(needed)
+	s.RequireIdle()
 	s.Stop()
 	checked, err := table.Check(s.T.Context(), s.Options)
 	require.NoError(s.T, err)

@@ -1,0 +1,236 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"flightd/internal/client"
+	. "flightd/internal/servertest"
+)
+
+// The soak's tables, each with its invariant.
+const (
+	// In ownedTable each client knows exactly the rows with its own p.
+	ownedTable = "owned"
+	// In bankTable transactions move amounts between accounts, whose sum stays 0.
+	bankTable, accounts = "bank", 200
+	// In bulkTable ranges are written again and again with the same rows.
+	bulkTable, bulkRows = "bulk", 100_000
+)
+
+// errWrong marks an answer that breaks an invariant.
+var errWrong = errors.New("wrong answer")
+
+func bulk(from, to int64) (rows []Row) {
+	for id := from; id < to; id++ {
+		rows = append(rows, R(id, id%7, id*id%1009))
+	}
+	return rows
+}
+
+func loadSoak(s Session) {
+	create := Create("auto_optimize", true, "retain_seconds", 2).With("cluster_by", "id")
+	var balances []Row
+	for id := range int64(accounts) {
+		balances = append(balances, R(id, 0, 0))
+	}
+	s.Must(ownedTable, create)
+	s.Must(bankTable, create, Append(balances...))
+	s.Must(bulkTable, create, Append(bulk(0, bulkRows)...))
+}
+
+// soaker is one client, on a connection of its own.
+type soaker struct {
+	Session
+	address string
+	p       int64
+	own     Filter
+	rows    []Row
+	// unsettled is a write to ownedTable whose outcome is not known.
+	unsettled *Statement
+	counts    map[string]int
+}
+
+func newSoaker(t *testing.T, address string, p int64) *soaker {
+	c, err := client.Dial(address)
+	require.NoError(t, err)
+	return &soaker{Session: Session{T: t, Client: c}, address: address, p: p, own: InPartition(p), counts: map[string]int{}}
+}
+
+var soakMix = []struct {
+	name   string
+	weight int
+	run    func(*soaker, context.Context) error
+}{
+	{"write own rows", 25, (*soaker).write},
+	{"read own rows", 20, (*soaker).read},
+	{"transfer", 10, (*soaker).transfer},
+	{"audit", 10, (*soaker).audit},
+	{"read a range", 25, (*soaker).readRange},
+	{"rewrite a range", 3, (*soaker).rewriteRange},
+	{"leave a scan unread", 4, (*soaker).glance},
+	{"optimize or vacuum", 2, (*soaker).maintain},
+	{"create and drop", 1, (*soaker).createAndDrop},
+}
+
+func (s *soaker) run(turns <-chan time.Time, stop <-chan struct{}) error {
+	defer func() { _ = s.Client.Close() }()
+	for {
+		select {
+		case <-stop:
+			return nil
+		case <-turns:
+		}
+		i := 0
+		for draw := mathrand.N(100); draw >= soakMix[i].weight; i++ {
+			draw -= soakMix[i].weight
+		}
+		s.counts[soakMix[i].name]++
+		if err := cmp.Or(s.attempt(soakMix[i].run), s.settle()); err != nil {
+			return fmt.Errorf("client %d, %s: %w", s.p, soakMix[i].name, err)
+		}
+	}
+}
+
+// attempt runs an operation. One in ten is cancelled or loses its connection, mostly midway.
+func (s *soaker) attempt(operation func(*soaker, context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	defer cancel()
+	connection, fate := s.Client, mathrand.N(20)
+	if interruptions := []func(){cancel, func() { _ = connection.Close() }}; fate < len(interruptions) {
+		defer time.AfterFunc(mathrand.N(3*time.Millisecond), interruptions[fate]).Stop()
+	}
+	switch err = operation(s, ctx); {
+	case errors.Is(err, errWrong):
+	case fate == 0 && err != nil:
+		s.counts["~ cancelled"]++
+		err = nil
+	case fate == 1:
+		s.counts["~ disconnected"]++
+		s.Client, err = client.Dial(s.address)
+		_ = connection.Close()
+	case status.Code(err) == codes.Aborted:
+		s.counts["~ conflicts"]++
+		err = nil
+	}
+	return err
+}
+
+func (s *soaker) write(ctx context.Context) error {
+	id := 100*s.p + mathrand.Int64N(30)
+	rows := []Row{R(id, s.p, mathrand.Int64N(1e9)), R(id+7, s.p, 0)}
+	options := []Statement{Append(rows...), Append(rows...), Upsert(rows...), Update(s.own, 1), Delete(IDs(id, id+9)), OverwriteWhere(s.own, rows...)}
+	s.unsettled = new(options[mathrand.N(len(options))].With("request_id", rand.Text()))
+	return s.send(ctx)
+}
+
+func (s *soaker) send(ctx context.Context) error {
+	outcome, err := s.Run(ctx, ownedTable, *s.unsettled)
+	if err == nil {
+		s.rows, s.unsettled = After(s.rows, *s.unsettled), nil
+	}
+	if outcome.Replayed {
+		s.counts["~ replayed"]++
+	}
+	return err
+}
+
+// settle sends an interrupted write again. It must count once, whatever became of the first.
+func (s *soaker) settle() error {
+	if s.unsettled == nil {
+		return nil
+	}
+	return s.send(context.Background())
+}
+
+func (s *soaker) expect(ctx context.Context, table string, f Filter, want []Row) error {
+	rows, err := s.Scan(ctx, table, "where", f.SQL)
+	if err == nil && !slices.Equal(rows, want) {
+		return fmt.Errorf("%w: %d rows for %s, and not the %d expected", errWrong, len(rows), f.SQL, len(want))
+	}
+	return err
+}
+
+func (s *soaker) read(ctx context.Context) error { return s.expect(ctx, ownedTable, s.own, s.rows) }
+
+func (s *soaker) transfer(ctx context.Context) error {
+	id, err := s.TryBegin(ctx)
+	amount := mathrand.Int64N(1000)
+	for _, by := range []int64{amount, -amount} {
+		if account := mathrand.Int64N(accounts); err == nil {
+			_, err = s.Run(ctx, bankTable, Update(IDs(account, account), by).In(id))
+		}
+	}
+	if err == nil && mathrand.N(10) > 0 { // The others are left to expire.
+		_, err = s.Run(ctx, "", Action("commit").In(id))
+	}
+	if status.Code(err) == codes.NotFound { // On a crowded machine any may.
+		s.counts["~ expired"]++
+		return nil
+	}
+	return err
+}
+
+func (s *soaker) audit(ctx context.Context) error {
+	rows, err := s.Scan(ctx, bankTable)
+	var sum int64
+	for _, row := range rows {
+		sum += row.V
+	}
+	if err == nil && (sum != 0 || len(rows) != accounts) {
+		return fmt.Errorf("%w: %d accounts hold %d", errWrong, len(rows), sum)
+	}
+	return err
+}
+
+func someRange(rows int64) (Filter, []Row) {
+	from := mathrand.Int64N(bulkRows - rows)
+	return IDs(from, from+rows-1), bulk(from, from+rows)
+}
+
+func (s *soaker) readRange(ctx context.Context) error {
+	f, rows := someRange(1 + mathrand.Int64N(2000))
+	return s.expect(ctx, bulkTable, f, rows)
+}
+
+func (s *soaker) rewriteRange(ctx context.Context) error {
+	f, rows := someRange(1 + mathrand.Int64N(20_000))
+	_, err := s.Run(ctx, bulkTable, OverwriteWhere(f, rows...))
+	return err
+}
+
+// glance stops reading a scan for a while, and then leaves.
+func (s *soaker) glance(ctx context.Context) error {
+	reader, err := s.Client.Get(ctx, client.Object{"table": bulkTable})
+	if err == nil {
+		time.Sleep(mathrand.N(time.Second))
+		reader.Release()
+	}
+	return err
+}
+
+func (s *soaker) maintain(ctx context.Context) error {
+	tables, actions := []string{ownedTable, bankTable, bulkTable}, []Statement{Optimize(), Optimize().With("full", true), Action("vacuum")}
+	_, err := s.Run(ctx, tables[mathrand.N(len(tables))], actions[mathrand.N(len(actions))])
+	return err
+}
+
+func (s *soaker) createAndDrop(ctx context.Context) error {
+	name := fmt.Sprint("scratch", s.p)
+	_, err := s.Run(ctx, name, Overwrite(bulk(0, 1000)...))
+	if err == nil {
+		_, err = s.Run(ctx, name, Action("drop_table"))
+	}
+	return err
+}
