@@ -288,6 +288,50 @@ def test_the_options_of_a_write(filled):
         filled.act("DELETE FROM $t", expected_version=2)
 
 
+def test_a_statement_that_did_nothing_does_nothing_when_repeated(sql, name):
+    drop, create = "DROP TABLE IF EXISTS $t", "CREATE TABLE IF NOT EXISTS $t AS SELECT 1 AS n"
+    assert sql.act(drop, request_id=f"drop {name}") == {"version": 0}
+    sql.act(create)
+    assert sql.act(drop, request_id=f"drop {name}") == {"version": 0, "replayed": True}
+    assert sql.act(create, request_id=f"create {name}") == {"version": 1}
+    sql.act("DROP TABLE $t")
+    assert sql.act(create, request_id=f"create {name}") == {"version": 1, "replayed": True}
+    assert sql.act(drop) == {"version": 0}
+
+
+def test_a_repeat_within_a_transaction_is_replayed(sql, server, name):
+    transaction = server.act("begin")["transaction"]
+    drop = "DROP TABLE IF EXISTS $t"
+    for statement in (drop, "CREATE TABLE $t AS SELECT 1 AS a, 2 AS b", "ALTER TABLE $t DROP COLUMN a", None):
+        options = {"transaction": transaction, "request_id": f"{name} {statement or drop}"}
+        if statement:
+            assert "replayed" not in sql.act(statement, **options)
+        assert sql.act(statement or drop, **options)["replayed"]
+    server.act("commit", transaction=transaction)
+    assert sql.rows() == [(2,)]
+
+
+def test_a_slip_removes_no_rows(sql):
+    sql.act("CREATE TABLE $t (k INT, s STRING, n INT) PARTITIONED BY (k, s)")
+    sql.act("INSERT INTO $t VALUES (2, '1', 0)")
+    for statement, message in {
+        "DELETE FROM $t WHER": 'unexpected "WHER"',
+        "INSERT OVERWRITE $t PARTITION (k = 1.6, s = '1') VALUES (7)": "no partition has this value",
+        "INSERT OVERWRITE $t PARTITION (k = 1.6, s) SELECT '1', 7": "no partition has this value",
+        "TRUNCATE $t PARTITION (s = 1)": r'near "1\)".*single quotes',
+    }.items():
+        with pytest.raises(pa.ArrowInvalid, match=message):
+            sql.act(statement)
+    assert sql.rows() == [(2, "1", 0)]
+
+
+def test_a_select_that_is_written_may_be_in_parentheses(sql):
+    sql.act("CREATE TABLE $t AS (SELECT 1 AS n)")
+    sql.act("INSERT INTO $t (SELECT * FROM $t)")
+    sql.act("INSERT INTO $t (n) (SELECT 2 FROM $t LIMIT 1)")
+    assert sql.rows() == [(1,), (1,), (2,)]
+
+
 def test_inserts_in_a_transaction_are_blind(filled, server, name):
     transaction = server.act("begin")["transaction"]
     filled.act("INSERT INTO $t VALUES (4, 'mine')", transaction=transaction)

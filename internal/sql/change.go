@@ -58,8 +58,11 @@ type deletion struct{ *tableRef }
 func (p *parser) delete() (command, form) {
 	p.Require("FROM")
 	t := p.table()
+	word := p.Peek()
 	t.alias = p.tableAlias()
-	p.where(t)
+	if p.where(t); t.alias != "" && t.where == nil && !word.Is("AS") { // A stray word must not cost every row.
+		p.refuse(word.Offset, "unexpected %q: add a WHERE or, to delete all rows, leave the word out", t.alias)
+	}
 	return deletion{t}, written
 }
 
@@ -97,8 +100,8 @@ func (t *truncation) run(c *call) (any, error) {
 		return nil, err
 	}
 	fixed, err := c.partitionValues(s, t.partition)
-	for i := 0; i < len(fixed) && err == nil; i++ {
-		_, err = c.evaluate(fixed[i].fixed, fixed[i].Field) // It places a bad value in the statement.
+	if err == nil {
+		err = c.checkExact(fixed)
 	}
 	if err != nil {
 		return nil, err

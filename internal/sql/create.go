@@ -44,8 +44,7 @@ func (p *parser) create() (command, form) {
 			if cr.fields != nil {
 				p.refuse(at, "the SELECT gives the columns: leave out their list, or INSERT afterwards")
 			}
-			p.Require("SELECT")
-			cr.query = p.query()
+			cr.query = p.subquery()
 		}
 	}
 	if cr.fields == nil && cr.query == nil {
@@ -65,8 +64,7 @@ func (p *parser) clusterBy() []name {
 func (cr *creation) run(c *call) (any, error) {
 	outcome, err := cr.create(c)
 	if cr.ifMissing && errors.Is(err, fault.ErrExists) {
-		s, err := c.open(cr.tableRef)
-		return table.Outcome{Version: s.Version}, err
+		return c.db.Pass(c.ctx, c.write())
 	}
 	return outcome, err
 }
@@ -117,7 +115,7 @@ func (p *parser) drop() (command, form) {
 func (d drop) run(c *call) (any, error) {
 	outcome, err := c.db.Drop(c.ctx, c.write())
 	if d.ifExists && isMissing(err) {
-		return table.Outcome{}, nil
+		return c.db.Pass(c.ctx, c.write())
 	}
 	return outcome, err
 }

@@ -36,13 +36,15 @@ func (p *parser) insert() (command, form) {
 	p.Accept("TABLE")
 	i.into = p.table()
 	i.partition = p.partition()
-	if p.Peek().Is("(") {
+	if ahead := *p.Parser; ahead.Accept("(") && !ahead.Accept("SELECT") {
 		i.columns = enclosed(p, p.column)
 	}
 	if i.partition == nil {
 		i.partition = p.partition()
 	}
-	if p.oneOf("VALUES", "SELECT") == "SELECT" {
+	if p.Peek().Is("(") {
+		i.query = p.subquery()
+	} else if p.oneOf("VALUES", "SELECT") == "SELECT" {
 		i.query = p.query()
 	} else {
 		i.rows = separated(p, func() []*expression { return enclosed(p, p.expression) })
@@ -95,6 +97,9 @@ func (i *insert) run(c *call) (any, error) {
 		return nil, err
 	}
 	given, fixed, err := i.targets(c, s)
+	if err == nil && i.overwrite && c.Rows == nil {
+		err = c.checkExact(fixed)
+	}
 	if err != nil {
 		return nil, err
 	}

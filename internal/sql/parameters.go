@@ -74,8 +74,8 @@ func (c *call) parameterRows(types map[int]arrow.DataType) (table.Source, error)
 	return Retype(Relabel(*c.Rows, sent), plain)
 }
 
-// runEachRow runs the statement for each row of parameters. Several take effect together, in the
-// request's transaction or else in one of their own.
+// runEachRow runs the statement for each row of parameters. Several run in the request's
+// transaction, or else in one of their own.
 func (c *call) runEachRow() (_ any, err error) {
 	rows, err := c.parameterRows(nil)
 	if err != nil {

@@ -6,6 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/expr"
+	"flightd/internal/expr/syntax"
+	"flightd/internal/vec"
 )
 
 // partition parses a PARTITION clause, if one comes next. A column in it may lack a value.
@@ -44,6 +51,31 @@ func (c *call) partitionValues(s source, clause []assignment) (fixed []target, e
 		}
 	}
 	return fixed, nil
+}
+
+// checkExact refuses a value that its column would round, and that would so name another partition.
+func (c *call) checkExact(fixed []target) error {
+	for _, t := range fixed {
+		stored, err := c.evaluate(t.fixed, t.Field)
+		if err != nil {
+			return err
+		}
+		column := &syntax.Node{Kind: syntax.Name, Offset: t.fixed.from, Path: []syntax.Identifier{{Text: t.Name}}}
+		tree := &syntax.Node{Kind: syntax.Is, Offset: t.fixed.from, Args: []*syntax.Node{column, t.fixed.Node}}
+		test, err := expr.BindAssignment(c.text, tree, expr.NewParams(c.paramsOf(t.fixed)),
+			[]expr.Field{t.Field}, expr.Field{Type: arrow.FixedWidthTypes.Boolean})
+		if err != nil {
+			return err
+		}
+		same, err := test.Eval(vec.Batch{Rows: 1, Columns: []arrow.Array{stored}})
+		if err != nil {
+			return err
+		}
+		if !same.(*array.Boolean).Value(0) {
+			return c.errorAt(t.fixed.from, fmt.Errorf("no partition has this value, as column %q is of type %s", t.Name, t.Type))
+		}
+	}
+	return nil
 }
 
 // partitionFilter returns the filter for the rows of the fixed partitions, and its parameters.

@@ -47,6 +47,17 @@ func (p *parser) query() *query {
 	return q
 }
 
+// subquery parses a SELECT, which may be in parentheses.
+func (p *parser) subquery() *query {
+	enclosed := p.Accept("(")
+	p.Require("SELECT")
+	q := p.query()
+	if enclosed {
+		p.Require(")")
+	}
+	return q
+}
+
 func (p *parser) item() (it item) {
 	it.offset = p.Peek().Offset
 	if it.qualifier, it.star = p.star(); it.star {

@@ -113,17 +113,18 @@ func (w Write) request(caller *auth.Principal, operation snapshot.Operation, com
 	return newRequest(caller, w.RequestID, operation, command)
 }
 
-// Replay returns the first outcome of a write that has an Origin, if that write has committed.
-// Otherwise the outcome is not Replayed.
+// Replay returns the first outcome of a write that has an Origin, if that write has committed or
+// is in its transaction. Otherwise the outcome is not Replayed.
 func (db *DB) Replay(ctx context.Context, w Write) (Outcome, error) {
-	caller, err := auth.Require(ctx, auth.Write, w.Table)
-	if err != nil {
-		return Outcome{}, err
-	}
-	outcome, replayed, err := once(db, w.request(caller, "", nil), func() (Outcome, error) { return Outcome{}, nil })
-	outcome.Replayed = replayed
-	return outcome, err
+	return db.perform(ctx, w, snapshot.Append, w, func(*call) (Outcome, error) { return Outcome{}, nil })
 }
+
+// Pass is a write that changes nothing. It leaves a receipt, so that a repeat changes nothing either.
+func (db *DB) Pass(ctx context.Context, w Write) (Outcome, error) {
+	return db.performStep(ctx, w, snapshot.Append, w, func(*draft) (*step, error) { return idleStep(), nil })
+}
+
+func idleStep() *step { return &step{apply: always(snapshot.Edit{}), blind: true} }
 
 func (r request) receipts(outcome any) []manifest.Receipt {
 	if r.id == "" {
@@ -184,6 +185,12 @@ func (db *DB) perform(ctx context.Context, w Write, operation snapshot.Operation
 		}
 		defer release()
 		c.job = j
+		j.mu.Lock()
+		earlier, err := c.pending()
+		j.mu.Unlock()
+		if earlier.Replayed {
+			return earlier, err
+		}
 		return body(c)
 	})
 	outcome.Replayed = outcome.Replayed || replayed

@@ -208,7 +208,7 @@ func (o *optimizer) statement(use func(*call) error) error {
 func (o *optimizer) finish(ctx context.Context, purge bool) (outcome Outcome, err error) {
 	err = o.statement(func(c *call) error {
 		outcome, err = c.write(ctx, func(d *draft) (s *step, err error) {
-			s = &step{apply: always(snapshot.Edit{}), blind: true}
+			s = idleStep()
 			if purge {
 				if s, err = pruneCategories(ctx, d); err != nil {
 					return nil, err

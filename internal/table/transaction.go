@@ -160,12 +160,21 @@ func (j *job) withDraft(ctx context.Context, table string, use func(*draft) erro
 	return use(d)
 }
 
-func (c *call) writeInTransaction(ctx context.Context, d *draft, plan planner) (Outcome, error) {
-	receipts := c.job.receipts
-	if earlier, ok := receipts[c.request.id]; ok {
-		earlier.outcome.Replayed = true
-		return earlier.outcome, c.request.matches(earlier.request.digest)
+// pending returns a Replayed outcome if the job holds the call's request already. It needs the job's mu.
+func (c *call) pending() (Outcome, error) {
+	earlier, ok := c.job.receipts[c.request.id]
+	if !ok {
+		return Outcome{}, nil
 	}
+	earlier.outcome.Replayed = true
+	return earlier.outcome, c.request.matches(earlier.request.digest)
+}
+
+func (c *call) writeInTransaction(ctx context.Context, d *draft, plan planner) (Outcome, error) {
+	if twin, err := c.pending(); twin.Replayed {
+		return twin, err
+	}
+	receipts := c.job.receipts
 	if c.request.id != "" && len(receipts) == maxReceipts {
 		return Outcome{}, fault.Exhausted("a transaction may hold %d request ids; commit it and begin another", maxReceipts)
 	}
