@@ -214,3 +214,23 @@ def test_sql(db, name):
     assert scan.schema.names == ["y"]
     assert duckdb.sql("from scan").fetchall() == scan.to_polars().rows() == [(exact,)]
     assert db.sql(f"DESCRIBE HISTORY {name}").commits[0].note == "all"
+
+
+def test_update_runs_no_value_as_sql(db, name):
+    table = db.table(name)
+    table.append(ROWS)
+    with pytest.raises(TypeError, match="give it in params"):
+        table.update({"city": dt.date(2020, 1, 1)}, "true")  # As SQL, 2020-01-01 is 2018.
+    assert table.update({"id": 7, "city": None}, "id = 1").rows == 1
+
+
+def test_explain_keeps_every_digit_of_a_parameter(db, name):
+    long = Decimal("0.12345678901234567890123")
+    db.table(name).append({"d": [long]})
+    assert db.table(name).scan(where="d = ?", params=[long]).explain().rows_read == 1
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_series_is_refused_with_the_remedy(db, name, series):
+    with pytest.raises(TypeError, match="to_frame"):
+        db.table(name).append(series([1]))

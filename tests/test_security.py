@@ -87,6 +87,28 @@ def test_the_python_package(guarded, name):
         db.table(name).scan().to_arrow()
 
 
+def test_the_python_package_takes_its_variables_and_explains_tls(guarded, server, name, monkeypatch):
+    address = guarded.url.removeprefix("grpc+tls://")
+    for url, remedy in {
+        guarded.url: "FLIGHTD_TLS_CA",
+        f"grpc://{address}": "if the server has TLS",
+        server.url.replace("grpc", "grpc+tls"): "if the server has no TLS",
+    }.items():
+        with refused(flightd.UnavailableError, remedy):
+            flightd.connect(url, retries=0).tables()
+    with refused(flightd.InvalidError, "no certificate in PEM"):
+        flightd.connect(guarded.url, tls_root_certs=__file__)
+
+    monkeypatch.setenv("FLIGHTD_TLS_CA", str(guarded.cert))
+    monkeypatch.setenv("FLIGHTD_TOKEN", guarded.issue(name, "--write", name) + "\n")
+    for url in (guarded.url, address):
+        monkeypatch.setenv("FLIGHTD_URL", url)
+        with flightd.connect() as db, db.transaction() as transaction:
+            assert transaction.table(name).append(ROWS).rows == 2
+    with refused(flightd.UnauthenticatedError, "unknown or was revoked"):
+        flightd.connect(token="guess").table(name).append(ROWS)
+
+
 def test_the_command_line(guarded, name):
     guarded.put(name, ROWS)
 

@@ -50,7 +50,8 @@ class Channel:
                     return attempt()
             except UnavailableError as error:
                 if failures >= self.retries or not repeatable:
-                    raise unavailable(f"cannot reach flightd at {self.url}: {error}", request_id) from None
+                    cause = f"cannot reach flightd at {self.url}: {error}{tls_hint(self.url, str(error))}"
+                    raise unavailable(cause, request_id) from None
             time.sleep(min(FIRST_PAUSE_SECONDS * 2**failures, LONGEST_PAUSE_SECONDS))
             failures += 1
 
@@ -73,6 +74,17 @@ class Channel:
     def plan(self, request: Mapping[str, Any]) -> flight.FlightInfo:
         descriptor = flight.FlightDescriptor.for_command(command(request))
         return self.call(lambda: self.client.get_flight_info(descriptor, self.options))
+
+
+def tls_hint(url: str, failure: str) -> str:
+    """gRPC reports a disagreement over TLS as it does a server that is down."""
+    if "certificate verify failed" in failure:
+        return "; give the certificate to trust as tls_root_certs, or in FLIGHTD_TLS_CA"
+    if "handshake failed" in failure.lower():
+        return "; if the server has no TLS, write grpc://"
+    if "failed to connect" in failure and "refused" not in failure and not url.startswith("grpc+tls"):
+        return "; if the server has TLS, write grpc+tls://"
+    return ""
 
 
 def unavailable(cause: str, request_id: str | None) -> UnavailableError:

@@ -32,13 +32,15 @@ def connect(
     path. A call that cannot reach the server is repeated up to `retries` times.
     """
     url = url or os.environ.get("FLIGHTD_URL") or DEFAULT_URL
-    if url.startswith("grpc+tls://"):
+    scheme, _, address = url.rpartition("://")
+    if scheme in ("", "grpc+tls"):
         tls_root_certs = tls_root_certs or os.environ.get("FLIGHTD_TLS_CA") or None
     if isinstance(tls_root_certs, str) and "-----BEGIN" in tls_root_certs:
         tls_root_certs = tls_root_certs.encode()
     elif isinstance(tls_root_certs, str | Path):
         tls_root_certs = Path(tls_root_certs).read_bytes()
-    scheme, _, address = url.rpartition("://")
+    if tls_root_certs is not None and b"-----BEGIN" not in tls_root_certs:
+        raise InvalidError("the root certificates to trust hold no certificate in PEM")
     scheme = scheme or ("grpc+tls" if tls_root_certs else "grpc")
     if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
         raise InvalidError(

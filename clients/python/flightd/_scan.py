@@ -11,6 +11,7 @@ import pyarrow.flight as flight
 from ._channel import Channel
 from ._display import ProgressBar, Report
 from ._errors import InvalidError, typed_errors
+from ._json import Encoded
 
 
 class Scan:
@@ -28,7 +29,9 @@ class Scan:
     @classmethod
     def _plan(cls, channel: Channel, request: Mapping[str, Any]) -> Self:
         info = channel.plan(request)
-        scan = cls(channel, info.endpoints[0].ticket.ticket, json.loads(info.app_metadata or "{}").get("version"))
+        scan = cls(
+            channel, info.endpoints[0].ticket.ticket, json.loads(info.app_metadata or "{}").get("version")
+        )
         scan._rows, scan._schema = info.total_records if info.total_records >= 0 else None, info.schema
         return scan
 
@@ -76,7 +79,7 @@ class Scan:
 
     def explain(self) -> Report:
         """Counts the files, row groups and rows that the scan reads."""
-        request = json.loads(self._ticket)
+        request = json.loads(self._ticket, parse_float=Encoded)
         if "sql" in request:
             raise InvalidError("this scan comes from a SELECT; run the statement with EXPLAIN before it")
         return self._channel.act("explain", request)

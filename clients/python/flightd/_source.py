@@ -92,6 +92,8 @@ def frame_to_arrow(data: Any) -> Any:
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])
+    if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
+        raise TypeError("a Series cannot be uploaded: give its to_frame()")
     if is_a(data, "pandas", "DataFrame"):
         return pa.Table.from_pandas(data)
     if is_a(data, "polars", "LazyFrame"):

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ._channel import Channel, OnProgress, identified
 from ._display import Picture, ProgressBar, Report, Rows
+from ._json import encode
 from ._scan import Scan
 from ._upload import upload
 
@@ -113,6 +114,9 @@ class Table:
         **options: Unpack[WriteOptions],
     ) -> Report:
         """Sets columns to SQL expressions. `params` fill the marks of `set`, then those of `where`."""
+        for column, value in set.items():
+            if not isinstance(value, str) and encode(value).startswith('"'):  # Its text would be run as SQL.
+                raise TypeError(f"{value!r} is no expression: set {column!r} to '?', and give it in params")
         return self._write("update", set=set, where=where, params=params, **options)
 
     def truncate(self, **options: Unpack[WriteOptions]) -> Report:
