@@ -14,7 +14,7 @@ class CommandLine:
     def __init__(self, url, folder):
         self.folder = folder
         self.env = {key: value for key, value in os.environ.items() if not key.startswith("FLIGHTD_")}
-        self.env |= {"FLIGHTD_SERVER": url, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
+        self.env |= {"FLIGHTD_URL": url, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
         self.env["FLIGHTD_SQL_HISTORY"] = str(folder / "history")
 
     def start(self, *args, **variables):

@@ -186,7 +186,6 @@ def test_a_variable_reaches_only_its_command(cli, server, name):
     cli("put", name, stdin=rows, FLIGHTD_MODE="overwrite", FLIGHTD_GET_WHERE="n = 1")
     assert len(cli.json("get", name, FLIGHTD_VERSION="1", FLIGHTD_WHERE="n = 1")) == 4
     assert cli.json("get", name, FLIGHTD_GET_WHERE="n = 1") == [{"n": 1}] * 2
-    cli.env["FLIGHTD_URL"] = cli.env.pop("FLIGHTD_SERVER")
     assert {"table": name, "rows": 4}.items() < next(
         t for t in cli.json("tables") if t["table"] == name
     ).items()
@@ -297,5 +296,5 @@ def test_completion_in_bash(cli, server):
     assert offers("flightd completion ") == ["bash", "zsh", "fish"]
     assert offers("flightd get compl") == [r"completed\ table"]
     assert offers("flightd put t compl") == offers("flightd nonsense x") == []
-    cli.env["FLIGHTD_SERVER"] = "not an address"
+    cli.env["FLIGHTD_URL"] = "not an address"
     assert offers(f"flightd get --server {server.url} compl") == [r"completed\ table"]
