@@ -234,3 +234,19 @@ def test_explain_keeps_every_digit_of_a_parameter(db, name):
 def test_a_series_is_refused_with_the_remedy(db, name, series):
     with pytest.raises(TypeError, match="to_frame"):
         db.table(name).append(series([1]))
+
+
+@pytest.mark.parametrize("through_sql", [False, True])
+def test_a_repeated_vacuum_forgets_no_more_versions(db, name, through_sql):
+    table = db.table(name)
+
+    def vacuum():
+        if through_sql:
+            return db.sql(f"VACUUM {name} RETAIN 0 HOURS", request_id=name)
+        return table.vacuum(0, request_id=name)
+
+    table.append(ROWS)
+    vacuum()
+    table.truncate()
+    assert vacuum().replayed
+    assert table.scan(version=1).to_arrow() == ROWS

@@ -63,7 +63,8 @@ func (p *parser) vacuum() (command, form) {
 }
 
 func (v *vacuum) run(c *call) (any, error) {
-	r := table.VacuumRequest{Write: table.Write{Table: v.text}, DryRun: v.dryRun}
+	r := table.VacuumRequest{Write: c.write(), DryRun: v.dryRun}
+	r.Transaction = "" // Drivers put every statement in one.
 	if v.retain != nil {
 		units, err := c.count(v.retain)
 		if err != nil {

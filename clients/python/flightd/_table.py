@@ -171,9 +171,13 @@ class Table:
             show = progress or (lambda now: bar.show(now.rows_done, now.rows_total))
             return self._write("optimize", show, **scope, **options)
 
-    def vacuum(self, retain_seconds: int | None = None, *, dry_run: bool = False) -> Report:
+    def vacuum(
+        self, retain_seconds: int | None = None, *, dry_run: bool = False, **options: Unpack[WriteOptions]
+    ) -> Report:
         """Forgets old versions, and deletes the files that only they held."""
-        return self._ask("vacuum", retain_seconds=retain_seconds, dry_run=dry_run)
+        return self._ask(
+            "vacuum", **identified({"retain_seconds": retain_seconds, "dry_run": dry_run, **options})
+        )
 
     def describe(self, *, version: int | None = None, as_of: dt.datetime | str | None = None) -> Report:
         return self._ask("describe", **self._target, version=version, as_of=as_of)
