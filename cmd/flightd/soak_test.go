@@ -25,6 +25,7 @@ import (
 	. "flightd/internal/servertest"
 	"flightd/internal/snapshot"
 	"flightd/internal/space"
+	"flightd/internal/store"
 )
 
 var (
@@ -96,11 +97,12 @@ func (s *soaked) sample(t *testing.T) map[string]float64 {
 			now[line[:strings.IndexAny(line, "{ ")]] += value
 		}
 	}
-	tables, err := filepath.Glob(filepath.Join(s.dir, snapshot.DataDir, "*"))
+	files, err := store.NewDisk(s.dir).List(t.Context(), snapshot.DataDir)
 	require.NoError(t, err)
-	for _, dir := range tables {
-		now["data"] += float64(space.Used(dir))
+	for _, file := range files {
+		now["data"] += float64(file.Bytes)
 	}
+	now["files"] = float64(len(files))
 	return now
 }
 
@@ -120,6 +122,7 @@ var levels = []struct {
 	{"goroutines", goroutines, 1, 50},
 	{"descriptors", descriptors, 1, 10},
 	{"data MiB", "data", 1 << 20, 16},
+	{"files", "files", 1, 200},
 	{"manifest MiB", "manifest", 1 << 20, 8}, // It keeps request ids for a week.
 }
 

@@ -11,12 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	"flightd/internal/client"
 	. "flightd/internal/servertest"
+	"flightd/internal/wire"
 )
 
 // The soak's tables, each with its invariant.
@@ -53,19 +56,27 @@ func loadSoak(s Session) {
 // soaker is one client, on a connection of its own.
 type soaker struct {
 	Session
-	address string
-	p       int64
-	own     Filter
-	rows    []Row
+	connection *grpc.ClientConn
+	address    string
+	p          int64
+	own        Filter
+	rows       []Row
 	// unsettled is a write to ownedTable whose outcome is not known.
 	unsettled *Statement
 	counts    map[string]int
 }
 
 func newSoaker(t *testing.T, address string, p int64) *soaker {
-	c, err := client.Dial(address)
-	require.NoError(t, err)
-	return &soaker{Session: Session{T: t, Client: c}, address: address, p: p, own: InPartition(p), counts: map[string]int{}}
+	return &soaker{Session: Session{T: t}, address: address, p: p, own: InPartition(p), counts: map[string]int{}}
+}
+
+// dial keeps the connection, which unlike a Flight client may be closed under a call.
+func (s *soaker) dial() (err error) {
+	codec := grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec()))
+	if s.connection, err = grpc.NewClient(s.address, grpc.WithTransportCredentials(insecure.NewCredentials()), codec); err == nil {
+		s.Client = &client.Client{Client: flight.NewClientFromConn(s.connection, nil)}
+	}
+	return err
 }
 
 var soakMix = []struct {
@@ -85,7 +96,10 @@ var soakMix = []struct {
 }
 
 func (s *soaker) run(turns <-chan time.Time, stop <-chan struct{}) error {
-	defer func() { _ = s.Client.Close() }()
+	if err := s.dial(); err != nil {
+		return err
+	}
+	defer func() { _ = s.connection.Close() }()
 	for {
 		select {
 		case <-stop:
@@ -107,7 +121,7 @@ func (s *soaker) run(turns <-chan time.Time, stop <-chan struct{}) error {
 func (s *soaker) attempt(operation func(*soaker, context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
-	connection, fate := s.Client, mathrand.N(20)
+	connection, fate := s.connection, mathrand.N(20)
 	if interruptions := []func(){cancel, func() { _ = connection.Close() }}; fate < len(interruptions) {
 		defer time.AfterFunc(mathrand.N(3*time.Millisecond), interruptions[fate]).Stop()
 	}
@@ -118,7 +132,7 @@ func (s *soaker) attempt(operation func(*soaker, context.Context) error) (err er
 		err = nil
 	case fate == 1:
 		s.counts["~ disconnected"]++
-		s.Client, err = client.Dial(s.address)
+		err = s.dial()
 		_ = connection.Close()
 	case status.Code(err) == codes.Aborted:
 		s.counts["~ conflicts"]++
