@@ -56,7 +56,7 @@ func partitionType(key string, files []*file, table *arrow.Schema) arrow.DataTyp
 			}
 		}
 	}
-	var inferred arrow.DataType = arrow.Null
+	inferred := arrow.DataType(arrow.Null)
 	for _, f := range files {
 		if value, has := f.partitions[key]; has && value != nullPartition {
 			if _, err := strconv.ParseInt(value, 10, 32); err != nil || value[0] == '+' {

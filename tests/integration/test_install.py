@@ -30,7 +30,7 @@ def test_go_install_in_a_clone(tmp_path):
     variables = os.environ | {"GOBIN": str(tmp_path / "bin")}
     subprocess.run(["go", "install", "./cmd/flightd"], cwd=tmp_path / "clone", env=variables, check=True)
     (tmp_path / "clone").rename(tmp_path / "gone")
-    assert use(tmp_path / "bin" / "flightd", tmp_path).startswith("v")
+    assert use(tmp_path / "bin" / "flightd", tmp_path).startswith(("v", "(devel)"))  # With -buildvcs=false.
 
 
 def test_the_archives(tmp_path):
