@@ -1,15 +1,9 @@
 package flightsvc
 
 import (
-	"context"
 	"log/slog"
 	"sync/atomic"
 	"time"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
 
 	"flightd/internal/fault"
 )
@@ -62,29 +56,3 @@ func drain(server stopper, t *traffic, limit time.Duration) {
 	server.Stop()
 	<-drained
 }
-
-// healthService ends its watches when the server stops serving, as they would never end themselves.
-type healthService struct {
-	*health.Server
-	serving context.Context
-}
-
-func (h healthService) Watch(request *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	defer context.AfterFunc(h.serving, cancel)()
-	if err := h.Server.Watch(request, watch{stream, ctx}); h.serving.Err() == nil {
-		return err
-	}
-	if err := stream.Send(&healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_NOT_SERVING}); err != nil {
-		return err
-	}
-	return status.Error(codes.Unavailable, "the server is stopping")
-}
-
-type watch struct {
-	healthpb.Health_WatchServer
-	ctx context.Context
-}
-
-func (w watch) Context() context.Context { return w.ctx }

@@ -14,8 +14,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"flightd/internal/auth"
 	"flightd/internal/table"
@@ -60,11 +58,9 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 	)...)
 	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Metrics()}
 	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db)})
-	healthy := health.NewServer()
-	healthy.SetServingStatus("arrow.flight.protocol.FlightService", grpc_health_v1.HealthCheckResponse_SERVING)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	grpc_health_v1.RegisterHealthServer(server, healthService{healthy, ctx}) // It needs no token.
+	healthService{ctx}.register(server)
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listening{listener, limits}) }()
@@ -74,7 +70,6 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		stop()
 	case <-ctx.Done():
 	}
-	healthy.Shutdown()
 	drain(server, &g.traffic, options.Drain)
 	return err
 }

@@ -11,8 +11,16 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"flightd/internal/auth"
 	"flightd/internal/fault"
+)
+
+// Anyone may connect before showing a token, and must not use up the descriptors or the memory.
+const (
+	maxMonitorConnections = 64
+	maxMonitorHeaderBytes = 64 << 10
 )
 
 // monitorFlags says what the server shows of its work.
@@ -49,6 +57,7 @@ func (f monitorFlags) monitor(listener net.Listener, g guards, metrics http.Hand
 			mux.Handle("GET /debug/pprof/"+page, g.only((*auth.Principal).OwnsAll, "--admin '*'", handler))
 		}
 	}
+	listener = netutil.LimitListener(listener, maxMonitorConnections)
 	if g.tls != nil {
 		listener = tls.NewListener(listener, g.tls)
 	}
@@ -57,7 +66,8 @@ func (f monitorFlags) monitor(listener net.Listener, g guards, metrics http.Hand
 	server := &http.Server{
 		Handler: mux, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		MaxHeaderBytes: maxMonitorHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 	done := make(chan struct{})
 	go func() {

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flightd/internal/auth"
+)
+
+func TestTheMetricsListenerIsBounded(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	page := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	defer monitorFlags{}.monitor(listener, guards{tokens: auth.NewKeyring(t.TempDir())}, page)()
+	get := func(query string, patience time.Duration) (code int) {
+		client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+		if reply, err := client.Get("http://" + listener.Addr().String() + "/metrics?" + query); err == nil {
+			defer reply.Body.Close()
+			code = reply.StatusCode
+		}
+		return code
+	}
+	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, get(strings.Repeat("x", 2*maxMonitorHeaderBytes), time.Minute))
+
+	var idle net.Conn
+	for range maxMonitorConnections {
+		idle, err = net.Dial("tcp", listener.Addr().String())
+		require.NoError(t, err)
+		defer idle.Close()
+	}
+	require.Zero(t, get("", 100*time.Millisecond))
+	require.NoError(t, idle.Close())
+	require.Equal(t, http.StatusOK, get("", time.Minute))
+}
