@@ -102,15 +102,19 @@ def test_a_dataframe_can_be_filtered_and_used_again(read, table):
     assert frame.count() == len(ROWS)
 
 
-def test_pushed_filters_give_sparks_own_rows(read, table):
-    where = """order_date >= DATE '2025-01-01' AND amount < 99.99 AND region IN ('asia-east', 'gulf-west')
-        AND discount > 0.01 AND note LIKE 'gift%' AND NOT contains(note, '_') AND NOT (product_id <=> 7)
-        AND order_id % 2 = 0"""
-    pushed = read(table.name, push_filters=True, where="customer_id > 5 -- comment").where(where)
-    plan = pushed._jdf.queryExecution().executedPlan().toString()
-    assert "order_date" not in next(line for line in plan.splitlines() if "Filter (" in line)
-    expected = read(table.name).where(where).where("customer_id > 5").toArrow()
-    assert ordered(pushed.toArrow()) == ordered(expected) and len(expected) > 0
+def test_a_token_and_a_certificate_reach_the_executors(spark, guarded, name):
+    token = guarded.issue(name, "--admin", name)
+    access = {"url": guarded.url, "token": token, "tls_root_certs": str(guarded.cert)}
+    with flightd.connect(**access) as db:
+        table = db.create_table(name, ROWS.schema, cluster_by="order_date", properties=MANUAL)
+        table.append(ROWS)
+        frame = spark.read.format("flightd").load(name, tasks=2, **access)
+        frame.write.save(name, "flightd", "overwrite", **access)
+        assert flightd.spark.optimize(spark, table, full=True, tasks=2).rows_rewritten == len(ROWS)
+        assert ordered(table.scan().to_arrow()) == ROWS
+    reader = access | {"token": guarded.issue(name + "_reader", "--read", name)}
+    with pytest.raises(Exception, match="write"):
+        frame.write.save(name, "flightd", "append", **reader)
 
 
 def test_types_go_both_ways(read, write, db, name):

@@ -14,19 +14,18 @@ from .._channel import Channel
 from .._connection import connect
 from .._errors import InvalidError
 from .._scan import Scan
-from ._reader import FilteringReader, Reader
+from ._reader import Reader
 from ._types import spark_schema
 from ._writer import Writer
 
 COMMON = ("path", "url", "token", "tls_root_certs")
-READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "push_filters")
+READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks")
 WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
 
 
 def register(spark: SparkSession) -> None:
     """Adds the format "flightd" to a session."""
     spark.dataSource.register(FlightdSource)
-    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
 
 
 class FlightdSource(DataSource):
@@ -42,8 +41,7 @@ class FlightdSource(DataSource):
     def reader(self, schema: StructType) -> Reader:
         # A schema that the user gives picks the columns.
         request = self._request | {"columns": schema.names, "version": self._scan.version, "as_of": None}
-        kind = FilteringReader if self._flag("push_filters") else Reader
-        return kind(self._channel, request, schema, self._json("tasks", int, "a number"))
+        return Reader(self._channel, request, schema, self._json("tasks", int, "a number"))
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
         check_names(self.options, WRITE)
