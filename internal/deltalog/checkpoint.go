@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -40,15 +41,16 @@ var checkpointSchema = func() *arrow.Schema {
 var checkpointProperties = parquet.NewWriterProperties(
 	parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithStats(false))
 
-// writeCheckpoint stores a version whole, and then points readers at it.
-func (l *Log) writeCheckpoint(ctx context.Context, s state) error {
+// writeCheckpoint stores a version whole, and then points readers at it. If the version is committed,
+// a checkpoint that is already there says the same.
+func (l *Log) writeCheckpoint(ctx context.Context, s state, committed bool) error {
 	if err := l.write(ctx, l.versionPath(s.version, checkpointSuffix), func(w io.Writer) error {
 		file, err := pqarrow.NewFileWriter(checkpointSchema, w, checkpointProperties, pqarrow.DefaultWriterProps())
 		if err != nil {
 			return err
 		}
 		return errors.Join(l.writeRows(ctx, file, s), file.Close())
-	}); err != nil {
+	}); err != nil && (!committed || !errors.Is(err, fs.ErrExist)) {
 		return err
 	}
 	if err := l.store.SyncDir(ctx, l.path(logDir)); err != nil {

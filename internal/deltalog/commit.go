@@ -65,7 +65,7 @@ func (l *Log) commit(ctx context.Context, head *snapshot.Snapshot, kept []string
 	// Without a version before it, only the first can do without a checkpoint.
 	fresh := last.metadata == nil
 	if fresh && next.version > 0 {
-		if err := l.writeCheckpoint(ctx, next); err != nil {
+		if err := l.writeCheckpoint(ctx, next, false); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,8 @@ type memoryStore struct {
 	failIn          int
 	landsAndFails   bool
 	written, listed int
+	// late is the last change that failed without being made.
+	late func()
 }
 
 func (m *memoryStore) change(apply func()) error {
@@ -38,6 +40,8 @@ func (m *memoryStore) change(apply func()) error {
 	defer m.mu.Unlock()
 	if m.failIn--; m.failIn != 0 || m.landsAndFails {
 		apply()
+	} else {
+		m.late = apply
 	}
 	if m.failIn == 0 {
 		return errInjected
@@ -49,12 +53,25 @@ type memoryWriter struct {
 	bytes.Buffer
 	store *memoryStore
 	path  string
+	once  bool
 }
 
 func (*memoryWriter) Abort() {}
 
 func (w *memoryWriter) Finish() error {
-	return w.store.change(func() { w.store.files[w.path], w.store.written = w.Bytes(), w.store.written+w.Len() })
+	var taken error
+	err := w.store.change(func() {
+		if _, exists := w.store.files[w.path]; exists && w.once {
+			taken = fs.ErrExist
+			return
+		}
+		w.store.files[w.path], w.store.written = w.Bytes(), w.store.written+w.Len()
+	})
+	return errors.Join(err, taken)
+}
+
+func (m *memoryStore) Add(_ context.Context, path string) (store.Writer, error) {
+	return &memoryWriter{store: m, path: path, once: true}, nil
 }
 
 func (m *memoryStore) Replace(_ context.Context, path string) (store.Writer, error) {

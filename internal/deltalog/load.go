@@ -29,9 +29,9 @@ func (l *Log) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Version numbers keep rising, for readers that remember one.
+	// Version numbers keep rising, for readers that remember one. So what a failed Remove left is not built on.
 	l.latest, l.bases, l.retired = state{version: l.latest.version}, nil, map[string]int64{}
-	if len(files) > 0 && files[0].suffix != "" {
+	if len(files) > 0 && files[0].suffix != "" && files[0].version >= l.latest.version {
 		l.latest.version = files[0].version
 		needed, bases := l.segment(files)
 		contents := make([][]byte, len(needed))

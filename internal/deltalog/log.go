@@ -124,16 +124,24 @@ func (l *Log) Remove(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.loaded = false
-	err := l.deleteWhere(ctx, func(listed) bool { return true })
+	err := l.deleteWhere(ctx, func(file listed) bool {
+		l.latest.version = max(l.latest.version, file.version) // A commit may have landed though it failed.
+		return true
+	})
 	if err == nil {
 		_ = errors.Join(l.store.Delete(ctx, l.path(logDir)), l.store.Delete(ctx, l.path(vectorDir))) // Empty folders do no harm.
 	}
 	return err
 }
 
-// write stores a file that readers see whole or not at all.
+// write stores a file that readers see whole or not at all. Only the pointer to the last checkpoint
+// is ever replaced, so a write that lands after it was given up cannot change a version.
 func (l *Log) write(ctx context.Context, path string, content func(io.Writer) error) error {
-	file, err := l.store.Replace(ctx, path)
+	start := l.store.Add
+	if path == l.path(logDir, lastCheckpoint) {
+		start = l.store.Replace
+	}
+	file, err := start(ctx, path)
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,42 @@ func TestHistoriesWithFailures(t *testing.T) {
 	})
 }
 
+func TestAWriteThatLandsLateChangesNoVersion(t *testing.T) {
+	for _, lateFile := range []string{commitSuffix, checkpointSuffix} {
+		f := newFixture()
+		f.requireCurrent(t)
+		if lateFile == checkpointSuffix {
+			require.NoError(t, f.Remove(t.Context()))
+		}
+		f.append(1)
+		f.store.failIn = 1
+		require.ErrorIs(t, f.Publish(t.Context()), errInjected)
+		f.append(1)
+		f.requireCurrent(t)
+		f.store.late()
+		f.append(1)
+		f.requireCurrent(t)
+	}
+}
+
+// A reader that holds a version would apply the later ones to other rows.
+func TestARemovalFreesNoVersionNumber(t *testing.T) {
+	for _, failIn := range []int{0, 2} {
+		f := newFixture()
+		f.requireCurrent(t)
+		f.append(1)
+		f.store.failIn, f.store.landsAndFails = 1, true
+		require.ErrorIs(t, f.Publish(t.Context()), errInjected)
+		require.Equal(t, []int64{1, 0}, f.commits())
+		f.store.failIn, f.store.landsAndFails = failIn, false
+		require.Equal(t, failIn == 0, f.Remove(t.Context()) == nil)
+		f.append(1)
+		f.requireCurrent(t)
+		require.NoError(t, f.Compact(t.Context()))
+		require.Equal(t, []int64{2}, f.commits())
+	}
+}
+
 func TestTheLogStaysBounded(t *testing.T) {
 	f := newFixture()
 	f.append(3)

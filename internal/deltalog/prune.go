@@ -65,7 +65,7 @@ func (l *Log) prune(ctx context.Context, plan func() (checkpoint bool, oldest in
 	s := l.latest
 	l.mu.Unlock()
 	if err == nil && checkpoint {
-		err = l.writeCheckpoint(ctx, s)
+		err = l.writeCheckpoint(ctx, s, true)
 	}
 	if err != nil {
 		return err

@@ -88,13 +88,13 @@ func BenchmarkPublish1000Commits(b *testing.B) {
 func BenchmarkCheckpoint(b *testing.B) {
 	f := largeTable(b)
 	for b.Loop() {
-		require.NoError(b, f.writeCheckpoint(b.Context(), f.latest))
+		require.NoError(b, f.writeCheckpoint(b.Context(), f.latest, true))
 	}
 }
 
 func BenchmarkLoad(b *testing.B) {
 	f := largeTable(b)
-	require.NoError(b, f.writeCheckpoint(b.Context(), f.latest))
+	require.NoError(b, f.writeCheckpoint(b.Context(), f.latest, true))
 	for b.Loop() {
 		f.restart()
 		require.NoError(b, f.Publish(b.Context()))

@@ -99,6 +99,11 @@ func (s *Spy) Replace(ctx context.Context, path string) (store.Writer, error) {
 	return s.start(Op{ctx, "Replace", path}, s.Store.Replace)
 }
 
+// Add implements store.Store.
+func (s *Spy) Add(ctx context.Context, path string) (store.Writer, error) {
+	return s.start(Op{ctx, "Add", path}, s.Store.Add)
+}
+
 func (s *Spy) start(op Op, open func(context.Context, string) (store.Writer, error)) (store.Writer, error) {
 	w := &spyWriter{spy: s, ctx: op.Context, path: op.Path}
 	err := s.run(op, func() (err error) {

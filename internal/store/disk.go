@@ -40,10 +40,25 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 
 // Replace implements Store.
 func (d *Disk) Replace(ctx context.Context, name string) (Writer, error) {
-	draft := path.Join(path.Dir(name), "."+rand.Text())
-	w, err := d.Create(ctx, draft)
+	return d.draft(ctx, name, os.Rename)
+}
+
+// Add implements Store. It uses no hard link, which some shares lack, so one name must not have two writers at once.
+func (d *Disk) Add(ctx context.Context, name string) (Writer, error) {
+	return d.draft(ctx, name, func(from, to string) error {
+		if _, err := os.Lstat(to); err == nil {
+			return &fs.PathError{Op: "add", Path: to, Err: fs.ErrExist}
+		}
+		return os.Rename(from, to)
+	})
+}
+
+// draft starts a hidden file, which Finish moves to its name.
+func (d *Disk) draft(ctx context.Context, name string, move func(from, to string) error) (Writer, error) {
+	hidden := path.Join(path.Dir(name), "."+rand.Text())
+	w, err := d.Create(ctx, hidden)
 	if err == nil {
-		w.(*diskWriter).target = d.Locate(name)
+		w.(*diskWriter).reveal = func() error { return move(d.Locate(hidden), d.Locate(name)) }
 	}
 	return w, err
 }
@@ -115,8 +130,8 @@ func unlessMissing(err error) error {
 
 type diskWriter struct {
 	*os.File
-	// target is the name that the file takes at Finish, if it has another until then.
-	target   string
+	// reveal gives a draft its name.
+	reveal   func() error
 	finished bool
 	meter    space.Meter
 }
@@ -130,8 +145,8 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 
 func (w *diskWriter) Finish() error {
 	err := errors.Join(w.Sync(), w.Close())
-	if err == nil && w.target != "" {
-		err = os.Rename(w.Name(), w.target)
+	if err == nil && w.reveal != nil {
+		err = w.reveal()
 	}
 	w.finished = err == nil
 	return err

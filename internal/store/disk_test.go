@@ -61,3 +61,18 @@ func TestReplaceShowsOnlyWholeFiles(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []Entry{{"a/file", 3}}, entries)
 }
+
+func TestAddKeepsTheFirstFile(t *testing.T) {
+	ctx, disk := t.Context(), NewDisk(t.TempDir())
+	for size, want := range []error{nil, fs.ErrExist} {
+		w, err := disk.Add(ctx, "a/file")
+		require.NoError(t, err)
+		_, err = w.Write(make([]byte, size))
+		require.NoError(t, err)
+		require.ErrorIs(t, w.Finish(), want)
+		w.Abort()
+	}
+	entries, err := disk.List(ctx, "a")
+	require.NoError(t, err)
+	require.Equal(t, []Entry{{"a/file", 0}}, entries)
+}

@@ -14,6 +14,9 @@ type Store interface {
 	// Replace starts a file that appears whole at Finish, in place of any of that name. A crash
 	// may leave a file beside it whose name starts with a dot.
 	Replace(ctx context.Context, path string) (Writer, error)
+	// Add is Replace for a name that is written once: if it is taken, Finish fails with fs.ErrExist.
+	// A write that failed may still land later, and this keeps it from overwriting a newer one.
+	Add(ctx context.Context, path string) (Writer, error)
 	// SyncDir makes the names of the finished files in dir survive a crash.
 	SyncDir(ctx context.Context, dir string) error
 	// ReadAt fills all of p or fails: past the end, with io.EOF or io.ErrUnexpectedEOF.
@@ -37,7 +40,8 @@ type Writer interface {
 	io.Writer
 	// Finish makes the content durable.
 	Finish() error
-	// Abort removes the file. It does nothing after a successful Finish.
+	// Abort removes the file. It does nothing after a successful Finish, and leaves what Replace or
+	// Add made appear.
 	Abort()
 }
 

@@ -11,11 +11,15 @@ import pyarrow.compute as pc
 import pyarrow.flight as flight
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 from pyarrow.fs import FileSelector
+from test_delta import delta_rs
 
 from benchmarks import sales, seaweed
 from benchmarks.s3_proxy import Proxy
 from benchmarks.server import BINARY, Server
+from tests import delta_cases
+from tests.delta_cases import comparable, location
 
 ROWS = sales.rows(300_000)
 MANUAL = {"auto_optimize": False}
@@ -82,6 +86,20 @@ def test_a_tables_life(s3, s3_server, name):
     assert "0 problems" in run(s3, *check).stdout
     s3.files.delete_file(paths[0])
     assert "is missing" in run(s3, *check).stdout
+
+
+def test_delta_rs_reads_the_bucket_after_each_change(s3, s3_server, s3_environment):
+    def check(step, filters):
+        table = DeltaTable(location(s3_server, "t"), storage_options=seaweed.settings(s3.endpoint))
+        for where in ["true", *filters]:
+            assert comparable(delta_rs(table, where)) == comparable(s3_server.get("t", where=where)), step
+
+    for step, filters in delta_cases.changes(s3_server, "t"):
+        check(step, filters)
+    s3_server.act("delete", table="t", where="id < 100")
+    s3_server.stop(signal.SIGKILL)
+    s3_server.start()
+    check("crash", [])
 
 
 def test_a_store_and_its_data_folder_keep_to_each_other(s3, s3_server, name, tmp_path):

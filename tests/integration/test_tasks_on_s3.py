@@ -1,7 +1,5 @@
 """An OPTIMIZE whose tasks find the server's bucket by themselves."""
 
-import os
-
 import flightd
 from pyarrow.fs import FileSelector
 from test_tasks import Plan, rows_of, sales_table
@@ -9,11 +7,7 @@ from test_tasks import Plan, rows_of, sales_table
 from benchmarks import seaweed
 
 
-def test_tasks_rewrite_a_bucket_and_deletes_carry_over(s3, s3_server, name, monkeypatch):
-    for key in os.environ.keys() - s3.environment.keys():
-        monkeypatch.delenv(key)
-    for key, value in seaweed.settings(s3.endpoint).items():
-        monkeypatch.setenv(key, value)
+def test_tasks_rewrite_a_bucket_and_deletes_carry_over(s3, s3_server, name, s3_environment):
     with flightd.connect(s3_server.url) as db:
         table = sales_table(s3_server, db, "sales")
         plan = Plan(db, table).run()

@@ -143,6 +143,7 @@ func TestOnlyReplaceTakesAUsedName(t *testing.T) {
 	st, _ := open(t)
 	for _, data := range [][]byte{small, large} {
 		require.NoError(t, write(t.Context(), st.Replace, "name", []byte("first")))
+		require.ErrorIs(t, write(t.Context(), st.Add, "name", data), fs.ErrExist)
 		require.ErrorIs(t, write(t.Context(), st.Create, "name", data), fs.ErrExist)
 		requireHolds(t, st, "name", []byte("first"))
 		require.NoError(t, write(t.Context(), st.Replace, "name", data))

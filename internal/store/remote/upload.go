@@ -42,6 +42,8 @@ type upload struct {
 	path, token string
 	// ifNoneMatch is nil where the object may replace another.
 	ifNoneMatch *string
+	// revocable is set where Abort also deletes an object that has appeared. No reader looks for it yet.
+	revocable bool
 
 	buffer []byte
 	// id is nil until there is a first part.
@@ -54,6 +56,12 @@ type upload struct {
 
 // Create sends nothing yet, so it is Finish that finds a name taken.
 func (b *bucket) Create(ctx context.Context, name string) (store.Writer, error) {
+	u := b.newUpload(ctx, name, new("*"))
+	u.revocable = true
+	return u, nil
+}
+
+func (b *bucket) Add(ctx context.Context, name string) (store.Writer, error) {
 	return b.newUpload(ctx, name, new("*")), nil
 }
 
@@ -207,8 +215,7 @@ func (u *upload) Abort() {
 	if u.id != nil {
 		err = u.abort(ctx, u.key(u.path), u.id)
 	}
-	// A replacement that landed stays, since what it replaced is gone.
-	if u.mayExist && u.ifNoneMatch != nil {
+	if u.mayExist && u.revocable {
 		ours, failure := call(ctx, u.retrier, func() (bool, error) { return u.isOurs(ctx) })
 		if ours {
 			failure = u.Delete(ctx, u.path)
