@@ -27,6 +27,9 @@ func actions(db *table.DB) []action {
 			_ = send(map[string]table.Progress{"progress": p}) // A client that left cancels ctx.
 		})
 	}
+	backup := func(ctx context.Context, r table.BackupRequest, send func(any) error) (table.BackedUp, error) {
+		return db.Backup(ctx, r, func(p table.Piece) error { return send(p) })
+	}
 	return []action{
 		simple("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", db.Create),
 		simple("alter_table", "Change a table's keys, properties or columns, with no rewrite.", db.Alter),
@@ -53,6 +56,7 @@ func actions(db *table.DB) []action {
 		simple("history", "List a table's commits, newest first.", db.History),
 		simple("restore", "Go back to an earlier version, as a new commit.", db.Restore),
 		simple("vacuum", "Forget old versions and delete the files that only they held.", db.Vacuum),
+		streaming("backup", "Stream the manifest, and the data files that the caller lacks, for flightd backup.", backup),
 		streaming("sql", "Run a SQL statement. The outcome is that of the matching action, or a SELECT's ticket.", runSQL),
 	}
 }

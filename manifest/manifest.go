@@ -26,6 +26,7 @@ type Manifest struct {
 	// writing is held for every write to db and guards identity.
 	writing  sync.Mutex
 	identity Identity
+	recovery recovery
 
 	queue queue
 	pins  pins
@@ -85,6 +86,9 @@ func (m *Manifest) load() error {
 	catalog := Catalog{}
 	err := m.db.View(func(txn *badger.Txn) error {
 		if err := get(txn, identityKey, &m.identity); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
+			return err
+		}
+		if err := get(txn, recoveryKey, &m.recovery); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
 			return err
 		}
 		live := map[snapshot.TableID]bool{}

@@ -26,7 +26,7 @@ MANUAL = (Path(__file__).parents[1] / "docs" / "command-line.md").read_text()
 
 def commands(cli):
     """Returns each as its words, such as ("token", "list")."""
-    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", cli("--help").decode(), re.MULTILINE)
+    listed = re.findall(r"^  ([a-z][a-z-]+(?: [a-z]+)?)  ", cli("--help").decode(), re.MULTILINE)
     return [tuple(command.split()) for command in listed]
 
 

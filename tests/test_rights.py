@@ -90,8 +90,9 @@ IN_TRANSACTION = {
     "task_file": {"attempt": "key"},
     "finish_task": {"attempt": "key", "report": ""},
 }
-# Drivers make these calls, and `sql` is among the others.
+# Drivers make these calls, and `sql` is among the others. `backup` has a test below.
 OTHERWISE_TESTED = {
+    "backup",
     "sql",
     "BeginTransaction",
     "EndTransaction",
@@ -115,6 +116,16 @@ def strangers(guarded):
 def test_every_action_has_a_stated_and_tested_right(guarded):
     assert {action.type for action in guarded.client.list_actions()} <= STATED.keys()
     assert STATED.keys() == {call.split()[0] for call in CALLS} | IN_TRANSACTION.keys() | OTHERWISE_TESTED
+
+
+def test_backup_needs_admin_on_every_table(guarded, roles, strangers):
+    for stranger in strangers:
+        with refused(UNKNOWN, "token"):
+            stranger.act("backup")
+    for role in [*roles, guarded.user("writer", "--write", "*")]:
+        with refused(DENIED, "admin"):
+            role.act("backup")
+    assert guarded.act("backup")["tokens"]
 
 
 @pytest.mark.parametrize("call", CALLS)

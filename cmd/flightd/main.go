@@ -29,6 +29,10 @@ type commands struct {
 	Quality  qualityCommand  `cmd:"" help:"Report how well a table is clustered."`
 	Picture  pictureCommand  `cmd:"" help:"Draw a table's files as SVG."`
 
+	Backup        backupCommand        `cmd:"" help:"Add a backup of a running server to a folder."`
+	Backups       backupsCommand       `cmd:"" help:"List or prune the backups in a folder."`
+	RestoreBackup restoreBackupCommand `cmd:"" help:"Make a new data folder from a backup."`
+
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 	Completion completionCommand `cmd:"" help:"Print the script that makes Tab work in bash, zsh or fish."`
 	Complete   completeCommand   `cmd:"" hidden:"" passthrough:""`

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -87,15 +88,7 @@ func (k *Keyring) Create(ctx context.Context, name string, grants Grants) (secre
 	secret = tokenPrefix + rand.Text()
 	hash := digest(secret)
 	r := record{format, Token{Principal{hash[:idDigits], name, grants}, time.Now().UTC().Truncate(time.Second)}, hash}
-	w, err := k.disk.Replace(ctx, fileOf(r.ID))
-	if err != nil {
-		return "", err
-	}
-	defer w.Abort()
-	if err := json.NewEncoder(w).Encode(r); err != nil {
-		return "", err
-	}
-	if err := w.Finish(); err != nil {
+	if err := store.Publish(ctx, k.disk, fileOf(r.ID), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) }); err != nil {
 		return "", err
 	}
 	return secret, k.disk.SyncDir(ctx, folder)

@@ -34,7 +34,8 @@ type claim struct {
 	// held is the last lease that this process marked, or 0.
 	held uint64
 	// lost is set for good when another server has the store.
-	lost error
+	lost  error
+	fence fence
 }
 
 func newClaim(m *manifest.Manifest, options Options) *claim {
@@ -46,6 +47,7 @@ func newClaim(m *manifest.Manifest, options Options) *claim {
 func (db *DB) claimStore(ctx context.Context) (err error) {
 	c := newClaim(db.manifest, db.options)
 	db.ids = &ids{manifest: db.manifest, claim: c, lastColumn: map[snapshot.TableID]int32{}}
+	db.store = fenced{db.store, c}
 	if c.markers, err = c.verify(ctx); err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func (db *DB) claimStore(ctx context.Context) (err error) {
 		switch table, id, ours := snapshot.ParsePath(file.Path); {
 		case ours && uint64(id) >= leased:
 			return c.ahead(file.Path)
-		case ours && (tables[table] == nil || !tables[table].Needs(id)):
+		case ours && (tables[table] == nil || !tables[table].Needs(id)) && !db.manifest.Spares(id):
 			db.litter.add(file.Path)
 		}
 	}
@@ -155,6 +157,9 @@ func (c *claim) read(ctx context.Context, marker store.Entry) (name, token strin
 func (c *claim) renew(ctx context.Context, count uint64) (uint64, error) {
 	if c.lost != nil {
 		return 0, c.lost
+	}
+	if err := c.confirm(ctx); err != nil {
+		return 0, err
 	}
 	identity, err := c.manifest.Lease(count)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -59,7 +60,7 @@ func (o *Options) setDefaults() (err error) {
 	return nil
 }
 
-func (o *Options) manifestDir() string { return filepath.Join(o.Dir, "manifest") }
+func (o *Options) manifestDir() string { return filepath.Join(o.Dir, ManifestDir) }
 
 // DB is a set of tables. It is safe for concurrent use.
 type DB struct {
@@ -90,6 +91,9 @@ type DB struct {
 func Open(ctx context.Context, options Options) (*DB, error) {
 	if err := options.setDefaults(); err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(options.Dir, RestoringDir)); err == nil {
+		return nil, fault.Invalid("the restore to %s is not finished: run `flightd restore-backup` again", options.Dir)
 	}
 	m, err := manifest.Open(options.manifestDir(), options.Manifest)
 	if err != nil {

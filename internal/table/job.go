@@ -147,6 +147,9 @@ func (j *job) propose(ctx context.Context, names []string, receipts func() []man
 	if j.releaseTurns == nil {
 		defer j.db.lockTurns(names, (*sync.RWMutex).RLocker)()
 	}
+	if err := j.db.ids.claim.confirm(ctx); err != nil {
+		return err
+	}
 	var proposal manifest.Proposal
 	err := j.db.manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
 		for _, name := range names {

@@ -78,7 +78,9 @@ func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
 	}
 	var paths []string
 	for _, file := range files {
-		paths = append(paths, file.Path)
+		if _, id, isData := snapshot.ParsePath(file.Path); !isData || !db.manifest.Spares(id) {
+			paths = append(paths, file.Path)
+		}
 	}
 	if _, err := db.deleteAll(ctx, paths); err != nil {
 		return err

@@ -1,0 +1,226 @@
+package backup
+
+import (
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"flightd/internal/client"
+	"flightd/internal/datafile"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+	"flightd/internal/table"
+)
+
+// draftDir holds a backup until it is whole.
+const draftDir = scratchDir + "/backup"
+
+// TakeOptions configures Take.
+type TakeOptions struct {
+	// Full copies the files that the folder has too, which mends any that decayed there.
+	Full bool
+}
+
+// Taken is a new backup, with what it cost.
+type Taken struct {
+	Backup
+	FilesCopied int
+	BytesCopied int64
+}
+
+// Take adds a backup of a live server. If it fails, the next one goes on from the files it verified.
+func (f *Folder) Take(ctx context.Context, server *client.Client, options TakeOptions) (taken Taken, err error) {
+	defer func() { err = errors.Join(err, f.clearScratch()) }()
+	var request table.BackupRequest
+	if !options.Full {
+		held, err := f.held(ctx)
+		if err != nil {
+			return taken, err
+		}
+		for name, bytes := range held {
+			request.Have = append(request.Have, table.Fingerprint(name, bytes)...)
+		}
+	}
+	r := &receiver{Folder: f, taken: Taken{Backup: Backup{Format: format, Files: map[string]int64{}}}}
+	if err := r.receive(ctx, server, request); err != nil {
+		return taken, err
+	}
+	return r.taken, f.publish(ctx, r.taken.Backup)
+}
+
+// publish turns the draft into a backup.
+func (f *Folder) publish(ctx context.Context, b Backup) error {
+	if err := f.requireFiles(ctx, b); err != nil {
+		return err
+	}
+	dirs := map[string]bool{draftDir: true}
+	for name := range b.Files {
+		dirs[path.Join(filesDir, path.Dir(name))] = true
+	}
+	if err := store.Publish(ctx, f.disk, path.Join(draftDir, indexFile), func(w io.Writer) error {
+		zipped := gzip.NewWriter(w)
+		return errors.Join(json.NewEncoder(zipped).Encode(b), zipped.Close())
+	}); err != nil {
+		return err
+	}
+	for dir := range dirs {
+		if err := f.disk.SyncDir(ctx, dir); err != nil {
+			return err
+		}
+	}
+	if err := f.move(draftDir, backupDir(b.ID)); err != nil {
+		return err
+	}
+	return f.disk.SyncDir(ctx, backupsDir)
+}
+
+// receiver stores the parts of one backup as they come.
+type receiver struct {
+	*Folder
+	taken Taken
+	// files holds what the manifest needs, by name, once that has come.
+	files     map[string]*snapshot.File
+	verifying *errgroup.Group
+
+	// part is being written to out, and finish ends it.
+	part   string
+	file   store.Writer
+	out    io.Writer
+	finish func() error
+}
+
+func (r *receiver) receive(ctx context.Context, server *client.Client, request table.BackupRequest) error {
+	r.verifying, ctx = errgroup.WithContext(ctx)
+	r.verifying.SetLimit(runtime.GOMAXPROCS(0))
+	err := server.Stream(ctx, "backup", request, func(result json.RawMessage) error {
+		var message struct {
+			table.Piece
+			table.BackedUp
+		}
+		if err := json.Unmarshal(result, &message); err != nil {
+			return err
+		}
+		if message.Part != r.part {
+			if err := r.turnTo(ctx, message.Part); err != nil {
+				return err
+			}
+		}
+		if message.Part == "" {
+			r.taken.BackedUp = message.BackedUp
+			return nil
+		}
+		_, err := r.out.Write(message.Bytes)
+		return err
+	})
+	if r.file != nil {
+		r.file.Abort()
+	}
+	if err == nil && (r.files == nil || r.taken.Versions == nil) {
+		err = errors.New("the server ended the backup early")
+	}
+	// A file that fails verification cancels the stream, and is the cause to report.
+	return cmp.Or(r.verifying.Wait(), err)
+}
+
+// turnTo ends the current part, and starts another unless the name is empty.
+func (r *receiver) turnTo(ctx context.Context, part string) (err error) {
+	if r.part != "" {
+		if err := r.finish(); err != nil {
+			return err
+		}
+	}
+	switch r.part = part; {
+	case part == "":
+		return nil
+	case part == table.ManifestPart:
+		return r.startManifest(ctx)
+	case r.files[part] == nil:
+		return fmt.Errorf("the server sent %q, which is not in its manifest", part)
+	}
+	return r.startFile(ctx, part)
+}
+
+func (r *receiver) startManifest(ctx context.Context) (err error) {
+	if r.file, err = r.disk.Create(ctx, path.Join(draftDir, manifestFile)); err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(r.file)
+	r.out, r.finish = zipped, func() error {
+		if err := errors.Join(zipped.Close(), r.file.Finish()); err != nil {
+			return err
+		}
+		return r.learn()
+	}
+	return nil
+}
+
+// learn restores the manifest on trial, which proves it and says which files the backup needs.
+func (r *receiver) learn() error {
+	m, err := r.importManifest(draftDir, r.disk.Locate(path.Join(scratchDir, "trial")))
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	files, err := table.ReadableFiles(m, m.Catalog())
+	if err != nil {
+		return err
+	}
+	r.files, r.taken.Manifest = map[string]*snapshot.File{}, m.Identity().Name
+	for _, file := range files {
+		name := table.BackupName(file)
+		r.files[name], r.taken.Files[name] = file, file.Bytes
+	}
+	r.taken.ID, err = r.nextID(r.taken.Manifest)
+	return err
+}
+
+// nextID refuses a second server, whose backups would push out those of the first.
+func (f *Folder) nextID(manifest string) (int, error) {
+	ids, err := f.IDs()
+	if err != nil || len(ids) == 0 {
+		return 1, err
+	}
+	// A damaged backup must not keep a good one from being taken.
+	for _, id := range slices.Backward(ids) {
+		if b, err := f.Read(id); err == nil && b.Manifest != manifest {
+			return 0, fault.Exists("%s holds the backups of another data folder; give this server a folder of its own", f.disk.Locate(""))
+		} else if err == nil {
+			break
+		}
+	}
+	return ids[len(ids)-1] + 1, nil
+}
+
+func (r *receiver) startFile(ctx context.Context, name string) (err error) {
+	draft, file := path.Join(scratchDir, filesDir, name), r.files[name]
+	if r.file, err = r.disk.Create(ctx, draft); err != nil {
+		return err
+	}
+	r.out, r.finish = r.file, func() error {
+		if err := r.file.Finish(); err != nil {
+			return err
+		}
+		r.taken.FilesCopied++
+		r.taken.BytesCopied += file.Bytes
+		r.verifying.Go(func() (err error) {
+			defer fault.Recover(&err)
+			// A file that has come is worth keeping, even if the stream breaks now.
+			if err := datafile.Verify(context.WithoutCancel(ctx), under{r.disk, draft}, file); err != nil {
+				return fmt.Errorf("the copy from the server is bad: %w", err)
+			}
+			return r.move(draft, path.Join(filesDir, name))
+		})
+		return nil
+	}
+	return nil
+}
