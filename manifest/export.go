@@ -1,13 +1,16 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/dgraph-io/badger/v4"
 
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/space"
 )
 
 // exported is one key of an export, which is a CBOR sequence of them.
@@ -73,6 +76,9 @@ func (m *Manifest) freeze() (*badger.Txn, *Pin) {
 
 // Import makes a manifest from an export, in an empty folder, and opens it.
 func Import(dir string, export io.Reader) (*Manifest, error) {
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), space.Require(dir, 0)); err != nil {
+		return nil, err
+	}
 	db, err := openBadger(dir)
 	if err != nil {
 		return nil, err
@@ -92,6 +98,9 @@ func fill(db *badger.DB, export io.Reader) error {
 			return batch.Flush()
 		} else if err != nil {
 			return fault.Corrupt("the copy of the manifest is damaged: %w", err)
+		}
+		if err := space.Require(db.Opts().Dir, int64(len(e.Value))); err != nil {
+			return err
 		}
 		if err := batch.SetEntry(&badger.Entry{Key: e.Key, Value: e.Value, ExpiresAt: e.ExpiresAt}); err != nil {
 			return err
