@@ -30,10 +30,11 @@ test: build .venv/ready
 test-integration: build spark bin/weed
 	$(PYTHON) -m pytest tests/integration
 
+# Minimizing each new input would take nearly all of the time.
 fuzz:
 	set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | grep 'func $(FUZZ)' | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $${file%/*}"; \
-		go test "$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; \
+		go test "$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0; \
 	done
 
 soak:

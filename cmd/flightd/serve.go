@@ -95,7 +95,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		return err
 	}
 	// The collector's limit leaves out the binary and Badger's mapped files.
-	const unmanagedBytes = 32 << 20
+	const unmanagedBytes = 56 << 20
 	debug.SetMemoryLimit(memory - unmanagedBytes)
 	debug.SetGCPercent(200)
 	options := table.Options{

@@ -14,7 +14,7 @@ import (
 const MinBytes = 128 << 20
 
 // fixedBytes is set aside for the runtime, Badger, gRPC and the manifest's heads.
-const fixedBytes = 48 << 20
+const fixedBytes = 56 << 20
 
 // Budget gives each kind of work memory of its own, so that a scan never queues behind an
 // OPTIMIZE. The cache has whatever they are not using.
