@@ -48,8 +48,11 @@ func Start(t testing.TB, backend Backend, configure ...func(*table.Options)) *Se
 	dir := t.TempDir()
 	spy := &Spy{Store: backend(t, dir)}
 	s := &Server{Session{T: t}, &process{
-		Store:   spy,
-		Options: table.Options{Dir: dir, Store: spy, MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond},
+		Store: spy,
+		Options: table.Options{
+			Dir: dir, Store: spy, MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond,
+			MarkInterval: time.Hour, // Its requests would fall among those that tests count.
+		},
 	}}
 	for _, change := range configure {
 		change(&s.Options)

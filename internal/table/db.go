@@ -39,6 +39,8 @@ type Options struct {
 	Queue time.Duration
 	// UpkeepInterval is how often background work is considered.
 	UpkeepInterval time.Duration
+	// MarkInterval is how soon after a commit the store's marker is renewed.
+	MarkInterval time.Duration
 	// SlowScan is how long a scan must take to be logged. At 0, none is.
 	SlowScan time.Duration
 	Manifest manifest.Options
@@ -57,6 +59,7 @@ func (o *Options) setDefaults() (err error) {
 	if o.UpkeepInterval == 0 {
 		o.UpkeepInterval = time.Second
 	}
+	o.MarkInterval = cmp.Or(o.MarkInterval, time.Second)
 	return nil
 }
 
@@ -109,6 +112,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, db.tidy)
 	db.every(ctx, db.keepUp)
+	db.everyPeriod(ctx, options.MarkInterval, db.ids.mark)
 	db.startPublishing(ctx)
 	return db, nil
 }

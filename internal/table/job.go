@@ -170,6 +170,9 @@ func (j *job) propose(ctx context.Context, names []string, receipts func() []man
 	}
 	if err == nil || errors.Is(err, manifest.ErrUncertain) {
 		j.handOver(proposal.Changes)
+		if len(proposal.Changes) > 0 {
+			j.db.ids.unmarked.Store(true)
+		}
 	}
 	return err
 }
