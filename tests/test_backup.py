@@ -1,8 +1,10 @@
 """The backup commands, as an operator runs them."""
 
 import subprocess
+from pathlib import Path
 
 import pyarrow as pa
+from deltalake import DeltaTable
 from helpers import load
 
 from benchmarks.server import BINARY, Server
@@ -33,3 +35,17 @@ def test_back_up_list_prune_and_restore(own_server, tmp_path):
         assert sorted(restored.get("t")["x"].to_pylist()) == [0, 1]
     assert "pruned 1 backups" in run("backups", folder, "--keep", "1")
     assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *folder.rglob("*"), data])
+
+
+def test_the_delta_log_shows_the_restored_rows(tmp_path):
+    folder, store = tmp_path / "backups", tmp_path / "store"
+    store.mkdir()
+    with Server(tmp_path / "lost", "--store", str(store)) as server:
+        server.put("t", pa.table({"x": [1]}))
+        run("backup", folder, "--server", server.url)
+        server.put("t", pa.table({"x": [2]}))
+        location = Path(server.act("describe", table="t")["delta_location"])
+    run("restore-backup", folder, "--data", tmp_path / "copy")
+    run("restore-backup", folder, "--data", tmp_path / "heir", "--store", store, "--take-over")
+    for table in (location, tmp_path / "copy" / "tables" / location.name):
+        assert DeltaTable(table).to_pyarrow_table()["x"].to_pylist() == [1]

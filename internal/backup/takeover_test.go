@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -108,6 +109,23 @@ func TestTheOldServerIsShutOut(t *testing.T) {
 	require.Equal(t, before, r.Stored())
 	require.Equal(t, []Row{one, two}, r.Rows("t", "version", 2))
 	r.RequireClean("t")
+}
+
+func TestAStoreIsTakenOverWhileItsServerRenewsItsMarker(t *testing.T) {
+	s, f := start(t, apart)
+	s.Must("t", Create(), Append(one))
+	f.take(s)
+	s.Stop()
+	renew := func() { s.Restart(); s.Stop() }
+	before := map[string]func(){"ReadAt": sync.OnceFunc(renew), "Create": sync.OnceFunc(renew)}
+	spy := &Spy{Store: s.Store.Store}
+	spy.Intercept(func(op Op, do func() error) error {
+		if first := before[op.Kind]; first != nil {
+			first()
+		}
+		return do()
+	})
+	require.Equal(t, []Row{one}, f.restore(0, spy).Rows("t"))
 }
 
 func TestOnlyTheBackupsOwnStoreIsTakenOver(t *testing.T) {

@@ -86,7 +86,9 @@ func (db *DB) takeOver(ctx context.Context, files []*snapshot.File) error {
 	}
 	highest := identity.Leased
 	for lease, marker := range markers {
-		if name, _, err := c.read(ctx, marker); err != nil {
+		if name, _, err := c.read(ctx, marker); c.lost != nil { // The old server has just replaced it.
+			return db.takeOver(ctx, files)
+		} else if err != nil {
 			return err
 		} else if name != "" && name != identity.Name {
 			return fault.Invalid("the store %s belongs to another data folder than the backup's; give an empty store", c.locate(""))
@@ -118,6 +120,7 @@ func (db *DB) takeOver(ctx context.Context, files []*snapshot.File) error {
 	if _, err := db.manifest.Lease(highest + recoveryGap - identity.Leased); err != nil {
 		return err
 	}
+	c.held = highest + recoveryGap/2 // The old server's markers since are no rivals. Another recovery's are.
 	if _, err := c.renew(ctx, leaseSize); err != nil {
 		return err
 	}
