@@ -48,4 +48,4 @@ def test_the_delta_log_shows_the_restored_rows(tmp_path):
     run("restore-backup", folder, "--data", tmp_path / "copy")
     run("restore-backup", folder, "--data", tmp_path / "heir", "--store", store, "--take-over")
     for table in (location, tmp_path / "copy" / "tables" / location.name):
-        assert DeltaTable(table).to_pyarrow_table()["x"].to_pylist() == [1]
+        assert DeltaTable(table).to_pyarrow_dataset().to_table()["x"].to_pylist() == [1]

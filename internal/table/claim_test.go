@@ -156,25 +156,25 @@ func TestAnOldMarkerThatLandsLateIsHarmless(t *testing.T) {
 	require.Equal(t, Sorted(seed), s.Rows("t"))
 }
 
+// It is not parallel: until cp starts, its process shares the locks of other tests' manifests.
+// os.CopyFS would fill in Badger's large sparse files.
 func TestACopyOfARunningServerIsRefusedSoonAfterACommit(t *testing.T) {
-	onEachBackend(t, func(t *testing.T, backend Backend) {
-		s := Start(t, backend, func(o *table.Options) { o.MarkInterval = time.Millisecond })
-		markers := func() []store.Entry {
-			entries, err := s.Store.Store.List(t.Context(), "owner")
-			require.NoError(t, err)
-			return entries
-		}
-		stale, before := t.TempDir(), markers()
-		require.NoError(t, exec.CommandContext(t.Context(), "cp", "-R", filepath.Join(s.Options.Dir, "manifest"), stale).Run())
-		fill(s, "t")
-		require.Eventually(t, func() bool {
-			now := markers()
-			return len(now) == 1 && now[0].Path != before[0].Path
-		}, time.Minute, time.Millisecond)
+	s := Start(t, Disk, func(o *table.Options) { o.MarkInterval = time.Millisecond })
+	markers := func() []store.Entry {
+		entries, err := s.Store.Store.List(t.Context(), "owner")
+		require.NoError(t, err)
+		return entries
+	}
+	stale, before := t.TempDir(), markers()
+	require.NoError(t, exec.CommandContext(t.Context(), "cp", "-R", filepath.Join(s.Options.Dir, "manifest"), stale).Run())
+	fill(s, "t")
+	require.Eventually(t, func() bool {
+		now := markers()
+		return len(now) == 1 && now[0].Path != before[0].Path
+	}, time.Minute, time.Millisecond)
 
-		// The original has not stopped, so the store is as a crash would leave it.
-		require.ErrorContains(t, opens(t, stale, s.Store.Store), "newer than the manifest")
-		s.Restart()
-		require.Equal(t, Sorted(seed), s.Rows("t"))
-	})
+	// The original has not stopped, so the store is as a crash would leave it.
+	require.ErrorContains(t, opens(t, stale, s.Store.Store), "newer than the manifest")
+	s.Restart()
+	require.Equal(t, Sorted(seed), s.Rows("t"))
 }
