@@ -96,7 +96,7 @@ func creating(schema *arrow.Schema) Statement {
 }
 
 func nested(depth int) *arrow.Schema {
-	var t arrow.DataType = arrow.PrimitiveTypes.Int64
+	t := arrow.PrimitiveTypes.Int64
 	for range depth {
 		t = arrow.ListOf(t)
 	}
