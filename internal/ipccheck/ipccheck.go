@@ -6,19 +6,16 @@
 package ipccheck
 
 import (
-	"bytes"
-	"encoding/binary"
 	"math"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"flightd/internal/fault"
 )
 
 const (
-	// MaxFields bounds a schema's columns, with their nested fields.
-	MaxFields = 1 << 16
+	// maxFields bounds a schema's columns, with their nested fields.
+	maxFields = 1 << 16
 	// maxDepth is above what a table may have, which is refused later by the column's name.
 	maxDepth = 256
 	// maxHeaderBytes bounds the text and metadata entries of one header. Many may share the same bytes.
@@ -34,6 +31,7 @@ const (
 	fieldDictionary, fieldChildren, fieldMetadata      = 4, 5, 6
 	dictionaryID, dictionaryData, dictionaryIsDelta    = 0, 1, 2
 	batchRows, batchBuffers, batchVariadicCounts       = 0, 2, 4
+	messageBodyLength, batchCompression                = 3, 3
 	entryKey, entryValue, timestampZone, unionTypeIDs  = 0, 1, 1, 1
 	timestampTag, unionTag, binaryViewTag, utf8ViewTag = 10, 14, 23, 24
 )
@@ -43,6 +41,8 @@ type Stream struct {
 	// views counts the view arrays in a record batch, and dictionaryViews those in each dictionary.
 	views           int
 	dictionaryViews map[int64]int
+	// storedBytes is the size of a stream that flightd wrote, or else 0.
+	storedBytes int
 }
 
 // Message is what a header says of its body.
@@ -54,7 +54,7 @@ type Message struct {
 
 // Check returns an error unless the header is safe to read with a body of this size.
 func (s *Stream) Check(header []byte, bodyBytes int) (m Message, err error) {
-	c := &checker{buffer: buffer{bytes: header}}
+	c := &checker{buffer: buffer{bytes: header}, storedBytes: s.storedBytes}
 	message := c.follow(0)
 	c.metadata(message, messageMetadata)
 	switch content := c.table(message, messageHeader); ipc.MessageType(c.number(message, messageType, 1)) {
@@ -83,30 +83,14 @@ func CheckFooter(footer []byte) error {
 	return c.err
 }
 
-// ReadSchema decodes a serialized schema.
-func ReadSchema(message []byte) (*arrow.Schema, error) {
-	framed := bytes.TrimPrefix(message, []byte{0xff, 0xff, 0xff, 0xff})
-	if len(framed) < 4 || int64(binary.LittleEndian.Uint32(framed)) > int64(len(framed)-4) {
-		return nil, fault.Invalid("it is cut short")
-	}
-	if _, err := new(Stream).Check(framed[4:][:binary.LittleEndian.Uint32(framed)], 0); err != nil {
-		return nil, err
-	}
-	reader, err := ipc.NewReader(bytes.NewReader(message), ipc.WithBodySizeLimit(int64(len(message))))
-	if err != nil {
-		return nil, fault.Invalid("%v", err)
-	}
-	return reader.Schema(), nil
-}
-
 type checker struct {
 	buffer
-	fieldCount, spent int
-	dictionaryViews   map[int64]int
+	fieldCount, spent, storedBytes int
+	dictionaryViews                map[int64]int
 }
 
 func (c *checker) spend(bytes int) {
-	if c.spent += bytes; c.spent > maxHeaderBytes {
+	if c.spent += bytes; c.spent > maxHeaderBytes+8*c.storedBytes {
 		c.fail(fault.Exhausted("the names and metadata of an Arrow message may have %d bytes", maxHeaderBytes))
 	}
 }
@@ -127,8 +111,8 @@ func (c *checker) metadata(table, slot int) {
 // fields returns how many view arrays a batch has for a list of fields.
 func (c *checker) fields(table, slot, depth int) (views int) {
 	for field := range c.tables(table, slot) {
-		if c.fieldCount++; c.fieldCount > MaxFields {
-			c.fail(fault.Exhausted("a schema may have %d columns, nested fields included", MaxFields))
+		if c.fieldCount++; c.fieldCount > maxFields+c.storedBytes/16 {
+			c.fail(fault.Exhausted("a schema may have %d columns, nested fields included", maxFields))
 		} else if depth > maxDepth {
 			c.fail(fault.Invalid("the schema is nested over %d levels deep", maxDepth))
 		}
@@ -157,6 +141,9 @@ func (c *checker) fields(table, slot, depth int) (views int) {
 func (c *checker) batch(batch, views, bodyBytes int) {
 	if batch == absent {
 		c.malformed("has no batch")
+	}
+	if c.storedBytes > 0 && c.table(batch, batchCompression) != absent {
+		c.malformed("says that it is compressed")
 	}
 	if rows := c.number(batch, batchRows, 8); rows < 0 || rows > math.MaxInt32 {
 		c.fail(fault.Exhausted("a batch may have %d rows, and this one claims %d", math.MaxInt32, rows))

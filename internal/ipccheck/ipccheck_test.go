@@ -1,10 +1,14 @@
 package ipccheck
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
 	"github.com/stretchr/testify/require"
 )
@@ -80,6 +84,16 @@ func TestSchemasThatStandForFarMoreThanTheirSize(t *testing.T) {
 		_, err := new(Stream).Check(header(ipc.MessageSchema, schema), 0)
 		require.ErrorContains(t, err, cause)
 	}
+}
+
+func TestAStoredSchemaMayBeLargerThanASentOne(t *testing.T) {
+	fields := slices.Repeat([]arrow.Field{{Type: arrow.Null}}, maxFields+1)
+	stream := flight.SerializeSchema(arrow.NewSchema(fields, nil), memory.DefaultAllocator)
+	_, err := ReadSchema(stream)
+	require.ErrorContains(t, err, "65536 columns")
+	reader, err := OpenStored(stream)
+	require.NoError(t, err)
+	require.Equal(t, len(fields), reader.Schema().NumFields())
 }
 
 func TestBatchesThatClaimMoreThanTheyHave(t *testing.T) {

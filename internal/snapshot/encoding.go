@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/fxamacker/cbor/v2"
+
+	"flightd/internal/ipccheck"
 )
 
 type storedSchema struct {
@@ -48,7 +50,7 @@ func (s *Schema) UnmarshalBinary(data []byte) error {
 	if err := cbor.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(stored.Arrow))
+	reader, err := ipccheck.OpenStored(stored.Arrow)
 	if err != nil {
 		return err
 	}
@@ -82,13 +84,16 @@ func writeIPC(schema *arrow.Schema, batches ...arrow.RecordBatch) ([]byte, error
 }
 
 func readArray(data []byte) (arrow.Array, error) {
-	reader, err := ipc.NewReader(bytes.NewReader(data))
+	reader, err := ipccheck.OpenStored(data)
 	if err != nil {
 		return nil, err
 	}
 	batch, err := reader.Read()
 	if err != nil {
 		return nil, err
+	}
+	if batch.NumCols() != 1 {
+		return nil, errors.New("a column's categories are not one array")
 	}
 	return batch.Column(0), nil
 }
