@@ -31,7 +31,11 @@ def lineitem(run: Run, count: int) -> pa.Table:
     with run.scratch() as folder:
         options = [f"--scale-factor={count / 6e6}", "--tables=lineitem", f"--output-dir={folder}"]
         subprocess.run([generator, "parquet", "--quiet", *options], check=True)
-        return pq.read_table(folder / "lineitem.parquet")
+        table = pq.read_table(folder / "lineitem.parquet")
+    # Each slice of a column of views would be written with the whole column's text.
+    return table.cast(
+        pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in table.schema)
+    )
 
 
 def wide(run: Run, count: int) -> pa.Table:
