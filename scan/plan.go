@@ -66,6 +66,21 @@ type plan struct {
 	files []candidate
 }
 
+// Files returns the table's files, less some that the query is sure to skip.
+func (q Query) Files(table *snapshot.Snapshot) iter.Seq[*snapshot.File] {
+	if q.Filter == nil || q.ReadAll {
+		return table.Files()
+	}
+	judge := skip.NewJudge(q.Filter)
+	return table.FilesUnless(func(stats *skip.Stats) bool {
+		none := judge.Verdict(stats) == skip.None
+		if none {
+			q.skipped(stats.Rows)
+		}
+		return none
+	})
+}
+
 func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
 	p := &plan{Query: q, judge: skip.NewJudge(q.Filter)}
 	for file := range files {
@@ -160,7 +175,7 @@ type Explanation struct {
 
 // Explain counts what Run would read without a limit. Its row counts leave deleted rows out.
 func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query) (Explanation, error) {
-	p := newPlan(table.Files(), q)
+	p := newPlan(q.Files(table), q)
 	e := Explanation{
 		FilesTotal: table.Totals.Files, RowGroupsTotal: table.Totals.Groups, RowsTotal: table.Totals.LiveRows,
 		FilesRead: int64(len(p.files)),

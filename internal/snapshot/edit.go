@@ -44,13 +44,14 @@ type Edit struct {
 // Every file that an edit removes or deletes from must be there.
 func (s *Snapshot) Apply(edits ...Edit) *Snapshot {
 	next := *s
-	next.files = s.files.With(func(files *btree.Map[FileID, *File]) {
+	next.shelves = s.shelves.With(func(shelves *btree.Map[FileID, *shelf]) {
+		files := shelver{shelves, map[*shelf]bool{}}
 		put := func(f *File) {
-			files.Set(f.ID, f)
+			files.swap(f.ID, f)
 			next.Totals.Count(f, 1)
 		}
 		take := func(id FileID) *File {
-			f, _ := files.Delete(id)
+			f := files.swap(id, nil)
 			next.Totals.Count(f, -1)
 			return f
 		}

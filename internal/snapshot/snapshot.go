@@ -3,7 +3,6 @@
 package snapshot
 
 import (
-	"iter"
 	"time"
 
 	"flightd/internal/expr"
@@ -50,7 +49,7 @@ type Snapshot struct {
 	*Definition
 	Totals Totals
 
-	files Map[FileID, *File]
+	shelves Map[FileID, *shelf]
 }
 
 // Totals sums up a snapshot's files.
@@ -66,12 +65,6 @@ func (t *Totals) Count(f *File, sign int64) {
 	t.DeletedRows += sign * f.DeletedRows()
 	t.Bytes += sign * f.Bytes
 }
-
-// Files yields the files in order of id.
-func (s *Snapshot) Files() iter.Seq[*File] { return s.files.Values() }
-
-// File returns the file with this id, or nil.
-func (s *Snapshot) File(id FileID) *File { return s.files.Get(id) }
 
 // Exists is false for the blank snapshot that a table's first edit applies to.
 func (s *Snapshot) Exists() bool { return s.Definition != nil }

@@ -2,12 +2,15 @@ package snapshot
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/expr"
 	"flightd/internal/fault"
+	"flightd/skip"
 )
 
 func TestApplyLeavesItsSourceAlone(t *testing.T) {
@@ -59,4 +62,25 @@ func TestProperties(t *testing.T) {
 		require.ErrorIs(t, err, fault.ErrInvalid, text)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestShelvesRuleOutNeighboursTogether(t *testing.T) {
+	var edit Edit
+	for id := range FileID(2 * manyFiles) {
+		bounds := skip.Bounds{Min: expr.FloatValue(float64(id)), Max: expr.FloatValue(float64(id))}
+		edit.Add = append(edit.Add, &File{ID: id, Rows: 1, Stats: &skip.Stats{Rows: 1, Columns: []skip.Bounds{bounds}}})
+	}
+	reaching := func(s *Snapshot, least float64) []*File {
+		return slices.Collect(s.FilesUnless(func(stats *skip.Stats) bool { return stats.Columns[0].Max.Float() < least }))
+	}
+	first := new(Snapshot).Apply(edit)
+	require.Equal(t, edit.Add[2*manyFiles-shelfFiles:], reaching(first, 2*manyFiles-1))
+
+	// A shelf's sum follows its files, and older versions keep theirs.
+	moved := *edit.Add[2*manyFiles-1]
+	moved.ID = 5
+	second := first.Apply(Edit{Remove: []FileID{5, 2*manyFiles - 1}, Add: []*File{&moved}})
+	require.Len(t, reaching(second, 2*manyFiles-1), shelfFiles)
+	require.Contains(t, reaching(second, 2*manyFiles-1), &moved)
+	require.Equal(t, edit.Add[2*manyFiles-shelfFiles:], reaching(first, 2*manyFiles-1))
 }

@@ -257,7 +257,7 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 			messages.MaxBytes = messageBytes / viewGrowth
 		}
 	}
-	if err := s.db.scanner.Run(ctx, s.snapshot.Files(), query, messages.Add); err != nil {
+	if err := s.db.scanner.Run(ctx, query.Files(s.snapshot), query, messages.Add); err != nil {
 		return err
 	}
 	if err := messages.Flush(); err != nil || cost.returned > 0 {

@@ -37,11 +37,12 @@ func (db *DB) Update(ctx context.Context, r UpdateRequest) (Outcome, error) {
 		if err != nil {
 			return nil, err
 		}
-		matches, err := u.matcher.Match(ctx, view.Files())
+		files := slices.Collect(scan.Query{Filter: u.matcher.Filter}.Files(view))
+		matches, err := u.matcher.Match(ctx, slices.Values(files))
 		if err != nil {
 			return nil, err
 		}
-		u.owe(matches, slices.Collect(view.Files()))
+		u.owe(matches, files)
 		return u.step(d), nil
 	})
 }
