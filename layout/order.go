@@ -86,15 +86,36 @@ func (o *Order) Arrange(points []vec.Batch, files, groupRows int) [][][]int32 {
 	return arranged
 }
 
-// groups appends the row groups that some rows make. On one key, each is sorted.
+// groups appends the row groups that some rows make.
 func (s *space) groups(groups [][]int32, rows []int32, groupRows int) [][]int32 {
 	for _, group := range s.grow(rows, (len(rows)+groupRows-1)/groupRows, 1).leaves(nil) {
-		if len(s.axes) == 1 {
-			s.sort(group.rows, s.axes[0].codes)
-		}
+		s.sortGroup(group.rows)
 		groups = append(groups, group.rows)
 	}
 	return groups
+}
+
+// sortGroup sorts a row group by the two keys that have the fewest values in it, the fewest
+// first. A filter on either then matches runs of rows, which a scan copies whole or not at all.
+func (s *space) sortGroup(rows []int32) {
+	const probes = 64
+	type key struct {
+		codes  []uint64
+		values int
+	}
+	var keys []key
+	for _, a := range s.axes {
+		probed := make([]uint64, 0, probes)
+		for i := range min(probes, len(rows)) {
+			probed = append(probed, a.codes[rows[i*len(rows)/min(probes, len(rows))]])
+		}
+		slices.Sort(probed)
+		keys = append(keys, key{a.codes, len(slices.Compact(probed))})
+	}
+	slices.SortStableFunc(keys, func(a, b key) int { return a.values - b.values })
+	for _, key := range slices.Backward(keys[:min(len(keys), 2)]) {
+		s.sort(rows, key.codes)
+	}
 }
 
 // Router sends rows to parts by the upper cuts of a layout. It is safe for concurrent use.

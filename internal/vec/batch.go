@@ -36,7 +36,8 @@ func (b Batch) Slice(from, to int) Batch {
 
 // Take copies the given rows, in the given order.
 func (b Batch) Take(rows []int32) Batch {
-	return b.mapColumns(len(rows), func(a arrow.Array) arrow.Array { return Take(a, rows) })
+	picked := selection{rows, longRuns(rows)}
+	return b.mapColumns(len(rows), picked.take)
 }
 
 // Bytes returns the size of the batch's own rows.
