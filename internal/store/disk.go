@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,11 +14,16 @@ import (
 	"flightd/internal/space"
 )
 
+// smallFileBytes is the size up to which a file takes one system call to write.
+const smallFileBytes = 16 << 10
+
 // Disk is a Store in a local folder. Its files are private to their owner.
 type Disk struct {
 	root string
 	// linked holds the folders whose own names are known to be durable.
 	linked sync.Map
+	// syncs maps a folder to its *sharedSync.
+	syncs sync.Map
 }
 
 // NewDisk returns the store in the existing folder root.
@@ -35,7 +41,7 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{File: file}, nil
+	return &diskWriter{File: file, buffer: bufio.NewWriterSize(file, smallFileBytes)}, nil
 }
 
 // Replace implements Store.
@@ -65,11 +71,14 @@ func (d *Disk) draft(ctx context.Context, name string, move func(from, to string
 
 // SyncDir implements Store. The first call for a folder also syncs the folders above it.
 func (d *Disk) SyncDir(ctx context.Context, dir string) error {
-	folder, err := os.Open(d.Locate(dir))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+	shared, _ := d.syncs.LoadOrStore(dir, new(sharedSync))
+	if err := shared.(*sharedSync).do(func() error {
+		folder, err := os.Open(d.Locate(dir))
+		if err != nil {
+			return err
+		}
+		return errors.Join(folder.Sync(), folder.Close())
+	}); err != nil {
 		return err
 	}
 	if _, linked := d.linked.Load(dir); linked || dir == "." {
@@ -112,6 +121,7 @@ func (d *Disk) List(_ context.Context, dir string) ([]Entry, error) {
 // Delete implements Store.
 func (d *Disk) Delete(_ context.Context, name string) error {
 	d.linked.Delete(name)
+	d.syncs.Delete(name)
 	return unlessMissing(os.Remove(d.Locate(name)))
 }
 
@@ -130,6 +140,7 @@ func unlessMissing(err error) error {
 
 type diskWriter struct {
 	*os.File
+	buffer *bufio.Writer
 	// reveal gives a draft its name.
 	reveal   func() error
 	finished bool
@@ -140,11 +151,11 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 	if err := w.meter.Add(w.Name(), len(p)); err != nil {
 		return 0, err
 	}
-	return w.File.Write(p)
+	return w.buffer.Write(p)
 }
 
 func (w *diskWriter) Finish() error {
-	err := errors.Join(w.Sync(), w.Close())
+	err := errors.Join(w.buffer.Flush(), w.Sync(), w.Close())
 	if err == nil && w.reveal != nil {
 		err = w.reveal()
 	}

@@ -28,6 +28,7 @@ const (
 	// fileBytes is how many decoded bytes of an upload make a file. With partitions more are
 	// gathered first, since they split into many files.
 	fileBytes        = 32 << 20
+	firstFileBytes   = 3 << 20
 	partitionedBytes = 512 << 20
 	// arrayBytes is what an array costs beside its buffers, which counts for tiny batches.
 	arrayBytes = 256
@@ -53,6 +54,7 @@ type stager struct {
 	mu            sync.Mutex
 	buffered      []vec.Batch
 	bufferedBytes int64
+	flushedBytes  int64
 	// releases give back the lane's memory that buffered holds.
 	releases []func()
 	added    time.Time
@@ -73,7 +75,8 @@ func (j *job) stageFiles(ctx context.Context, table snapshot.TableID, columns []
 		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
 	}
 	s.writers, s.ctx = errgroup.WithContext(ctx)
-	s.writers.SetLimit(store.Parallelism(j.db.store, runtime.GOMAXPROCS(0)))
+	// Twice the cores, since a writer that waits for its sync leaves one free.
+	s.writers.SetLimit(store.Parallelism(j.db.store, 2*runtime.GOMAXPROCS(0)))
 	s.quiet = time.AfterFunc(quietFlush, s.flushIfQuiet)
 
 	if err = s.take(feed); err != nil {
@@ -118,7 +121,7 @@ func (s *stager) add(b vec.Batch) (err error) {
 	defer r.hold()()
 	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
 		s.buffered, s.releases = append(s.buffered, piece), append(s.releases, r.hold())
-		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= limit {
+		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= s.ramp(limit) {
 			s.flush()
 		}
 	}
@@ -158,6 +161,15 @@ func (s *stager) flushIfQuiet() {
 	}
 }
 
+// ramp makes an upload's first files smaller, so that a short one is also written on every core,
+// and while it still arrives.
+func (s *stager) ramp(limit int64) int64 {
+	if len(s.partitionBy) > 0 {
+		return limit
+	}
+	return min(limit, max(firstFileBytes, s.flushedBytes/2))
+}
+
 func (s *stager) lockAndFlush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,6 +182,7 @@ func (s *stager) flush() {
 	if len(batches) == 0 {
 		return
 	}
+	s.flushedBytes += s.bufferedBytes
 	s.buffered, s.bufferedBytes, s.releases = nil, 0, nil
 	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
 	id, idErr := s.job.newFile(s.ctx, s.table)
