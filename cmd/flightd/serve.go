@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -97,7 +98,11 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	// The collector's limit leaves out the binary and Badger's mapped files.
 	const unmanagedBytes = 56 << 20
 	debug.SetMemoryLimit(memory - unmanagedBytes)
-	debug.SetGCPercent(200)
+	// Collections are cheap, as the heap is mostly buffers, and fresh pages are dear. So garbage
+	// is reused early. The ballast is never touched, and only keeps a small heap from being
+	// collected all the time.
+	debug.SetGCPercent(33)
+	defer runtime.KeepAlive(make([]byte, min(memory/16, 256<<20)))
 	options := table.Options{
 		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, Manifest: c.manifestOptions(),
 		TransactionIdle: c.TransactionIdle, Queue: c.Queue, SlowScan: c.SlowScan,
