@@ -59,3 +59,11 @@ def test_the_demo(tmp_path):
         assert float(after) < float(before) / 5
     assert len(re.findall(r"before .* optimize\n +after .* none\n", output)) == 2
     assert not any(tmp_path.iterdir())
+
+
+def test_the_readme(server, capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (EXAMPLES.parents[1] / "README.md").read_text(), re.DOTALL)
+    exec(code.replace("grpc://127.0.0.1:8815", server.url).replace('"orders"', '"readme_orders"'), {})
+    found, read = map(int, re.findall(r"\d+", capsys.readouterr().out))
+    assert found == 100
+    assert read < 5000
