@@ -25,11 +25,10 @@ type extent struct {
 	offset, length int64
 }
 
-func (s *scratch) put(data []byte) (extent, error) {
-	if err := space.Require(cmp.Or(s.dir, os.TempDir()), int64(len(data))); err != nil {
-		return extent{}, err
+func (s *scratch) put(data []byte) (at extent, err error) {
+	if err = space.Require(cmp.Or(s.dir, os.TempDir()), int64(len(data))); err == nil {
+		at, err = s.claim()
 	}
-	at, err := s.claim()
 	if err == nil {
 		at.length = int64(len(data))
 		_, err = at.file.WriteAt(data, at.offset)
