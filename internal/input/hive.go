@@ -56,7 +56,7 @@ func partitionType(key string, files []*file, table *arrow.Schema) arrow.DataTyp
 			}
 		}
 	}
-	inferred := arrow.DataType(arrow.Null)
+	inferred := arrow.Null
 	for _, f := range files {
 		if value, has := f.partitions[key]; has && value != nullPartition {
 			if _, err := strconv.ParseInt(value, 10, 32); err != nil || value[0] == '+' {
