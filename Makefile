@@ -40,7 +40,7 @@ fuzz:
 soak:
 	go test ./cmd/flightd -count=1 -v -timeout 0 -run '^TestSoak$$' -soak $(SOAKTIME)
 
-lint: $(GOLANGCI_LINT) .venv/ready
+lint: $(GOLANGCI_LINT) .venv/pyspark
 	$(GOLANGCI_LINT) run
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
@@ -49,8 +49,7 @@ lint: $(GOLANGCI_LINT) .venv/ready
 bench: build .venv/ready
 	$(PYTHON) -m benchmarks $(ARGS)
 
-spark: .venv/ready
-	$(PYTHON) -m pip install --quiet --requirement requirements-spark.txt
+spark: .venv/pyspark
 	$(PYTHON) -c 'from benchmarks import delta_spark; delta_spark.jars()'
 
 bin/weed:
@@ -60,6 +59,10 @@ bin/weed:
 .venv/ready: requirements-dev.txt
 	python3 -m venv .venv
 	$(PYTHON) -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+.venv/pyspark: .venv/ready requirements-spark.txt
+	$(PYTHON) -m pip install --quiet --requirement requirements-spark.txt
 	touch $@
 
 $(GOLANGCI_LINT):
