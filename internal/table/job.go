@@ -73,7 +73,7 @@ func (j *job) release() {
 	if j.holders.Add(-1) > 0 {
 		return
 	}
-	_ = j.db.discard(context.Background(), slices.Collect(maps.Keys(j.files))) // tidy tries again.
+	j.db.abandon(slices.Collect(maps.Keys(j.files)))
 	for _, cleanup := range j.cleanups {
 		cleanup()
 	}

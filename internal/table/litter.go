@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
+	"time"
 
 	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
@@ -30,6 +32,16 @@ func (l *litter) take() (paths []string) {
 	defer l.mu.Unlock()
 	paths, l.paths = l.paths, nil
 	return paths
+}
+
+// abandon deletes the files of a job that did not commit them. On a remote store it does so again
+// later, since a put that was cancelled or timed out may land after the first delete.
+func (db *DB) abandon(paths []string) {
+	const latePut = 10 * time.Second
+	_ = db.discard(context.Background(), slices.Clone(paths)) // tidy tries again.
+	if len(paths) > 0 && db.store.Remote() {
+		time.AfterFunc(latePut, func() { db.litter.add(paths...) })
+	}
 }
 
 // discard deletes files. From the first that will not go, it leaves them for tidy.
