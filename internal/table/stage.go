@@ -162,9 +162,9 @@ func (s *stager) flushIfQuiet() {
 }
 
 // ramp makes an upload's first files smaller, so that a short one is also written on every core,
-// and while it still arrives.
+// and while it still arrives. On a remote store, the extra requests would cost more than that saves.
 func (s *stager) ramp(limit int64) int64 {
-	if len(s.partitionBy) > 0 {
+	if len(s.partitionBy) > 0 || s.job.db.store.Remote() {
 		return limit
 	}
 	return min(limit, max(firstFileBytes, s.flushedBytes/2))
