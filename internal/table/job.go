@@ -147,8 +147,12 @@ func (j *job) propose(ctx context.Context, names []string, receipts func() []man
 	if j.releaseTurns == nil {
 		defer j.db.lockTurns(names, (*sync.RWMutex).RLocker)()
 	}
-	if err := j.db.ids.claim.confirm(ctx); err != nil {
-		return err
+	// With nothing to store, as when an OPTIMIZE has committed its bins, a store that is away must not fail the job.
+	changes := slices.ContainsFunc(names, func(name string) bool { return len(j.drafts[name].changes) > 0 })
+	if changes || len(receipts()) > 0 {
+		if err := j.db.ids.claim.confirm(ctx); err != nil {
+			return err
+		}
 	}
 	var proposal manifest.Proposal
 	err := j.db.manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
