@@ -5,6 +5,7 @@ package servertest
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"path"
 	"slices"
@@ -44,7 +45,11 @@ type process struct {
 }
 
 // Start serves until the test ends. No decoded data is cached, so every read reaches the store.
+// The server's log shows only under `go test -v`.
 func Start(t testing.TB, backend Backend, configure ...func(*table.Options)) *Server {
+	if !testing.Verbose() {
+		slog.SetLogLoggerLevel(slog.LevelError + 1) // The log of injected faults would bury a failure.
+	}
 	dir := t.TempDir()
 	spy := &Spy{Store: backend(t, dir)}
 	s := &Server{Session{T: t}, &process{

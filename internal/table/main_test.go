@@ -52,15 +52,16 @@ func filled(t *testing.T) *Server {
 	return s
 }
 
-// scenarios runs parallel tests on one server. Each gets a table of its own that holds seed.
+// scenarios runs parallel tests, each with a table that holds seed. They share no server, since a
+// transaction pins every table, and would hold back a sibling's vacuum.
 func scenarios(t *testing.T, tests map[string]func(t *testing.T, s *Server, name string)) {
 	t.Parallel()
-	s := Start(t, Disk)
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			fill(s.In(t), name)
-			test(t, s.In(t), name)
+			s := Start(t, Disk)
+			fill(s, name)
+			test(t, s, name)
 		})
 	}
 }
