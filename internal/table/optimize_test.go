@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,4 +65,34 @@ func TestOptimizeExpectsAVersionOfMatchingRows(t *testing.T) {
 	s.Must("t", Append(R(17, 2, 0)))
 	requireConflict(t, s.Try("t", Optimize().With("where", "p = 2", "expected_version", 3)), 4, "append")
 	require.Equal(t, 2, s.Must("t", Optimize().With("where", "p = 1", "expected_version", 3)).FilesRemoved)
+}
+
+func TestBackgroundOptimizeHeedsPropertiesThatChangedDuringItsRound(t *testing.T) {
+	t.Parallel()
+	for name, value := range (object{"auto_optimize": false, "conflict_scope": "partition"}) {
+		s := Start(t, Disk, brisk)
+		fill(s, "a")
+		fill(s, "b")
+		setBoth := func(properties object) {
+			id := s.Begin()
+			s.Must("a", alter("properties", properties).In(id))
+			s.Must("b", alter("properties", properties).In(id))
+			require.NoError(t, s.Commit(id))
+		}
+		arrived, release := make(chan struct{}), make(chan struct{})
+		arrive := sync.OnceFunc(func() { close(arrived) })
+		s.Store.Intercept(func(op Op, do func() error) error {
+			if createsDataFile(op) {
+				arrive()
+				<-release
+			}
+			return do()
+		})
+		setBoth(object{"auto_optimize": true})
+		<-arrived
+		setBoth(object{name: value})
+		close(release)
+		awaitIdleRound(s, "witness")
+		require.Contains(t, []int64{s.Describe("a").Files, s.Describe("b").Files}, int64(4), "%s: one table's turn had not come", name)
+	}
 }

@@ -115,7 +115,12 @@ func (db *DB) keepUp(ctx context.Context) {
 		}
 		schedules[table.Table] = s
 		err := db.upkeep.unlessPaused(ctx, table.Name, func(ctx context.Context) error {
-			return errors.Join(db.optimizeIfDue(ctx, table, s), db.vacuumIfDue(ctx, table, s))
+			// The table's properties may have changed during the work on those before it.
+			head := db.manifest.Catalog().Table(table.Name)
+			if head == nil || head.Table != table.Table || !head.Properties.AutoOptimize {
+				return nil
+			}
+			return errors.Join(db.optimizeIfDue(ctx, head, s), db.vacuumIfDue(ctx, head, s))
 		})
 		if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrNotFound) {
 			slog.Warn("background work failed, and will be tried again", "table", table.Name, "error", err)
