@@ -5,7 +5,7 @@ import json
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import pyarrow as pa
 import pyarrow.flight as flight
@@ -20,15 +20,20 @@ def encode_schema(schema: pa.Schema) -> str:
 class Server:
     """Runs `flightd serve` on a free loopback port. `make build` makes the binary."""
 
-    def __init__(self, data: Path, *flags: str, env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, data: Path, *flags: str, env: dict[str, str] | None = None, log: IO[str] | None = None
+    ) -> None:
         self.data = data
         self.flags = flags
         self.env = env
+        self.log = log
         self.start()
 
     def start(self) -> None:
         command = [str(BINARY), "serve", "--data", str(self.data), "--listen", "127.0.0.1:0", *self.flags]
-        self.process = subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, env=self.env, stdout=subprocess.PIPE, stderr=self.log, text=True
+        )
         assert self.process.stdout
         with self.process.stdout as output:
             greeting = output.readline()

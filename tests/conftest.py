@@ -55,6 +55,13 @@ def own_server(tmp_path):
 
 
 @pytest.fixture
+def log(tmp_path_factory):
+    """A file for a server's log. On standard error, gRPC's lines from this process would fall among it."""
+    with (tmp_path_factory.mktemp("log") / "log").open("w") as file:
+        yield file
+
+
+@pytest.fixture
 def cli(server, tmp_path):
     """The command line, in an empty folder."""
     from cli import CommandLine  # Only now can pytest rewrite its asserts.

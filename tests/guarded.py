@@ -35,7 +35,7 @@ class Header(flight.ClientMiddleware):
 class Guarded(Server):
     """Its own client is an admin of every table. The certificate is made as the manual says."""
 
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, **options):
         subprocess.run(
             SECURITY[SECURITY.index("openssl req") : SECURITY.index("flightd token create")],
             shell=True,
@@ -45,7 +45,9 @@ class Guarded(Server):
         )
         self.cert, self.data = folder / "cert.pem", folder / "data"
         self.token = self.issue("root", "--admin", "*")
-        super().__init__(self.data, "--tls-cert", self.cert, "--tls-key", folder / "key.pem", *flags)
+        super().__init__(
+            self.data, "--tls-cert", self.cert, "--tls-key", folder / "key.pem", *flags, **options
+        )
 
     def start(self):
         super().start()

@@ -1,6 +1,9 @@
 """What the end-to-end tests share."""
 
 import json
+import os
+import signal
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -86,3 +89,22 @@ def refused(kind, *words):
         yield
     for word in words:
         assert word in str(caught.value)
+
+
+def eventually(check):
+    """Waits for what must happen."""
+    deadline = time.monotonic() + 120
+    while not check():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextmanager
+def paused(server):
+    """Holds a server still, so that its background work deletes no file under a reader."""
+    server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)

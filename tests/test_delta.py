@@ -3,7 +3,6 @@
 import operator
 import os
 import signal
-import time
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from helpers import eventually, paused
 
 from benchmarks.server import Server
 from tests import delta_cases
@@ -92,11 +92,11 @@ def features(table):
     return sorted(DeltaTable(table).protocol().reader_features or [])
 
 
-def eventually(check):
-    deadline = time.monotonic() + 30
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+def read_resumed(server, name):
+    """Reads a log that was stopped, and whose earlier files the background may still be deleting."""
+    table = location(server, name)
+    with paused(server):
+        return delta_rs(table)
 
 
 def start(server, name, count=10):
@@ -184,10 +184,10 @@ def test_a_column_that_delta_cannot_hold_stops_the_log(server, name, column, rea
     described = server.act("describe", table=name)
     assert described["delta_location"] is None
     assert '"odd"' in described["delta_reason"] and reason in described["delta_reason"]
-    with pytest.raises(Exception, match="flightdStoppedPublishing"):
+    with paused(server), pytest.raises(Exception, match="flightdStoppedPublishing"):
         delta_rs(table)
     server.act("alter_table", table=name, drop_columns=["odd"])
-    assert len(delta_rs(location(server, name))) == 11
+    assert len(read_resumed(server, name)) == 11
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_finer_fractions_stop_the_log_until_the_old_files_are_rewritten(server, 
     server.act("alter_table", table=name, widen_columns={"x": wider})
     assert "widened" in server.act("describe", table=name)["delta_reason"]
     server.act("update", table=name, set={"x": "x"}, where="true")
-    assert comparable(delta_rs(location(server, name))) == comparable(server.get(name))
+    assert comparable(read_resumed(server, name)) == comparable(server.get(name))
 
 
 def test_a_later_file_can_stop_the_log(server, name):
@@ -210,7 +210,7 @@ def test_a_later_file_can_stop_the_log(server, name):
     server.put(name, pa.table({"id": [1], "t": pa.array([1], pa.timestamp("ns"))}))
     assert "microseconds" in server.act("describe", table=name)["delta_reason"]
     server.act("delete", table=name, where="id = 1")
-    assert len(delta_rs(location(server, name))) == 1
+    assert len(read_resumed(server, name)) == 1
 
 
 def test_publish_delta_false_makes_the_log_unreadable(server, name):
@@ -219,14 +219,14 @@ def test_publish_delta_false_makes_the_log_unreadable(server, name):
     server.act("alter_table", table=name, properties={"publish_delta": False})
     assert "publish_delta" in server.act("describe", table=name)["delta_reason"]
     for read in (lambda: polars(table, "true"), lambda: (held.update_incremental(), delta_rs(held))):
-        with pytest.raises(Exception, match="flightdStoppedPublishing"):
+        with paused(server), pytest.raises(Exception, match="flightdStoppedPublishing"):
             read()
     eventually(lambda: len(list((table / "_delta_log").glob("*.json"))) == 1)
-    with pytest.raises(Exception, match="flightdStoppedPublishing"):
+    with paused(server), pytest.raises(Exception, match="flightdStoppedPublishing"):
         write_deltalake(table, numbered(0, 1), mode="overwrite")
     server.put(name, numbered(10, 5))
     server.act("alter_table", table=name, properties={"publish_delta": True})
-    assert len(delta_rs(location(server, name))) == 15
+    assert len(read_resumed(server, name)) == 15
 
 
 def test_drop_table_removes_the_log_while_a_transaction_keeps_the_files(server, name):

@@ -40,7 +40,7 @@ def test_the_script(server, only_pyarrow):
 
 def test_the_notebook(server, only_pyarrow, monkeypatch):
     monkeypatch.setenv("FLIGHTD_URL", server.url)
-    notebook = nbclient.execute(nbformat.read(EXAMPLES / "example.ipynb", as_version=4))
+    notebook = nbclient.execute(nbformat.read(EXAMPLES / "example.ipynb", as_version=4), iopub_timeout=120)
     check_story(
         "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
     )

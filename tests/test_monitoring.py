@@ -20,8 +20,9 @@ ROOT = Path(__file__).parent.parent
 WATCHED = ["--metrics-listen", "127.0.0.1:0", "--log-format", "json"]
 
 
-def logged(capfd, message):
-    return [line for line in map(json.loads, capfd.readouterr().err.splitlines()) if line["msg"] == message]
+def logged(log, message):
+    lines = map(json.loads, Path(log.name).read_text().splitlines())
+    return [line for line in lines if line["msg"] == message]
 
 
 def fetch(url, token=None, cert=None):
@@ -39,9 +40,9 @@ def scrape(url):
     return {name: float(value) for name, value in re.findall(r"^flightd_(.*) (\S+)$", fetch(url)[1], re.M)}
 
 
-def test_metrics_and_the_log_say_what_was_done(tmp_path, capfd):
-    with Server(tmp_path, *WATCHED, "--slow-scan", "1ns") as server:
-        [url] = [line["url"] for line in logged(capfd, "serving metrics")]
+def test_metrics_and_the_log_say_what_was_done(tmp_path, log):
+    with Server(tmp_path, *WATCHED, "--slow-scan", "1ns", log=log) as server:
+        [url] = [line["url"] for line in logged(log, "serving metrics")]
         parts = [pa.table({"x": range(start, start + 100)}) for start in (0, 10, 1000)]
         load(server, 'a "table"', *parts, cluster_by=["x"])
         name = 'a "table"'
@@ -83,14 +84,14 @@ def test_metrics_and_the_log_say_what_was_done(tmp_path, capfd):
     for series in after:
         assert f"`{re.sub(r'(_bucket|_sum|_count)?{.*', '', series)}`" in manual
 
-    slow = logged(capfd, "slow scan")[0]
+    slow = logged(log, "slow scan")[0]
     assert slow.items() >= {"table": name, "rows_read": 100, "rows_skipped": 200, "rows_returned": 10}.items()
     assert slow["filter_columns"] == slow["cluster_by"] == ["x"]
 
 
-def test_only_the_largest_tables_have_series(tmp_path, capfd):
-    with Server(tmp_path, *WATCHED) as server:
-        [url] = [line["url"] for line in logged(capfd, "serving metrics")]
+def test_only_the_largest_tables_have_series(tmp_path, log):
+    with Server(tmp_path, *WATCHED, log=log) as server:
+        [url] = [line["url"] for line in logged(log, "serving metrics")]
         transaction = server.act("begin")
         for i in range(110):
             server.create(f"t{i}", pa.schema({"x": pa.int8()}), **transaction)
@@ -101,9 +102,9 @@ def test_only_the_largest_tables_have_series(tmp_path, capfd):
     assert sum(series.startswith("table_rows") for series in metrics) == 100
 
 
-def test_metrics_and_profiles_have_the_servers_guards(tmp_path, capfd):
-    with Guarded(tmp_path, *WATCHED, "--pprof") as server:
-        [url] = [line["url"] for line in logged(capfd, "serving metrics")]
+def test_metrics_and_profiles_have_the_servers_guards(tmp_path, log):
+    with Guarded(tmp_path, *WATCHED, "--pprof", log=log) as server:
+        [url] = [line["url"] for line in logged(log, "serving metrics")]
         assert url.startswith("https://")
         for token, statuses in {
             None: [401, 401],

@@ -54,7 +54,8 @@ def relay(server):
 
 
 def midway(upward, data):
-    return (1_000_000).to_bytes(8, "little") in data
+    """The edge of a read or of a frame may cut one of these values in two, but not all."""
+    return any(n.to_bytes(8, "little") in data for n in (1_000_000, 1_000_100, 1_000_200))
 
 
 def at_the_reply(upward, data):

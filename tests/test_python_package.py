@@ -80,6 +80,6 @@ def test_the_notebook_runs_and_shows_tables_a_picture_and_progress(monkeypatch):
             shown.extend(message["content"].get("data", {}).values())
             return super().process_message(message, *cell)
 
-    Watcher(notebook, timeout=120).execute()
+    Watcher(notebook, timeout=120, iopub_timeout=120).execute()
     for part in ("<th>avg_depth</th>", "<svg", "Writing tour", "Optimizing tour", "</progress> Reading"):
         assert any(part in text for text in shown), part

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import flightd
 import grpc
@@ -137,9 +138,10 @@ def test_files_are_private_whatever_the_umask(tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.stat().st_mode & 0o077] == []
 
 
-def test_the_fullest_log_holds_no_secret_and_no_value(tmp_path, capfd):
+def test_the_fullest_log_holds_no_secret_and_no_value(tmp_path, log):
     rows = pa.table({"x": [987654321], "s": ["hush"]})
-    with Guarded(tmp_path, "--log-level", "debug", "--log-format", "json", "--slow-scan", "1ns") as server:
+    flags = ["--log-level", "debug", "--log-format", "json", "--slow-scan", "1ns"]
+    with Guarded(tmp_path, *flags, log=log) as server:
         load(server, "t", rows)
         server.get("t", where="s = 'hush' AND x = ?", params=[987654321])
         server.client.authenticate_basic_token("hush", server.token)
@@ -161,10 +163,10 @@ def test_the_fullest_log_holds_no_secret_and_no_value(tmp_path, capfd):
         server.start()
         with pytest.raises(pa.ArrowException):
             server.get("t")
-    log = capfd.readouterr().err
+    text = Path(log.name).read_text()
     for secret in ("hush", "987654321", "9.87654", server.token):
-        assert secret not in log
-    lines = {line["msg"]: line for line in map(json.loads, log.splitlines())}
+        assert secret not in text
+    lines = {line["msg"]: line for line in map(json.loads, text.splitlines())}
     assert os.path.basename(file["path"]) in lines["a call failed"]["error"]
     assert lines["a call was refused"]["peer"].startswith("127.0.0.1:")
     assert lines["slow scan"]["caller"] == "root"

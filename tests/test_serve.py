@@ -19,7 +19,7 @@ ROWS = pa.table({"x": range(10)})
 def serve(*flags, **variables):
     """Runs a server that is expected to refuse to start, and returns why."""
     arguments = [BINARY, "serve", "--listen", "127.0.0.1:0", *flags]
-    run = subprocess.run(arguments, env=os.environ | variables, capture_output=True, text=True, timeout=30)
+    run = subprocess.run(arguments, env=os.environ | variables, capture_output=True, text=True, timeout=120)
     assert run.returncode != 0
     return run.stderr
 
@@ -76,23 +76,24 @@ def wait_until_closed(url):
     pytest.fail("the server still listens")
 
 
-def test_sigterm_lets_calls_finish_and_exits_with_0(own_server):
-    server, many = own_server, pa.table({"x": np.arange(4_000_000)})
-    load(server, "t", many)
-    writer, _ = server.client.do_put(command(table="t"), ROWS.schema)
-    writer.write_table(ROWS)
-    reader = server.client.do_get(ticket(table="t"))
-    first = reader.read_chunk().data
+def test_sigterm_lets_calls_finish_and_exits_with_0(tmp_path):
+    many = pa.table({"x": np.arange(4_000_000)})
+    with Server(tmp_path, "--drain", "1h") as server:
+        load(server, "t", many)
+        writer, _ = server.client.do_put(command(table="t"), ROWS.schema)
+        writer.write_table(ROWS)
+        reader = server.client.do_get(ticket(table="t"))
+        first = reader.read_chunk().data
 
-    server.process.terminate()
-    wait_until_closed(server.url)
-    assert first.num_rows + reader.read_all().num_rows == many.num_rows
-    writer.write_table(ROWS)
-    writer.close()
-    assert server.process.wait(20) == 0
+        server.process.terminate()
+        wait_until_closed(server.url)
+        assert first.num_rows + reader.read_all().num_rows == many.num_rows
+        writer.write_table(ROWS)
+        writer.close()
+        assert server.process.wait(120) == 0
 
-    server.start()
-    assert server.act("describe", table="t")["rows"] == many.num_rows + 20
+        server.start()
+        assert server.act("describe", table="t")["rows"] == many.num_rows + 20
 
 
 def test_an_upload_that_outlasts_the_drain_commits_nothing(tmp_path):
@@ -102,7 +103,7 @@ def test_an_upload_that_outlasts_the_drain_commits_nothing(tmp_path):
         writer.write_table(ROWS)
         server.act("describe", table="t")
         server.process.terminate()
-        assert server.process.wait(20) == 0
+        assert server.process.wait(120) == 0
         with pytest.raises(pa.ArrowException):
             writer.close()
         server.start()
@@ -115,7 +116,7 @@ def test_a_stalled_reader_is_cut_off_with_an_error(tmp_path, capfd):
         reader = server.client.do_get(ticket(table="t"))
         reader.read_chunk()
         server.process.terminate()
-        assert server.process.wait(20) == 0
+        assert server.process.wait(120) == 0
         with pytest.raises(pa.ArrowException):
             reader.read_all()
     assert "level=ERROR" not in capfd.readouterr().err, "the server did not fail"

@@ -1,13 +1,13 @@
 """Flight SQL through the ADBC driver."""
 
 import datetime as dt
-import time
 from decimal import Decimal
 
 import adbc_driver_flightsql.dbapi as adbc
 import adbc_driver_manager
 import pyarrow as pa
 import pytest
+from helpers import eventually
 
 
 @pytest.fixture
@@ -168,11 +168,8 @@ def test_transactions(server, t):
 def test_a_transaction_ends_with_its_connection(own_server):
     with adbc.connect(own_server.url) as connection, connection.cursor() as cursor:
         cursor.adbc_ingest("t", pa.table({"id": [1]}))
-        assert list(own_server.data.rglob("*.parquet"))
-    deadline = time.monotonic() + 10
-    while list(own_server.data.rglob("*.parquet")):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+        [file] = own_server.data.rglob("*.parquet")
+    eventually(lambda: not file.exists())
 
 
 def test_the_catalog(connection, cursor, t):

@@ -1,12 +1,11 @@
 """What a cluster needs of the server: held uploads, and an OPTIMIZE whose tasks run in other processes."""
 
-import time
 from pathlib import Path
 
 import flightd
 import pytest
 from flightd._tasks import run_task
-from helpers import INVALID, load, refused
+from helpers import INVALID, eventually, load, refused
 
 from benchmarks import sales
 from benchmarks.server import BINARY, Server
@@ -155,10 +154,13 @@ def test_a_failed_accept_ends_the_transaction(server, db, name):
 
 
 def test_keep_alive_outlasts_the_idle_time(tmp_path):
-    with Server(tmp_path, "--transaction-idle=1s") as server, flightd.connect(server.url) as db:
-        idle = db.transaction()
+    with Server(tmp_path, "--transaction-idle=5s") as server, flightd.connect(server.url) as db:
+        # The transaction that is kept alive is the older, so it would be the first to expire.
         with db.transaction(keep_alive=True) as tx:
-            time.sleep(1.5)
+            idle = db.transaction()
+            idle.table("lost").append(ROWS[:1])
+            [file] = tmp_path.rglob("*.parquet")
+            eventually(lambda: not file.exists())
             tx.table("kept").append(ROWS[:1])
         with pytest.raises(flightd.NotFoundError, match="expired"):
             idle.commit()

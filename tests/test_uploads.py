@@ -98,12 +98,12 @@ def test_a_client_that_dies_or_times_out_commits_nothing(own_server):
     load(server, "t", ROWS)
     subprocess.run([sys.executable, "-c", DYING_CLIENT, server.url], check=True)
 
-    writer, replies = server.client.do_put(
-        command(table="t"), ROWS.schema, flight.FlightCallOptions(timeout=0.3)
-    )
-    with pytest.raises(flight.FlightError), writer:
-        writer.write_table(ROWS)
-        replies.read()  # No reply comes before the end, so the deadline cancels the call.
+    with pytest.raises(flight.FlightError):
+        hurried = flight.FlightCallOptions(timeout=0.3)
+        writer, replies = server.client.do_put(command(table="t"), ROWS.schema, hurried)
+        with writer:
+            writer.write_table(ROWS)
+            replies.read()  # No reply comes before the end, so the deadline cancels the call.
 
     assert server.stop() == 0  # It waits for both calls.
     server.start()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 import pytest
+from helpers import paused
 
 from benchmarks import delta_spark
 from tests import delta_cases
@@ -69,8 +70,9 @@ def test_spark_changes_nothing_and_notices_when_publishing_stops(spark, server, 
 
     server.act("alter_table", table=name, properties={"publish_delta": False})
     assert server.act("describe", table=name)["delta_location"] is None
-    with pytest.raises(Exception, match="flightdStoppedPublishing"):
+    with paused(server), pytest.raises(Exception, match="flightdStoppedPublishing"):
         spark.sql(f"SELECT * FROM {table}").collect()
     server.act("alter_table", table=name, properties={"publish_delta": True})
     location(server, name)
-    assert len(spark.sql(f"SELECT * FROM {table}").collect()) == 10
+    with paused(server):
+        assert len(spark.sql(f"SELECT * FROM {table}").collect()) == 10

@@ -12,6 +12,7 @@ from pathlib import Path
 import flightd
 import pyarrow as pa
 import pytest
+from helpers import eventually
 
 from benchmarks import sales, spark_cluster
 from benchmarks.server import BINARY
@@ -150,14 +151,15 @@ def test_a_copy_survives_an_executors_death(read, write, server, db, table, kill
     copy = db.table(table.name + "_copy")
     assert ordered(copy.scan().to_arrow()) == ROWS
     assert [commit.note for commit in copy.history()] == ["from Spark"]
-    assert not unlisted_files(server, copy)
+    eventually(lambda: not unlisted_files(server, copy))
 
 
 def test_a_failed_overwrite_changes_nothing(spark, write, server, table):
     frame = spark.range(4, numPartitions=2).selectExpr("id / 3 * (id DIV 2) AS order_id")
     with pytest.raises(Exception, match="does not fit"):
         write(frame, table.name, "overwrite")
-    assert table.describe().version == 2 and not unlisted_files(server, table)
+    assert table.describe().version == 2
+    eventually(lambda: not unlisted_files(server, table))  # The other task may still be uploading.
 
 
 def test_optimize_survives_an_executors_death(spark, server, db, table, kill_executor, tmp_path):
