@@ -241,7 +241,7 @@ func TestOpenTransactionsAreLimited(t *testing.T) {
 func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	t.Parallel()
 	s := Start(t, Disk, smallest, func(o *table.Options) { o.Queue = 200 * time.Millisecond })
-	s.Must("t", Append(old...))
+	s.Must("t", Create(), Append(old...))
 	shares := s.DB.Memory()
 	for cause, work := range map[string]struct {
 		pool *budget.Pool
@@ -251,6 +251,7 @@ func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 		"incoming batches": {shares.Messages, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
 		"filters":          {shares.Filters, func() error { return s.Try("t", Upsert(fresh...)) }},
 	} {
+		s.RequireIdle() // What came free after the rival took its fill would let the call in.
 		rival := work.pool.NewGrant()
 		require.NoError(t, errors.Join(rival.Grow(t.Context(), work.pool.Room()), rival.Grow(t.Context(), 1)))
 		RequireCode(t, work.call(), codes.ResourceExhausted, "busy", cause)

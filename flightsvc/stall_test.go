@@ -2,6 +2,8 @@ package flightsvc_test
 
 import (
 	"context"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,7 +39,7 @@ func unreadScan(t *testing.T, c pb.FlightServiceClient) flight.FlightService_DoG
 
 func TestAStalledScanLetsGoOfItsFilesAndThenItsConnection(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, time.Second)
+	s := impatient(t, ShortTimeout)
 	conn := rawConnection(t, s.Address)
 	stream := unreadScan(t, pb.NewFlightServiceClient(conn))
 	s.Must("t", Action("drop_table"))
@@ -65,12 +67,17 @@ func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 
 func TestAStalledUploadCommitsNothingAndLetsItsTransactionExpire(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, time.Second, func(o *table.Options) { o.TransactionIdle = time.Second })
+	s := impatient(t, ShortTimeout, func(o *table.Options) { o.TransactionIdle = ShortTimeout })
 	files, batch := s.Stored(), zeros(4<<20)
+	var wrote atomic.Bool
+	s.Store.Intercept(func(op Op, do func() error) error {
+		defer wrote.CompareAndSwap(false, op.Kind == "Create" && strings.HasSuffix(op.Path, ".parquet"))
+		return do()
+	})
 	upload, err := s.Client.Put(t.Context(), client.Object{"table": "t", "transaction": s.Begin()}, batch.Schema())
 	require.NoError(t, err)
 	require.NoError(t, upload.Write(batch))
-	require.Eventually(t, func() bool { return len(s.Stored()) > len(files) }, time.Minute, time.Millisecond)
+	require.Eventually(t, wrote.Load, Patience, time.Millisecond)
 	s.RequireStored(files)
 	s.RequireIdle()
 	_, err = upload.Finish()
@@ -79,7 +86,7 @@ func TestAStalledUploadCommitsNothingAndLetsItsTransactionExpire(t *testing.T) {
 
 func TestAConnectionThatReadsOrCancelsStaysOpen(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, time.Second)
+	s := impatient(t, ShortTimeout)
 	conn := rawConnection(t, s.Address)
 	c := pb.NewFlightServiceClient(conn)
 	require.NoError(t, drained(unreadScan(t, c).Recv))
@@ -93,7 +100,7 @@ func TestAConnectionThatReadsOrCancelsStaysOpen(t *testing.T) {
 		require.NoError(t, err)
 		time.AfterFunc(100*time.Millisecond, cancel)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), ShortTimeout+2*time.Second)
 	defer cancel()
 	require.False(t, conn.WaitForStateChange(ctx, connectivity.Ready))
 }

@@ -11,11 +11,11 @@ import (
 	. "flightd/internal/servertest"
 )
 
+// It is not parallel: until another test's process starts, that shares the lock of this manifest.
 func TestCheckNamesWhatIsDamaged(t *testing.T) {
-	t.Parallel()
 	s := Start(t, Disk)
 	// The first file is only in an old version.
-	s.Must("sales", Append(R(1, 1, 1)), Overwrite(R(2, 2, 2)), Append(R(3, 3, 3)))
+	s.Must("sales", Create(), Append(R(1, 1, 1)), Overwrite(R(2, 2, 2)), Append(R(3, 3, 3)))
 	s.Stop()
 	check := func() (string, error) {
 		out, err := command(t, "check", "--data", s.Options.Dir).CombinedOutput()

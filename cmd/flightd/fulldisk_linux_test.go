@@ -34,7 +34,7 @@ func fill(t *testing.T, disk string, leave int64) {
 		free, _ := space.Free(disk)
 		info, _ := file.Stat()
 		return free <= leave || syscall.Fallocate(int(file.Fd()), 0, info.Size(), free-leave) == nil
-	}, 10*time.Second, time.Millisecond)
+	}, Patience, time.Millisecond)
 }
 
 func noise(rows int) Statement {
@@ -105,7 +105,7 @@ func TestADiskThatAnotherProgramFilled(t *testing.T) {
 	require.Eventually(t, func() bool {
 		info, err := os.Stat(reserve)
 		return err == nil && info.Size() == space.ReserveBytes
-	}, 30*time.Second, 10*time.Millisecond)
+	}, Patience, 10*time.Millisecond)
 	kill(t, cmd)
 	require.NoError(t, command(t, "check", "--data", dir).Run())
 

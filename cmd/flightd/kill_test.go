@@ -26,7 +26,7 @@ import (
 var killedTables = []string{"a", "b"}
 
 func launch(t *testing.T, dir string) (*exec.Cmd, *bufio.Reader) {
-	cmd := command(t, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--memory", "256MiB")
+	cmd := command(t, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--memory", "256MiB", "--log-level", "warn")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)

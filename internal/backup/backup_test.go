@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -222,16 +221,19 @@ func TestAStalledBackupLetsItsFilesGo(t *testing.T) {
 	s, _ := start(t, Disk)
 	fillLarge(s)
 	s.Must("t", Truncate())
-	s.Serving.Stall = time.Second
+	s.Serving.Stall = ShortTimeout
 	s.Restart()
 	narrow, err := client.Dial(s.Address, grpc.WithStaticStreamWindowSize(64<<10))
 	require.NoError(t, err)
 	defer narrow.Close()
+	// A real vacuum may take so long that the server closes the unread connection too.
+	dryRun := Action("vacuum", "retain_seconds", 0, "dry_run", true)
 	err = narrow.Stream(t.Context(), "backup", struct{}{}, func(json.RawMessage) error {
-		eventually(t, func() bool { return !s.Vacuum("t").HeldBack })
+		eventually(t, func() bool { return !Ask[table.Vacuumed](s.Session, "t", dryRun).HeldBack })
 		return nil
 	})
 	RequireCode(t, err, codes.ResourceExhausted)
+	s.RequireClean("t")
 }
 
 func TestEveryResultFitsADefaultClient(t *testing.T) {

@@ -95,5 +95,5 @@ func history(s *Server, name string) any { return Ask[any](s.Session, name, Acti
 
 func eventually(t *testing.T, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, condition, 30*time.Second, 2*time.Millisecond)
+	require.Eventually(t, condition, Patience, 2*time.Millisecond)
 }

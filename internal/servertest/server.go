@@ -116,7 +116,7 @@ func (s *Server) Stored() (names []string) {
 func (s *Server) RequireStored(names []string) {
 	s.T.Helper()
 	names = slices.Sorted(slices.Values(names))
-	for deadline := time.Now().Add(patience); !slices.Equal(names, s.Stored()) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(Patience); !slices.Equal(names, s.Stored()) && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
 	require.Equal(s.T, names, s.Stored(), "the files in the store")
@@ -128,7 +128,7 @@ func (s *Server) RequireIdle() {
 	m := s.DB.Memory()
 	require.Eventually(s.T, func() bool {
 		return m.Rewrites.Used()+m.Uploads.Used()+m.Scans.Used()+m.Messages.Used()+m.Filters.Used() == 0
-	}, patience, time.Millisecond, "memory is still reserved")
+	}, Patience, time.Millisecond, "memory is still reserved")
 }
 
 // RequireClean vacuums all the tables, which must leave only their present files. It then stops
@@ -137,7 +137,7 @@ func (s *Server) RequireClean(tables ...string) {
 	s.T.Helper()
 	var needed []string
 	for _, name := range tables {
-		require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, patience, time.Millisecond)
+		require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, Patience, time.Millisecond)
 		needed = append(needed, s.Files(name)...)
 	}
 	s.RequireStored(needed)
@@ -148,5 +148,10 @@ func (s *Server) RequireClean(tables ...string) {
 	require.Empty(s.T, checked.Problems)
 }
 
-// patience is how long a test waits for what must happen.
-const patience = 30 * time.Second
+const (
+	// Patience is how long a test waits for what must happen.
+	Patience = 2 * time.Minute
+	// ShortTimeout is for a timeout that a test waits out. The test's other calls must beat it,
+	// even on a machine that stands still for a few seconds.
+	ShortTimeout = 5 * time.Second
+)

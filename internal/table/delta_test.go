@@ -40,7 +40,7 @@ func awaitPublished(s *Server, version int64) {
 			return false
 		}
 		return first.CommitInfo.FlightdVersion == version
-	}, 30*time.Second, 5*time.Millisecond)
+	}, Patience, 5*time.Millisecond)
 }
 
 func failWrites(op Op, do func() error) error {

@@ -111,7 +111,7 @@ func TestEveryStoreFailureLeavesACommitWholeOrAbsent(t *testing.T) {
 // failAt runs a commit on a new table, and reports whether it got as far as the kth operation.
 func failAt(s *Server, name string, kind commitKind, k int64, fail failure) bool {
 	fill(s, name)
-	before := s.Stored()
+	before := s.Files(name) // The store may also hold, for a while, a put that landed late.
 	var n atomic.Int64
 	s.Store.Intercept(func(_ Op, do func() error) error { return fail(n.Add(1), k, do) })
 	err := kind.run(s, name)

@@ -2,7 +2,6 @@ package table_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -139,8 +138,7 @@ func TestTransactionEndsWithoutATrace(t *testing.T) {
 
 func TestAbandonedTransactionExpires(t *testing.T) {
 	t.Parallel()
-	const idle = 2 * time.Second
-	s := Start(t, Disk, func(o *table.Options) { o.TransactionIdle = idle })
+	s := Start(t, Disk, func(o *table.Options) { o.TransactionIdle = ShortTimeout })
 	// The transaction in use is the older, so it would be the first to expire.
 	inUse := s.Begin()
 	upload := alone(s, "kept", Append(seed...).In(inUse))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -91,7 +92,7 @@ func TestManifestDoesNotGrowWithAge(t *testing.T) {
 		}
 		require.Eventually(t, func() bool {
 			return len(Ask[table.History](s.Session, "t", Action("history")).Commits) == 1
-		}, time.Minute, 10*time.Millisecond, "the background forgets")
+		}, Patience, 10*time.Millisecond, "the background forgets")
 		s.Vacuum("t")
 		s.Stop()
 		entries, err := store.NewDisk(s.Options.Dir).List(t.Context(), "manifest")
@@ -147,15 +148,19 @@ func texts(s *Server, name string, ticket ...any) (rows []string) {
 	return rows
 }
 
-// holders returns the files under dir in which some part of a value can be read.
+// holders returns the files under dir in which some part of a value can be read. The
+// background may rename or delete a file meanwhile.
 func holders(t *testing.T, dir, value string) (files []string) {
 	require.NoError(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+		var content []byte
+		if err == nil && !entry.IsDir() {
+			content, err = os.ReadFile(name)
 		}
-		content, err := os.ReadFile(name)
 		if bytes.Contains(content, []byte(value[:10])) {
 			files = append(files, strings.TrimPrefix(name, dir))
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 		return err
 	}))
