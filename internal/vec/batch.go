@@ -35,15 +35,13 @@ func (b Batch) Slice(from, to int) Batch {
 }
 
 // Take copies the given rows, in the given order.
-func (b Batch) Take(rows []int32) Batch {
-	picked := selection{rows, longRuns(rows)}
-	return b.mapColumns(len(rows), picked.take)
-}
+func (b Batch) Take(rows []int32) Batch { return b.mapColumns(len(rows), Taker(rows)) }
 
 // Bytes returns the size of the batch's own rows.
-func (b Batch) Bytes() int64 { return b.rangeBytes(0, b.Rows) }
+func (b Batch) Bytes() int64 { return b.RangeBytes(0, b.Rows) }
 
-func (b Batch) rangeBytes(from, to int) (total int64) {
+// RangeBytes returns the size of the rows in [from, to).
+func (b Batch) RangeBytes(from, to int) (total int64) {
 	for _, column := range b.Columns {
 		total += RangeBytes(column.Data(), from, to)
 	}
@@ -56,8 +54,8 @@ func (b Batch) Split(maxRows int, maxBytes int64) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
 		for from := 0; from < b.Rows; {
 			n := min(maxRows, b.Rows-from)
-			if b.rangeBytes(from, from+n) > maxBytes {
-				n = sort.Search(n, func(i int) bool { return b.rangeBytes(from, from+i+1) > maxBytes })
+			if b.RangeBytes(from, from+n) > maxBytes {
+				n = sort.Search(n, func(i int) bool { return b.RangeBytes(from, from+i+1) > maxBytes })
 			}
 			to := from + max(n, 1)
 			if !yield(b.Slice(from, to)) {

@@ -145,7 +145,8 @@ func NewFixed[T any](t arrow.DataType, validity []byte, values []T) arrow.Array 
 	return array.MakeFromData(NewData(t, len(raw)/Width(t), validity, [][]byte{raw}))
 }
 
-func checkOffset(total int) {
+// CheckOffset panics unless an array can hold this many string bytes or list items.
+func CheckOffset(total int) {
 	if total > math.MaxInt32 {
 		panic("vec: an array would hold over 2 GiB of strings or list items")
 	}

@@ -1,8 +1,6 @@
 package vec
 
 import (
-	"bytes"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -12,16 +10,19 @@ import (
 type span struct{ chunk, from, to int }
 
 // Concat copies one or more arrays of one plain type into a new one of just the right size.
-func Concat(parts []arrow.Array) arrow.Array {
+func Concat(parts []arrow.Array) arrow.Array { return ConcatIn(nil, parts) }
+
+// ConcatIn is Concat into an arena.
+func ConcatIn(arena *Arena, parts []arrow.Array) arrow.Array {
 	spans := make([]span, len(parts))
 	for i, part := range parts {
 		spans[i] = span{i, 0, part.Len()}
 	}
-	return array.MakeFromData(NewGatherer(parts).splice(spans))
+	return array.MakeFromData(NewGatherer(parts).splice(arena, spans))
 }
 
 // splice copies runs of rows.
-func (g *Gatherer) splice(spans []span) arrow.ArrayData {
+func (g *Gatherer) splice(arena *Arena, spans []span) arrow.ArrayData {
 	n := 0
 	for _, s := range spans {
 		n += s.to - s.from
@@ -33,31 +34,32 @@ func (g *Gatherer) splice(spans []span) arrow.ArrayData {
 	case *arrow.BooleanType:
 		buffers = [][]byte{spliceBits(g.bools, spans, n)}
 	case arrow.FixedWidthDataType:
-		buffers = [][]byte{spliceBytes(g.values, spans, t.Bytes())}
+		buffers = [][]byte{spliceBytes(arena, g.values, spans, t.Bytes())}
 	case *arrow.StructType:
 		for _, child := range g.children {
-			children = append(children, child.splice(spans))
+			children = append(children, child.splice(arena, spans))
 		}
 	case *arrow.FixedSizeListType:
 		items := make([]span, len(spans))
 		for i, s := range spans {
 			items[i] = span{s.chunk, s.from * int(t.Len()), s.to * int(t.Len())}
 		}
-		children = append(children, g.children[0].splice(items))
+		children = append(children, g.children[0].splice(arena, items))
 	case arrow.ListLikeType:
-		offsets, items := g.spliceOffsets(spans, n)
+		offsets, items := g.spliceOffsets(arena, spans, n)
 		buffers = [][]byte{offsets}
-		children = append(children, g.children[0].splice(items))
+		children = append(children, g.children[0].splice(arena, items))
 	default:
-		offsets, items := g.spliceOffsets(spans, n)
-		buffers = [][]byte{offsets, spliceBytes(g.values, items, 1)}
+		offsets, items := g.spliceOffsets(arena, spans, n)
+		buffers = [][]byte{offsets, spliceBytes(arena, g.values, items, 1)}
 	}
 	return NewData(g.dtype, n, spliceBits(g.valid, spans, n), buffers, children...)
 }
 
 // spliceOffsets returns the offsets of n rows, and the spans of the items that they hold.
-func (g *Gatherer) spliceOffsets(spans []span, n int) ([]byte, []span) {
-	offsets, items := make([]int32, n+1), make([]span, len(spans))
+func (g *Gatherer) spliceOffsets(arena *Arena, spans []span, n int) ([]byte, []span) {
+	offsets, items := Stale[int32](arena, n+1), make([]span, len(spans))
+	offsets[0] = 0
 	rest, total := offsets[1:], 0
 	for i, s := range spans {
 		from := g.offsets[s.chunk][s.from : s.to+1]
@@ -69,16 +71,16 @@ func (g *Gatherer) spliceOffsets(spans []span, n int) ([]byte, []span) {
 		items[i] = span{s.chunk, int(from[0]), int(from[len(from)-1])}
 		total += items[i].to - items[i].from
 	}
-	checkOffset(total)
+	CheckOffset(total)
 	return Raw(offsets), items
 }
 
-func spliceBytes(chunks [][]byte, spans []span, width int) []byte {
+func spliceBytes(arena *Arena, chunks [][]byte, spans []span, width int) []byte {
 	pieces := make([][]byte, len(spans))
 	for i, s := range spans {
 		pieces[i] = chunks[s.chunk][s.from*width : s.to*width]
 	}
-	return bytes.Join(pieces, nil) // It does not clear the memory first, as make would.
+	return arena.Join(pieces...)
 }
 
 func spliceBits(chunks []Bits, spans []span, n int) []byte {

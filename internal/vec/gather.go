@@ -21,18 +21,21 @@ type Gatherer struct {
 
 // NewGatherer prepares one or more chunks.
 func NewGatherer(chunks []arrow.Array) *Gatherer {
-	g := newGatherer(chunks[0].DataType())
+	g := newGatherer(chunks[0].DataType(), len(chunks))
 	for i, chunk := range chunks {
 		g.add(i, chunk.Data(), 0, chunk.Len())
 	}
 	return g
 }
 
-func newGatherer(t arrow.DataType) *Gatherer {
-	g := &Gatherer{dtype: t}
+func newGatherer(t arrow.DataType, chunks int) *Gatherer {
+	g := &Gatherer{dtype: t, values: make([][]byte, 0, chunks)}
+	if _, fixed := t.(arrow.FixedWidthDataType); !fixed {
+		g.offsets = make([][]int32, 0, chunks)
+	}
 	if nested, ok := t.(arrow.NestedType); ok {
 		for _, field := range nested.Fields() {
-			g.children = append(g.children, newGatherer(field.Type))
+			g.children = append(g.children, newGatherer(field.Type, chunks))
 		}
 	}
 	return g
@@ -89,7 +92,7 @@ func (g *Gatherer) gather(refs []Ref) arrow.ArrayData {
 		for i, ref := range refs {
 			spans[i] = span{int(ref.Chunk), int(ref.Row), int(ref.Row) + 1}
 		}
-		return g.splice(spans)
+		return g.splice(nil, spans)
 	default:
 		buffers = g.gatherStrings(refs)
 	}
@@ -144,25 +147,10 @@ func (g *Gatherer) gatherStrings(refs []Ref) [][]byte {
 		total += int(bounds[1] - bounds[0])
 		starts[i], offsets[i+1] = bounds[0], int32(total)
 	}
-	out := newStringBytes(total)
+	CheckOffset(total)
+	out := make([]byte, total)
 	for i, ref := range refs {
-		copyString(out[offsets[i]:], g.values[ref.Chunk][starts[i]:], int(offsets[i+1]-offsets[i]))
+		copy(out[offsets[i]:offsets[i+1]], g.values[ref.Chunk][starts[i]:])
 	}
 	return [][]byte{Raw(offsets), out}
-}
-
-func newStringBytes(total int) []byte {
-	checkOffset(total)
-	return make([]byte, total)
-}
-
-// copyString copies n bytes. A short string goes in one wide move, whose excess the next
-// strings overwrite.
-func copyString(dst, src []byte, n int) {
-	const wide = 16
-	if n <= wide && len(src) >= wide && len(dst) >= wide {
-		*(*[wide]byte)(dst) = *(*[wide]byte)(src)
-		return
-	}
-	copy(dst, src[:n])
 }

@@ -1,6 +1,8 @@
 package vec
 
 import (
+	"unsafe"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
@@ -9,12 +11,23 @@ import (
 //
 // Scans and dictionaries lean on it, so the commonest types have loops that skip Gather's
 // look-up of a chunk for each row.
-func Take(a arrow.Array, rows []int32) arrow.Array { return selection{rows: rows}.take(a) }
+func Take(a arrow.Array, rows []int32) arrow.Array { return TakeIn(nil, a, rows) }
+
+// TakeIn is Take into an arena.
+func TakeIn(arena *Arena, a arrow.Array, rows []int32) arrow.Array {
+	return selection{rows: rows, arena: arena}.take(a)
+}
+
+// Taker returns Take for the same rows of several arrays.
+func Taker(rows []int32) func(arrow.Array) arrow.Array {
+	return selection{rows: rows, runs: longRuns(rows)}.take
+}
 
 // selection is rows to take. If runs is set, it holds the same rows.
 type selection struct {
-	rows []int32
-	runs []run
+	rows  []int32
+	runs  []run
+	arena *Arena
 }
 
 // run is the rows in [from, to).
@@ -53,7 +66,7 @@ func (s selection) take(a arrow.Array) arrow.Array {
 		}
 	}
 	if buffers != nil {
-		return array.MakeFromData(NewData(d.DataType(), len(rows), takeBits(Validity(d), rows), buffers))
+		return array.MakeFromData(NewData(d.DataType(), len(rows), Validity(d).Take(rows), buffers))
 	}
 	refs := make([]Ref, len(rows))
 	for i, row := range rows {
@@ -62,19 +75,25 @@ func (s selection) take(a arrow.Array) arrow.Array {
 	return NewGatherer([]arrow.Array{a}).Gather(refs)
 }
 
-func takeBits(bits Bits, rows []int32) []byte {
-	if bits.Bytes == nil {
+// Take returns a bitmap of the given bits, or nil if b has no Bytes.
+func (b Bits) Take(rows []int32) []byte {
+	if b.Bytes == nil {
 		return nil
 	}
 	out := NewBitmap(len(rows))
-	for i, row := range rows {
-		out[i>>3] |= bits.bit(int(row)) << (i & 7)
+	for i := range out {
+		var octet byte
+		for j, row := range rows[8*i : min(8*i+8, len(rows))] {
+			at := uint(b.Offset + int(row))
+			octet |= b.Bytes[at/8] >> (at % 8) & 1 << (j & 7)
+		}
+		out[i] = octet
 	}
 	return out
 }
 
 func takeValues[T any](values []T, s selection) [][]byte {
-	out := make([]T, len(s.rows))
+	out := Stale[T](s.arena, len(s.rows))
 	if s.runs == nil {
 		for i, row := range s.rows {
 			out[i] = values[row]
@@ -87,18 +106,18 @@ func takeValues[T any](values []T, s selection) [][]byte {
 	return [][]byte{Raw(out)}
 }
 
+// ShortString is the length up to which strings are taken without a call, if their buffer has
+// that much capacity after them.
+const ShortString = 32
+
 func takeStrings(from []int32, values []byte, s selection) [][]byte {
-	rows := s.rows
-	offsets := make([]int32, len(rows)+1)
-	total := 0
-	for i, row := range rows {
-		total += int(from[row+1] - from[row])
-		offsets[i+1] = int32(total)
-	}
-	out := newStringBytes(total)
-	if s.runs == nil {
-		for i, row := range rows {
-			copyString(out[offsets[i]:], values[from[row]:], int(offsets[i+1]-offsets[i]))
+	offsets := Stale[int32](s.arena, len(s.rows)+1)
+	total := sumLengths(offsets, from, s.rows)
+	CheckOffset(total)
+	out := Stale[byte](s.arena, total+ShortString)[:total]
+	for i := 0; s.runs == nil && i < len(s.rows); i++ {
+		if i += copyShort(out, values, offsets[i:], from, s.rows[i:]); i < len(s.rows) {
+			copy(out[offsets[i]:], values[from[s.rows[i]]:from[s.rows[i]+1]])
 		}
 	}
 	rest := out
@@ -106,4 +125,37 @@ func takeStrings(from []int32, values []byte, s selection) [][]byte {
 		rest = rest[copy(rest, values[from[r.from]:from[r.to]]):]
 	}
 	return [][]byte{Raw(offsets), out}
+}
+
+// sumLengths fills in the offsets of the rows that are taken, and returns the last.
+//
+//go:noinline
+func sumLengths(offsets, from, rows []int32) (total int) {
+	offsets[0] = 0
+	ends := offsets[1:][:len(rows)]
+	for i, row := range rows {
+		total += int(uint32(from[int(row)+1] - from[row]))
+		ends[i] = int32(total)
+	}
+	return total
+}
+
+// copyShort copies each string in two wide moves, whose excess the next strings overwrite. It
+// returns the position of the first that is too long, or too near the end of src's capacity.
+// dst has ShortString bytes of capacity after the last string. Inlined, it runs out of registers.
+//
+//go:noinline
+func copyShort(dst, src []byte, offsets, from, rows []int32) int {
+	out, in, last := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src)), cap(src)-ShortString
+	starts, ends := offsets[:len(rows)], offsets[1:][:len(rows)]
+	for i, row := range rows {
+		start := int(uint32(from[row]))
+		if start > last || ends[i]-starts[i] > ShortString {
+			return i
+		}
+		to, at := (*[2][16]byte)(unsafe.Add(out, starts[i])), (*[2][16]byte)(unsafe.Add(in, start))
+		to[0] = at[0]
+		to[1] = at[1]
+	}
+	return len(rows)
 }

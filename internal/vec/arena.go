@@ -1,0 +1,70 @@
+package vec
+
+import (
+	"bytes"
+	"unsafe"
+)
+
+// Arena lends memory for arrays that are all dropped at one time. Work that makes and drops
+// gigabytes of them would otherwise spend much of its time clearing and faulting in pages.
+// A nil Arena takes from the heap. It is not safe for concurrent use.
+type Arena struct {
+	// block is made, of size bytes, by the first loan that needs it.
+	block []byte
+	// lent may pass size. The excess came from the heap.
+	size, lent int
+}
+
+var spoilsLoans bool
+
+// Reset ends every loan. Nothing that was made in the arena may be used after it.
+func (a *Arena) Reset() {
+	if spoilsLoans {
+		copy(a.block, bytes.Repeat([]byte{0xA5}, min(a.lent, len(a.block))))
+	}
+	a.Expect(a.lent)
+	a.lent = 0
+}
+
+// Expect makes room for this many bytes of loans, which spares them a first round on the heap.
+func (a *Arena) Expect(bytes int) {
+	if bytes > a.size {
+		a.block, a.size = nil, bytes+bytes/8
+	}
+}
+
+// Size returns the memory that the arena keeps.
+func (a *Arena) Size() int { return a.size }
+
+// Join returns a copy of some runs of bytes, end to end.
+func (a *Arena) Join(pieces ...[]byte) []byte {
+	if a == nil {
+		return bytes.Join(pieces, nil) // It does not clear the memory first, as make would.
+	}
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	joined := Stale[byte](a, size)[:0]
+	for _, piece := range pieces {
+		joined = append(joined, piece...)
+	}
+	return joined
+}
+
+// Stale returns n values of a type without pointers. The caller must overwrite them all.
+func Stale[T any](a *Arena, n int) []T {
+	if a == nil || n == 0 {
+		return make([]T, n)
+	}
+	const line = 64
+	var zero T
+	from, size := a.lent, n*int(unsafe.Sizeof(zero))
+	if a.lent += (size + line - 1) / line * line; a.lent > a.size {
+		return make([]T, n)
+	}
+	if a.block == nil {
+		a.block = make([]byte, a.size)
+	}
+	return View[T](a.block[from : from+size])
+}
