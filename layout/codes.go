@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/expr"
 	"flightd/internal/vec"
@@ -22,6 +23,11 @@ func encode(chunks []arrow.Array) []uint64 {
 		total += chunk.Len()
 	}
 	codes := make([]uint64, total)
+	if arrow.IsBinaryLike(chunks[0].DataType().ID()) {
+		rankStrings(chunks, codes)
+		placeNulls(chunks, codes)
+		return codes
+	}
 	rest := codes
 	for _, chunk := range chunks {
 		own := rest[:chunk.Len()]
@@ -55,6 +61,32 @@ func placeNulls(chunks []arrow.Array, codes []uint64) bool {
 		codes = codes[chunk.Len():]
 	}
 	return true
+}
+
+// rankStrings takes no notice of nulls. Where a chunk repeats its values, it sorts each only once.
+func rankStrings(chunks []arrow.Array, ranks []uint64) {
+	distinct, indices, total := make([]arrow.Array, len(chunks)), make([][]int32, len(chunks)), 0
+	var d vec.Dictionary
+	var arena vec.Arena
+	for i, chunk := range chunks {
+		data := chunk.Data()
+		distinct[i] = array.MakeFromData(vec.NewData(data.DataType(), data.Len(), nil, [][]byte{vec.Raw(vec.Offsets[int32](data)), vec.Buffer(data, 2)}))
+		if d.FindStrings(&arena, distinct[i]) != nil {
+			distinct[i], indices[i] = vec.Take(distinct[i], d.Firsts), slices.Clone(d.Indices)
+		}
+		total += distinct[i].Len()
+		arena.Reset()
+	}
+	sorted := make([]uint64, total)
+	rankWide(distinct, sorted)
+	for i, chunk := range chunks {
+		own := sorted[:distinct[i].Len()]
+		copy(ranks, own)
+		for row, entry := range indices[i] {
+			ranks[row] = own[entry]
+		}
+		ranks, sorted = ranks[chunk.Len():], sorted[len(own):]
+	}
 }
 
 // rankWide codes strings and wide numbers by their rank. It sorts on eight bytes at a time, and

@@ -48,6 +48,11 @@ func TestCodesOrderAsValuesDo(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, dtype := range orderableTypes() {
 		chunks := []arrow.Array{testgen.Array(rng, dtype, 200), testgen.Array(rng, dtype, 0), testgen.Array(rng, dtype, 100)}
+		repeated := make([]int32, 100)
+		for i := range repeated {
+			repeated[i] = rng.Int32N(12)
+		}
+		chunks = append(chunks, vec.Slice(vec.Take(chunks[0], repeated), 3, 100))
 		codes, all := encode(chunks), vec.Concat(chunks)
 		rows := sequence(0, all.Len())
 		new(sorter).sort(rows, codes)
