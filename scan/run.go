@@ -40,14 +40,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, err
 		}
-		b, err := source.batch(ctx, next.reader, q.Fields)
-		if err != nil || rows == nil {
-			return b, err
-		}
-		if first, last := int(rows[0]), int(rows[len(rows)-1]); last-first+1 == len(rows) {
-			return b.Slice(first, last+1), nil
-		}
-		return b.Take(rows), nil
+		return source.batch(ctx, next.reader, q.Fields, rows)
 	}
 	for b, err := range parallel.InOrder(s.toRead(ctx, p, window), window, read) {
 		if err != nil {
@@ -119,7 +112,7 @@ func (c *chunkSource) matches(ctx context.Context, filter *expr.Filter) ([]int32
 	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
 		return rows, nil
 	}
-	b, err := c.batch(ctx, c.sieve, filter.Fields())
+	b, err := c.batch(ctx, c.sieve, filter.Fields(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package scan
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,7 +10,6 @@ import (
 
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/vec"
@@ -78,61 +76,6 @@ func (s *Scanner) open(ctx context.Context, f *snapshot.File) (*datafile.Reader,
 		s.footers.Set(f.ID, reader)
 	}
 	return reader, err
-}
-
-// chunkSource reads the columns of one row group, each at most once.
-type chunkSource struct {
-	*Scanner
-	piece
-	// remember is false for a scan so large that it could only churn the cache.
-	remember bool
-	fields   []expr.Field
-	arrays   []arrow.Array
-}
-
-func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []expr.Field) (vec.Batch, error) {
-	b := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}
-	var missing []expr.Field
-	var places []int
-	for i, field := range fields {
-		if b.Columns[i] = c.known(field); b.Columns[i] == nil {
-			missing, places = append(missing, field), append(places, i)
-		}
-	}
-	if len(missing) > 0 {
-		arrays, err := reader.Read(ctx, c.group, missing)
-		if err != nil {
-			return b, err
-		}
-		for i, a := range arrays {
-			b.Columns[places[i]] = a
-			if c.remember {
-				c.chunks.Set(c.key(missing[i]), a)
-			}
-		}
-	}
-	c.fields, c.arrays = fields, b.Columns
-	return b, nil
-}
-
-func (c *chunkSource) known(field expr.Field) arrow.Array {
-	if i := slices.IndexFunc(c.fields, func(f expr.Field) bool { return f.ID == field.ID }); i >= 0 {
-		return c.arrays[i]
-	}
-	if c.chunks == nil {
-		return nil
-	}
-	// The column may have been widened since it was cached.
-	if a, ok := c.chunks.GetIfPresent(c.key(field)); ok && (a.DataType() == field.Type || arrow.TypeEqual(a.DataType(), field.Type)) {
-		c.hits.Add(1)
-		return a
-	}
-	c.misses.Add(1)
-	return nil
-}
-
-func (c *chunkSource) key(field expr.Field) chunkKey {
-	return chunkKey{c.file.ID, int32(c.group), field.ID}
 }
 
 // Evict drops a replaced file from the caches, where its past hits would keep it long.

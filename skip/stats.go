@@ -5,6 +5,8 @@ package skip
 import (
 	"unsafe"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"flightd/internal/expr"
 	"flightd/internal/vec"
 )
@@ -26,15 +28,25 @@ type Stats struct {
 	Columns []Bounds
 }
 
+// NewStats starts the statistics of some rows. Add gives them each column.
+func NewStats(rows, columns int) *Stats {
+	return &Stats{Rows: int64(rows), Columns: make([]Bounds, 0, columns)}
+}
+
+// Add describes one more column, and its struct descendants. It keeps no reference to the array.
+func (s *Stats) Add(field expr.Field, a arrow.Array) {
+	for _, column := range field.Nodes() {
+		summary := expr.Summarize(vec.Child(a, column.Path))
+		least, greatest := shorten(summary.Min, summary.Max)
+		s.Columns = append(s.Columns, Bounds{column.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
+	}
+}
+
 // Collect returns the statistics of a batch whose columns follow fields.
 func Collect(fields []expr.Field, b vec.Batch) *Stats {
-	s := &Stats{Rows: int64(b.Rows), Columns: make([]Bounds, 0, len(fields))}
+	s := NewStats(b.Rows, len(fields))
 	for i, field := range fields {
-		for _, column := range field.Nodes() {
-			summary := expr.Summarize(vec.Child(b.Columns[i], column.Path))
-			least, greatest := shorten(summary.Min, summary.Max)
-			s.Columns = append(s.Columns, Bounds{column.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
-		}
+		s.Add(field, b.Columns[i])
 	}
 	return s
 }

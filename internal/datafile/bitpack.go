@@ -11,14 +11,17 @@ import (
 // slack is the capacity that follows packed bits, so that each value is one 8-byte access.
 const slack = 8
 
+// accessBits is how many bits fit such an access at any offset.
+const accessBits = 56
+
 // integer lists Parquet's integers.
 type integer interface{ int32 | int64 }
 
 // widthOf returns the bits in which to pack values whose bitwise OR is all.
 func widthOf[T integer](all T) int {
 	width := min(bits.Len64(uint64(all)), 8*int(unsafe.Sizeof(all)))
-	if width > 56 {
-		return 64 // Only whole words, or 56 bits at any offset, fit one access.
+	if width > accessBits {
+		return 64 // Whole words need no offset.
 	}
 	return width
 }
@@ -29,17 +32,28 @@ func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
 	size := count / 8 * width
 	dst = slices.Grow(dst, size+slack)
 	out := dst[len(dst) : len(dst)+size+slack]
-	clear(out)
-	mask := uint64(math.MaxUint64) >> (64 - width)
 	var pending uint64
 	var at, used uint
-	for _, v := range values {
-		pending |= uint64(v) & mask << (used & 7)
+	put := func(word uint64, bits uint) {
+		pending |= word << (used & 7)
 		binary.LittleEndian.PutUint64(out[at:], pending)
-		used = used&7 + uint(width)
+		used = used&7 + bits
 		at += used >> 3
 		pending >>= used &^ 7
 	}
+	// Each put waits for the one before, so narrow values share one.
+	w := uint(width)
+	for ; 4*w <= accessBits && len(values) >= 4; values = values[4:] {
+		put(uint64(values[0])|uint64(values[1])<<(w&63)|uint64(values[2])<<(2*w&63)|uint64(values[3])<<(3*w&63), 4*w)
+	}
+	for ; 2*w <= accessBits && len(values) >= 2; values = values[2:] {
+		put(uint64(values[0])|uint64(values[1])<<(w&63), 2*w)
+	}
+	mask := uint64(math.MaxUint64) >> (64 - width)
+	for _, v := range values {
+		put(uint64(v)&mask, w)
+	}
+	clear(out[at+(used&7+7)/8:])
 	return dst[:len(dst)+size]
 }
 

@@ -59,7 +59,7 @@ type encoder struct {
 	compressed []byte
 }
 
-// writeChunk adds a column to the sink and to the Parquet footer's row group.
+// writeChunk adds a column to the sink, to stats and to the Parquet footer's row group.
 func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
 	write := e.writeFlat
 	if !isFlat(field.Type) {
@@ -85,8 +85,11 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 
 func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	meta, values := group.NextColumnChunk(), e.pages.gather(a)
-	setFooterStats(meta, values, stats.Of(expr.Leaf{Column: field.ID}))
 	e.pages.encode(a, values)
+	stats.Add(field, e.pages.witnesses)
+	bounds := &stats.Columns[len(stats.Columns)-1]
+	bounds.Nulls, e.pages.witnesses = int64(a.Len()-values.count), nil
+	setFooterStats(meta, values, *bounds)
 	return values.exact, e.writePages(c, meta, a.Len())
 }
 
@@ -117,7 +120,7 @@ func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder
 	used := metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{p.encoding: 1}}
 	hasDictionary := p.encoding == parquet.Encodings.RLEDict
 	if hasDictionary {
-		page := file.NewDictionaryPage(memory.NewBufferBytes(p.entries), int32(len(p.dictionary.firsts)), parquet.Encodings.Plain)
+		page := file.NewDictionaryPage(memory.NewBufferBytes(p.entries), int32(len(p.dictionary.Firsts)), parquet.Encodings.Plain)
 		if _, err := pager.WriteDictionaryPage(page); err != nil {
 			return err
 		}
@@ -138,6 +141,7 @@ func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder
 
 func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	c.form = embeddedFile
+	stats.Add(field, a)
 	footer, exact, err := embed(&e.sink, a, natural)
 	if err != nil {
 		return false, err

@@ -9,7 +9,7 @@ import (
 	"flightd/internal/vec"
 )
 
-// converter changes fixed-width values between Arrow's form and Parquet's. dst starts as zeros.
+// converter changes fixed-width values between Arrow's form and Parquet's. It overwrites all of dst.
 type converter interface {
 	// lower stores the nearest values that it can, and reports whether raise undoes it.
 	lower(dst, src []byte) (exact bool)
@@ -81,14 +81,13 @@ type decimalAsInteger[T integer] struct{ words int }
 
 func (c decimalAsInteger[T]) lower(dst, src []byte) bool {
 	in, out := vec.View[T](src), vec.View[T](dst)
-	for i := range out {
-		out[i] = in[i*c.words]
-	}
 	var lost T
-	for word := 1; word < c.words; word++ {
-		for i, v := range out {
-			lost |= in[i*c.words+word] ^ T(int64(v)>>63)
+	for i := range out {
+		v := in[i*c.words]
+		for _, word := range in[i*c.words+1 : (i+1)*c.words] {
+			lost |= word ^ T(int64(v)>>63)
 		}
+		out[i] = v
 	}
 	return lost == 0
 }
@@ -96,10 +95,11 @@ func (c decimalAsInteger[T]) lower(dst, src []byte) bool {
 func (c decimalAsInteger[T]) raise(dst, src []byte) {
 	out := vec.View[T](dst)
 	for i, v := range vec.View[T](src) {
-		out[i*c.words] = v
-		for word := 1; v < 0 && word < c.words; word++ {
-			out[i*c.words+word] = -1
+		words := out[i*c.words : (i+1)*c.words]
+		for word := range words {
+			words[word] = T(int64(v) >> 63)
 		}
+		words[0] = v
 	}
 }
 

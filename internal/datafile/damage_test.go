@@ -44,7 +44,7 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 			if at < c.offset || at >= c.end() {
 				continue
 			}
-			_, err := intact.Read(t.Context(), 0, fields)
+			_, err := intact.Read(t.Context(), 0, fields, Options{})
 			require.ErrorIs(t, err, fault.ErrCorrupt, "byte %d", at)
 			require.ErrorContains(t, err, "tables/1/2.parquet is damaged: row group 0")
 			other := (i + 1) % 2
@@ -62,7 +62,7 @@ func TestEveryWrongLengthIsFound(t *testing.T) {
 		st.content = whole[:size]
 		require.ErrorIs(t, Verify(t.Context(), st, f), fault.ErrCorrupt)
 		if size < intact.index.end() {
-			_, err := intact.Read(t.Context(), 0, schemaOf(b).Fields())
+			_, err := intact.Read(t.Context(), 0, schemaOf(b).Fields(), Options{})
 			require.ErrorIs(t, err, fault.ErrCorrupt)
 			require.NotErrorIs(t, err, io.EOF)
 		}
@@ -77,7 +77,7 @@ func TestMissingFileIsCorrupt(t *testing.T) {
 	require.NoError(t, Verify(t.Context(), st, f))
 	r := open(t, st, f)
 	require.NoError(t, st.Delete(t.Context(), f.Path()))
-	_, err := r.Read(t.Context(), 0, schemaOf(b).Fields())
+	_, err := r.Read(t.Context(), 0, schemaOf(b).Fields(), Options{})
 	assert.ErrorIs(t, err, fault.ErrCorrupt)
 	assert.ErrorContains(t, err, "tables/1/2.parquet is missing, so row group 0")
 	assert.ErrorIs(t, Verify(t.Context(), st, f), fault.ErrCorrupt)
@@ -116,7 +116,7 @@ func TestReadErrorsPassThrough(t *testing.T) {
 	r := open(t, st, f)
 	st.readErr = errors.New("too many open files")
 	_, openErr := Open(t.Context(), st, f)
-	_, readErr := r.Read(t.Context(), 0, schemaOf(b).Fields())
+	_, readErr := r.Read(t.Context(), 0, schemaOf(b).Fields(), Options{})
 	for _, err := range []error{openErr, readErr, Verify(t.Context(), st, f)} {
 		assert.ErrorIs(t, err, st.readErr)
 		assert.NotErrorIs(t, err, fault.ErrCorrupt)

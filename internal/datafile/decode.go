@@ -3,6 +3,7 @@ package datafile
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,20 +16,31 @@ import (
 
 // decoder holds the scratch memory of one Read. No array that it returns refers to it.
 type decoder struct {
+	Options
 	stored, data, entries, values []byte
 	offsets, indices, ranks       []int32
+	chosen                        []int32
+	raised                        vec.Arena
 }
 
-func (d *decoder) release() { decoders.put(d, cap(d.stored)+cap(d.data)) }
+func (d *decoder) release() {
+	d.Options = Options{}
+	decoders.put(d, cap(d.stored)+cap(d.data)+d.raised.Size())
+}
 
 // decode returns the array in a chunk's bytes, which have slack capacity after them.
 func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, t arrow.DataType, rows int) (arrow.Array, error) {
 	body := stored[c.body:]
-	switch c.form {
-	case embeddedFile:
-		return readEmbedded(ctx, body, t, rows, natural)
-	case exactCopy:
-		return readEmbedded(ctx, body, t, rows, verbatim)
+	if c.form == embeddedFile || c.form == exactCopy {
+		m := natural
+		if c.form == exactCopy {
+			m = verbatim
+		}
+		a, err := readEmbedded(ctx, body, t, rows, m)
+		if err == nil && d.Rows != nil {
+			a = vec.TakeIn(d.Arena, a, d.Rows)
+		}
+		return a, err
 	}
 	entries := stored[c.entriesFrom:c.entriesTo]
 	if c.form == snappyPages {
@@ -55,11 +67,12 @@ func decompress(buffer *[]byte, page []byte) ([]byte, error) {
 }
 
 // decodePages decodes the stored values (a dictionary's entries, or the valid rows) in scratch
-// memory. It then copies them out, row by row only where there is a dictionary or a null.
+// memory. It then copies them out, row by row only where there is a dictionary, a null or
+// a choice of rows.
 func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries []byte, t arrow.DataType, rows int) arrow.Array {
 	valid, count := readLevels(data, rows)
 	if count == 0 {
-		return vec.Nulls(t, rows)
+		return vec.Nulls(t, d.count(rows))
 	}
 	l := natural(t)
 	var picks []int32
@@ -71,25 +84,43 @@ func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries [
 	} else {
 		stored = d.readValues(encoding, data, l, count)
 	}
-	if picks == nil && valid == nil {
-		return array.MakeFromData(vec.NewData(t, rows, nil, own(l, l.raise(t, rows, stored))))
+	if picks == nil && valid == nil && d.Rows == nil {
+		return array.MakeFromData(vec.NewData(t, rows, nil, d.own(l, l.raise(d.Arena, t, rows, stored))))
 	}
 	if valid != nil {
 		picks, stored = d.spread(picks, valid, rows, count), d.addEmpty(stored, l)
 		count++
 	}
-	taken := vec.Take(array.MakeFromData(vec.NewData(t, count, nil, l.raise(t, count, stored))), picks)
+	if d.Rows == nil {
+		valid = bytes.Clone(valid)
+	} else {
+		picks, valid = d.choose(picks), vec.Bits{Bytes: valid}.Take(d.Rows)
+	}
+	defer d.raised.Reset()
+	taken := vec.TakeIn(d.Arena, array.MakeFromData(vec.NewData(t, count, nil, l.raise(&d.raised, t, count, stored))), picks)
 	if valid == nil {
 		return taken
 	}
-	return array.MakeFromData(vec.NewData(t, rows, bytes.Clone(valid), valueBuffers(taken.Data())))
+	return array.MakeFromData(vec.NewData(t, len(picks), valid, valueBuffers(taken.Data())))
+}
+
+// choose returns the stored value that each wanted row takes. Without picks, each takes its own.
+func (d *decoder) choose(picks []int32) []int32 {
+	if picks == nil {
+		return d.Rows
+	}
+	chosen := reuse(&d.chosen, len(d.Rows))
+	for i, row := range d.Rows {
+		chosen[i] = picks[row]
+	}
+	return chosen
 }
 
 // own returns raised buffers that are not scratch memory.
-func own(l leaf, buffers [][]byte) [][]byte {
+func (d *decoder) own(l leaf, buffers [][]byte) [][]byte {
 	if l.convert == nil {
 		for i := range buffers {
-			buffers[i] = bytes.Clone(buffers[i])
+			buffers[i] = d.Arena.Join(buffers[i])
 		}
 	}
 	return buffers
@@ -147,6 +178,7 @@ func (d *decoder) readEntries(page []byte, l leaf) ([][]byte, int) {
 		d.values = append(d.values, src.bytes(int(src.uint32()))...)
 		d.offsets = append(d.offsets, int32(len(d.values)))
 	}
+	d.values = slices.Grow(d.values, vec.ShortString)
 	return [][]byte{vec.Raw(d.offsets), d.values}, len(d.offsets) - 1
 }
 

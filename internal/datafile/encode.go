@@ -15,31 +15,38 @@ type pages struct {
 	encoding parquet.Encoding
 	// data is the one data page. entries is the dictionary page, under RLE_DICTIONARY.
 	data, entries []byte
-	dictionary    dictionary
+	dictionary    vec.Dictionary
+
+	// witnesses has no nulls, and the same bounds and NaNs as the chunk. It may be much shorter.
+	witnesses arrow.Array
 
 	numbers []int32
+	arena   vec.Arena
 }
 
 // dense is a flat array's valid rows, in their physical type.
 type dense struct {
 	leaf
+	rows    arrow.Array
 	count   int
 	buffers [][]byte
 	exact   bool
 }
 
+// gather ends the life of its last result.
 func (p *pages) gather(a arrow.Array) dense {
+	p.arena.Reset()
 	if valid := vec.Validity(a.Data()).Aligned(a.Len()); valid != nil {
-		a = vec.Take(a, p.validRows(valid, a.Len()))
+		a = vec.TakeIn(&p.arena, a, p.validRows(valid, a.Len()))
 	}
-	values := dense{leaf: natural(a.DataType()), count: a.Len()}
-	values.buffers, values.exact = values.lower(a.Data())
+	values := dense{leaf: natural(a.DataType()), rows: a, count: a.Len()}
+	values.buffers, values.exact = values.lower(&p.arena, a.Data())
 	return values
 }
 
 // encode fills the pages from an array and its valid rows.
 func (p *pages) encode(a arrow.Array, values dense) {
-	p.encoding, p.entries = parquet.Encodings.Plain, p.entries[:0]
+	p.encoding, p.entries, p.witnesses = parquet.Encodings.Plain, p.entries[:0], values.rows
 	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.count, a.Len())
 	if values.count == 0 {
 		return
@@ -101,26 +108,18 @@ func encodeIntegers[T integer](p *pages, values []T) {
 	for limit > 1 && limit*len(plain)/len(values)+len(values)*bits.Len(uint(limit-1))/8 >= size {
 		limit /= 2
 	}
-	var ok bool
-	if p.entries, ok = appendWords(&p.dictionary, p.entries, values, limit); ok {
-		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data[:start])
-	}
+	tryWords(p, start, values, limit)
 }
 
 func encodeFloats[T integer](p *pages, values []T) {
-	var ok bool
-	if p.entries, ok = appendWords(&p.dictionary, p.entries, values, len(values)); ok {
-		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data)
-	} else {
+	if !tryWords(p, len(p.data), values, len(values)) {
 		p.data = append(p.data, vec.Raw(values)...)
 	}
 }
 
 // encodeStrings falls back on DELTA_LENGTH_BYTE_ARRAY, which keeps the bytes together as Arrow does.
 func (p *pages) encodeStrings(offsets []int32, data []byte) {
-	var ok bool
-	if p.entries, ok = p.dictionary.appendStrings(p.entries, offsets, data); ok {
-		p.encoding, p.data = parquet.Encodings.RLEDict, p.dictionary.appendIndices(p.data)
+	if p.tryStrings() {
 		return
 	}
 	lengths := reuse(&p.numbers, len(offsets)-1)

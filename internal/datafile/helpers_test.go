@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -87,7 +88,7 @@ func open(t testing.TB, st store.Store, f *snapshot.File) *Reader {
 }
 
 func read(t testing.TB, r *Reader, group int, fields []expr.Field) []arrow.Array {
-	arrays, err := r.Read(t.Context(), group, fields)
+	arrays, err := r.Read(t.Context(), group, fields, Options{})
 	require.NoError(t, err)
 	return arrays
 }
@@ -115,5 +116,24 @@ func roundTrip(t testing.TB, groups ...vec.Batch) *Reader {
 	for g, b := range groups {
 		requireEqual(t, b.Columns, got[g])
 	}
+	requireOptionsChangeNothing(t, r, groups)
 	return r
+}
+
+func requireOptionsChangeNothing(t testing.TB, r *Reader, groups []vec.Batch) {
+	t.Helper()
+	rng, arena := rand.New(rand.NewPCG(5, 6)), new(vec.Arena)
+	for g, b := range groups {
+		some := []int32{rng.Int32N(int32(b.Rows)), rng.Int32N(int32(b.Rows)), int32(b.Rows - 1)}
+		for _, options := range []Options{{Rows: some}, {Arena: arena}, {Arena: arena}, {Rows: some, Arena: arena}} {
+			got, err := r.Read(t.Context(), g, schemaOf(b).Fields(), options)
+			require.NoError(t, err)
+			want := b
+			if options.Rows != nil {
+				want = b.Take(some)
+			}
+			requireEqual(t, want.Columns, got)
+			arena.Reset()
+		}
+	}
 }

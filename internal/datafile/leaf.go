@@ -154,7 +154,7 @@ func (l leaf) arrowType() arrow.DataType {
 }
 
 // lower returns the buffers of d's rows in the physical type, and whether raise undoes it.
-func (l leaf) lower(d arrow.ArrayData) (buffers [][]byte, exact bool) {
+func (l leaf) lower(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, exact bool) {
 	n := d.Len()
 	switch id := d.DataType().ID(); {
 	case id == arrow.NULL:
@@ -168,12 +168,12 @@ func (l leaf) lower(d arrow.ArrayData) (buffers [][]byte, exact bool) {
 	case l.convert == nil:
 		return [][]byte{vec.FixedBytes(d)}, true
 	}
-	stored := make([]byte, n*l.width)
+	stored := vec.Stale[byte](arena, n*l.width)
 	return [][]byte{stored}, l.convert.lower(stored, vec.FixedBytes(d))
 }
 
 // raise returns the buffers of n rows of type t. Only a converter makes new ones.
-func (l leaf) raise(t arrow.DataType, n int, stored [][]byte) [][]byte {
+func (l leaf) raise(arena *vec.Arena, t arrow.DataType, n int, stored [][]byte) [][]byte {
 	switch {
 	case t.ID() == arrow.NULL:
 		return nil
@@ -182,7 +182,7 @@ func (l leaf) raise(t arrow.DataType, n int, stored [][]byte) [][]byte {
 	case l.convert == nil:
 		return stored
 	}
-	values := make([]byte, n*vec.Width(t))
+	values := vec.Stale[byte](arena, n*vec.Width(t))
 	l.convert.raise(values, stored[0][:n*l.width])
 	return [][]byte{values}
 }

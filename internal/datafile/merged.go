@@ -99,7 +99,7 @@ func (r *Reader) groupAt(offset int64) groupName {
 }
 
 // readMerged serves the requests, which are in file order, that lie in extents. It returns the rest.
-func (r *Reader) readMerged(ctx context.Context, group int, requests []request, arrays []arrow.Array) (rest []request, err error) {
+func (r *Reader) readMerged(ctx context.Context, d *decoder, group int, requests []request, arrays []arrow.Array) (rest []request, err error) {
 	all, within := r.extents(), map[*extent][]request{}
 	for _, q := range requests {
 		at, _ := slices.BinarySearchFunc(all, q.end(), func(e *extent, end int64) int { return cmp.Compare(e.to, end) })
@@ -112,8 +112,6 @@ func (r *Reader) readMerged(ctx context.Context, group int, requests []request, 
 	if err := r.load(ctx, slices.Collect(maps.Keys(within))); err != nil {
 		return nil, err
 	}
-	d := decoders.get()
-	defer d.release()
 	for e, requests := range within {
 		if err := r.decodeAll(ctx, d, group, requests, e.data[requests[0].offset-e.from:], arrays); err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ func lower(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
 	valid := vec.Validity(d).Aligned(n)
 	if isFlat(t) {
 		l := m(t)
-		buffers, exact := l.lower(d)
+		buffers, exact := l.lower(nil, d)
 		return vec.NewData(l.arrowType(), n, valid, buffers), exact
 	}
 	if list, ok := t.(arrow.ListLikeType); ok {
@@ -75,7 +75,7 @@ func raise(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
 	}
 	valid := vec.Validity(d).Aligned(n)
 	if isFlat(t) {
-		return vec.NewData(t, n, valid, m(t).raise(t, n, valueBuffers(d)))
+		return vec.NewData(t, n, valid, m(t).raise(nil, t, n, valueBuffers(d)))
 	}
 	switch t := t.(type) {
 	case *arrow.FixedSizeListType:

@@ -113,9 +113,25 @@ type request struct {
 	result int
 }
 
+// Options narrows a read, or makes it cheaper.
+type Options struct {
+	// Rows lists the rows that are wanted, or is nil for all.
+	Rows []int32
+	// Arena holds the arrays. It may be nil.
+	Arena *vec.Arena
+}
+
+// count returns how many of a group's rows are wanted.
+func (o Options) count(rows int) int {
+	if o.Rows == nil {
+		return rows
+	}
+	return len(o.Rows)
+}
+
 // Read returns the fields' arrays in one row group, by column id. Each has exactly its field's
 // type: widened if the file's is narrower, and all null if the file lacks the column.
-func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []arrow.Array, err error) {
+func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field, options Options) (_ []arrow.Array, err error) {
 	defer fault.Recover(&err)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -124,7 +140,7 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []
 	for i, field := range fields {
 		column, found := r.position(field.ID)
 		if !found {
-			arrays[i] = vec.Nulls(field.Type, int(r.index.groups[group].Rows))
+			arrays[i] = vec.Nulls(field.Type, options.count(int(r.index.groups[group].Rows)))
 			continue
 		}
 		stored := r.index.fields[column].Type
@@ -134,8 +150,11 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []
 		requests = append(requests, request{r.index.chunk(group, column), stored, i})
 	}
 	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.offset, b.offset) })
+	d := decoders.get()
+	defer d.release()
+	d.Options = options
 	if r.extents != nil {
-		if requests, err = r.readMerged(ctx, group, requests, arrays); err != nil {
+		if requests, err = r.readMerged(ctx, d, group, requests, arrays); err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +163,7 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []
 		for n < len(requests) && requests[n].offset-requests[n-1].end() <= maxGapBytes {
 			n++
 		}
-		if err := r.readNeighbours(ctx, group, requests[:n], arrays); err != nil {
+		if err := r.readNeighbours(ctx, d, group, requests[:n], arrays); err != nil {
 			return nil, err
 		}
 		requests = requests[n:]
@@ -156,9 +175,7 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field) (_ []
 }
 
 // readNeighbours serves requests, which are in file order, with one read.
-func (r *Reader) readNeighbours(ctx context.Context, group int, requests []request, arrays []arrow.Array) error {
-	d := decoders.get()
-	defer d.release()
+func (r *Reader) readNeighbours(ctx context.Context, d *decoder, group int, requests []request, arrays []arrow.Array) error {
 	start := requests[0].offset
 	fetched := reuse(&d.stored, int(requests[len(requests)-1].end()-start))
 	if err := r.fetch(ctx, groupName(group), fetched, start); err != nil {

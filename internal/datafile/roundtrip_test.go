@@ -59,7 +59,11 @@ func TestEveryTypeRoundTrips(t *testing.T) {
 			for _, rows := range []int{1, 1, 2, 3, 7, 8, 9, 20, 40, 65, 257, 300} {
 				groups = append(groups, batchOf(testgen.Array(rng, dtype, rows)))
 			}
-			roundTrip(t, groups...)
+			repeated := make([]int32, 100) // These rows get a dictionary.
+			for i := range repeated {
+				repeated[i] = rng.Int32N(9)
+			}
+			roundTrip(t, append(groups, groups[6].Take(repeated))...)
 		})
 	}
 }
@@ -154,7 +158,7 @@ func TestReadFollowsIDsAndWidens(t *testing.T) {
 	assert.Zero(t, r.StoredBytes(0, fields[1:2]))
 	assert.EqualValues(t, r.index.chunks[2].size, r.StoredBytes(0, fields[:2]))
 
-	_, err := r.Read(t.Context(), 0, []expr.Field{{ID: 1000, Name: "n", Type: number.Int8}})
+	_, err := r.Read(t.Context(), 0, []expr.Field{{ID: 1000, Name: "n", Type: number.Int8}}, Options{})
 	assert.ErrorContains(t, err, `holds column "n" as int16`)
 }
 
@@ -205,7 +209,7 @@ func TestReadersShareAFile(t *testing.T) {
 	got := make([][]arrow.Array, 8)
 	for i := range got {
 		readers.Go(func() (err error) {
-			got[i], err = r.Read(t.Context(), 0, fields)
+			got[i], err = r.Read(t.Context(), 0, fields, Options{})
 			return err
 		})
 	}

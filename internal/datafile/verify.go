@@ -27,7 +27,7 @@ func Verify(ctx context.Context, st store.Store, f *snapshot.File) (err error) {
 		if st.Remote() && g%run == 0 {
 			reader = r.MergedRun(g, run, r.index.fields)
 		}
-		arrays, err := reader.Read(ctx, g, r.index.fields)
+		arrays, err := reader.Read(ctx, g, r.index.fields, Options{})
 		if err != nil {
 			return err
 		}

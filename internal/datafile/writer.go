@@ -74,7 +74,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	if w.file.Bytes == 0 {
 		e.sink.bytes = append(e.sink.bytes, magic...)
 	}
-	stats, group := skip.Collect(w.index.fields, b), w.footer.AppendRowGroup()
+	stats, group := skip.NewStats(b.Rows, len(b.Columns)), w.footer.AppendRowGroup()
 	for i, field := range w.index.fields {
 		c, err := e.writeChunk(group, field, b.Columns[i], stats)
 		if err != nil {
@@ -89,7 +89,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	if err := group.Finish(0, 0); err != nil {
 		return err
 	}
-	defer encoders.put(e, cap(e.sink.bytes)+cap(e.pages.data))
+	defer encoders.put(e, cap(e.sink.bytes)+cap(e.pages.data)+e.pages.arena.Size())
 	return w.write(e.sink.bytes)
 }
 

@@ -85,7 +85,7 @@ func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapsho
 		deltas := o.deltas
 		if deltas == nil {
 			var err error
-			if deltas, err = o.spilled.read(); err != nil {
+			if deltas, err = o.spilled.read(nil); err != nil {
 				return nil, err
 			}
 		}

@@ -83,11 +83,11 @@ func (c *clustering) points(batches ...vec.Batch) []vec.Batch {
 // A source that is too large is cut by the layout's upper splits, which a sample decides, and
 // each part is laid out in turn.
 func (c *clustering) layOut(ctx context.Context, workers int, s source, files int, out *output) error {
-	if s.rows <= 1 || s.weight() <= c.partBytes && (files == 1 || s.weight() <= cachedPartBytes) {
-		return c.arrange(ctx, s, files, out)
+	if s.rows <= 1 || s.weight() <= c.bestPartBytes || files == 1 && s.weight() <= c.partBytes {
+		return c.inWorkspace(s.bytes, func(space *workspace) error { return c.arrange(ctx, space, s, files, out) })
 	}
 	oneFile := files == 1
-	cells, partCells := files, int(float64(files)*float64(min(c.partBytes, cachedPartBytes))*0.8/float64(s.weight()))
+	cells, partCells := files, int(float64(files)*float64(c.bestPartBytes)*0.8/float64(s.weight()))
 	if oneFile {
 		cells, partCells = int(s.weight()*3/2/c.partBytes)+1, 1
 	}
@@ -98,20 +98,20 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 		return err
 	}
 	router := c.order.Split(sample, cells, partCells)
-	parts := &pile{scratch: scratch{dir: c.env.TempDir}}
-	defer parts.scratch.close()
-	if err := c.scatter(ctx, workers, s, router, parts); err != nil {
+	parts, err := c.split(ctx, workers, s, router, nil)
+	if err != nil {
 		return err
 	}
+	defer parts.scratch.close()
 	if oneFile {
 		return c.inOneFile(out, func(out *output) error {
 			return each(ctx, 1, indices(router.Cells), func(_ context.Context, part int) error {
-				return c.layOut(ctx, 1, c.take(parts, part), 1, out)
+				return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), 1, out)
 			})
 		})
 	}
 	return each(ctx, workers, indices(router.Cells), func(ctx context.Context, part int) error {
-		return c.layOut(ctx, 1, c.take(parts, part), router.Cells[part], nil)
+		return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), router.Cells[part], nil)
 	})
 }
 
@@ -130,10 +130,10 @@ func (c *clustering) inOneFile(out *output, write func(*output) error) error {
 }
 
 // arrange lays out a source that fits in memory.
-func (c *clustering) arrange(ctx context.Context, s source, files int, out *output) error {
+func (c *clustering) arrange(ctx context.Context, space *workspace, s source, files int, out *output) error {
 	var batches []vec.Batch
 	for l := range s.whole {
-		b, err := l.get(ctx)
+		b, err := l.get(ctx, &space.rows)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func (c *clustering) arrange(ctx context.Context, s source, files int, out *outp
 		c.learn(vec.ConcatBatches(thin(points, s.rows, orderSampleRows)), s.rows)
 	}
 	arranged := c.order.Arrange(points, files, c.groupRows)
-	groups := gather(batches, slices.Concat(arranged...))
+	groups := space.gather(batches, slices.Concat(arranged...))
 	for _, file := range arranged {
 		err := c.inOneFile(out, func(out *output) error { return c.writeGroups(ctx, out, groups[:len(file)]) })
 		if err != nil {
@@ -161,7 +161,7 @@ func (c *clustering) arrange(ctx context.Context, s source, files int, out *outp
 }
 
 func (c *clustering) writeGroups(ctx context.Context, out *output, groups []vec.Batch) error {
-	for i, group := range groups {
+	for _, group := range groups {
 		// Cells have equal rows. Where the large rows gather, one cell makes several files.
 		if out.bytes() >= 2*c.bin.TargetBytes {
 			out.finish()
@@ -169,7 +169,6 @@ func (c *clustering) writeGroups(ctx context.Context, out *output, groups []vec.
 		if err := out.write(ctx, group); err != nil {
 			return err
 		}
-		groups[i] = vec.Batch{}
 	}
 	return nil
 }

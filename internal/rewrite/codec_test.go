@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"testing"
 
@@ -11,13 +12,26 @@ import (
 	"flightd/internal/vec"
 )
 
-func TestSpilledRowsComeBackEqual(t *testing.T) {
+func TestPiecesComeBackEqual(t *testing.T) {
 	rng, types := rand.New(rand.NewPCG(1, 2)), testgen.PlainTypes()
-	for _, rows := range []int{1, 2, 7, 300} {
-		b := vec.Batch{Rows: rows, Columns: make([]arrow.Array, len(types))}
-		for i, dtype := range types {
-			b.Columns[i] = testgen.Array(rng, dtype, rows)
+	var space workspace
+	for _, rows := range []int{300, 1, 2, 7, 64, 300} {
+		var pieces []run
+		var parts []vec.Batch
+		for range 1 + rng.IntN(5) {
+			b := vec.Batch{Rows: rows, Columns: make([]arrow.Array, len(types))}
+			for i, dtype := range types {
+				b.Columns[i] = testgen.Array(rng, dtype, rows)
+			}
+			from := rng.IntN(rows)
+			to := from + 1 + rng.IntN(rows-from)
+			pieces = append(pieces, run{&cursor{bytes.Clone(space.encode(b, from, to))}, to - from})
+			parts = append(parts, b.Slice(from, to))
 		}
-		require.Equal(t, testgen.Rows(b.Columns), testgen.Rows(decodeBatch(appendBatch(nil, b), types).Columns))
+		require.Equal(t, testgen.Rows(vec.ConcatBatches(parts).Columns), testgen.Rows(decodePieces(&space.rows, types, pieces).Columns))
+		for _, p := range pieces {
+			require.Empty(t, p.rest)
+		}
+		space.rows.Reset()
 	}
 }

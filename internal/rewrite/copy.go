@@ -30,7 +30,7 @@ func (j *job) copyFile(ctx context.Context, in input) error {
 		out.label = &label
 	}
 	for group := range j.groups([]input{in}, j.schema.Fields()) {
-		b, err := group.get(ctx)
+		b, err := group.get(ctx, nil)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (j *job) merge(ctx context.Context, chain []input) error {
 		return nil
 	}
 	for group := range j.groups(chain, j.schema.Fields()) {
-		b, err := group.get(ctx)
+		b, err := group.get(ctx, nil)
 		if err != nil {
 			return err
 		}

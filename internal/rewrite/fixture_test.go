@@ -198,7 +198,7 @@ func (tb *table) read(f *snapshot.File) vec.Batch {
 	reader := tb.open(f)
 	var groups []vec.Batch
 	for i, group := range reader.Groups() {
-		columns, err := reader.Read(tb.t.Context(), i, tb.Schema.Fields())
+		columns, err := reader.Read(tb.t.Context(), i, tb.Schema.Fields(), datafile.Options{})
 		require.NoError(tb.t, err)
 		groups = append(groups, vec.Batch{Rows: int(group.Rows), Columns: columns})
 	}

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"sync"
@@ -13,8 +14,8 @@ import (
 	"flightd/internal/vec"
 )
 
-// A loader returns a few rows, with their ids as a last column.
-type loader func(ctx context.Context) (vec.Batch, error)
+// A loader returns a few rows, with their ids as a last column. The arena may be nil.
+type loader func(ctx context.Context, arena *vec.Arena) (vec.Batch, error)
 
 // A load is a loader with about the rows and bytes that it returns.
 type load struct {
@@ -43,12 +44,12 @@ func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
 		for _, in := range inputs {
 			open := j.opener(in)
 			for group := range in.Groups {
-				get := func(ctx context.Context) (vec.Batch, error) {
+				get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
 					reader, err := open(ctx)
 					if err != nil {
 						return vec.Batch{}, err
 					}
-					return in.read(ctx, reader, group, fields)
+					return in.read(ctx, arena, reader, group, fields)
 				}
 				if !yield(in.load(get)) {
 					return
@@ -71,25 +72,24 @@ func (j *job) opener(in input) func(context.Context) (*datafile.Reader, error) {
 }
 
 // read returns a row group's live rows.
-func (in input) read(ctx context.Context, reader *datafile.Reader, group int, fields []expr.Field) (vec.Batch, error) {
+func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, fields []expr.Field) (vec.Batch, error) {
 	g := reader.Groups()[group]
 	live := in.liveRows(g)
 	if live != nil && len(live) == 0 {
 		return vec.Batch{}, nil
 	}
-	columns, err := reader.Read(ctx, group, fields)
+	columns, err := reader.Read(ctx, group, fields, datafile.Options{Rows: live, Arena: arena})
 	if err != nil {
 		return vec.Batch{}, err
 	}
-	ids := make([]uint64, g.Rows)
+	ids, first := vec.Stale[uint64](arena, cmp.Or(len(live), int(g.Rows))), in.firstID+uint64(g.FirstRow)
 	for i := range ids {
-		ids[i] = in.firstID + uint64(g.FirstRow) + uint64(i)
+		ids[i] = first + uint64(i)
 	}
-	b := vec.Batch{Rows: len(ids), Columns: append(columns, vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, ids))}
-	if live != nil {
-		b = b.Take(live)
+	for i, row := range live {
+		ids[i] = first + uint64(row)
 	}
-	return b, nil
+	return vec.Batch{Rows: len(ids), Columns: append(columns, vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, ids))}, nil
 }
 
 // liveRows returns the rows of a group that are not deleted, or nil if none is.
@@ -117,7 +117,7 @@ func footprint(b vec.Batch) int64 { return b.Bytes() + int64(len(b.Columns))*arr
 
 // readBatches runs loads on some workers. It hands do their rows in lists that weigh about
 // batchBytes, and are the same from run to run.
-func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func([]vec.Batch) error) error {
+func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func(*workspace, []vec.Batch) error) error {
 	tasks := func(yield func([]load) bool) {
 		var task []load
 		var bytes int64
@@ -133,34 +133,39 @@ func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load]
 		yield(task)
 	}
 	return each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
-		var batches []vec.Batch
-		var bytes int64
-		for i, l := range task {
-			b, err := l.get(ctx)
-			if err != nil {
+		return j.inWorkspace(j.batchBytes, func(space *workspace) error { return j.readTask(ctx, space, task, do) })
+	})
+}
+
+func (j *job) readTask(ctx context.Context, space *workspace, task []load, do func(*workspace, []vec.Batch) error) error {
+	var batches []vec.Batch
+	var bytes int64
+	for i, l := range task {
+		b, err := l.get(ctx, &space.rows)
+		if err != nil {
+			return err
+		}
+		if b.Rows > 0 {
+			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), footprint(b))
+		}
+		// A load's size is only a guess, as row groups differ.
+		if len(batches) > 0 && (bytes >= 2*j.batchBytes || i == len(task)-1) {
+			if err := do(space, batches); err != nil {
 				return err
 			}
-			if b.Rows > 0 {
-				batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), footprint(b))
-			}
-			// A load's size is only a guess, as row groups differ.
-			if len(batches) > 0 && (bytes >= 2*j.batchBytes || i == len(task)-1) {
-				if err := do(batches); err != nil {
-					return err
-				}
-				batches, bytes = nil, 0
-			}
+			batches, bytes = nil, 0
+			space.rows.Reset()
 		}
-		return ctx.Err()
-	})
+	}
+	return ctx.Err()
 }
 
 // mapLoads changes what each load returns, where that has rows.
 func mapLoads(loads iter.Seq[load], change func(vec.Batch) vec.Batch) iter.Seq[load] {
 	return func(yield func(load) bool) {
 		for l := range loads {
-			get := func(ctx context.Context) (vec.Batch, error) {
-				b, err := l.get(ctx)
+			get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
+				b, err := l.get(ctx, arena)
 				if err != nil || b.Rows == 0 {
 					return b, err
 				}

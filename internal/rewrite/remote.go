@@ -39,11 +39,14 @@ func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] 
 	return func(yield func(load) bool) {
 		for s, err := range fetched {
 			if err != nil {
-				yield(load{get: func(context.Context) (vec.Batch, error) { return vec.Batch{}, err }})
+				yield(load{get: func(context.Context, *vec.Arena) (vec.Batch, error) { return vec.Batch{}, err }})
 				return
 			}
 			for group := s.first; group < s.first+s.count; group++ {
-				if !yield(s.load(func(ctx context.Context) (vec.Batch, error) { return s.read(ctx, s.reader, group, fields) })) {
+				get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
+					return s.read(ctx, arena, s.reader, group, fields)
+				}
+				if !yield(s.load(get)) {
 					return
 				}
 			}

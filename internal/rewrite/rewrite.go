@@ -46,6 +46,8 @@ type job struct {
 	bin    layout.Bin
 	*budget
 	result *Result
+	// workspaces has one for each idle worker.
+	workspaces chan *workspace
 	// syncing finishes files, so that no core idles while the disk works.
 	syncing *errgroup.Group
 	// lifetime is the context of the new files, which outlast the workers that write them.
@@ -76,6 +78,10 @@ func (r *Result) deleteFiles(ctx context.Context, env Env) (err error) {
 }
 
 func (j *job) run(ctx context.Context) error {
+	j.workspaces = make(chan *workspace, j.workers)
+	for range j.workers {
+		j.workspaces <- new(workspace)
+	}
 	j.syncing, j.lifetime = errgroup.WithContext(ctx)
 	j.syncing.SetLimit(j.workers)
 	err := j.write(j.lifetime)

@@ -25,7 +25,7 @@ func (c *clustering) sample(ctx context.Context, workers int, s source, parts in
 	wanted := min(max(int64(parts)*partSampleRows, orderSampleRows), 2*c.partBytes/(s.weight()/s.rows))
 	var mu sync.Mutex
 	var drawn []vec.Batch
-	err := c.readBatches(ctx, workers, s.points, func(points []vec.Batch) error {
+	err := c.readBatches(ctx, workers, s.points, func(_ *workspace, points []vec.Batch) error {
 		if b := vec.ConcatBatches(thin(points, s.rows, max(wanted, leastSampleRows))); b.Rows > 0 {
 			mu.Lock()
 			defer mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"flightd/internal/space"
+	"flightd/internal/vec"
 )
 
 // Scratch space is in files that have no name, so they vanish when they are closed or the process
@@ -58,8 +59,8 @@ func (s *scratch) claim() (end extent, err error) {
 	return end, nil
 }
 
-func (at extent) read() ([]byte, error) {
-	data := make([]byte, at.length)
+func (at extent) read(arena *vec.Arena) ([]byte, error) {
+	data := vec.Stale[byte](arena, int(at.length))
 	if _, err := at.file.ReadAt(data, at.offset); err != nil {
 		return nil, fmt.Errorf("cannot read spilled rows back: %w", err)
 	}

@@ -46,20 +46,21 @@ func (c *clustering) layOutShare(ctx context.Context, all source) error {
 	if err != nil {
 		return err
 	}
-	parts := &pile{scratch: scratch{dir: c.env.TempDir}}
-	defer parts.scratch.close()
+	var unwanted []int
 	before := 0
 	for part, cells := range router.Cells {
 		if middle := before + cells/2; middle*c.env.Share.Count/files != c.env.Share.Index {
-			parts.unwanted = append(parts.unwanted, part)
+			unwanted = append(unwanted, part)
 		}
 		before += cells
 	}
-	if err := c.scatter(ctx, c.workers, all, router, parts); err != nil {
+	parts, err := c.split(ctx, c.workers, all, router, unwanted)
+	if err != nil {
 		return err
 	}
+	defer parts.scratch.close()
 	return each(ctx, c.workers, indices(router.Cells), func(ctx context.Context, part int) error {
-		return c.layOut(ctx, 1, c.take(parts, part), router.Cells[part], nil)
+		return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), router.Cells[part], nil)
 	})
 }
 

@@ -111,7 +111,7 @@ func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, 
 	for _, o := range origins {
 		stored := storedOrigin{o.file, o.firstRow, o.low, o.deltas}
 		if stored.Deltas == nil {
-			if stored.Deltas, err = o.spilled.read(); err != nil {
+			if stored.Deltas, err = o.spilled.read(nil); err != nil {
 				return err
 			}
 		}

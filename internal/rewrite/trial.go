@@ -53,6 +53,7 @@ func (j *job) trialRows(ctx context.Context) (vec.Batch, error) {
 	var parts []vec.Batch
 	rows, seen := 0, map[uint64]bool{}
 	var bytes int64
+	var arena vec.Arena
 	for spot := 0; spot < maxTrialSpots && rows < j.bin.GroupRows && bytes < j.batchBytes; spot++ {
 		_, place := math.Modf((float64(spot) + 0.5) * math.Phi)
 		id := uint64(place * float64(j.inputRows()))
@@ -66,16 +67,17 @@ func (j *job) trialRows(ctx context.Context) (vec.Batch, error) {
 		if err != nil {
 			return vec.Batch{}, err
 		}
-		b, err := in.read(ctx, reader, int(group), j.schema.Fields())
+		b, err := in.read(ctx, &arena, reader, int(group), j.schema.Fields())
 		if err != nil {
 			return vec.Batch{}, err
 		}
 		for head := range b.Split(1+j.bin.GroupRows/minTrialSpots, j.batchBytes/minTrialSpots) {
-			// Joining a slice alone copies it, and lets the rest of the group go.
+			// Joining a slice alone copies it, and lets the arena go on.
 			head = vec.ConcatBatches([]vec.Batch{head, head.Slice(0, 0)})
 			parts, rows, bytes = append(parts, head), rows+head.Rows, bytes+footprint(head)
 			break
 		}
+		arena.Reset()
 	}
 	return vec.ConcatBatches(parts), nil
 }

@@ -1,0 +1,110 @@
+package rewrite
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
+)
+
+// Rows wait for their part's turn as bytes: their arrays' buffers, less the high bytes that
+// numbers share. As arrays, the many small pieces would take more memory and keep the collector
+// busy. A general compressor takes more time than it saves. Only this process ever reads them.
+
+// An encoder keeps its memory from piece to piece.
+type encoder struct {
+	out     []byte
+	lengths []uint32
+}
+
+// encode returns the rows in [from, to), in memory that the next call overwrites.
+func (e *encoder) encode(b vec.Batch, from, to int) []byte {
+	e.out = e.out[:0]
+	for _, column := range b.Columns {
+		e.array(column.Data(), from, to)
+	}
+	return e.out
+}
+
+func (e *encoder) array(d arrow.ArrayData, from, to int) {
+	if from == to || d.DataType().ID() == arrow.NULL {
+		return
+	}
+	e.bitmap(vec.Validity(d), from, to)
+	switch t := d.DataType().(type) {
+	case *arrow.BooleanType:
+		e.bitmap(vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}, from, to)
+	case arrow.FixedWidthDataType:
+		e.fixed(vec.FixedBytes(d)[from*t.Bytes():to*t.Bytes()], t.Bytes())
+	case *arrow.StructType:
+		for _, child := range d.Children() {
+			e.array(child, d.Offset()+from, d.Offset()+to)
+		}
+	case *arrow.FixedSizeListType:
+		e.array(d.Children()[0], (d.Offset()+from)*int(t.Len()), (d.Offset()+to)*int(t.Len()))
+	case arrow.ListLikeType:
+		first, end := e.offsets(vec.Offsets[int32](d)[from : to+1])
+		e.array(d.Children()[0], first, end)
+	default:
+		first, end := e.offsets(vec.Offsets[int32](d)[from : to+1])
+		e.out = append(e.out, vec.Buffer(d, 2)[first:end]...)
+	}
+}
+
+// allSet stands for a bitmap that has no bytes, where others have the place of their first bit.
+const allSet = 8
+
+func (e *encoder) bitmap(b vec.Bits, from, to int) {
+	if b.Bytes == nil {
+		e.out = append(e.out, allSet)
+		return
+	}
+	from, to = b.Offset+from, b.Offset+to
+	e.out = append(append(e.out, byte(from%8)), b.Bytes[from/8:(to+7)/8]...)
+}
+
+// offsets stores lengths, and returns the range of their items.
+func (e *encoder) offsets(offsets []int32) (first, end int) {
+	n := len(offsets) - 1
+	lengths := slices.Grow(e.lengths[:0], n)[:n]
+	for i := range lengths {
+		lengths[i] = uint32(offsets[i+1] - offsets[i])
+	}
+	e.out, e.lengths = appendNumbers(e.out, lengths, 1), lengths
+	return int(offsets[0]), int(offsets[n])
+}
+
+func (e *encoder) fixed(values []byte, width int) {
+	switch width {
+	case 4:
+		e.out = appendNumbers(e.out, vec.View[uint32](values), 1)
+	case 8, 16, 32:
+		e.out = appendNumbers(e.out, vec.View[uint64](values), width/8)
+	default:
+		e.out = append(e.out, values...)
+	}
+}
+
+// appendNumbers stores each of some interleaved lanes as the low bytes in which its numbers
+// differ from the first, then that first number. Moves of whole words may run into the latter.
+func appendNumbers[T uint32 | uint64](dst []byte, numbers []T, lanes int) []byte {
+	for lane, first := range numbers[:lanes] {
+		var differing T
+		for i := lane; i < len(numbers); i += lanes {
+			differing |= numbers[i] ^ first
+		}
+		kept := (bits.Len64(uint64(differing)) + 7) / 8
+		dst = append(dst, byte(kept))
+		size := len(numbers) / lanes * kept
+		dst = slices.Grow(dst, size+8)
+		out := dst[len(dst):][:size+8]
+		for i, at := lane, 0; at < size; i, at = i+lanes, at+kept {
+			binary.LittleEndian.PutUint64(out[at:at+8], uint64(numbers[i]^first))
+		}
+		dst = binary.LittleEndian.AppendUint64(dst[:len(dst)+size], uint64(first))
+	}
+	return dst
+}

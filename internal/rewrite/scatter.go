@@ -1,0 +1,89 @@
+package rewrite
+
+import (
+	"bytes"
+	"context"
+	"iter"
+	"slices"
+
+	"flightd/internal/vec"
+	"flightd/layout"
+)
+
+// A source is some rows that can be read more than once.
+type source struct {
+	rows, bytes int64
+	// whole yields every column, and points just the keys. Both end in the ids.
+	whole, points iter.Seq[load]
+}
+
+func (s source) weight() int64 { return weight(s.rows, s.bytes) }
+
+// split sends each row of a source to its part, except for those of the unwanted parts. The
+// caller closes the pile.
+func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*pile, error) {
+	to := &pile{scratch: scratch{dir: c.env.TempDir}, room: &c.spare, parts: make([]part, len(router.Cells))}
+	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
+		rows := router.Route(c.points(batches...))
+		for _, part := range unwanted {
+			rows[part] = nil
+		}
+		scatter(space, batches, rows, to)
+		return to.makeRoom()
+	})
+	if c.spare.Add(-c.lent.Swap(0)); err == nil {
+		err = to.makeRoom()
+	}
+	if err != nil {
+		to.scratch.close()
+		return nil, err
+	}
+	return to, nil
+}
+
+// scatter adds a piece to each part that has rows. Some batches are small enough to be in cache
+// while they are cut up, and so is a part when it is laid out; no step jumps around the whole bin.
+func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *pile) {
+	routed := space.gather(batches, [][]int32{slices.Concat(rows...)})[0]
+	from := 0
+	for part := range rows {
+		if end := from + len(rows[part]); end > from {
+			held := bytes.Clone(space.encode(routed, from, end))
+			to.add(part, piece{firstID: idsOf(routed)[from], rows: int64(end - from), bytes: routed.RangeBytes(from, end), held: held})
+			from = end
+		}
+	}
+}
+
+// sourceOf returns a part's rows. If they fit in memory they come in one load, which needs no joining.
+func (c *clustering) sourceOf(pieces []piece) (s source) {
+	for _, p := range pieces {
+		s.rows, s.bytes = s.rows+p.rows, s.bytes+p.bytes
+	}
+	limit := c.partBytes
+	if s.weight() > limit {
+		limit = c.batchBytes
+	}
+	s.whole = func(yield func(load) bool) {
+		for rest := pieces; len(rest) > 0; {
+			var l load
+			n := 0
+			for ; n < len(rest) && weight(l.rows, l.bytes) < limit; n++ {
+				l.rows, l.bytes = l.rows+rest[n].rows, l.bytes+rest[n].bytes
+			}
+			own := rest[:n]
+			l.get = func(_ context.Context, arena *vec.Arena) (vec.Batch, error) {
+				runs, err := fetch(arena, own)
+				if err != nil {
+					return vec.Batch{}, err
+				}
+				return decodePieces(arena, c.types, runs), nil
+			}
+			if rest = rest[n:]; !yield(l) {
+				return
+			}
+		}
+	}
+	s.points = mapLoads(s.whole, func(b vec.Batch) vec.Batch { return c.points(b)[0] })
+	return s
+}
