@@ -36,6 +36,9 @@ func checkPrecision(d arrow.ArrayData, t arrow.DecimalType, valid vec.Bits) erro
 	if t.ID() == arrow.DECIMAL32 {
 		words = vec.Convert[uint64](vec.Values[int32](d))
 	}
+	if width == 2 && fitsTwoWords(vec.Values[[2]uint64](d), most, span) {
+		return nil
+	}
 	for row := range d.Len() {
 		var sum, carry, borrow uint64
 		for i, word := range words[row*width:][:width] {
@@ -47,6 +50,19 @@ func checkPrecision(d arrow.ArrayData, t arrow.DecimalType, valid vec.Bits) erro
 		}
 	}
 	return nil
+}
+
+// fitsTwoWords is checkPrecision's test, unrolled for the usual decimal. It takes no notice of nulls.
+func fitsTwoWords(values [][2]uint64, most, span [4]uint64) bool {
+	var over uint64
+	for _, v := range values {
+		low, carry := bits.Add64(v[0], most[0], 0)
+		high, _ := bits.Add64(v[1], most[1], carry)
+		_, borrow := bits.Sub64(span[0], low, 0)
+		_, borrow = bits.Sub64(span[1], high, borrow)
+		over |= borrow
+	}
+	return over == 0
 }
 
 func readTwosComplement(dst *big.Int, littleEndian []byte) {
