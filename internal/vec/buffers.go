@@ -122,11 +122,18 @@ func Validity(d arrow.ArrayData) Bits {
 }
 
 // NewData assembles n rows from a validity bitmap (nil for no nulls), the type's other buffers
-// and its children.
+// (at most two) and its children.
 func NewData(t arrow.DataType, n int, validity []byte, buffers [][]byte, children ...arrow.ArrayData) *array.Data {
-	wrapped := make([]*memory.Buffer, 1+len(buffers))
+	// One allocation, since a wide table's scan makes or reads thousands of these.
+	d := new(struct {
+		array.Data
+		wrapped [3]*memory.Buffer
+		buffers [2]memory.Buffer
+	})
+	wrapped := d.wrapped[: 1+len(buffers) : 1+len(buffers)]
 	for i, buffer := range buffers {
-		wrapped[1+i] = memory.NewBufferBytes(buffer)
+		d.buffers[i].Reset(buffer)
+		wrapped[1+i] = &d.buffers[i]
 	}
 	nulls := 0
 	if t.ID() == arrow.NULL {
@@ -136,7 +143,9 @@ func NewData(t arrow.DataType, n int, validity []byte, buffers [][]byte, childre
 			wrapped[0] = memory.NewBufferBytes(validity)
 		}
 	}
-	return array.NewData(t, n, wrapped, children, nulls, 0)
+	d.Reset(t, n, wrapped, children, nulls, 0)
+	d.Retain()
+	return &d.Data
 }
 
 // NewFixed returns the fixed-width array that has these values, which it keeps.
