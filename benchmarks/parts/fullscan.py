@@ -1,6 +1,7 @@
 """Full scans, beside a pyarrow Flight server that holds the table in memory, in a process of its own.
 
-A time is the median of three scans, after two that warm up.
+The two take turns. A time is the median of 7 scans of a large table or 25 of a small one, after two that
+warm up.
 """
 
 from collections.abc import Callable
@@ -17,21 +18,31 @@ from benchmarks.tables import TABLE
 from benchmarks.timing import seconds
 from benchmarks.workloads import Workload, workloads
 
+Scans = dict[str, Callable[[], pa.Table]]
 
-def time_scans(name: str, workload: Workload, scan: Callable[[], pa.Table]) -> float:
-    scan()
-    agree(f"{name}'s rows of {workload.name}", digest(scan()), workload.digest())
-    return median(seconds(scan) for _ in range(workload.repeats(3)))
+
+def race(workload: Workload, scans: Scans) -> list[float]:
+    """Returns the seconds of each scan."""
+    for name, scan in scans.items():
+        scan()
+        agree(f"{name}'s rows of {workload.name}", digest(scan()), workload.digest())
+    rounds = [
+        [seconds(scan) for scan in scans.values()]
+        for _ in range(workload.repeats(25 if workload.small else 7))
+    ]
+    return [median(times) for times in zip(*rounds, strict=True)]
 
 
 def measure(run: Run) -> None:
     for workload in workloads(run, every_key_set=False):
-        with memory_server.serving(workload.path()) as client:
-            peer = time_scans("pyarrow", workload, lambda: client.do_get(flight.Ticket(b"")).read_all())
-        with run.server() as server:
+        with memory_server.serving(workload.path()) as client, run.server() as server:
+            scans: Scans = {
+                "flightd": partial(server.get, TABLE),
+                "pyarrow": lambda: client.do_get(flight.Ticket(b"")).read_all(),
+            }
             tables.load_clustered(server, workload)
-            warm = time_scans("flightd", workload, partial(server.get, TABLE))
+            ours, peer = race(workload, scans)
+            run.faster(f"Full scan, warm, {workload.name}", ours, "pyarrow", peer, 1, workload.main)
             tables.restart_without_cache(server)
-            uncached = time_scans("flightd", workload, partial(server.get, TABLE))
-        run.faster(f"Full scan, warm, {workload.name}", warm, "pyarrow", peer, 1, workload.main)
-        run.faster(f"Full scan, no cache, {workload.name}", uncached, "pyarrow", peer, 0.5, workload.main)
+            ours, peer = race(workload, scans)
+            run.faster(f"Full scan, no cache, {workload.name}", ours, "pyarrow", peer, 0.5, workload.main)
