@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"flightd/internal/fault"
+	"flightd/internal/table"
 )
 
 // flightSQL returns the Flight SQL message that some bytes hold, or nil. The library's own server
@@ -40,30 +41,28 @@ func unsupported(what any) error {
 	return status.Errorf(codes.Unimplemented, "flightd does not support Flight SQL's %s in this call", what)
 }
 
-// statementOf returns the statement that a command holds, or nil if it is of another kind.
-func statementOf(ctx context.Context, command proto.Message) (*handle, error) {
+// subjectOf returns the statement that a command holds or, if it holds none, the catalog's answer.
+func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *handle, catalog table.Source, err error) {
 	switch command := command.(type) {
 	case *pb.CommandStatementQuery:
-		return &handle{Statement: command.Query, Transaction: string(command.TransactionId)}, nil
+		h = &handle{Statement: command.Query, Transaction: string(command.TransactionId)}
 	case *pb.CommandPreparedStatementQuery:
-		return decodeHandle(ctx, command.PreparedStatementHandle)
+		h, err = decodeHandle(ctx, command.PreparedStatementHandle)
+	default:
+		catalog, err = s.catalog(ctx, command)
 	}
-	return nil, nil
+	return h, catalog, err
 }
 
 // flightSQLInfo answers GetFlightInfo. A statement that changes something runs here, and its
 // ticket holds the outcome, since a client may fetch a ticket twice or never.
 func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDescriptor, command proto.Message) (*flight.FlightInfo, error) {
-	h, err := statementOf(ctx, command)
+	h, catalog, err := s.subjectOf(ctx, command)
 	if err != nil {
 		return nil, err
 	}
 	if h == nil {
-		rows, err := s.catalog(ctx, command)
-		if err != nil {
-			return nil, err
-		}
-		return oneEndpoint(descriptor, rows.Schema, descriptor.Cmd, -1), nil
+		return oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1), nil
 	}
 	result, err := s.run(ctx, h, nil)
 	if err != nil {
@@ -83,16 +82,12 @@ func oneEndpoint(descriptor *flight.FlightDescriptor, schema *arrow.Schema, tick
 
 // flightSQLSchema answers GetSchema, and runs nothing.
 func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*flight.SchemaResult, error) {
-	h, err := statementOf(ctx, command)
+	h, catalog, err := s.subjectOf(ctx, command)
 	if err != nil {
 		return nil, err
 	}
 	if h == nil {
-		rows, err := s.catalog(ctx, command)
-		if err != nil {
-			return nil, err
-		}
-		return &flight.SchemaResult{Schema: serialize(rows.Schema)}, nil
+		return &flight.SchemaResult{Schema: serialize(catalog.Schema)}, nil
 	}
 	signature, err := h.signature(ctx)
 	if err != nil {
