@@ -37,10 +37,10 @@ func (l *litter) take() (paths []string) {
 // abandon deletes the files of a job that did not commit them. On a remote store it does so again
 // later, since a put that was cancelled or timed out may land after the first delete.
 func (db *DB) abandon(paths []string) {
-	const latePut = 10 * time.Second
+	const latePutIntervals = 10
 	_ = db.discard(context.Background(), slices.Clone(paths)) // tidy tries again.
 	if len(paths) > 0 && db.store.Remote() {
-		time.AfterFunc(latePut, func() { db.litter.add(paths...) })
+		time.AfterFunc(latePutIntervals*db.options.UpkeepInterval, func() { db.litter.add(paths...) })
 	}
 }
 
