@@ -50,10 +50,11 @@ func (p *partition) dwindled(r *run) bool {
 }
 
 // mergeSmall joins the runs that are less than half a file: all of them if together they are
-// no longer small, and otherwise those of like size.
+// no longer small, and otherwise those of like size. Sorted rows take a little less room than was
+// foreseen, so a run that is within a tenth of that size stays.
 func (p *partition) mergeSmall(runs []*run) []*run {
 	smalls := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool {
-		return r.bytes >= p.target/2 || !r.picked && sum(r.files, liveBytes) >= p.target/2
+		return r.bytes >= p.target/2 || !r.picked && sum(r.files, liveBytes) >= p.target/2*9/10
 	})
 	slices.SortStableFunc(smalls, byRows)
 	n := len(smalls)
