@@ -15,6 +15,8 @@ const (
 	// A typical range of one key selects rangeShare of the rows, and one of all keys boxShare.
 	rangeShare = 0.01
 	boxShare   = 0.001
+	// Visiting a cached row group takes a scan about as long as this many of its rows.
+	groupVisitRows = 1024
 )
 
 // edge returns the side of the squarest cells that a box of these widths can be cut into. A key
@@ -69,15 +71,24 @@ func (p *partition) groupRowsOf(r *run) int {
 	return max(min(int(rows), p.groupRows), p.groupRows/maxRefinement, finestGroupRows)
 }
 
+// groupsOf returns how many row groups a run has, or will have.
+func (p *partition) groupsOf(r *run) float64 {
+	if r.picked {
+		return p.groupsIn(r.rows, r.bytes, p.groupRowsOf(r))
+	}
+	return float64(sum(r.files, func(f *snapshot.File) int64 { return int64(f.Groups) }))
+}
+
+// readTime is readCost with the visits to row groups, which a young run's fine ones multiply.
+func (p *partition) readTime(r *run) float64 {
+	return p.readCost(r) * (1 + groupVisitRows*p.groupsOf(r)/float64(r.rows))
+}
+
 // readCost returns what filters pay for a run, counted in rows of a fully rebuilt table. It weighs
 // three kinds alike: one value of one key, a range of one key, and a range of every key.
 func (p *partition) readCost(r *run) float64 {
-	groups := float64(sum(r.files, func(f *snapshot.File) int64 { return int64(f.Groups) }))
-	if r.picked {
-		groups = p.groupsIn(r.rows, r.bytes, p.groupRowsOf(r))
-	}
 	widths, keys := p.spread(r), float64(len(p.keys))
-	side, best, span := edge(widths, groups), p.bestEdge(), math.Pow(boxShare, 1/keys)
+	side, best, span := edge(widths, p.groupsOf(r)), p.bestEdge(), math.Pow(boxShare, 1/keys)
 	meanSide, boxes := 0.0, 1.0
 	for _, width := range widths {
 		meanSide += min(width, side) / keys

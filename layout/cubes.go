@@ -121,7 +121,7 @@ func (p *partition) extend(fresh []*snapshot.File, open []*cube) (idle []*snapsh
 		if !p.settled {
 			runs = p.merge(runs)
 		}
-		for _, r := range runs {
+		for _, r := range p.mergeSpare(runs) {
 			if r.picked {
 				p.write(r, c)
 			} else {

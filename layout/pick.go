@@ -23,6 +23,8 @@ type Request struct {
 	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
 	Where    *expr.Filter
 	MaxBytes int64
+	// SpareRows may be rewritten beyond what the rules call for, where that makes scans faster.
+	SpareRows int64
 	// Properties stand in for the table's.
 	Properties snapshot.Properties
 }

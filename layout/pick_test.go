@@ -56,12 +56,42 @@ func TestACascadeIsOneBin(t *testing.T) {
 	require.Equal(t, [][]int{{915}}, tb.picks(Request{}))
 }
 
+func TestSpareRowsAreSpentWhereScansGain(t *testing.T) {
+	tb := newTable(x, y)
+	for _, side := range []int64{5, 3, 2} {
+		tb.addRun(side, mib, wide)
+	}
+	all := tb.Totals.LiveRows
+	require.Empty(t, tb.picks(Request{}))
+	require.Equal(t, [][]int{ids(1, 38)}, tb.picks(Request{SpareRows: all}))
+	require.Empty(t, tb.picks(Request{SpareRows: all - 1}), "joining the two small runs gains too little")
+	tb.Properties.MinOffendingFiles = 39
+	require.Empty(t, tb.picks(Request{SpareRows: all}))
+	tb.Properties.MinOffendingFiles, tb.Properties.AutoRecluster = 4, false
+	require.Empty(t, tb.picks(Request{SpareRows: all}))
+
+	tb = newTable(x, y)
+	tb.addRun(30, mib, wide)
+	tb.addRun(1, mib, wide)
+	require.Empty(t, tb.picks(Request{SpareRows: tb.Totals.LiveRows}))
+}
+
+func TestARunThatIsNearlyHalfAFileStays(t *testing.T) {
+	for percent, want := range map[int64][]int{40: {1, 2}, 48: {2}} {
+		tb := newTable(x, y)
+		tb.addRun(1, mib*percent/100, span{0, 499})
+		tb.add(mib/8, span{500, 599})
+		require.Equal(t, [][]int{want}, tb.picks(Request{}))
+	}
+}
+
 func TestRunsThatAreApartStay(t *testing.T) {
 	tb := newTable(x, y)
 	for i := range int64(10) {
 		tb.addRun(1, mib, span{100 * i, 100*i + 99})
 	}
 	require.Empty(t, tb.picks(Request{}))
+	require.Empty(t, tb.picks(Request{SpareRows: tb.Totals.LiveRows}))
 }
 
 func TestARulerTellsApartMoreFilesThanItReads(t *testing.T) {

@@ -21,8 +21,9 @@ const fixedBytes = 56 << 20
 //
 // Work that needs several takes them in the order Filters, Messages, Scans, Uploads.
 type Budget struct {
-	// Uploads holds rows on their way to files.
-	Rewrites, Uploads *Lane
+	// Upkeep serves background rewrites while Rewrites has none to lend. Uploads holds rows on
+	// their way to files.
+	Rewrites, Upkeep, Uploads *Lane
 	// Messages holds what is being received and decoded. Filters holds parsed requests and upserts' keys.
 	Scans, Messages, Filters *Pool
 	// Queue is how long any work but a rewrite waits before it is refused. Set it before use.
@@ -42,7 +43,9 @@ func New(bytes int64) *Budget {
 	part := func(name string, percent int64) share {
 		return share{budget: b, name: name, size: live / 100 * percent}
 	}
-	b.Rewrites, b.Uploads = &Lane{part("rewrites", 55)}, &Lane{part("uploads", 20)}
+	b.Rewrites = &Lane{share: part("rewrites", 55)}
+	b.Upkeep = &Lane{share: part("background rewrites", 5)}
+	b.Uploads = &Lane{share: part("uploads", 20)}
 	b.Scans = &Pool{share: part("scans", 10)}
 	b.Messages = &Pool{share: part("incoming batches", 5)}
 	b.Filters = &Pool{share: part("filters and upsert keys", 5)}
@@ -73,11 +76,12 @@ func (b *Budget) change(alter func()) {
 	defer b.mu.Unlock()
 	alter()
 	b.Rewrites.serve()
+	b.Upkeep.serve()
 	b.Uploads.serve()
 	for _, pool := range []*Pool{b.Scans, b.Messages, b.Filters} {
 		pool.waiting = slices.DeleteFunc(pool.waiting, (*waiter).served)
 	}
-	b.onChange(b.live - b.Rewrites.used - b.Uploads.used - b.sum(func(p *Pool) int64 { return p.used + p.overdrawn }))
+	b.onChange(b.live - b.Rewrites.used - b.Upkeep.used - b.Uploads.used - b.sum(func(p *Pool) int64 { return p.used + p.overdrawn }))
 }
 
 // share is the memory of one kind of work.

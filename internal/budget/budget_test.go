@@ -96,3 +96,31 @@ func TestLoansShareTheGrantThatWasLent(t *testing.T) {
 	wire.Repay()
 	require.EqualValues(t, 60<<20, grant.Held())
 }
+
+func TestALentLaneIsRecalledOnlyWhenItIsNeeded(t *testing.T) {
+	lane := New(256 << 20).Rewrites
+	reserved := make(chan int64)
+	ran, err := lane.Lend(t.Context(), 1, func(ctx context.Context, _ int64) error {
+		fits, err := lane.Reserve(t.Context(), lane.Size()-1)
+		require.NoError(t, errors.Join(err, ctx.Err()))
+		lane.Release(fits)
+		go func() {
+			granted, _ := lane.Reserve(t.Context(), 1<<40)
+			reserved <- granted
+		}()
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	require.False(t, ran)
+	require.NoError(t, err)
+	require.Equal(t, lane.Size(), <-reserved)
+
+	fail := func(context.Context, int64) error { return fault.ErrCorrupt }
+	ran, _ = lane.Lend(t.Context(), 1, fail)
+	require.False(t, ran, "the lane is in use")
+	lane.Release(lane.Size())
+	ran, err = lane.Lend(t.Context(), 1<<40, fail)
+	require.True(t, ran)
+	require.ErrorIs(t, err, fault.ErrCorrupt)
+	require.Zero(t, lane.Used())
+}

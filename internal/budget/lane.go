@@ -4,7 +4,11 @@ import "context"
 
 // Lane is the memory of work that makes do with what it is granted. It serves in order of
 // arrival. A job that holds some must not wait for more.
-type Lane struct{ share }
+type Lane struct {
+	share
+	// recall, if set, stops the work that the lane is lent to.
+	recall func()
+}
 
 // Reserve waits its turn for bytes, or for the whole lane if that is less.
 // It returns what it granted, for Release.
@@ -22,6 +26,28 @@ func (l *Lane) Reserve(ctx context.Context, bytes int64) (granted int64, err err
 func (l *Lane) TryReserve(bytes int64) (ok bool) {
 	l.budget.change(func() { ok = len(l.waiting) == 0 && l.take(bytes) })
 	return ok
+}
+
+// Lend runs work with bytes, or the whole lane if that is less, unless the lane is in use. It
+// cancels the work as soon as another waits. It reports whether the work ran to its own end.
+func (l *Lane) Lend(ctx context.Context, bytes int64, work func(ctx context.Context, granted int64) error) (ran bool, err error) {
+	lent, recall := context.WithCancel(ctx)
+	defer recall()
+	var granted int64
+	l.budget.change(func() {
+		if ran = l.used == 0 && len(l.waiting) == 0; ran {
+			granted = min(bytes, l.capacity())
+			l.used, l.recall = granted, recall
+		}
+	})
+	if !ran {
+		return false, nil
+	}
+	defer l.budget.change(func() { l.used, l.recall = l.used-granted, nil })
+	if err = work(lent, granted); err != nil && lent.Err() != nil && ctx.Err() == nil {
+		return false, nil
+	}
+	return true, err
 }
 
 // Release returns granted bytes.
@@ -46,5 +72,8 @@ func (l *Lane) take(bytes int64) bool {
 func (l *Lane) serve() {
 	for len(l.waiting) > 0 && l.waiting[0].served() {
 		l.waiting = l.waiting[1:]
+	}
+	if len(l.waiting) > 0 && l.recall != nil {
+		l.recall()
 	}
 }

@@ -102,7 +102,7 @@ func decodeSchema(key, text string) (*arrow.Schema, error) {
 
 // Drop removes a table with all its versions. Its files go once nothing reads them.
 func (db *DB) Drop(ctx context.Context, w Write) (Outcome, error) {
-	resume, err := db.pauseFor(ctx, w.Table, w.Table)
+	resume, err := db.pauseFor(ctx, w.Table)
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -80,7 +80,7 @@ type DB struct {
 	transactions     sync.Map
 	openTransactions atomic.Int64
 	litter           litter
-	upkeep           upkeep
+	pauses           pauses
 	usage            usage
 	metrics          *metrics.Metrics
 	gauged           gauged
@@ -111,7 +111,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	}
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, db.tidy)
-	db.every(ctx, db.keepUp)
+	db.every(ctx, (&caretaker{db: db, now: time.Now}).keepUp)
 	db.everyPeriod(ctx, options.MarkInterval, db.ids.mark)
 	db.startPublishing(ctx)
 	return db, nil

@@ -78,7 +78,7 @@ func (db *DB) levels() (now metrics.Levels) {
 		Size() int64
 	}{
 		"rewrites": db.memory.Rewrites, "uploads": db.memory.Uploads, "scans": db.memory.Scans,
-		"messages": db.memory.Messages, "filters": db.memory.Filters,
+		"messages": db.memory.Messages, "filters": db.memory.Filters, "upkeep": db.memory.Upkeep,
 	} {
 		now.Lanes = append(now.Lanes, metrics.Lane{Name: name, Bytes: lane.Used(), LimitBytes: lane.Size()})
 	}

@@ -55,7 +55,7 @@ func (db *DB) Optimize(ctx context.Context, r OptimizeRequest, report func(Progr
 	if r.DryRun {
 		r.RequestID = ""
 	} else {
-		resume, err := db.pauseFor(ctx, r.Table, allTables)
+		resume, err := db.pauseFor(ctx, r.Table)
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -88,8 +88,10 @@ func (db *DB) Optimize(ctx context.Context, r OptimizeRequest, report func(Progr
 type optimizer struct {
 	*call
 	background bool
-	workers    int
-	report     func(Progress)
+	// spareRows is the background's layout.Request.SpareRows.
+	spareRows int64
+	workers   int
+	report    func(Progress)
 
 	view  *snapshot.Snapshot
 	asked layout.Request
@@ -103,7 +105,7 @@ func (o *optimizer) plan(d *draft, r OptimizeRequest) (err error) {
 	if o.view, err = d.existing(); err != nil {
 		return err
 	}
-	request := layout.Request{Full: r.Full, Purge: r.Purge}
+	request := layout.Request{Full: r.Full, Purge: r.Purge, SpareRows: o.spareRows}
 	if r.MaxBytes != nil {
 		request.MaxBytes = *r.MaxBytes
 	}

@@ -49,21 +49,37 @@ func (o *optimizer) rewrite(ctx context.Context, d *draft, bin layout.Bin, progr
 		return r, nil
 	}
 
-	granted, err := db.memory.Rewrites.Reserve(ctx, rewrite.MemoryWanted(bin))
-	if err != nil {
-		return nil, err
-	}
-	defer db.memory.Rewrites.Release(granted)
-	defer func(start time.Time) { db.metrics.RewriteSeconds.Add(time.Since(start).Seconds()) }(time.Now())
-	r.result, err = rewrite.Run(ctx, rewrite.Env{
-		Store: db.store, MemoryBytes: granted, TempDir: db.options.Dir, Workers: o.workers, Progress: progress,
-		NewFileID: func() (snapshot.FileID, error) { return d.job.newFile(ctx, view.Table) },
-	}, view.Schema, bin)
+	err := o.withMemory(ctx, rewrite.MemoryWanted(bin), func(ctx context.Context, granted int64) (err error) {
+		defer func(start time.Time) { db.metrics.RewriteSeconds.Add(time.Since(start).Seconds()) }(time.Now())
+		r.result, err = rewrite.Run(ctx, rewrite.Env{
+			Store: db.store, MemoryBytes: granted, TempDir: db.options.Dir, Workers: o.workers, Progress: progress,
+			NewFileID: func() (snapshot.FileID, error) { return d.job.newFile(ctx, view.Table) },
+		}, view.Schema, bin)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	d.job.atEnd(r.result.Close)
 	return r, db.store.SyncDir(ctx, view.Table.Dir())
+}
+
+// withMemory runs a rewrite in up to the wanted bytes. The background only borrows the users'
+// lane. If they need that, it starts over in a smaller one of its own, so neither holds up the other.
+func (o *optimizer) withMemory(ctx context.Context, wanted int64, work func(ctx context.Context, granted int64) error) error {
+	lane := o.job.db.memory.Rewrites
+	if o.background {
+		if ran, err := lane.Lend(ctx, wanted, work); ran {
+			return err
+		}
+		lane = o.job.db.memory.Upkeep
+	}
+	granted, err := lane.Reserve(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	defer lane.Release(granted)
+	return work(ctx, granted)
 }
 
 // holdsKeys reports whether the columns that a bin was planned by are still there.

@@ -19,13 +19,13 @@ func rightFor(operation snapshot.Operation) auth.Right {
 	return auth.Admin
 }
 
-// pauseFor stops the background work on paused, for an admin of a table.
-func (db *DB) pauseFor(ctx context.Context, table, paused string) (resume func(), err error) {
+// pauseFor stops the background work on a table, for an admin of it.
+func (db *DB) pauseFor(ctx context.Context, table string) (resume func(), err error) {
 	if err := checkName(table); err != nil {
 		return nil, err
 	}
 	if _, err := auth.Require(ctx, auth.Admin, table); err != nil {
 		return nil, err
 	}
-	return db.upkeep.pause(paused), nil
+	return db.pauses.pause(table), nil
 }

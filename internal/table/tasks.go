@@ -68,7 +68,7 @@ func (db *DB) PlanOptimize(ctx context.Context, r PlanRequest) (Planned, error) 
 	if err := cmp.Or(checkName(r.Table), checkLabels(r.Note, "")); err != nil {
 		return Planned{}, err
 	}
-	resume, err := db.pauseFor(ctx, r.Table, r.Table)
+	resume, err := db.pauseFor(ctx, r.Table)
 	if err != nil {
 		return Planned{}, err
 	}

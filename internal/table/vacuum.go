@@ -48,7 +48,7 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 	if r.DryRun {
 		r.RequestID = ""
 	}
-	resume, err := db.pauseFor(ctx, r.Table, r.Table)
+	resume, err := db.pauseFor(ctx, r.Table)
 	if err != nil {
 		return Vacuumed{}, err
 	}
