@@ -65,6 +65,9 @@ func TestSpareRowsAreSpentWhereScansGain(t *testing.T) {
 	require.Empty(t, tb.picks(Request{}))
 	require.Equal(t, [][]int{ids(1, 38)}, tb.picks(Request{SpareRows: all}))
 	require.Empty(t, tb.picks(Request{SpareRows: all - 1}), "joining the two small runs gains too little")
+	fresh := *tb
+	fresh.add(mib / 8)
+	require.Equal(t, [][]int{ids(1, 39)}, fresh.picks(Request{SpareRows: all}), "new rows are rewritten anyway")
 	tb.Properties.MinOffendingFiles = 39
 	require.Empty(t, tb.picks(Request{SpareRows: all}))
 	tb.Properties.MinOffendingFiles, tb.Properties.AutoRecluster = 4, false

@@ -14,8 +14,12 @@ func (p *partition) mergeSpare(runs []*run) []*run {
 	slices.SortStableFunc(runs, byRows)
 	var n, files int
 	var rows int64
-	for ; n < len(runs) && rows+runs[n].rows <= p.SpareRows; n++ {
-		rows, files = rows+runs[n].rows, files+len(runs[n].files)
+	for _, r := range runs {
+		extra := r.rows * int64(one(!r.picked))
+		if rows+extra > p.SpareRows {
+			break
+		}
+		n, rows, files = n+1, rows+extra, files+len(r.files)
 	}
 	if n < 2 || int64(files) < p.Properties.MinOffendingFiles {
 		return runs
