@@ -84,7 +84,7 @@ func (p *partition) mergeAlike(runs []*run) (made []*run) {
 		met = met[:0]
 		like := 0
 		for _, other := range around(runs, i, wanted) {
-			if !other.gone && (other.rows <= r.rows || alike(other.rows, r.rows)) && r.core.meets(other.core) {
+			if !other.gone && other.rows <= r.rows && r.core.meets(other.core) {
 				met, like = append(met, other), like+one(alike(other.rows, r.rows))
 			}
 		}

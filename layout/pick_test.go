@@ -56,6 +56,14 @@ func TestACascadeIsOneBin(t *testing.T) {
 	require.Equal(t, [][]int{{915}}, tb.picks(Request{}))
 }
 
+func TestLikeRunsAreAllLikeEachOther(t *testing.T) {
+	tb := newTable(x, y)
+	for _, side := range []int64{30, 5, 3, 2, 2} {
+		tb.addRun(side, mib, wide)
+	}
+	require.Empty(t, tb.picks(Request{}), "9 files are like both 25 and 4, which are not alike")
+}
+
 func TestSpareRowsAreSpentWhereScansGain(t *testing.T) {
 	tb := newTable(x, y)
 	for _, side := range []int64{5, 3, 2} {
