@@ -24,7 +24,7 @@ dist:
 	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) flightd-$(VERSION)-*.tar.gz > SHA256SUMS
 
 test: build .venv/ready
-	go test -race ./...
+	RAPID_SEED=1 go test -race ./...
 	$(PYTHON) -m pytest
 
 test-integration: build spark bin/weed

@@ -70,11 +70,11 @@ def test_an_upload_that_breaks_is_sent_again(relay, name):
     assert table.scan().to_arrow() == ROWS
 
 
-@pytest.mark.parametrize("data", [ROWS[:5], ROWS[:5].to_reader()], ids=["table", "stream"])
+@pytest.mark.parametrize("data", [lambda: ROWS[:5], ROWS[:5].to_reader], ids=["table", "stream"])
 def test_an_upload_whose_reply_is_lost_is_written_once(relay, name, data):
     table = flightd.connect(relay.url).table(name)
     relay.breaks = at_the_reply
-    assert table.append(data).replayed
+    assert table.append(data()).replayed
     assert table.describe().rows == 5
 
 
