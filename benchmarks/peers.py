@@ -8,7 +8,8 @@ from typing import Any
 import duckdb
 import polars as pl
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
+import pyarrow.compute as pc
+from deltalake import ColumnProperties, DeltaTable, QueryBuilder, WriterProperties, write_deltalake
 
 from benchmarks import sales
 from benchmarks.timing import seconds
@@ -98,9 +99,29 @@ def duckdb_reader(connection: duckdb.DuckDBPyConnection) -> Reader:
     return lambda terms: connection.sql(f"FROM t WHERE {sales.sql(terms)}").to_arrow_table()
 
 
-def delta_properties(workload: Workload) -> WriterProperties:
+def delta_columns(rows: pa.Table) -> dict[str, ColumnProperties]:
+    """Gives the columns whose values seldom repeat flightd's encodings in place of a dictionary.
+
+    delta-rs tries one on every column by default, which makes its files larger and slower.
+    """
+    sample, columns = rows.slice(0, 20_000), {}
+    for field in sample.schema:
+        if pc.count_distinct(sample[field.name]).as_py() > sample.num_rows // 5:
+            column = columns[field.name] = ColumnProperties(dictionary_enabled=False)
+            if pa.types.is_string(field.type):
+                column.encoding = "DELTA_LENGTH_BYTE_ARRAY"
+            elif not pa.types.is_floating(field.type):
+                column.encoding = "DELTA_BINARY_PACKED"
+    return columns
+
+
+def delta_properties(workload: Workload, clustered: bool = True) -> WriterProperties:
     """Snappy is flightd's codec. A Parquet row group costs more to open than DuckDB's, so it is larger."""
-    return WriterProperties(max_row_group_size=2 * group_rows(workload), compression="SNAPPY")
+    return WriterProperties(
+        max_row_group_size=2 * group_rows(workload) if clustered else None,
+        compression="SNAPPY",
+        column_properties=delta_columns(workload.rows()),
+    )
 
 
 def delta_bytes(table: DeltaTable) -> int:
@@ -110,7 +131,7 @@ def delta_bytes(table: DeltaTable) -> int:
 def build_delta(workload: Workload) -> float:
     """Returns the seconds that delta-rs takes to Z-order a stored table."""
     with workload.run.caching(cache_name("delta", workload)) as folder:
-        write_deltalake(folder, workload.rows())
+        write_deltalake(folder, workload.rows(), writer_properties=delta_properties(workload, False))
         table = DeltaTable(folder)
         file_bytes = max(delta_bytes(table) // DELTA_FILES, 4 << 20)
         properties = delta_properties(workload)

@@ -1,13 +1,14 @@
 """A bulk append to a new table, beside delta-rs.
 
-A time is the median of three. flightd syncs its files and its commit; delta-rs is not made to.
+A time is the median of three. flightd syncs its files and its commit; delta-rs is not made to. It is told
+which columns a dictionary does not suit. Keys play no part in an append, so one set stands for all.
 """
 
 from statistics import median
 
 from deltalake import DeltaTable, write_deltalake
 
-from benchmarks import tables
+from benchmarks import peers, tables
 from benchmarks.answers import agree, digest
 from benchmarks.run import Run
 from benchmarks.tables import TABLE
@@ -18,6 +19,7 @@ from benchmarks.workloads import workloads
 def measure(run: Run) -> None:
     for workload in workloads(run, every_key_set=False):
         rows, ours, theirs = workload.rows(), [], []
+        properties = peers.delta_properties(workload, clustered=False)
         for repeat in range(workload.repeats(3)):
             with run.server() as server:
                 server.create(TABLE, rows.schema, cluster_by=workload.keys)
@@ -26,7 +28,9 @@ def measure(run: Run) -> None:
                     tables.check(server, workload.digest())
             with run.scratch() as folder:
                 table = DeltaTable.create(folder, rows.schema)
-                theirs.append(seconds(write_deltalake, table, rows, mode="append"))
+                theirs.append(
+                    seconds(write_deltalake, table, rows, mode="append", writer_properties=properties)
+                )
                 if repeat == 0:
                     agree("delta-rs's rows", digest(table.scan()), workload.digest())
         run.faster(

@@ -2,7 +2,8 @@
 
 Each engine starts from the rows in its own storage, unclustered. Large tables are timed once, and small
 ones by the median of three. flightd has `auto_optimize` off, so that all the work is left to the call.
-Sizes compare flightd's default files with delta-rs's, both in Snappy.
+Sizes compare flightd's default files with delta-rs's, both in Snappy. delta-rs is told which columns a
+dictionary does not suit.
 """
 
 from statistics import median
