@@ -62,7 +62,7 @@ def parse() -> argparse.Namespace:
         "--only",
         default="",
         metavar="REGEX",
-        help="limit optimize, scans, fullscan and append to workloads such as sales-2keys-10M",
+        help="limit optimize, scans, fullscan, append and changes to workloads such as sales-2keys-10M",
     )
     add("--out", type=Path, metavar="DIR", help="for the results (default: benchmarks/results)")
     options = parser.parse_args()

@@ -27,7 +27,7 @@ PARTS = {
         Part("append", 40),
         Part("fronts", 40),
         Part("commits", 15),
-        Part("changes", 50),
+        Part("changes", 170),
         Part("files", 40),
         Part("clients", 30),
         Part("contention", 65),

@@ -1,25 +1,39 @@
 """A delete and an update of one customer, and an upsert of 1,000 rows, beside delta-rs.
 
-Both tables hold the sales, clustered on date and customer. Half of an upsert's rows replace orders picked
-at random, and half are new. A time is the median of three different changes.
+Both tables are clustered on the workload's keys. In lineitem, a part stands for the customer. Half of an
+upsert's rows replace rows picked at random, and half are new. A time is the median of three
+different changes.
 """
 
 import shutil
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from deltalake import DeltaTable
 
-from benchmarks import peers, sales, tables
+from benchmarks import peers, tables
 from benchmarks.answers import agree, digest
 from benchmarks.run import Run
 from benchmarks.server import Server
 from benchmarks.tables import TABLE
 from benchmarks.timing import timed
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Workload, workloads
 
 UPSERT_ROWS = 1000
+
+
+class Columns(NamedTuple):
+    customer: str
+    changed: str
+    # These name one row. The first is an order's number.
+    unique: list[str]
+
+
+SALES = Columns("customer_id", "product_id", ["order_id"])
+LINEITEM = Columns("l_partkey", "l_suppkey", ["l_orderkey", "l_linenumber"])
 
 
 class Changes:
@@ -29,11 +43,22 @@ class Changes:
         self.workload, self.server, self.delta = workload, server, delta
         self.properties = peers.delta_properties(workload)
         self.rng = np.random.default_rng(workload.run.seed)
-        self.next_id = workload.count
+        self.rows, self.columns = workload.rows(), LINEITEM if workload.source == "lineitem" else SALES
+        self.next_id = pc.max(self.rows[self.columns.unique[0]]).as_py() + 1
 
     def customer(self) -> str:
-        row = int(self.rng.integers(self.workload.count))
-        return f"customer_id = {self.workload.rows()['customer_id'][row]}"
+        name, row = self.columns.customer, int(self.rng.integers(self.rows.num_rows))
+        return f"{name} = {self.rows[name][row]}"
+
+    def upserted(self) -> pa.Table:
+        picked = self.rng.choice(self.rows.num_rows, min(UPSERT_ROWS, self.rows.num_rows), replace=False)
+        rows, order, changed = self.rows.take(picked), self.columns.unique[0], self.columns.changed
+        ids = rows[order].to_numpy().copy()
+        ids[1::2] = self.next_id + np.arange(len(ids) // 2)
+        self.next_id += len(ids)
+        for name, values in {order: ids, changed: rows[changed].to_numpy() + 1}.items():
+            rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), pa.array(values))
+        return rows
 
     def delete(self) -> tuple[float, float]:
         where = self.customer()
@@ -43,34 +68,27 @@ class Changes:
         return ours, theirs
 
     def update(self) -> tuple[float, float]:
-        where, change = self.customer(), {"product_id": "product_id + 1"}
+        where, change = self.customer(), {self.columns.changed: f"{self.columns.changed} + 1"}
         ours, outcome = timed(self.server.act, "update", table=TABLE, where=where, set=change)
         theirs, metrics = timed(self.delta.update, change, predicate=where, writer_properties=self.properties)
         agree(f"rows updated by {where}", outcome["rows"], metrics["num_updated_rows"])
         return ours, theirs
 
     def upsert(self) -> tuple[float, float]:
-        rows = sales.rows(UPSERT_ROWS, self.workload.run.seed, self.next_id)
-        self.next_id += UPSERT_ROWS
-        ids = rows["order_id"].to_numpy().copy()
-        ids[::2] = self.rng.choice(self.workload.count, UPSERT_ROWS // 2, replace=False)
-        rows = rows.set_column(0, "order_id", pa.array(ids))
+        rows, unique = self.upserted(), self.columns.unique
 
         def merge() -> None:
-            on = "s.order_id = t.order_id"
+            on = " AND ".join(f"s.{name} = t.{name}" for name in unique)
             merger = self.delta.merge(
                 rows, on, "s", "t", writer_properties=self.properties, streamed_exec=False
             )
             merger.when_matched_update_all().when_not_matched_insert_all().execute()
 
-        ours, _ = timed(
-            self.server.put, TABLE, rows, mode="upsert", on=["order_id"], expected_rows=UPSERT_ROWS
-        )
+        ours, _ = timed(self.server.put, TABLE, rows, mode="upsert", on=unique, expected_rows=rows.num_rows)
         return ours, timed(merge)[0]
 
 
-def measure(run: Run) -> None:
-    workload = Workload(run, "sales", run.rows)
+def measure_workload(run: Run, workload: Workload) -> None:
     with run.server() as server, run.scratch() as scratch:
         delta = DeltaTable(shutil.copytree(peers.delta_folder(workload), scratch / "delta"))
         tables.load_clustered(server, workload)
@@ -81,5 +99,12 @@ def measure(run: Run) -> None:
             ("Upsert 1,000 rows", changes.upsert, 5),
         ):
             ours, theirs = zip(*(change() for _ in range(workload.repeats(3))), strict=True)
-            run.faster(name, median(ours), "delta-rs", median(theirs), at_least=target)
+            run.faster(
+                f"{name}, {workload.name}", median(ours), "delta-rs", median(theirs), target, workload.main
+            )
         tables.check(server, digest(delta.scan()))
+
+
+def measure(run: Run) -> None:
+    for workload in workloads(run):
+        measure_workload(run, workload)
