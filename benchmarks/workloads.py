@@ -128,11 +128,18 @@ def workloads(run: Run, every_key_set: bool = True) -> list[Workload]:
 
 def unseen_filters(workload: Workload, each: int, warm_up_each: int) -> tuple[Filters, Filters]:
     """Returns filters to warm up with, and others to time. No filter is timed twice."""
-    warm_up, to_time = {}, {}
-    for kind, filters in workload.filters(each + warm_up_each).items():
-        distinct = {sales.sql(terms): terms for terms in filters[:each]}
-        to_time[kind] = list(distinct.values())
-        warm_up[kind] = [terms for terms in filters[each:] if sales.sql(terms) not in distinct]
+    drawn = workload.filters(each + warm_up_each)
+    to_time: Filters = {kind: [] for kind in drawn}
+    # Kinds overlap: a narrow range of a key with few values is a point.
+    timed = set()
+    for kind, filters in drawn.items():
+        for terms in filters[:each]:
+            if (where := sales.sql(terms)) not in timed:
+                timed.add(where)
+                to_time[kind].append(terms)
+    warm_up = {
+        kind: [t for t in filters[each:] if sales.sql(t) not in timed] for kind, filters in drawn.items()
+    }
     return warm_up, to_time
 
 

@@ -5,10 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from benchmarks import report, sales
+from benchmarks import peers, report, sales
 from benchmarks.answers import WrongAnswer, agree, combine, digest
 from benchmarks.figures import Figure, Result
 from benchmarks.parts import OPTIONAL, PARTS
+from benchmarks.run import Run
+from benchmarks.workloads import Workload, flatten, unseen_filters
 
 ENVIRONMENT = {"hardware": "a machine", "versions": "some versions", "commit": "abc", "date": "2025-01-01"}
 
@@ -36,6 +38,24 @@ def test_digest_tells_values_in_the_wrong_rows(column):
     moved = rows.set_column(column, rows.field(column), rows.column(column).take(list(range(99, -1, -1))))
     with pytest.raises(WrongAnswer):
         agree("rows", digest(moved), digest(rows))
+
+
+def test_a_timed_filter_is_new_even_where_kinds_overlap(tmp_path):
+    workload = Workload(Run(True, 1, 2000, 100, "", tmp_path, None), "sales", 2000, "date_region")
+    warm_up, timed = (
+        [sales.sql(t) for t in flatten(filters)] for filters in unseen_filters(workload, 12, 24)
+    )
+    assert len(set(timed)) == len(timed) > 24
+    assert warm_up and not set(warm_up) & set(timed)
+
+
+def test_delta_rs_keeps_dictionaries_only_where_values_repeat():
+    columns = peers.delta_columns(sales.rows(20_000))
+    assert {name: column.encoding for name, column in columns.items()} == {
+        **dict.fromkeys(["order_id", "customer_id", "product_id", "amount"], "DELTA_BINARY_PACKED"),
+        "discount": None,
+        "note": "DELTA_LENGTH_BYTE_ARRAY",
+    }
 
 
 def save(folder, part, seed=1, **measured):

@@ -67,11 +67,13 @@ def measure(run: Run) -> None:
         tables.check(server, workload.digest())
         tables.scan_seconds(server, warm_up)
         alone, busy = latencies(run, server, counts, []), latencies(run, server, counts, [ingest, optimize])
+        appended = len(feed.given) * feed.batch_rows
+        agree("rows after the ingest", server.act("describe", table=TABLE)["rows"], run.rows + appended)
     quiet_p99, busy_p99 = (float(np.percentile(times, 99)) for times in (alone, busy))
     run.record(
         Figure("99th percentile beside ingest and OPTIMIZE", busy_p99, "ms", "alone", quiet_p99, at_most=3)
     )
     run.record(Figure("Median beside them", float(np.median(busy)), "ms", "alone", float(np.median(alone))))
     run.record(Figure("Scans beside them", len(busy), "scans", "alone", len(alone)))
-    run.record(Figure("Appended meanwhile", len(feed.given) * feed.batch_rows, "rows"))
+    run.record(Figure("Appended meanwhile", appended, "rows"))
     run.record(Figure("Rewritten meanwhile", sum(rewritten), "rows"))
