@@ -166,11 +166,11 @@ func TestLateRowsGetTheirOwnGroups(t *testing.T) {
 func BenchmarkArrange(b *testing.B) {
 	const n = 100_000
 	rng := rand.New(rand.NewPCG(1, 2))
-	urls := make([]string, n)
+	urls, regions := make([]string, n), make([]string, n)
 	for i := range urls {
-		urls[i] = fmt.Sprint("https://example.org/items/", rng.Int64N(1e9))
+		urls[i], regions[i] = fmt.Sprint("https://example.org/items/", rng.Int64N(1e9)), fmt.Sprint("region-", rng.IntN(24))
 	}
-	for name, key := range map[string]arrow.Array{"ints": randomInts(rng, n, 1e6), "strings": texts(urls...)} {
+	for name, key := range map[string]arrow.Array{"ints": randomInts(rng, n, 1e6), "strings": texts(urls...), "few strings": texts(regions...)} {
 		points := pointsOf(randomInts(rng, n, 1096), key)
 		for _, layout := range layouts {
 			order := NewOrder(layout, points, n, nil)

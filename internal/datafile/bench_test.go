@@ -122,3 +122,18 @@ func BenchmarkRead(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkReadFewRows reads as a selective scan without the cache does.
+func BenchmarkReadFewRows(b *testing.B) {
+	eachShape(b, func(b *testing.B, groups []vec.Batch) {
+		st := &oneFile{}
+		r, fields := open(b, st, write(b, st, groups...)), schemaOf(groups[0]).Fields()
+		for b.Loop() {
+			for g, group := range groups {
+				if _, err := r.Read(b.Context(), g, fields, Options{Rows: []int32{0, int32(group.Rows - 1)}}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		}
+	})
+}

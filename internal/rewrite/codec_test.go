@@ -35,3 +35,36 @@ func TestPiecesComeBackEqual(t *testing.T) {
 		space.rows.Reset()
 	}
 }
+
+func BenchmarkPieces(b *testing.B) {
+	const rows, pieceRows = 8192, 128
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, dtype := range []arrow.DataType{
+		arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64, &arrow.Decimal128Type{Precision: 10, Scale: 2}, arrow.BinaryTypes.String,
+	} {
+		batch := vec.Batch{Rows: rows, Columns: []arrow.Array{testgen.Array(rng, dtype, rows)}}
+		var space workspace
+		encoded, pieces := make([][]byte, rows/pieceRows), make([]run, rows/pieceRows)
+		encode := func() {
+			for i := range encoded {
+				encoded[i] = append(encoded[i][:0], space.encode(batch, i*pieceRows, (i+1)*pieceRows)...)
+			}
+		}
+		decode := func() {
+			for i := range pieces {
+				pieces[i] = run{&cursor{encoded[i]}, pieceRows}
+			}
+			decodePieces(&space.rows, []arrow.DataType{dtype}, pieces)
+			space.rows.Reset()
+		}
+		encode()
+		for name, step := range map[string]func(){"encode": encode, "decode": decode} {
+			b.Run(name+"/"+dtype.Name(), func(b *testing.B) {
+				for b.Loop() {
+					step()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+			})
+		}
+	}
+}

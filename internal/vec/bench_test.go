@@ -1,7 +1,9 @@
 package vec_test
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -36,5 +38,59 @@ func BenchmarkCopy(b *testing.B) {
 		run("take", func() arrow.Array { return vec.Take(chunks[0], picked) })
 		run("gather", func() arrow.Array { return gatherer.Gather(refs) })
 		run("concat", func() arrow.Array { return vec.Concat(chunks[:4]) })
+	}
+}
+
+// BenchmarkTakeStrings has strings on both sides of ShortString, and rows both scattered and in runs.
+func BenchmarkTakeStrings(b *testing.B) {
+	const n, runRows = 8192, 32
+	rng := rand.New(rand.NewPCG(1, 1))
+	scattered, runs := make([]int32, n/2), make([]int32, n/2)
+	for i := range scattered {
+		scattered[i], runs[i] = rng.Int32N(n), int32(i+i/runRows*runRows)
+	}
+	for _, longest := range []int{vec.ShortString, 4 * vec.ShortString} {
+		values := make([]string, n)
+		for i := range values {
+			values[i] = strings.Repeat("x", rng.IntN(longest+1))
+		}
+		a := textsOf(values)
+		for name, rows := range map[string][]int32{"scattered": scattered, "runs": runs} {
+			b.Run(fmt.Sprint(name, "/", longest), func(b *testing.B) {
+				for b.Loop() {
+					vec.Taker(rows)(a)
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(rows)), "ns/row")
+			})
+		}
+	}
+}
+
+// BenchmarkDictionary ends with so many distinct values that the search gives up.
+func BenchmarkDictionary(b *testing.B) {
+	const n = 8192
+	rng := rand.New(rand.NewPCG(1, 1))
+	for _, distinct := range []int64{20, 1000, 1e9} {
+		words, short, long := make([]int64, n), make([]string, n), make([]string, n)
+		for i := range words {
+			words[i] = rng.Int64N(distinct)
+			short[i], long[i] = fmt.Sprint("region-", words[i]), fmt.Sprint("https://example.org/catalogue/items/", words[i])
+		}
+		var d vec.Dictionary
+		var arena vec.Arena
+		shortTexts, longTexts := textsOf(short), textsOf(long)
+		for name, find := range map[string]func(){
+			"words": func() { vec.FindWords(&d, words, n) },
+			"short": func() { d.FindStrings(&arena, shortTexts) },
+			"long":  func() { d.FindStrings(&arena, longTexts) },
+		} {
+			b.Run(fmt.Sprint(name, "/", distinct), func(b *testing.B) {
+				for b.Loop() {
+					find()
+					arena.Reset()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/row")
+			})
+		}
 	}
 }
