@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -188,4 +189,14 @@ func BenchmarkArrange(b *testing.B) {
 			}
 		}
 	}
+}
+
+func TestAScaleOfLongValuesStaysSmall(t *testing.T) {
+	values := make([]string, 500)
+	for i := range values {
+		values[i] = fmt.Sprint(i, strings.Repeat("x", 8<<10))
+	}
+	s := newScale(texts(values...), 1, nil)
+	require.Less(t, vec.Bytes(s.values), int64(2*scaleBytes))
+	require.GreaterOrEqual(t, s.values.Len(), leastScaleMarks)
 }

@@ -8,7 +8,10 @@ import (
 )
 
 const (
-	scaleMarks = 1024
+	// Every batch is coded along with a scale's values, so long ones are fewer: about scaleBytes.
+	scaleMarks      = 1024
+	leastScaleMarks = 16
+	scaleBytes      = 256 << 10
 	// maxNullShare keeps a key's nulls from squeezing its values into a corner of the ranks.
 	maxNullShare = 0.125
 )
@@ -26,7 +29,8 @@ func newScale(sample arrow.Array, rowsEach float64, elsewhere []Mark) *scale {
 	codes := encode([]arrow.Array{sample})
 	rows := sequence(0, sample.Len())
 	new(sorter).sort(rows, codes)
-	picks, counts := thin(rows, codes, sample.NullN())
+	marks := min(max(scaleBytes*int64(sample.Len()-sample.NullN())/(vec.Bytes(sample)+1), leastScaleMarks), scaleMarks)
+	picks, counts := thin(rows, codes, sample.NullN(), int(marks))
 	s := &scale{values: vec.Take(sample, picks), ranks: make([]interval, len(picks))}
 
 	total := float64(sample.Len()-sample.NullN()) * rowsEach
@@ -56,8 +60,8 @@ func newScale(sample arrow.Array, rowsEach float64, elsewhere []Mark) *scale {
 
 // thin picks evenly spaced distinct values from sorted rows, and counts the rows that each stands
 // for. Null and every frequent value stand for themselves alone.
-func thin(rows []int32, codes []uint64, nulls int) (picks []int32, counts []int) {
-	step := max(1, (len(rows)-nulls)/scaleMarks)
+func thin(rows []int32, codes []uint64, nulls, marks int) (picks []int32, counts []int) {
+	step := max(1, (len(rows)-nulls)/marks)
 	for from, to := 0, 1; from < len(rows); from, to = to, to+1 {
 		for to < len(rows) && codes[rows[to]] == codes[rows[from]] {
 			to++

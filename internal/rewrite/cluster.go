@@ -14,12 +14,6 @@ import (
 	"flightd/layout"
 )
 
-const (
-	// A scatter makes no more parts than leave pieces of minPieceRows, and never over maxParts.
-	minPieceRows = 128
-	maxParts     = 1024
-)
-
 // A clustering is a job that reorders rows.
 type clustering struct {
 	*job
@@ -84,18 +78,24 @@ func (c *clustering) points(batches ...vec.Batch) []vec.Batch {
 // each part is laid out in turn.
 func (c *clustering) layOut(ctx context.Context, workers int, s source, files int, out *output) error {
 	if s.rows <= 1 || s.weight() <= c.bestPartBytes || files == 1 && s.weight() <= c.partBytes {
-		return c.inWorkspace(s.bytes, func(space *workspace) error { return c.arrange(ctx, space, s, files, out) })
+		return c.layOutAtOnce(ctx, workers, s, files, out)
 	}
 	oneFile := files == 1
 	cells, partCells := files, int(float64(files)*float64(c.bestPartBytes)*0.8/float64(s.weight()))
 	if oneFile {
 		cells, partCells = int(s.weight()*3/2/c.partBytes)+1, 1
 	}
-	fanOut := int(min(max(c.batchBytes/(s.weight()/s.rows)/minPieceRows, 2), maxParts))
-	partCells = min(max(partCells, (cells+fanOut-1)/fanOut), cells-1)
+	limitParts := func(most int64) {
+		parts := int(min(max(most, 2), maxParts))
+		partCells = min(max(partCells, (cells+parts-1)/parts), cells-1)
+	}
+	limitParts(s.fanOut(c.batchBytes, len(c.types)))
 	sample, err := c.sample(ctx, workers, s, cells/partCells)
 	if err != nil {
 		return err
+	}
+	if int64(sample.Rows) < s.rows {
+		limitParts(int64(sample.Rows) / leastPartSampleRows)
 	}
 	router := c.order.Split(sample, cells, partCells)
 	parts, err := c.split(ctx, workers, s, router, nil)
@@ -129,24 +129,42 @@ func (c *clustering) inOneFile(out *output, write func(*output) error) error {
 	return nil
 }
 
-// arrange lays out a source that fits in memory.
-func (c *clustering) arrange(ctx context.Context, space *workspace, s source, files int, out *output) error {
-	var batches []vec.Batch
-	for l := range s.whole {
-		b, err := l.get(ctx, &space.rows)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
+// layOutAtOnce is layOut for a source that seems to fit in memory. The size of a bin's own rows is
+// a guess, which is far too low where deletes left the long rows. If so, it starts over.
+func (c *clustering) layOutAtOnce(ctx context.Context, workers int, s source, files int, out *output) error {
+	var rows, bytes int64
+	misjudged := func() bool { return bytes > max(c.partBytes, s.bytes+s.bytes/2) }
+	err := c.inWorkspace(s.bytes, func(space *workspace) error {
+		var batches []vec.Batch
+		for l := range s.whole {
+			b, err := l.get(ctx, &space.rows)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+			if rows, bytes = rows+int64(b.Rows), bytes+b.Bytes(); misjudged() {
+				return nil
+			}
+			if b.Rows > 0 {
+				batches = tidy(append(batches, b))
+			}
 		}
-		if b.Rows > 0 {
-			batches = tidy(append(batches, b))
-		}
+		return c.arrange(ctx, space, batches, rows, files, out)
+	})
+	if err != nil || !misjudged() {
+		return err
 	}
+	s.bytes = (bytes/rows + 1) * s.rows
+	return c.layOut(ctx, workers, s, files, out)
+}
+
+// arrange lays out batches that hold this many rows.
+func (c *clustering) arrange(ctx context.Context, space *workspace, batches []vec.Batch, rows int64, files int, out *output) error {
 	if len(batches) == 0 {
 		return nil
 	}
 	points := c.points(batches...)
 	if c.order == nil {
-		c.learn(vec.ConcatBatches(thin(points, s.rows, orderSampleRows)), s.rows)
+		c.learn(vec.ConcatBatches(thin(points, rows, orderSampleRows)), rows)
 	}
 	arranged := c.order.Arrange(points, files, c.groupRows)
 	groups := space.gather(batches, slices.Concat(arranged...))

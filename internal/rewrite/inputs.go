@@ -115,20 +115,20 @@ func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Col
 // footprint returns the memory that a batch holds.
 func footprint(b vec.Batch) int64 { return b.Bytes() + int64(len(b.Columns))*arrayOverhead }
 
-// readBatches runs loads on some workers. It hands do their rows in lists that weigh about
-// batchBytes, and are the same from run to run.
+// readBatches runs loads on some workers. It hands do their rows in lists that weigh up to
+// batchBytes or hold one load, and are the same from run to run.
 func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func(*workspace, []vec.Batch) error) error {
 	tasks := func(yield func([]load) bool) {
 		var task []load
 		var bytes int64
 		for l := range loads {
-			task, bytes = append(task, l), bytes+weight(l.rows, l.bytes)
-			if bytes >= j.batchBytes {
+			if len(task) > 0 && bytes+weight(l.rows, l.bytes) > j.batchBytes {
 				if !yield(task) {
 					return
 				}
 				task, bytes = nil, 0
 			}
+			task, bytes = append(task, l), bytes+weight(l.rows, l.bytes)
 		}
 		yield(task)
 	}

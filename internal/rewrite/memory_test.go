@@ -6,13 +6,16 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/rewrite"
+	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/layout"
 )
@@ -24,6 +27,23 @@ func TestAWideSkewedBinStaysInItsBudget(t *testing.T) {
 	bin := tb.plan(full).Bins[0]
 	require.Greater(t, bin.PlainBytes, tb.env.MemoryBytes)
 	require.Less(t, tb.peakHeap(bin), tb.env.MemoryBytes)
+}
+
+func TestLongRowsLeftByDeletesAreNotAllHeld(t *testing.T) {
+	const rows, long = 1000, 8
+	tb := newTable(t, []arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String}, 0)
+	text, short := strings.Repeat("x", 128<<10), map[snapshot.FileID]*roaring.Bitmap{}
+	for range 48 {
+		f := tb.append(ints(rows, func(row int) int64 { return int64(row) }), texts(rows, func(row int) string {
+			return text[:len(text)*(1-min(row/long, 1))]
+		}))
+		short[f.ID] = roaring.New()
+		short[f.ID].AddRange(long, rows)
+	}
+	tb.delete(short)
+	tb.onDisk()
+	tb.env.MemoryBytes = 12 << 20
+	require.Less(t, tb.peakHeap(tb.plan(full).Bins[0]), 2*tb.env.MemoryBytes, "the rows take four times the budget")
 }
 
 // peakHeap runs a bin, and returns the most live memory that it saw at the store's operations.

@@ -9,8 +9,12 @@ import (
 	"flightd/internal/vec"
 )
 
-// spillWriteBytes is how much is gathered for one write. Small writes cost the kernel more.
-const spillWriteBytes = 512 << 10
+const (
+	// spillWriteBytes is how much is gathered for one write. Small writes cost the kernel more.
+	spillWriteBytes = 512 << 10
+	// maxSpillBytes bounds what one write takes of a part, as that is copied outside the budget.
+	maxSpillBytes = 4 << 20
+)
 
 // A piece is the encoded rows that one batch sent to one part. It is held or spilled.
 type piece struct {
@@ -92,9 +96,13 @@ func (p *pile) takeFullest() (taken []spilling) {
 		if fullest.heldBytes == 0 {
 			break
 		}
-		taken, bytes = append(taken, spilling{fullest, fullest.held}), bytes+fullest.heldBytes
-		p.room.Add(int64(fullest.heldBytes))
-		fullest.held, fullest.heldBytes = nil, 0
+		n, freed := 0, 0
+		for ; n < len(fullest.held) && freed < maxSpillBytes; n++ {
+			freed += cap(fullest.held[n].held)
+		}
+		taken, bytes = append(taken, spilling{fullest, fullest.held[:n]}), bytes+freed
+		p.room.Add(int64(freed))
+		fullest.held, fullest.heldBytes = slices.Clone(fullest.held[n:]), fullest.heldBytes-freed
 	}
 	return taken
 }

@@ -2,10 +2,14 @@ package rewrite
 
 import (
 	"bytes"
+	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"flightd/internal/vec"
 )
 
 func TestSpilledPartsLieInLongStretches(t *testing.T) {
@@ -40,4 +44,42 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 		}
 		require.Less(t, jumps, rounds/5)
 	}
+}
+
+func TestALargePartIsSpilledBitByBit(t *testing.T) {
+	const pieces, pieceBytes = 8, maxSpillBytes / 2
+	p := &pile{room: new(atomic.Int64), parts: make([]part, 1)}
+	held := make([]byte, pieceBytes)
+	for range pieces {
+		p.add(0, piece{held: held})
+	}
+	for left := pieces - 2; left >= 0; left -= 2 {
+		require.Len(t, p.takeFullest()[0].pieces, 2)
+		require.Len(t, p.parts[0].held, left)
+		require.EqualValues(t, -left*pieceBytes, p.room.Load())
+	}
+	require.Empty(t, p.takeFullest())
+}
+
+func TestLongRowsAreSplitManyWaysAtOnce(t *testing.T) {
+	images := source{rows: 1000, bytes: 1000 << 20}
+	require.Greater(t, images.fanOut(cachedPartBytes, 10), int64(100))
+}
+
+func TestAPartIsReadAgainInBatchesNoLargerThanBefore(t *testing.T) {
+	const batchBytes = 1 << 20
+	c := &clustering{job: &job{budget: &budget{partBytes: 2 * batchBytes, batchBytes: batchBytes}, workspaces: make(chan *workspace, 1)}}
+	c.workspaces <- new(workspace)
+	var loads []load
+	for l := range c.sourceOf(slices.Repeat([]piece{{rows: 1, bytes: batchBytes * 3 / 4}}, 6)).whole {
+		l.get = func(context.Context, *vec.Arena) (vec.Batch, error) { return vec.Batch{Rows: int(l.rows)}, nil }
+		loads = append(loads, l)
+	}
+	require.Len(t, loads, 6)
+	var sizes []int
+	require.NoError(t, c.readBatches(t.Context(), 1, slices.Values(loads), func(_ *workspace, batches []vec.Batch) error {
+		sizes = append(sizes, len(batches))
+		return nil
+	}))
+	require.Equal(t, []int{1, 1, 1, 1, 1, 1}, sizes)
 }

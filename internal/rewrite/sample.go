@@ -16,20 +16,36 @@ const (
 	orderSampleRows = 16 << 10
 	// partSampleRows for each part make the parts' sizes differ by about 3%.
 	partSampleRows = 1 << 10
+	// leastPartSampleRows for each part make them differ by about 9%.
+	leastPartSampleRows = 128
 	// leastSampleRows is drawn however little memory there is.
 	leastSampleRows = 64
 )
 
-// sample returns enough of a source's points to cut it into this many parts.
+// sample returns enough of a source's points to cut it into this many parts, or as many as fit.
+// The keys' size shows only as they are read, so it thins what it has drawn whenever that is too much.
 func (c *clustering) sample(ctx context.Context, workers int, s source, parts int) (vec.Batch, error) {
-	wanted := min(max(int64(parts)*partSampleRows, orderSampleRows), 2*c.partBytes/(s.weight()/s.rows))
+	wanted := min(max(int64(parts)*partSampleRows, orderSampleRows), s.rows)
 	var mu sync.Mutex
 	var drawn []vec.Batch
+	var held int64
 	err := c.readBatches(ctx, workers, s.points, func(_ *workspace, points []vec.Batch) error {
-		if b := vec.ConcatBatches(thin(points, s.rows, max(wanted, leastSampleRows))); b.Rows > 0 {
-			mu.Lock()
-			defer mu.Unlock()
-			drawn = append(drawn, b)
+		mu.Lock()
+		drawing := wanted
+		mu.Unlock()
+		next := thin(points, s.rows, drawing)
+		mu.Lock()
+		defer mu.Unlock()
+		if wanted < drawing {
+			next = thin(next, s.rows, wanted)
+		}
+		if b := vec.ConcatBatches(next); b.Rows > 0 {
+			drawn, held = append(drawn, b), held+sampleBytes(b)
+		}
+		for held > 2*c.partBytes && wanted > leastSampleRows {
+			wanted = max(wanted*3/4, leastSampleRows)
+			drawn = thin(drawn, s.rows, wanted)
+			held = sampleBytes(drawn...)
 		}
 		return nil
 	})
@@ -42,6 +58,14 @@ func (c *clustering) sample(ctx context.Context, workers int, s source, parts in
 		c.learn(sample, s.rows)
 	}
 	return sample, nil
+}
+
+// sampleBytes returns the memory that points take as they are drawn, joined and coded.
+func sampleBytes(points ...vec.Batch) (total int64) {
+	for _, b := range points {
+		total += weight(int64(b.Rows), 3*b.Bytes())
+	}
+	return total
 }
 
 func (c *clustering) learn(sample vec.Batch, rows int64) {

@@ -10,6 +10,16 @@ import (
 	"flightd/layout"
 )
 
+const (
+	// A scatter makes no more parts than leave pieces of minPieceRows, and never over maxParts.
+	minPieceRows = 128
+	maxParts     = 1024
+	// What a piece costs follows its columns, not its bytes. So a row that is longer than
+	// usualRowBytes, and usualValueBytes a column, counts as several.
+	usualRowBytes   = 512
+	usualValueBytes = 16
+)
+
 // A source is some rows that can be read more than once.
 type source struct {
 	rows, bytes int64
@@ -18,6 +28,11 @@ type source struct {
 }
 
 func (s source) weight() int64 { return weight(s.rows, s.bytes) }
+
+// fanOut returns how many parts a batch of the source can be cut into, with pieces worth their cost.
+func (s source) fanOut(batchBytes int64, columns int) int64 {
+	return batchBytes / min(s.weight()/s.rows, int64(usualRowBytes+usualValueBytes*columns)) / minPieceRows
+}
 
 // split sends each row of a source to its part, except for those of the unwanted parts. The
 // caller closes the pile.
@@ -56,6 +71,7 @@ func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *pile) {
 }
 
 // sourceOf returns a part's rows. If they fit in memory they come in one load, which needs no joining.
+// Loads stay within a batch, or pieces would grow each time that a part is split again.
 func (c *clustering) sourceOf(pieces []piece) (s source) {
 	for _, p := range pieces {
 		s.rows, s.bytes = s.rows+p.rows, s.bytes+p.bytes
@@ -68,7 +84,7 @@ func (c *clustering) sourceOf(pieces []piece) (s source) {
 		for rest := pieces; len(rest) > 0; {
 			var l load
 			n := 0
-			for ; n < len(rest) && weight(l.rows, l.bytes) < limit; n++ {
+			for ; n < len(rest) && (n == 0 || weight(l.rows+rest[n].rows, l.bytes+rest[n].bytes) <= limit); n++ {
 				l.rows, l.bytes = l.rows+rest[n].rows, l.bytes+rest[n].bytes
 			}
 			own := rest[:n]
