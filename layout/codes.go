@@ -17,12 +17,12 @@ import (
 
 // encode returns an integer for each row of the chunks, in the order of the values, with nulls
 // first. Codes compare only with others of the same call.
-func encode(chunks []arrow.Array) []uint64 {
+func encode(arena *vec.Arena, chunks []arrow.Array) []uint64 {
 	total := 0
 	for _, chunk := range chunks {
 		total += chunk.Len()
 	}
-	codes := make([]uint64, total)
+	codes := vec.Stale[uint64](arena, total)
 	if arrow.IsBinaryLike(chunks[0].DataType().ID()) {
 		rankStrings(chunks, codes)
 		placeNulls(chunks, codes)
@@ -157,8 +157,10 @@ func word(key []byte, depth int) uint64 {
 	return binary.BigEndian.Uint64(padded[:])
 }
 
-func sequence(from, to int) []int32 {
-	rows := make([]int32, to-from)
+func sequence(from, to int) []int32 { return sequenceIn(nil, from, to) }
+
+func sequenceIn(arena *vec.Arena, from, to int) []int32 {
+	rows := vec.Stale[int32](arena, to-from)
 	for i := range rows {
 		rows[i] = int32(from + i)
 	}

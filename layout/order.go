@@ -44,18 +44,20 @@ func effective(layout snapshot.Layout, keys int) snapshot.Layout {
 }
 
 // space codes points, and numbers their rows through all the batches.
-func (o *Order) space(points ...vec.Batch) *space {
+func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 	s := new(space)
 	for k, scale := range o.scales {
 		chunks := []arrow.Array{scale.values}
 		for _, b := range points {
 			chunks = append(chunks, b.Columns[k])
 		}
-		codes, marks := encode(chunks), scale.values.Len()
+		codes, marks := encode(arena, chunks), scale.values.Len()
 		s.axes = append(s.axes, axis{codes[marks:], codes[:marks], scale})
 		s.total = append(s.total, codes[marks:])
 	}
-	ids := make([]uint64, 0, len(s.total[0]))
+	rows := len(s.total[0])
+	s.spare, s.values = vec.Stale[int32](arena, rows), vec.Stale[uint64](arena, rows)
+	ids := vec.Stale[uint64](arena, rows)[:0]
 	for _, b := range points {
 		ids = append(ids, vec.Values[uint64](b.Columns[len(o.scales)].Data())...)
 	}
@@ -68,11 +70,12 @@ func (o *Order) space(points ...vec.Batch) *space {
 }
 
 // Arrange lays points out in about this many files, each in row groups of about groupRows rows.
-// It returns the rows of each group of each file, numbered through all the batches.
-func (o *Order) Arrange(points []vec.Batch, files, groupRows int) [][][]int32 {
-	s := o.space(points...)
+// It returns the rows of each group of each file, numbered through all the batches. They lie in
+// the arena, which may be nil.
+func (o *Order) Arrange(arena *vec.Arena, points []vec.Batch, files, groupRows int) [][][]int32 {
+	s := o.space(arena, points...)
 	var arranged [][][]int32
-	for _, file := range s.grow(sequence(0, len(s.total[0])), files, 1).leaves(nil) {
+	for _, file := range s.grow(sequenceIn(arena, 0, len(s.total[0])), files, 1).leaves(nil) {
 		rows, strays := file.rows, [][]int32(nil)
 		if o.partial { // Among their own ranks alone, rows are spread evenly.
 			rows, strays = s.peel(rows, len(rows)/groupRows+1)
@@ -131,7 +134,7 @@ type Router struct {
 // Split lays a sample of points out in about this many cells, but stops cutting at parts that
 // hold no more than partCells of them. Each part has some of the sample's rows.
 func (o *Order) Split(sample vec.Batch, cells, partCells int) *Router {
-	r := &Router{order: o, root: o.space(sample).grow(sequence(0, sample.Rows), cells, partCells)}
+	r := &Router{order: o, root: o.space(nil, sample).grow(sequence(0, sample.Rows), cells, partCells)}
 	var pivots []int32
 	var visit func(n *node)
 	visit = func(n *node) {
@@ -150,8 +153,9 @@ func (o *Order) Split(sample vec.Batch, cells, partCells int) *Router {
 }
 
 // Route returns the rows that go to each part, ascending and numbered through all the batches.
-func (r *Router) Route(points []vec.Batch) [][]int32 {
-	s := r.order.space(slices.Concat([]vec.Batch{r.pivots}, points)...)
+// They lie in the arena, which may be nil.
+func (r *Router) Route(arena *vec.Arena, points []vec.Batch) [][]int32 {
+	s := r.order.space(arena, slices.Concat([]vec.Batch{r.pivots}, points)...)
 	parts := make([][]int32, 0, len(r.Cells))
 	var visit func(n *node, rows []int32)
 	visit = func(n *node, rows []int32) {
@@ -163,7 +167,7 @@ func (r *Router) Route(points []vec.Batch) [][]int32 {
 		visit(n.left, rows[:left])
 		visit(n.right, rows[left:])
 	}
-	rows := sequence(r.pivots.Rows, len(s.total[0]))
+	rows := sequenceIn(arena, r.pivots.Rows, len(s.total[0]))
 	visit(r.root, rows)
 	for i := range rows {
 		rows[i] -= int32(r.pivots.Rows)
@@ -180,6 +184,6 @@ func Cells(layout snapshot.Layout, keys []arrow.Array, cells int) [][]int32 {
 	}
 	ids := vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, vec.Convert[uint64](sequence(0, rows)))
 	points := vec.Batch{Rows: rows, Columns: append(slices.Clip(keys), ids)}
-	arranged := NewOrder(layout, points, int64(rows), nil).Arrange([]vec.Batch{points}, max(cells, 1), rows)
+	arranged := NewOrder(layout, points, int64(rows), nil).Arrange(nil, []vec.Batch{points}, max(cells, 1), rows)
 	return slices.Concat(arranged...)
 }

@@ -54,7 +54,7 @@ func TestCodesOrderAsValuesDo(t *testing.T) {
 			repeated[i] = rng.Int32N(12)
 		}
 		chunks = append(chunks, vec.Slice(vec.Take(chunks[0], repeated), 3, 100))
-		codes, all := encode(chunks), vec.Concat(chunks)
+		codes, all := encode(nil, chunks), vec.Concat(chunks)
 		rows := sequence(0, all.Len())
 		new(sorter).sort(rows, codes)
 		for i := 1; i < len(rows); i++ {
@@ -103,9 +103,9 @@ func TestTreeBoxesNeverOverlap(t *testing.T) {
 		points := pointsOf(keys...)
 		sample := points.Slice(0, 300)
 		order := NewOrder(snapshot.Tree, sample, 3000, nil)
-		files := order.Arrange([]vec.Batch{points}, 1+rng.IntN(9), 100)
+		files := order.Arrange(nil, []vec.Batch{points}, 1+rng.IntN(9), 100)
 		requireApart(t, keys, slices.Concat(files...))
-		requireApart(t, keys, order.Split(sample, 12, 2).Route([]vec.Batch{points.Slice(0, 1000), points.Slice(1000, 3000)}))
+		requireApart(t, keys, order.Split(sample, 12, 2).Route(nil, []vec.Batch{points.Slice(0, 1000), points.Slice(1000, 3000)}))
 	}
 }
 
@@ -158,7 +158,7 @@ func TestLateRowsGetTheirOwnGroups(t *testing.T) {
 		}
 	}
 	points := pointsOf(ints(days...), randomInts(rng, 8000, 100))
-	for _, rows := range NewOrder(snapshot.Tree, points, 8000, elsewhere).Arrange([]vec.Batch{points}, 1, 1000)[0] {
+	for _, rows := range NewOrder(snapshot.Tree, points, 8000, elsewhere).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
 		low, high := extent(rows, vec.Convert[uint64](days))
 		require.Equal(t, low == 100, high == 100)
 	}
@@ -177,8 +177,8 @@ func BenchmarkArrange(b *testing.B) {
 			order := NewOrder(layout, points, n, nil)
 			router := order.Split(points, 100, 1)
 			for step, run := range map[string]func(){
-				"route":   func() { router.Route([]vec.Batch{points}) },
-				"arrange": func() { order.Arrange([]vec.Batch{points}, 1, maxGroupRows) },
+				"route":   func() { router.Route(nil, []vec.Batch{points}) },
+				"arrange": func() { order.Arrange(nil, []vec.Batch{points}, 1, maxGroupRows) },
 			} {
 				b.Run(fmt.Sprint(step, "/", layout, "/", name), func(b *testing.B) {
 					for b.Loop() {

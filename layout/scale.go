@@ -26,7 +26,7 @@ type scale struct {
 // newScale ranks a sample, each row of which stands for rowsEach rows, together with the sorted
 // marks of the rows that the sample was not drawn from.
 func newScale(sample arrow.Array, rowsEach float64, elsewhere []Mark) *scale {
-	codes := encode([]arrow.Array{sample})
+	codes := encode(nil, []arrow.Array{sample})
 	rows := sequence(0, sample.Len())
 	new(sorter).sort(rows, codes)
 	marks := min(max(scaleBytes*int64(sample.Len()-sample.NullN())/(vec.Bytes(sample)+1), leastScaleMarks), scaleMarks)

@@ -134,7 +134,7 @@ func (c *clustering) inOneFile(out *output, write func(*output) error) error {
 func (c *clustering) layOutAtOnce(ctx context.Context, workers int, s source, files int, out *output) error {
 	var rows, bytes int64
 	misjudged := func() bool { return bytes > max(c.partBytes, s.bytes+s.bytes/2) }
-	err := c.inWorkspace(s.bytes, func(space *workspace) error {
+	err := c.inWorkspace(s.bytes+s.weight(), func(space *workspace) error {
 		var batches []vec.Batch
 		for l := range s.whole {
 			b, err := l.get(ctx, &space.rows)
@@ -166,7 +166,7 @@ func (c *clustering) arrange(ctx context.Context, space *workspace, batches []ve
 	if c.order == nil {
 		c.learn(vec.ConcatBatches(thin(points, rows, orderSampleRows)), rows)
 	}
-	arranged := c.order.Arrange(points, files, c.groupRows)
+	arranged := c.order.Arrange(&space.rows, points, files, c.groupRows)
 	groups := space.gather(batches, slices.Concat(arranged...))
 	for _, file := range arranged {
 		err := c.inOneFile(out, func(out *output) error { return c.writeGroups(ctx, out, groups[:len(file)]) })

@@ -133,7 +133,7 @@ func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load]
 		yield(task)
 	}
 	return each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
-		return j.inWorkspace(j.batchBytes, func(space *workspace) error { return j.readTask(ctx, space, task, do) })
+		return j.inWorkspace(2*j.batchBytes, func(space *workspace) error { return j.readTask(ctx, space, task, do) })
 	})
 }
 

@@ -39,7 +39,7 @@ func (s source) fanOut(batchBytes int64, columns int) int64 {
 func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*pile, error) {
 	to := &pile{scratch: scratch{dir: c.env.TempDir}, room: &c.spare, parts: make([]part, len(router.Cells))}
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
-		rows := router.Route(c.points(batches...))
+		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {
 			rows[part] = nil
 		}

@@ -13,14 +13,14 @@ type workspace struct {
 }
 
 // inWorkspace waits for one of the job's workspaces. What is made in it ends with use.
-// The bytes are those of the rows, which it will hold both as they come and gathered.
+// The bytes are about what it will hold: the rows as they come, their codes, and the rows gathered.
 func (j *job) inWorkspace(bytes int64, use func(*workspace) error) error {
 	space := <-j.workspaces
 	defer func() {
 		space.rows.Reset()
 		j.workspaces <- space
 	}()
-	space.rows.Expect(2 * int(bytes))
+	space.rows.Expect(int(bytes))
 	return use(space)
 }
 
