@@ -103,6 +103,9 @@ func (k *caretaker) optimizeIfDue(ctx context.Context, table *manifest.Table, s 
 		if err := c.withDraft(ctx, func(d *draft) error { return o.plan(d, OptimizeRequest{}) }); err != nil {
 			return Outcome{}, err
 		}
+		if !o.view.Properties.AutoOptimize { // It was turned off just now.
+			return Outcome{}, nil
+		}
 		s.files = o.view.Totals.Files
 		if len(o.bins) > 0 && !urgent && !s.began && !worthwhile(o.bins) {
 			s.declined = o.view.Version
