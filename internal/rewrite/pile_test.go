@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -11,6 +12,28 @@ import (
 
 	"flightd/internal/vec"
 )
+
+func TestDirectScratchReadsBackAnyRange(t *testing.T) {
+	s := &scratch{dir: t.TempDir(), direct: true}
+	defer s.close()
+	source := rand.NewChaCha8([32]byte{})
+	written := map[extent][]byte{}
+	for _, size := range slices.Repeat([]int{1, blockBytes, 3, blockBytes - 1, 5*blockBytes + 1}, 4) {
+		data := make([]byte, size)
+		_, _ = source.Read(data)
+		at, err := s.put(data)
+		require.NoError(t, err)
+		written[at] = data
+		written[extent{at.file, at.offset + at.length/2, at.length - at.length/2}] = data[size/2:]
+	}
+	var arena vec.Arena
+	for at, want := range written {
+		got, err := at.read(&arena)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+		arena.Reset()
+	}
+}
 
 func TestSpilledPartsLieInLongStretches(t *testing.T) {
 	const parts, rounds, pieceBytes = 20, 100, 4 << 10

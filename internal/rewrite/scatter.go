@@ -18,6 +18,11 @@ const (
 	// usualRowBytes, and usualValueBytes a column, counts as several.
 	usualRowBytes   = 512
 	usualValueBytes = 16
+	// A source over cachedSourceBytes, and cachedRooms times the room to hold it, spills past the page
+	// cache, which would copy it twice and lose the tables' files to it. That needs long reads.
+	cachedSourceBytes = 2 << 30
+	cachedRooms       = 8
+	longStretchBytes  = 256 << 10
 )
 
 // A source is some rows that can be read more than once.
@@ -38,6 +43,8 @@ func (s source) fanOut(batchBytes int64, columns int) int64 {
 // caller closes the pile.
 func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*pile, error) {
 	to := &pile{scratch: scratch{dir: c.env.TempDir}, room: &c.spare, parts: make([]part, len(router.Cells))}
+	room := c.spare.Load()
+	to.scratch.direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.parts)) >= longStretchBytes
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {

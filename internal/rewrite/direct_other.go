@@ -1,0 +1,7 @@
+//go:build !linux
+
+package rewrite
+
+import "os"
+
+func bypassCache(*os.File) bool { return false }
