@@ -1,7 +1,10 @@
 """OPTIMIZE FULL of 100M rows within `--memory 1GiB`, beside 10M rows within the same.
 
-Each is timed once, with `auto_optimize` off. The peak is the server's VmHWM, loading included.
+The larger is timed once, and the smaller by the median of three, with `auto_optimize` off.
+The peak is the server's VmHWM, loading included.
 """
+
+from statistics import median
 
 from benchmarks import tables
 from benchmarks.figures import Figure
@@ -21,7 +24,7 @@ def time_rebuild(run: Run, count: int) -> tuple[float, float]:
 
 
 def measure(run: Run) -> None:
-    base, _ = time_rebuild(run, run.rows)
+    base = median(time_rebuild(run, run.rows)[0] for _ in range(run.pick(3, 1)))
     took, peak = time_rebuild(run, run.rows * 10)
     name = f"{run.rows * 10:,} rows"
     run.record(Figure(f"OPTIMIZE FULL, {name}", took, "s", f"{run.rows:,} rows", base, at_most=13))

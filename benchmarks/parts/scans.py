@@ -5,6 +5,9 @@ full scan and 24 filters of each kind. Then 12 other filters of each kind are ti
 the geometric mean over the filters. delta-rs's Z-ordered files are read by delta-rs, Polars and DuckDB
 (with and without pruning by the log). Those within 1.5 times of the fastest on the warm-up's filters are
 timed, and the best for each kind counts.
+
+"Sending alone" is a scan with no filter, and a limit of as many rows: what the connection takes, however
+quickly the rows are found.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,7 @@ from benchmarks.answers import Digest, agree, digest
 from benchmarks.figures import Figure
 from benchmarks.peers import Reader
 from benchmarks.run import Run
+from benchmarks.server import Server
 from benchmarks.tables import TABLE
 from benchmarks.timing import seconds, timed
 from benchmarks.workloads import Filters, Workload, flatten, unseen_filters, workloads
@@ -23,6 +27,7 @@ from benchmarks.workloads import Filters, Workload, flatten, unseen_filters, wor
 Times = dict[str, float]
 
 WARM, UNCACHED, DUCKDB, DELTA = "flightd", "flightd, no cache", "DuckDB", "delta-rs's files"
+SENDING = "Sending alone"
 
 
 class Race:
@@ -56,6 +61,11 @@ class Race:
         return min((self.time(name, readers[name], kind), name) for name in readers if trials[name] <= limit)
 
 
+def time_sending(server: Server, filters: list[sales.Filter]) -> float:
+    counts = [server.get(TABLE, where=sales.sql(terms)).num_rows for terms in filters]
+    return geometric_mean(timed(server.get, TABLE, limit=count)[0] for count in counts)
+
+
 def time_engines(run: Run, workload: Workload) -> dict[str, Times]:
     race, times = Race(workload), {}
     with peers.open_duckdb(workload) as connection:
@@ -70,6 +80,7 @@ def time_engines(run: Run, workload: Workload) -> dict[str, Times]:
         tables.load_clustered(server, workload)
         tables.check(server, workload.digest())
         times[WARM] = race.time_kinds(WARM, read, race.warm_up)
+        times[SENDING] = {kind: time_sending(server, filters) for kind, filters in race.filters.items()}
         percent = tables.percent_read(server, workload.filters())
         tables.restart_without_cache(server)
         times[UNCACHED] = race.time_kinds(UNCACHED, read, {kind: race.trial(kind) for kind in race.filters})
@@ -80,7 +91,10 @@ def time_engines(run: Run, workload: Workload) -> dict[str, Times]:
     times[DELTA] = {}
     for kind in race.filters:
         times[DELTA][kind], winner = race.best(readers, kind)
-        row = {f"{engine} (ms)": times[engine][kind] * 1000 for engine in (WARM, UNCACHED, DUCKDB, DELTA)}
+        row = {
+            f"{engine} (ms)": times[engine][kind] * 1000
+            for engine in (WARM, SENDING, UNCACHED, DUCKDB, DELTA)
+        }
         run.detail(
             {"Filters": f"{workload.name}, {kind}", **row, "Best reader": winner, "% read": percent[kind]}
         )
@@ -112,6 +126,10 @@ def record(run: Run, name: str, measured: Sequence[dict[str, Times]]) -> None:
         ("no cache", UNCACHED, DELTA, 3),
     ):
         run.faster(f"Scans, {state}, {name}", mean(ours), other, mean(other), target, len(measured) > 1)
+    if len(measured) > 1:
+        for other in (DUCKDB, DELTA):
+            floor, theirs = mean(SENDING) * 1000, mean(other) * 1000
+            run.record(Figure(f"{SENDING}, {name}", floor, "ms", other, theirs, speedup=True))
 
 
 def measure(run: Run) -> None:
