@@ -111,10 +111,6 @@ class Workload:
     def filters(self, each: int = 40) -> Filters:
         return sales.filters(self.rows(), self.keys, each, self.run.seed)
 
-    def repeats(self, large: int) -> int:
-        """Returns how often to time a job. Small tables can afford a median."""
-        return self.run.pick(max(large, 3) if self.small else large, 1)
-
 
 def workloads(run: Run, every_key_set: bool = True) -> list[Workload]:
     """Returns the large workloads and then the small ones, as far as --only lets them through."""

@@ -21,18 +21,18 @@ class Part(NamedTuple):
 PARTS = {
     part.name: part
     for part in (
-        Part("optimize", 200),
-        Part("scans", 150),
-        Part("fullscan", 40),
+        Part("optimize", 400),
+        Part("scans", 120),
+        Part("fullscan", 90),
         Part("append", 40),
         Part("fronts", 40),
         Part("commits", 15),
-        Part("changes", 170),
+        Part("changes", 100),
         Part("files", 40),
         Part("clients", 30),
         Part("contention", 65),
         Part("settle", 35),
-        Part("scale", 130),
+        Part("scale", 55),
         Part("memory", 25, timed=False),
         Part("layout", 60, timed=False),
         Part("upkeep", 70, timed=False),

@@ -32,7 +32,7 @@ def measure(run: Run) -> None:
     for workload in workloads(run, every_key_set=False):
         rows, ours, receiving, theirs = workload.rows(), [], [], []
         properties = peers.delta_properties(workload, clustered=False)
-        for repeat in range(workload.repeats(3)):
+        for repeat in range(run.pick(3, 1)):
             with run.server() as server:
                 server.create(TABLE, rows.schema, cluster_by=workload.keys)
                 ours.append(seconds(server.put, TABLE, rows))

@@ -98,7 +98,7 @@ def measure_workload(run: Run, workload: Workload) -> None:
             ("Update one customer", changes.update, 20),
             ("Upsert 1,000 rows", changes.upsert, 5),
         ):
-            ours, theirs = zip(*(change() for _ in range(workload.repeats(3))), strict=True)
+            ours, theirs = zip(*(change() for _ in range(run.pick(3, 1))), strict=True)
             run.faster(
                 f"{name}, {workload.name}", median(ours), "delta-rs", median(theirs), target, workload.main
             )

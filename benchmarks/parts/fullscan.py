@@ -28,7 +28,7 @@ def race(workload: Workload, scans: Scans) -> list[float]:
         agree(f"{name}'s rows of {workload.name}", digest(scan()), workload.digest())
     rounds = [
         [seconds(scan) for scan in scans.values()]
-        for _ in range(workload.repeats(25 if workload.small else 7))
+        for _ in range(workload.run.pick(25 if workload.small else 7, 1))
     ]
     return [median(times) for times in zip(*rounds, strict=True)]
 

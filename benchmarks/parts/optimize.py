@@ -1,7 +1,7 @@
 """OPTIMIZE FULL, beside delta-rs's Z-order and a Z-ordered rebuild in DuckDB.
 
-Each engine starts from the rows in its own storage, unclustered. Large tables are timed once, and small
-ones by the median of three. flightd has `auto_optimize` off, so that all the work is left to the call.
+Each engine starts from the rows in its own storage, unclustered. A time is the median of three.
+flightd has `auto_optimize` off, so that all the work is left to the call.
 Sizes compare flightd's default files with delta-rs's, both in Snappy. delta-rs is told which columns a
 dictionary does not suit.
 """
@@ -29,7 +29,7 @@ def build_flightd(workload: Workload) -> tuple[float, int]:
 
 def measure(run: Run) -> None:
     for workload in workloads(run):
-        repeats = range(workload.repeats(1))
+        repeats = range(run.pick(3, 1))
         times, sizes = zip(*(build_flightd(workload) for _ in repeats), strict=True)
         others = {
             "delta-rs": median(peers.build_delta(workload) for _ in repeats),

@@ -62,8 +62,13 @@ class Race:
 
 
 def time_sending(server: Server, filters: list[sales.Filter]) -> float:
-    counts = [server.get(TABLE, where=sales.sql(terms)).num_rows for terms in filters]
-    return geometric_mean(timed(server.get, TABLE, limit=count)[0] for count in counts)
+    times = []
+    for count in [server.get(TABLE, where=sales.sql(terms)).num_rows for terms in filters]:
+        took, rows = timed(server.get, TABLE, limit=count)
+        digest(rows)  # As in a race, this leaves the server idle and the CPU's caches cold.
+        agree("rows under a limit", rows.num_rows, count)
+        times.append(took)
+    return geometric_mean(times)
 
 
 def time_engines(run: Run, workload: Workload) -> dict[str, Times]:
