@@ -122,34 +122,12 @@ func (c *chunkSource) matches(ctx context.Context, filter *expr.Filter) ([]int32
 	return rows, err
 }
 
-func (p piece) deletedRows() int64 {
-	if p.file.Deleted == nil {
-		return 0
-	}
-	return int64(p.file.Deleted.CardinalityInRange(uint64(p.firstRow()+p.from), uint64(p.firstRow()+p.to)))
-}
+func (p piece) deletedRows() int64 { return p.file.DeletedIn(p.firstRow()+p.from, p.firstRow()+p.to) }
 
 // liveRows returns the piece's rows that are not deleted, or nil for the whole row group.
 func (p piece) liveRows() []int32 {
-	deleted := p.deletedRows()
-	if deleted == 0 && p.to-p.from == p.rows() {
+	if p.to-p.from == p.rows() && p.deletedRows() == 0 {
 		return nil
 	}
-	rows := make([]int32, 0, p.to-p.from-deleted)
-	row := p.from
-	keepUntil := func(end int64) {
-		for ; row < end; row++ {
-			rows = append(rows, int32(row))
-		}
-	}
-	if deleted > 0 {
-		gaps := p.file.Deleted.Iterator()
-		gaps.AdvanceIfNeeded(uint32(p.firstRow() + p.from))
-		for range deleted {
-			keepUntil(int64(gaps.Next()) - p.firstRow())
-			row++
-		}
-	}
-	keepUntil(p.to)
-	return rows
+	return p.file.LiveIn(p.firstRow(), p.from, p.to)
 }

@@ -94,20 +94,10 @@ func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Rea
 
 // liveRows returns the rows of a group that are not deleted, or nil if none is.
 func (in input) liveRows(g datafile.Group) []int32 {
-	if in.Deleted == nil || !in.Deleted.IntersectsWithInterval(uint64(g.FirstRow), uint64(g.FirstRow+g.Rows)) {
+	if in.DeletedIn(g.FirstRow, g.FirstRow+g.Rows) == 0 {
 		return nil
 	}
-	deleted := in.Deleted.Iterator()
-	deleted.AdvanceIfNeeded(uint32(g.FirstRow))
-	live := make([]int32, 0, g.Rows)
-	for row := range g.Rows {
-		if deleted.HasNext() && deleted.PeekNext() == uint32(g.FirstRow+row) {
-			deleted.Next()
-		} else {
-			live = append(live, int32(row))
-		}
-	}
-	return live
+	return in.LiveIn(g.FirstRow, 0, g.Rows)
 }
 
 func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Columns)-1].Data()) }

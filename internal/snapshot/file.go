@@ -75,6 +75,36 @@ func (f *File) DeletedRows() int64 {
 // LiveRows counts the rows that a scan returns.
 func (f *File) LiveRows() int64 { return f.Rows - f.DeletedRows() }
 
+// DeletedIn counts the deleted rows in [from, to).
+func (f *File) DeletedIn(from, to int64) int64 {
+	if f.Deleted == nil {
+		return 0
+	}
+	return int64(f.Deleted.CardinalityInRange(uint64(from), uint64(to)))
+}
+
+// LiveIn lists the rows in [from, to) that are not deleted. All of these count from the row first.
+// The result is never nil.
+func (f *File) LiveIn(first, from, to int64) []int32 {
+	deleted := f.DeletedIn(first+from, first+to)
+	rows, row := make([]int32, 0, to-from-deleted), from
+	keepUntil := func(end int64) {
+		for ; row < end; row++ {
+			rows = append(rows, int32(row))
+		}
+	}
+	if deleted > 0 {
+		gaps := f.Deleted.Iterator()
+		gaps.AdvanceIfNeeded(uint32(first + from))
+		for range deleted {
+			keepUntil(int64(gaps.Next()) - first)
+			row++
+		}
+	}
+	keepUntil(to)
+	return rows
+}
+
 // Without returns the file with these rows deleted too.
 func (f *File) Without(rows *roaring.Bitmap) *File {
 	if rows == nil || rows.IsEmpty() {
