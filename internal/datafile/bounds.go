@@ -21,7 +21,7 @@ const maxFooterBound = 60
 func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b skip.Bounds) {
 	var stats metadata.EncodedStatistics
 	stats.SetNullCount(b.Nulls)
-	if values.count > 0 && b.NaNs == 0 {
+	if values.rows.Len() > 0 && b.NaNs == 0 {
 		if least, greatest, ok := footerBounds(meta.Descr(), values, b); ok {
 			stats.SetMin(least).SetMax(greatest)
 		}

@@ -85,10 +85,9 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 
 func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	meta, values := group.NextColumnChunk(), e.pages.gather(a)
-	e.pages.encode(a, values)
-	stats.Add(field, e.pages.witnesses)
+	stats.Add(field, e.pages.encode(a, values))
 	bounds := &stats.Columns[len(stats.Columns)-1]
-	bounds.Nulls, e.pages.witnesses = int64(a.Len()-values.count), nil
+	bounds.Nulls = int64(a.Len() - values.rows.Len())
 	setFooterStats(meta, values, *bounds)
 	return values.exact, e.writePages(c, meta, a.Len())
 }

@@ -22,22 +22,21 @@ func tryWords[T integer](p *pages, start int, values []T, limit int) bool {
 	return true
 }
 
-// tryStrings is tryWords for the witnesses, which it cuts down to the entries.
-func (p *pages) tryStrings() bool {
-	if !arrow.IsBinaryLike(p.witnesses.DataType().ID()) {
-		return false
+// tryStrings is tryWords for byte arrays. It returns the entries, or nil for no dictionary.
+func (p *pages) tryStrings(a arrow.Array) arrow.Array {
+	if !arrow.IsBinaryLike(a.DataType().ID()) {
+		return nil
 	}
-	entries := p.dictionary.FindStrings(&p.arena, p.witnesses)
+	entries := p.dictionary.FindStrings(&p.arena, a)
 	if entries == nil {
-		return false
+		return nil
 	}
 	offsets, data := vec.Offsets[int32](entries.Data()), vec.Buffer(entries.Data(), 2)
 	for i, end := range offsets[1:] {
 		p.entries = append(binary.LittleEndian.AppendUint32(p.entries, uint32(end-offsets[i])), data[offsets[i]:end]...)
 	}
-	p.witnesses = entries
 	p.writeIndices(len(p.data))
-	return true
+	return entries
 }
 
 // writeIndices ends the data page at start with one bit-packed run. Compression shortens the

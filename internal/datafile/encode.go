@@ -17,9 +17,6 @@ type pages struct {
 	data, entries []byte
 	dictionary    vec.Dictionary
 
-	// witnesses has no nulls, and the same bounds and NaNs as the chunk. It may be much shorter.
-	witnesses arrow.Array
-
 	numbers []int32
 	arena   vec.Arena
 }
@@ -28,7 +25,6 @@ type pages struct {
 type dense struct {
 	leaf
 	rows    arrow.Array
-	count   int
 	buffers [][]byte
 	exact   bool
 }
@@ -39,17 +35,18 @@ func (p *pages) gather(a arrow.Array) dense {
 	if valid := vec.Validity(a.Data()).Aligned(a.Len()); valid != nil {
 		a = vec.TakeIn(&p.arena, a, p.validRows(valid, a.Len()))
 	}
-	values := dense{leaf: natural(a.DataType()), rows: a, count: a.Len()}
+	values := dense{leaf: natural(a.DataType()), rows: a}
 	values.buffers, values.exact = values.lower(&p.arena, a.Data())
 	return values
 }
 
-// encode fills the pages from an array and its valid rows.
-func (p *pages) encode(a arrow.Array, values dense) {
-	p.encoding, p.entries, p.witnesses = parquet.Encodings.Plain, p.entries[:0], values.rows
-	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.count, a.Len())
-	if values.count == 0 {
-		return
+// encode fills the pages from an array and its valid rows. The witnesses have no nulls, and the
+// same bounds and NaNs as the array, but may be far fewer.
+func (p *pages) encode(a arrow.Array, values dense) (witnesses arrow.Array) {
+	p.encoding, p.entries = parquet.Encodings.Plain, p.entries[:0]
+	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.rows.Len(), a.Len())
+	if values.rows.Len() == 0 {
+		return values.rows
 	}
 	buffers := values.buffers
 	switch values.physical {
@@ -62,10 +59,14 @@ func (p *pages) encode(a arrow.Array, values dense) {
 	case parquet.Types.Double:
 		encodeFloats(p, vec.View[int64](buffers[0]))
 	case parquet.Types.ByteArray:
-		p.encodeStrings(vec.View[int32](buffers[0]), buffers[1])
+		if entries := p.tryStrings(values.rows); entries != nil {
+			return entries
+		}
+		p.encodeLengths(vec.View[int32](buffers[0]), buffers[1])
 	default:
 		p.data = append(p.data, buffers[0]...)
 	}
+	return values.rows
 }
 
 func (p *pages) validRows(valid []byte, n int) []int32 {
@@ -117,11 +118,8 @@ func encodeFloats[T integer](p *pages, values []T) {
 	}
 }
 
-// encodeStrings falls back on DELTA_LENGTH_BYTE_ARRAY, which keeps the bytes together as Arrow does.
-func (p *pages) encodeStrings(offsets []int32, data []byte) {
-	if p.tryStrings() {
-		return
-	}
+// encodeLengths writes DELTA_LENGTH_BYTE_ARRAY, which keeps the bytes together as Arrow does.
+func (p *pages) encodeLengths(offsets []int32, data []byte) {
 	lengths := reuse(&p.numbers, len(offsets)-1)
 	for i := range lengths {
 		lengths[i] = offsets[i+1] - offsets[i]
