@@ -209,7 +209,10 @@ def test_listings_and_hints_hide_other_tables(guarded):
         "restore",
     ):
         with refused(NOT_FOUND, 'did you mean "open_books"'):
-            CALLS[call](user, "open_plans_secret_open_plans")
+            CALLS[call](user, "open_book")
+        with pytest.raises(Exception, match="does not exist") as error:
+            CALLS[call](user, "open_plans")
+        assert "secret" not in str(error.value)
     with connect(user, authorization_header=f"Bearer {user.token}") as connection:
         objects = str(connection.adbc_get_objects().read_all().to_pylist())
     assert "open_books" in objects and "secret" not in objects

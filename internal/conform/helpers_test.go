@@ -14,6 +14,7 @@ import (
 	"flightd/internal/conform"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -42,7 +43,7 @@ func schemaOf(fields ...arrow.Field) *arrow.Schema { return arrow.NewSchema(fiel
 // parse reads an array from JSON. A type may be given as ParseType takes it.
 func parse(t any, values string) arrow.Array {
 	if name, ok := t.(string); ok {
-		t = must(conform.ParseType(name))
+		t = must(value.ParseType(name))
 	}
 	a, _, err := array.FromJSON(memory.DefaultAllocator, t.(arrow.DataType), strings.NewReader(values))
 	return must(a, err)

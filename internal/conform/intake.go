@@ -111,7 +111,8 @@ func place(table *snapshot.Schema, fields []arrow.Field, opts Options) (*snapsho
 		case opts.AddColumns:
 			targets[i], added = len(table.Columns)+len(added), append(added, field)
 		default:
-			return nil, nil, fmt.Errorf(`%w To add it to the table, set "add_columns"`, fault.Unknown("column", field.Name, table.Names()))
+			return nil, nil, fault.Invalid(`unknown column %q%s To add it to the table, set "add_columns"`,
+				field.Name, cmp.Or(fault.Hint(field.Name, table.Names()), "."))
 		}
 	}
 	for i, column := range table.Columns {

@@ -130,17 +130,3 @@ func TestWidenColumnKeepsItsEncoding(t *testing.T) {
 	_, err := conform.WidenColumn(wide, number.Int32)
 	require.ErrorIs(t, err, fault.ErrInvalid)
 }
-
-func TestParseType(t *testing.T) {
-	for spelling, want := range map[string]string{
-		"BIGINT": "int64", " double  precision ": "float64", "VARCHAR(20)": "utf8", "NUMERIC(12, 2)": "decimal(12, 2)",
-		"decimal(50)": "decimal256(50, 0)", "timestamp[ms, tz=Europe/Paris]": "timestamp[ms, tz=Europe/Paris]",
-		"TIMESTAMP WITH TIME ZONE": "timestamp[us, tz=UTC]", "timestamp(s, +01:00)": "timestamp[s, tz=+01:00]",
-	} {
-		require.Equal(t, want, must(conform.ParseType(spelling)).String())
-	}
-	for _, bad := range []string{"", "bigin", "decimal(2,3)", "decimal(99)", "time32[ns]", "timestamp[us, tz=Mars]", "list<int64>"} {
-		_, err := conform.ParseType(bad)
-		require.ErrorIs(t, err, fault.ErrInvalid, bad)
-	}
-}

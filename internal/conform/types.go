@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 const (
@@ -158,10 +159,7 @@ func unsupported(t arrow.DataType) (fix string) {
 			return "cast it to binary"
 		}
 	case arrow.DecimalType:
-		most := map[int]int32{32: 9, 64: 18, 128: 38, 256: 76}[t.BitWidth()]
-		if p, s := t.GetPrecision(), t.GetScale(); p < 1 || p > most || s < 0 || s > p {
-			return fmt.Sprintf("use a precision from 1 to %d and a scale from 0 to the precision", most)
-		}
+		return value.DecimalFix(t)
 	}
 	return ""
 }

@@ -155,11 +155,7 @@ func operate(n *syntax.Node, args []term, at place) (term, error) {
 	case syntax.Negate:
 		return negate(args[0], at)
 	case syntax.Cast:
-		typ, err := namedType(n.Text, args[1:])
-		if err != nil {
-			return term{}, at.wrap(err)
-		}
-		return cast(args[0], typ, at)
+		return castTo(args[0], n.Text, at)
 	}
 	return call(n.Text, args, at)
 }

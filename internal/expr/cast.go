@@ -2,55 +2,34 @@ package expr
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
-var namedTypes = func() map[string]arrow.DataType {
-	types, p := map[string]arrow.DataType{}, arrow.PrimitiveTypes
-	for names, typ := range map[string]arrow.DataType{
-		"boolean bool": booleanType, "tinyint": p.Int8, "smallint": p.Int16, "integer int": p.Int32, "bigint long": p.Int64,
-		"utinyint": p.Uint8, "usmallint": p.Uint16, "uinteger": p.Uint32, "ubigint": p.Uint64, "hugeint": decimalType(maxDigits, 0),
-		"float real": floatType, "double": doubleType, "decimal numeric": decimalType(maxNarrowDigits, 3),
-		"varchar text string": stringType, "blob binary bytea": binaryType, "uuid": &arrow.FixedSizeBinaryType{ByteWidth: 16},
-		"date": dateType, "time": timeType, "timestamp timestamptz datetime": timestampType, "interval": durationType,
-	} {
-		for name := range strings.FieldsSeq(names) {
-			types[name] = typ
+// castTo binds a CAST, or a literal such as DATE '2025-01-31'.
+func castTo(t term, name string, at place) (term, error) {
+	to, err := value.ParseType(name)
+	if err != nil {
+		return term{}, at.wrap(err)
+	}
+	// Unless the name gives a unit, a time keeps all its digits, as a literal does.
+	if !strings.Contains(name, "(") {
+		switch classOf(to) {
+		case classTime:
+			to = timeType
+		case classDuration:
+			to = durationType
+		case classTimestamp:
+			to = &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: to.(*arrow.TimestampType).TimeZone}
 		}
 	}
-	return types
-}()
-
-// namedType returns the target of a CAST. Only a decimal heeds its sizes.
-func namedType(name string, sizes []term) (arrow.DataType, error) {
-	typ, known := namedTypes[strings.ToLower(name)]
-	switch {
-	case !known:
-		return nil, fault.Unknown("type", name, slices.Sorted(maps.Keys(namedTypes)))
-	case len(sizes) == 0 || classOf(typ) == classString:
-		return typ, nil
-	case classOf(typ) != classDecimal:
-		return nil, fmt.Errorf("the type %s takes no size", name)
-	}
-	var size [2]int64
-	valid := len(sizes) <= len(size)
-	for i := 0; i < len(sizes) && valid; i++ {
-		v, _ := sizes[i].constant()
-		size[i], valid = v.bits, v.form == formSmall && v.scale == 0 && v.bits >= 0
-	}
-	if !valid || size[0] < 1 || size[0] > maxWideDigits || size[1] > size[0] {
-		return nil, fmt.Errorf("DECIMAL(precision, scale) takes a precision from 1 to %d, and a scale from 0 to the precision", maxWideDigits)
-	}
-	return decimalType(int32(size[0]), int32(size[1])), nil
+	return cast(t, vec.Plain(to), at)
 }
 
 // cast converts as CAST does. Where no value changes only the type does, so a test still skips.

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -10,19 +11,27 @@ import (
 // maxComparedBytes keeps the quadratic edit distance cheap on absurd names.
 const maxComparedBytes = 256
 
-// Hint returns `; did you mean "x"?` for the known name nearest to name, or "" if none is known.
+// Hint returns `; did you mean "x"?` for the known name nearest to name, or "" if none is near.
 func Hint(name string, known []string) string {
-	if len(known) == 0 {
-		return ""
-	}
 	fold := func(s string) string { return strings.ToLower(s[:min(len(s), maxComparedBytes)]) }
-	nearest, least := "", -1
+	hint, least := "", maxComparedBytes
 	for _, candidate := range known {
-		if d := levenshtein.ComputeDistance(fold(name), fold(candidate)); least < 0 || d < least {
-			nearest, least = candidate, d
+		a, b := fold(name), fold(candidate)
+		if edits := levenshtein.ComputeDistance(a, b); edits < least && isNear([]rune(a), []rune(b), edits) {
+			hint, least = fmt.Sprintf("; did you mean %q?", candidate), edits
 		}
 	}
-	return fmt.Sprintf("; did you mean %q?", nearest)
+	return hint
+}
+
+// isNear allows one edit in three letters, a swap of two letters, and a name that is most of the
+// other, as "sales" is of "dbo.sales".
+func isNear(a, b []rune, edits int) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	swapped := edits == 2 && slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+	return 3*edits <= len(b) || swapped || 2*len(a) > len(b) && strings.Contains(string(b), string(a))
 }
 
 // Unknown returns the ErrInvalid for a name that is not among the known ones.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/conform"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/value"
 )
 
 // Signature is what a statement takes and gives.
@@ -144,7 +144,7 @@ func (s surroundings) typeAmong(operands []*syntax.Node) (t arrow.DataType) {
 	for i := 0; i < len(operands) && t == nil; i++ {
 		switch n := operands[i]; {
 		case n.Kind == syntax.Cast:
-			t, _ = conform.ParseType(n.Text) // An unknown type is refused when the statement runs,
+			t, _ = value.ParseType(n.Text) // An unknown type is refused when the statement runs,
 		case n.Kind == syntax.Name && s.source.tableRef != nil:
 			column, _ := s.source.find(n) // and so is an unknown column.
 			t = column.Type

@@ -3,13 +3,11 @@ package sql
 import (
 	"bytes"
 	"encoding/base64"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"flightd/internal/conform"
-	"flightd/internal/expr/syntax"
+	"flightd/internal/value"
 )
 
 // maxTypeDepth bounds the parser's recursion. Package conform has the lower limit of what is stored.
@@ -44,8 +42,6 @@ func (p *parser) dataType(depth int) (t arrow.DataType) {
 		t = arrow.MapOf(key, p.dataType(depth+1))
 	case p.phrase("STRUCT", "<"):
 		t = arrow.StructOf(separated(p, func() arrow.Field { return p.field(depth + 1) })...)
-	case p.Accept("INTERVAL"):
-		return arrow.FixedWidthTypes.Duration_us // As in CAST and in literals.
 	default:
 		return p.flatType()
 	}
@@ -55,20 +51,7 @@ func (p *parser) dataType(depth int) (t arrow.DataType) {
 
 func (p *parser) flatType() arrow.DataType {
 	first := p.Peek()
-	if first.Kind != syntax.TokenWord {
-		p.Expected("the name of a type")
-	}
-	spelling := p.Next().Text
-	for _, words := range []string{"PRECISION", "WITH TIME ZONE", "WITHOUT TIME ZONE"} {
-		if p.phrase(strings.Fields(words)...) {
-			spelling += " " + words
-		}
-	}
-	for open := p.Peek().Is("("); open && !p.atEnd(); {
-		token := p.Next()
-		spelling, open = spelling+token.Text, !token.Is(")") && len(spelling) < 100
-	}
-	t, err := conform.ParseType(spelling)
+	t, err := value.ParseType(p.TypeName())
 	if err != nil {
 		p.FailAt(first.Offset, err)
 		return arrow.Null

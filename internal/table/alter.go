@@ -12,6 +12,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 )
 
 // AlterRequest is the body of alter_table. Columns are dropped, renamed, widened and added,
@@ -50,7 +51,7 @@ func (t TypedColumns) fields(key string) (fields []arrow.Field, err error) {
 		return schema.Fields(), nil
 	}
 	for _, pair := range t.Types {
-		dataType, err := conform.ParseType(pair.Text)
+		dataType, err := value.ParseType(pair.Text)
 		if err != nil {
 			return nil, fault.Invalid("%s, column %q: %w", key, pair.Name, err)
 		}

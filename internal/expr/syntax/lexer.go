@@ -33,6 +33,8 @@ func (t Token) Is(text string) bool {
 	return (t.Kind == TokenWord || t.Kind == TokenSymbol) && len(t.Text) == len(text) && strings.EqualFold(t.Text, text)
 }
 
+const parameterHint = "write each parameter as ?, with no name or number, and give the values in order"
+
 // scan returns the first token at or after offset.
 func scan(source string, offset int) Token {
 	rest := skipBlanks(source[offset:])
@@ -95,6 +97,8 @@ func classify(s string) (kind TokenKind, text string, size int) {
 		return TokenWord, s[:size], size
 	case strings.HasPrefix(s, "/*"):
 		return TokenBad, "this comment has no closing */", 0
+	case r == '$' || r == '@' || strings.HasPrefix(s, "%s") || strings.HasPrefix(s, "%("):
+		return TokenBad, fmt.Sprintf("unexpected character %q: %s", r, parameterHint), 0
 	case strings.ContainsRune("‘’“”", r):
 		return TokenBad, `this is a typographic quote: write ' around strings and " around names`, 0
 	}

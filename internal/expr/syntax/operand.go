@@ -35,6 +35,8 @@ func (p *Parser) operand() *Node {
 		return p.name(p.Next())
 	case t.Kind == TokenWord && infixLevel(t) == levelNone:
 		return p.word(p.Next())
+	case t.Is(":"):
+		p.fail(parameterHint)
 	}
 	p.Expected("a column or a value")
 	return &Node{}
@@ -61,7 +63,7 @@ func (p *Parser) word(word Token) *Node {
 		}
 		n := p.Expression()
 		p.Require("AS")
-		n = p.castTo(n, word)
+		n = p.node(Cast, word, p.TypeName(), n)
 		p.Require(")")
 		return n
 	case word.Is("INTERVAL") && (p.token.Kind == TokenString || p.token.Kind == TokenNumber):
@@ -73,11 +75,12 @@ func (p *Parser) word(word Token) *Node {
 	case word.Is("X") && p.token.Kind == TokenString && p.token.Offset == word.End:
 		return p.node(Bytes, word, p.Next().Text)
 	case slices.ContainsFunc(literalTypes, word.Is):
-		if p.timeZone() && p.token.Kind != TokenString {
+		zone := p.timeZone()
+		if zone != "" && p.token.Kind != TokenString {
 			p.Expected("a string")
 		}
 		if text := p.token; text.Kind == TokenString {
-			return p.node(Cast, word, word.Text, p.node(String, p.Next(), text.Text))
+			return p.node(Cast, word, word.Text+zone, p.node(String, p.Next(), text.Text))
 		}
 	}
 	return p.name(word)
@@ -88,14 +91,15 @@ var (
 	intervalUnits = []string{"year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond"}
 )
 
-// timeZone passes over WITH TIME ZONE and WITHOUT TIME ZONE, which both mean UTC here.
-func (p *Parser) timeZone() bool {
-	found := p.Accept("WITH") || p.Accept("WITHOUT")
-	if found {
-		p.Require("TIME")
-		p.Require("ZONE")
+// timeZone parses any WITH TIME ZONE or WITHOUT TIME ZONE, and returns it as the end of a type's name.
+func (p *Parser) timeZone() string {
+	first := p.token
+	if !p.Accept("WITH") && !p.Accept("WITHOUT") {
+		return ""
 	}
-	return found
+	p.Require("TIME")
+	p.Require("ZONE")
+	return " " + first.Text + " TIME ZONE"
 }
 
 func (p *Parser) name(first Token) *Node {
@@ -111,18 +115,18 @@ func (p *Parser) name(first Token) *Node {
 	}
 }
 
-// castTo parses the name of a type, with any size, as in DECIMAL(12, 2).
-func (p *Parser) castTo(operand *Node, op Token) *Node {
+// TypeName parses a type that is not nested, such as DECIMAL(12, 2), and returns its spelling.
+func (p *Parser) TypeName() string {
 	if p.token.Kind != TokenWord {
 		p.Expected("the name of a type")
 	}
-	name, args := p.Next(), []*Node{operand}
-	if name.Is("DOUBLE") {
-		p.Accept("PRECISION")
+	spelling := p.Next().Text
+	if p.Accept("PRECISION") {
+		spelling += " PRECISION"
 	}
-	if p.Accept("(") {
-		args = p.list(args)
+	for open := p.token.Is("("); open && p.token.Kind != TokenEnd; {
+		token := p.Next()
+		spelling, open = spelling+token.Text, !token.Is(")") && len(spelling) < 100
 	}
-	p.timeZone()
-	return p.node(Cast, op, name.Text, args...)
+	return spelling + p.timeZone()
 }

@@ -166,7 +166,7 @@ func (p *Parser) infix(left *Node, at level) *Node {
 	case levelConcat:
 		return p.node(Concat, op, "", left, p.tighterThan(at))
 	case levelCast:
-		return p.castTo(left, op)
+		return p.node(Cast, op, p.TypeName(), left)
 	}
 	return p.node(Arithmetic, op, op.Text, left, p.tighterThan(at))
 }

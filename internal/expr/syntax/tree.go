@@ -27,7 +27,7 @@ const (
 	Param      // ?
 	Name       // Path
 	Call       // Text(Args...)
-	Cast       // CAST(Args[0] AS Text(Args[1:]...)), also for :: and for DATE '…'
+	Cast       // CAST(Args[0] AS Text), also for :: and for DATE '…'
 	And        // two or more Args
 	Or         // two or more Args
 	Not        // Args[0]

@@ -1,13 +1,14 @@
-package conform
+// Package value says what types and their values mean, for SQL and JSON alike: the names of
+// types, time zones, and the order of categories.
+package value
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	_ "time/tzdata" // A container may have no zone files.
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -34,6 +35,8 @@ var namedTypes = func() map[string]arrow.DataType {
 		"float32,float,real":                   number.Float32,
 		"float64,double,double precision":      number.Float64,
 		"decimal,numeric":                      &arrow.Decimal128Type{Precision: 18, Scale: 3},
+		"hugeint":                              &arrow.Decimal128Type{Precision: 38},
+		"uuid":                                 &arrow.FixedSizeBinaryType{ByteWidth: 16},
 		"string,utf8,varchar,text":             variable.String,
 		"large_string,large_utf8":              variable.LargeString,
 		"string_view":                          variable.StringView,
@@ -42,12 +45,12 @@ var namedTypes = func() map[string]arrow.DataType {
 		"binary_view":                          variable.BinaryView,
 		"date,date32,date32[day]":              fixed.Date32,
 		"date64,date64[ms]":                    fixed.Date64,
-		"time":                                 fixed.Time64us,
+		"time,time without time zone":          fixed.Time64us,
 		"timestamp,datetime,timestamp_ntz":     &arrow.TimestampType{Unit: arrow.Microsecond},
 		"timestamp without time zone":          &arrow.TimestampType{Unit: arrow.Microsecond},
 		"timestamptz,timestamp with time zone": &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
-		"duration":                             fixed.Duration_us,
-		"interval,month_day_nano_interval":     fixed.MonthDayNanoInterval,
+		"duration,interval":                    fixed.Duration_us,
+		"month_day_nano_interval":              fixed.MonthDayNanoInterval,
 	} {
 		for spelling := range strings.SplitSeq(spellings, ",") {
 			types[spelling] = t
@@ -57,10 +60,9 @@ var namedTypes = func() map[string]arrow.DataType {
 }()
 
 var (
-	sizedType  = regexp.MustCompile(`^(\w+) ?[(\[] ?(\d{1,9}) ?(?:, ?(\d{1,9}) ?)?[)\]]$`)
-	timedType  = regexp.MustCompile(`(?i)^(\w+) ?[(\[] ?(s|ms|us|ns) ?(?:, ?(?:tz ?= ?)?([\w/:+-]+) ?)?[)\]]$`)
-	zoneOffset = regexp.MustCompile(`^[+-]\d\d:\d\d$`)
-	timeUnits  = map[string]arrow.TimeUnit{"s": arrow.Second, "ms": arrow.Millisecond, "us": arrow.Microsecond, "ns": arrow.Nanosecond}
+	sizedType = regexp.MustCompile(`^(\w+) ?[(\[] ?(\d{1,9}) ?(?:, ?(\d{1,9}) ?)?[)\]]$`)
+	timedType = regexp.MustCompile(`(?i)^(\w+) ?[(\[] ?(s|ms|us|ns) ?(?:, ?(?:tz ?= ?)?([\w/:+-]+) ?)?[)\]]$`)
+	timeUnits = map[string]arrow.TimeUnit{"s": arrow.Second, "ms": arrow.Millisecond, "us": arrow.Microsecond, "ns": arrow.Nanosecond}
 )
 
 // ParseType reads a flat type as Arrow or SQL spells it.
@@ -72,20 +74,29 @@ func ParseType(text string) (arrow.DataType, error) {
 	} else if parts := timedType.FindStringSubmatch(tidy); parts != nil {
 		t = parseTimed(strings.ToLower(parts[1]), timeUnits[strings.ToLower(parts[2])], parts[3])
 	}
-	if t == nil {
-		known := append(slices.Sorted(maps.Keys(namedTypes)), "decimal(12, 2)", "timestamp[us, tz=UTC]", "duration[ms]", "time32[s]", "time64[ns]")
+	switch t := t.(type) {
+	case nil:
+		known := append(slices.Sorted(maps.Keys(namedTypes)), "decimal(12, 2)", "timestamp(us, UTC)", "duration(ms)", "time32(s)", "time64(ns)")
 		return nil, fault.Unknown("type", text, known)
-	}
-	if fix := unsupported(t); fix != "" {
-		return nil, fault.Invalid("the type %q cannot be stored; %s", text, fix)
-	}
-	if isZoned(t) {
-		zone := t.(*arrow.TimestampType).TimeZone
-		if _, err := time.LoadLocation(zone); err != nil && !zoneOffset.MatchString(zone) {
-			return nil, fault.Invalid("unknown time zone %q; write one as UTC, Europe/Paris or +01:00", zone)
+	case arrow.DecimalType:
+		if fix := DecimalFix(t); fix != "" {
+			return nil, fault.Invalid("there is no type %q; %s", text, fix)
+		}
+	case *arrow.TimestampType:
+		if _, err := ZoneOf(&arrow.TimestampType{TimeZone: t.TimeZone}); err != nil {
+			return nil, err
 		}
 	}
 	return t, nil
+}
+
+// DecimalFix says what to do about a decimal type whose sizes are not allowed, or returns "".
+func DecimalFix(t arrow.DecimalType) string {
+	most := map[int]int32{32: 9, 64: 18, 128: 38, 256: 76}[t.BitWidth()]
+	if p, s := t.GetPrecision(), t.GetScale(); p < 1 || p > most || s < 0 || s > p {
+		return fmt.Sprintf("use a precision from 1 to %d and a scale from 0 to the precision", most)
+	}
+	return ""
 }
 
 func parseSized(name, first, second string) arrow.DataType {
@@ -102,9 +113,9 @@ func parseSized(name, first, second string) arrow.DataType {
 	case name == "decimal256" || sql:
 		return &arrow.Decimal256Type{Precision: p, Scale: s}
 	case second != "":
-	case name == "fixed_size_binary":
+	case name == "fixed_size_binary" && size > 0:
 		return &arrow.FixedSizeBinaryType{ByteWidth: size}
-	case name == "varchar" || name == "char":
+	case name == "char" || namedTypes[name] == arrow.BinaryTypes.String:
 		return arrow.BinaryTypes.String
 	}
 	return nil
