@@ -1,6 +1,9 @@
 package datafile
 
 import (
+	"encoding/binary"
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -37,26 +40,12 @@ func pageBytes(d arrow.ArrayData) int64 {
 	return size
 }
 
-// sink gathers a row group's bytes, which will start at base in the file.
-type sink struct {
-	base  int64
-	bytes []byte
-	// last is where the latest Write began. A page writer sends a header, and then the page.
-	last int64
-}
-
-func (s *sink) Write(p []byte) (int, error) {
-	s.last, s.bytes = s.Tell(), append(s.bytes, p...)
-	return len(p), nil
-}
-
-func (s *sink) Tell() int64 { return s.base + int64(len(s.bytes)) }
-
 // encoder holds the scratch memory of one WriteGroup.
 type encoder struct {
-	sink       sink
-	pages      pages
-	compressed []byte
+	sink  sink
+	pages pages
+	// stored is the data page as it goes to the file.
+	stored []byte
 }
 
 // writeChunk adds a column to the sink, to stats and to the Parquet footer's row group.
@@ -70,6 +59,7 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 			field.Name, size, maxChunkBytes)
 	}
 	c := chunk{offset: e.sink.Tell()}
+	e.sink.checksum = 0
 	exact, err := write(&c, group, field, a, stats)
 	if err == nil && !exact {
 		c = chunk{offset: c.offset, form: exactCopy, body: uint32(e.sink.Tell() - c.offset)}
@@ -78,8 +68,7 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 	if err != nil {
 		return chunk{}, err
 	}
-	stored := e.sink.bytes[c.offset-e.sink.base:]
-	c.size, c.checksum = uint32(len(stored)), checksum(stored)
+	c.size, c.checksum = uint32(e.sink.Tell()-c.offset), e.sink.checksum
 	return c, nil
 }
 
@@ -94,18 +83,35 @@ func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, f
 
 // compress returns the data page as it is to be stored. A chunk has one codec, and snappy must
 // save an eighth to be worth its time on every read, unless the dictionary is the larger page.
+//
+// The page is compressed block by block, so a huge value is copied only once. A Snappy block is
+// its length and then its elements, and the elements of several blocks make one valid block.
 func (e *encoder) compress() ([]byte, compress.Compression) {
-	data := e.pages.data
-	packed := s2.EncodeSnappy(reuse(&e.compressed, s2.MaxEncodedLen(len(data))), data)
-	if len(packed) <= len(data)-len(data)/8 || len(e.pages.entries) > len(data) {
-		return packed, compress.Codecs.Snappy
+	const blockBytes, blockOverhead = 1 << 20, 16
+	p := &e.pages
+	size := len(p.data) + len(p.verbatim)
+	page := binary.AppendUvarint(reuse(&e.stored, size+(size/blockBytes+3)*blockOverhead)[:0], uint64(size))
+	for _, part := range [][]byte{p.data, p.verbatim} {
+		for block := range slices.Chunk(part, blockBytes) {
+			packed := s2.EncodeSnappy(page[len(page):cap(page)], block)
+			_, header := binary.Uvarint(packed)
+			page = append(page, packed[header:]...)
+		}
 	}
-	return data, compress.Codecs.Uncompressed
+	switch {
+	case len(page) <= size-size/8 || len(p.entries) > size:
+		return page, compress.Codecs.Snappy
+	case len(p.verbatim) == 0:
+		return p.data, compress.Codecs.Uncompressed
+	}
+	return append(append(page[:0], p.data...), p.verbatim...), compress.Codecs.Uncompressed
 }
 
 func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder, rows int) error {
 	p := &e.pages
 	data, codec := e.compress()
+	size := len(p.data) + len(p.verbatim)
+	p.verbatim = nil
 	c.form, c.encoding = snappyPages, uint8(p.encoding)
 	if codec == compress.Codecs.Uncompressed {
 		c.form, meta.Contents().MetaData.Codec = plainPages, 0
@@ -128,13 +134,13 @@ func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder
 	}
 	info.DataPageOffset = e.sink.Tell()
 	levels := parquet.Encodings.RLE
-	page := file.NewDataPageV1(memory.NewBufferBytes(data), int32(rows), p.encoding, levels, levels, int32(len(p.data)))
+	page := file.NewDataPageV1(memory.NewBufferBytes(data), int32(rows), p.encoding, levels, levels, int32(size))
 	if _, err := pager.WriteDataPage(page); err != nil {
 		return err
 	}
 	c.body = uint32(e.sink.last - c.offset)
 	headers := int64(c.entriesFrom + c.body - c.entriesTo)
-	info.CompressedSize, info.UncompressedSize = e.sink.Tell()-c.offset, headers+int64(len(p.entries)+len(p.data))
+	info.CompressedSize, info.UncompressedSize = e.sink.Tell()-c.offset, headers+int64(len(p.entries)+size)
 	return meta.Finish(info, hasDictionary, false, used)
 }
 

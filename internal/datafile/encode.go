@@ -13,9 +13,10 @@ import (
 // pages holds the uncompressed pages of one flat column chunk at a time.
 type pages struct {
 	encoding parquet.Encoding
-	// data is the one data page. entries is the dictionary page, under RLE_DICTIONARY.
-	data, entries []byte
-	dictionary    vec.Dictionary
+	// The one data page is data followed by verbatim, which is the array's own memory. entries is
+	// the dictionary page, under RLE_DICTIONARY.
+	data, verbatim, entries []byte
+	dictionary              vec.Dictionary
 
 	numbers []int32
 	arena   vec.Arena
@@ -64,7 +65,7 @@ func (p *pages) encode(a arrow.Array, values dense) (witnesses arrow.Array) {
 		}
 		p.encodeLengths(vec.View[int32](buffers[0]), buffers[1])
 	default:
-		p.data = append(p.data, buffers[0]...)
+		p.verbatim = buffers[0]
 	}
 	return values.rows
 }
@@ -125,5 +126,5 @@ func (p *pages) encodeLengths(offsets []int32, data []byte) {
 		lengths[i] = offsets[i+1] - offsets[i]
 	}
 	p.encoding = parquet.Encodings.DeltaLengthByteArray
-	p.data = append(appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]...)
+	p.data, p.verbatim = appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]
 }

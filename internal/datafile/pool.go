@@ -14,7 +14,7 @@ func (p *pool[T]) get() *T {
 
 // put drops what one outsized row has grown, which a busy pool would keep for ever.
 func (p *pool[T]) put(scratch *T, bytes int) {
-	if bytes <= 4*GroupBytes {
+	if bytes <= 2*GroupBytes {
 		p.idle.Put(scratch)
 	}
 }

@@ -70,9 +70,9 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 		return err
 	}
 	e := encoders.get()
-	e.sink = sink{base: w.file.Bytes, bytes: e.sink.bytes[:0]}
+	e.sink.start(w.out, w.file.Bytes)
 	if w.file.Bytes == 0 {
-		e.sink.bytes = append(e.sink.bytes, magic...)
+		_, _ = e.sink.Write([]byte(magic))
 	}
 	stats, group := skip.NewStats(b.Rows, len(b.Columns)), w.footer.AppendRowGroup()
 	for i, field := range w.index.fields {
@@ -89,8 +89,9 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	if err := group.Finish(0, 0); err != nil {
 		return err
 	}
-	defer encoders.put(e, cap(e.sink.bytes)+cap(e.pages.data)+e.pages.arena.Size())
-	return w.write(e.sink.bytes)
+	defer encoders.put(e, cap(e.stored)+cap(e.pages.data)+e.pages.arena.Size())
+	w.file.Bytes = e.sink.Tell()
+	return e.sink.end()
 }
 
 func (w *Writer) check(b vec.Batch) error {
@@ -104,12 +105,6 @@ func (w *Writer) check(b vec.Batch) error {
 		return fmt.Errorf("a batch does not have the columns of data file %s", w.file.Path())
 	}
 	return w.ctx.Err()
-}
-
-func (w *Writer) write(data []byte) error {
-	n, err := w.out.Write(data)
-	w.file.Bytes += int64(n)
-	return err
 }
 
 // Bytes returns the size written so far.
@@ -144,9 +139,10 @@ func (w *Writer) finish() (err error) {
 	if footer, w.file.Footer, err = buildFooter(w.footer, &w.index); err != nil {
 		return err
 	}
-	if err := w.write(footer); err != nil {
+	if _, err := w.out.Write(footer); err != nil {
 		return err
 	}
+	w.file.Bytes += int64(len(footer))
 	return w.out.Finish()
 }
 
