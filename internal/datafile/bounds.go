@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -16,8 +17,8 @@ import (
 // maxFooterBound is the longest string bound that the footer takes.
 const maxFooterBound = 60
 
-// setFooterStats gives other readers a leaf's null count, and its bounds where they are safe to
-// skip on.
+// setFooterStats gives other readers a leaf's counts of nulls and NaNs, and its bounds where they
+// are safe to skip on.
 func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b skip.Bounds) {
 	var stats metadata.EncodedStatistics
 	stats.SetNullCount(b.Nulls)
@@ -27,6 +28,10 @@ func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b s
 		}
 	}
 	meta.SetStats(stats)
+	if arrow.IsFloating(values.rows.DataType().ID()) {
+		// Without it, a reader must assume that there are NaNs.
+		meta.Contents().MetaData.Statistics.NanCount = new(b.NaNs)
+	}
 	if stats.HasMax && values.physical == parquet.Types.ByteArray {
 		// A bound that skip has shortened can be short too.
 		meta.Contents().MetaData.Statistics.IsMaxValueExact = new(false)

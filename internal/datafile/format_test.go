@@ -123,6 +123,23 @@ func TestFooterBoundsAreRightOrAbsent(t *testing.T) {
 	}
 }
 
+func TestFootersCountTheNaNsOfFloats(t *testing.T) {
+	number := arrow.PrimitiveTypes
+	for _, c := range []struct {
+		a    arrow.Array
+		want *int64
+	}{
+		{fromJSON(t, number.Float64, `[1, null]`), new(int64(0))},
+		{fromJSON(t, number.Float32, `["NaN", 1, "NaN"]`), new(int64(2))},
+		{fromJSON(t, arrow.FixedWidthTypes.Float16, `["NaN", 1]`), new(int64(1))},
+		{fromJSON(t, testgen.Struct("x", number.Float64), `[{"x": "NaN"}, null]`), new(int64(1))},
+		{fromJSON(t, number.Int64, `[1]`), nil},
+	} {
+		stats := openAsParquet(t, batchOf(c.a)).MetaData().RowGroups[0].Columns[0].MetaData.Statistics
+		assert.Equal(t, c.want, stats.NanCount, "%s", c.a.DataType())
+	}
+}
+
 // The stored file guards the format: it must stay readable by every later flightd.
 func TestVersion1StaysReadable(t *testing.T) {
 	content, err := os.ReadFile("testdata/version1.parquet")
