@@ -33,7 +33,7 @@ type commitInfo struct {
 	Operation  string   `json:"operation"`
 	Parameters struct{} `json:"operationParameters"`
 	Engine     string   `json:"engineInfo"`
-	// Source is the table's own version.
+	// Source is the table version whose rows it shows.
 	Source int64 `json:"flightdVersion"`
 }
 
@@ -83,10 +83,14 @@ type add struct {
 }
 
 type remove struct {
-	Path              string  `json:"path"`
-	DeletionTimestamp int64   `json:"deletionTimestamp"`
-	DataChange        bool    `json:"dataChange"`
-	Vector            *vector `json:"deletionVector,omitempty"`
+	Path              string `json:"path"`
+	DeletionTimestamp int64  `json:"deletionTimestamp"`
+	DataChange        bool   `json:"dataChange"`
+	// Extended says that the next two are there.
+	Extended        bool     `json:"extendedFileMetadata"`
+	PartitionValues settings `json:"partitionValues"`
+	Size            int64    `json:"size"`
+	Vector          *vector  `json:"deletionVector,omitempty"`
 }
 
 // The folders of a log, inside its table's. Delta's vacuums pass over names that start with "_".

@@ -41,8 +41,8 @@ var checkpointSchema = func() *arrow.Schema {
 var checkpointProperties = parquet.NewWriterProperties(
 	parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithStats(false))
 
-// writeCheckpoint stores a version whole, and then points readers at it. If the version is committed,
-// a checkpoint that is already there says the same.
+// writeCheckpoint stores a version whole. If the version is committed, a checkpoint that is already
+// there says the same.
 func (l *Log) writeCheckpoint(ctx context.Context, s state, committed bool) error {
 	if err := l.write(ctx, l.versionPath(s.version, checkpointSuffix), func(w io.Writer) error {
 		file, err := pqarrow.NewFileWriter(checkpointSchema, w, checkpointProperties, pqarrow.DefaultWriterProps())
@@ -53,9 +53,11 @@ func (l *Log) writeCheckpoint(ctx context.Context, s state, committed bool) erro
 	}); err != nil && (!committed || !errors.Is(err, fs.ErrExist)) {
 		return err
 	}
-	if err := l.store.SyncDir(ctx, l.path(logDir)); err != nil {
-		return err
-	}
+	return l.store.SyncDir(ctx, l.path(logDir))
+}
+
+// pointAt tells readers that a version has the last checkpoint.
+func (l *Log) pointAt(ctx context.Context, s state) error {
 	if err := l.write(ctx, l.path(logDir, lastCheckpoint), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(map[string]int64{"version": s.version, "size": int64(2 + s.files.Len())})
 	}); err != nil {
@@ -69,7 +71,7 @@ func (l *Log) writeRows(ctx context.Context, file *pqarrow.FileWriter, s state) 
 	p, m := s.whole()
 	appendRow(rows, 0, p.MinReaderVersion, p.MinWriterVersion, optional(p.ReaderFeatures != nil, p.ReaderFeatures), p.WriterFeatures)
 	appendRow(rows, 1, m.ID, []any{m.Format.Provider, m.Format.Options}, m.Schema, m.PartitionColumns, m.Configuration, m.CreatedTime)
-	adding, size := l.adding(s.table), 0
+	adding, size := l.adding(s.table, false), 0
 	for e := range s.files.Values() {
 		if size > groupBytes {
 			if err := errors.Join(ctx.Err(), file.Write(rows.NewRecordBatch())); err != nil {
@@ -83,7 +85,7 @@ func (l *Log) writeRows(ctx context.Context, file *pqarrow.FileWriter, s state) 
 			deleted = []any{v.Storage, v.Place, optional(v.inFile(), int(v.Offset)), int(v.Size), v.Cardinality}
 			size += len(v.Place)
 		}
-		appendRow(rows, 2, a.Path, a.PartitionValues, a.Size, a.ModificationTime, false, a.Stats, deleted)
+		appendRow(rows, 2, a.Path, a.PartitionValues, a.Size, a.ModificationTime, a.DataChange, a.Stats, deleted)
 		size += len(a.Stats)
 	}
 	return file.Write(rows.NewRecordBatch())

@@ -4,9 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"maps"
+	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,8 +17,6 @@ import (
 )
 
 const (
-	// filesPerEdit is about how many files can be compared in the time that one commit's edits are read.
-	filesPerEdit  = 64
 	vectorWriters = 8
 	// stoppedSchema stands in for columns that Delta may have no words for.
 	stoppedSchema = `{"type":"struct","fields":[{"name":"none","type":"string","nullable":true,"metadata":{}}]}`
@@ -30,51 +27,60 @@ func (s *state) stopped() bool { return slices.Contains(s.features, stoppedFeatu
 // change is one data file's part in a commit. Either side may be nil.
 type change struct{ from, to *entry }
 
-// commit writes the version that leads from latest to head, unless they are alike.
-func (l *Log) commit(ctx context.Context, head *snapshot.Snapshot, kept []string) (err error) {
+// commit writes the version in which a run leads from latest to table. It declares the features
+// that table needs, and those in kept. With no edits and nothing new to declare, it writes nothing.
+func (l *Log) commit(ctx context.Context, table *snapshot.Snapshot, r run, kept []string) (err error) {
 	last := l.latest
-	next, now := last, time.Now().UnixMilli()
-	next.version, next.table = last.version+1, head
-	touched := sync.OnceValue(func() []snapshot.FileID { return l.touched(head) })
+	next, now, touched := last, time.Now().UnixMilli(), r.touched()
+	next.version, next.table = last.version+1, table
 	var translated *schema
 	var changes []change
-	switch translated, l.obstacle = l.admit(head, slices.Contains(kept, columnMapping), touched); {
+	switch translated, l.obstacle = l.admit(table, slices.Contains(kept, columnMapping), touched); {
 	case l.obstacle == nil:
-		if head.Totals.DeletedRows > 0 {
+		if table.Totals.DeletedRows > 0 {
 			kept = union(kept, deletionVectors)
 		}
 		next.declare(translated.text, union(kept, translated.features...), now)
-		if changes, err = l.changes(ctx, head, touched(), now); err != nil {
+		if last.table == nil { // The log is empty, so every file is new to it.
+			for file := range table.Files() {
+				touched = append(touched, file.ID)
+			}
+		}
+		if changes, err = l.changes(ctx, table, touched, now); err != nil {
 			return err
 		}
 	case last.stopped() || last.version < 0:
 		return nil
 	default:
 		next.declare(stoppedSchema, []string{stoppedFeature}, now)
-		next.table = nil
+		next.table, r.kind = nil, changing
 		for e := range last.files.Values() {
 			changes = append(changes, change{from: e})
 		}
 	}
-	if len(changes) == 0 && next.metadata == last.metadata {
-		l.latest.table = head
+	if r.edits == nil && next.metadata == last.metadata {
+		l.latest.table = table
 		return nil
 	}
 	next.apply(changes)
 
-	// Without a version before it, only the first can do without a checkpoint.
+	// A log that is written anew starts from a checkpoint. It leaves out a version number, so that
+	// a stream fails, and does not take all the table's rows for new ones.
 	fresh := last.metadata == nil
 	if fresh && next.version > 0 {
+		next.version++
 		if err := l.writeCheckpoint(ctx, next, false); err != nil {
 			return err
 		}
+		if err := l.pointAt(ctx, next); err != nil {
+			return err
+		}
 	}
-	info := &commitInfo{Timestamp: now, Operation: "WRITE", Engine: "flightd", Source: head.Version}
-	if err := l.writeCommit(ctx, info, next, changes); err != nil {
+	if err := l.writeCommit(ctx, &commitInfo{Timestamp: now, Source: table.Version}, r.kind, next, changes); err != nil {
 		return err
 	}
-	if l.latest = next; fresh {
-		l.bases = []base{next.base()}
+	if l.latest, l.actions = next, l.actions+len(changes); fresh {
+		l.oldest, l.checkpointed, l.actions = next.version, next.version, 0
 	}
 	for _, c := range changes {
 		if c.from != nil && c.from.vector.inFile() {
@@ -88,13 +94,19 @@ func (l *Log) commit(ctx context.Context, head *snapshot.Snapshot, kept []string
 func (s *state) declare(text string, features []string, now int64) {
 	m := &metadata{ID: uuid.NewString(), CreatedTime: now}
 	if s.metadata != nil {
-		if s.metadata.Schema == text && slices.Equal(s.features, features) {
+		if sameJSON(s.metadata.Schema, text) && slices.Equal(s.features, features) {
 			return
 		}
 		m.ID, m.CreatedTime = s.metadata.ID, s.metadata.CreatedTime
 	}
 	m.Schema = text
 	s.features, s.metadata = features, m
+}
+
+// sameJSON looks past spelling, as an outside checkpoint spells a schema in its own way.
+func sameJSON(a, b string) bool {
+	var x, y any
+	return a == b || json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }
 
 // whole returns the state's protocol and metadata, with the parts that follow from the rest.
@@ -106,7 +118,6 @@ func (s *state) whole() (*protocol, *metadata) {
 }
 
 func (s *state) apply(changes []change) {
-	s.actions += int64(len(changes))
 	s.files = s.files.With(func(files *btree.Map[snapshot.FileID, *entry]) {
 		for _, c := range changes {
 			if c.to != nil {
@@ -134,7 +145,7 @@ func (l *Log) changes(ctx context.Context, head *snapshot.Snapshot, touched []sn
 			if c.from != nil && c.from.vector.sameRows(v) {
 				continue
 			}
-			if c.to = (&entry{id, v, now}); content != nil {
+			if c.to = (&entry{id, v, file.Bytes, now}); content != nil {
 				written = true
 				writers.Go(func() (err error) {
 					defer fault.Recover(&err)
@@ -152,47 +163,12 @@ func (l *Log) changes(ctx context.Context, head *snapshot.Snapshot, touched []sn
 	return changes, l.store.SyncDir(ctx, l.path(vectorDir))
 }
 
-// touched returns, in order, every file that may differ between the log and head.
-func (l *Log) touched(head *snapshot.Snapshot) (ids []snapshot.FileID) {
-	known := l.latest.table
-	if known != nil && (head.Version-known.Version)*filesPerEdit <= head.Totals.Files {
-		if ids, err := l.edited(known.Version, head.Version); err == nil { // A vacuum may have forgotten them.
-			return ids
-		}
-	}
-	for e := range l.latest.files.Values() {
-		if head.File(e.id) == nil {
-			ids = append(ids, e.id)
-		}
-	}
-	for file := range head.Files() {
-		if known == nil || known.File(file.ID) != file {
-			ids = append(ids, file.ID)
-		}
-	}
-	slices.Sort(ids)
-	return ids
-}
-
-func (l *Log) edited(from, to int64) (ids []snapshot.FileID, err error) {
-	for version := from; version < to; version++ {
-		edits, err := l.source.Edits(version)
-		if err != nil {
-			return nil, err
-		}
-		for _, edit := range edits {
-			ids = slices.AppendSeq(append(ids, edit.Remove...), maps.Keys(edit.Delete))
-			for _, file := range edit.Add {
-				ids = append(ids, file.ID)
-			}
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
-}
-
 // writeCommit also syncs the folder, so that no crash takes back a version that a reader saw built on.
-func (l *Log) writeCommit(ctx context.Context, info *commitInfo, next state, changes []change) error {
+func (l *Log) writeCommit(ctx context.Context, info *commitInfo, k kind, next state, changes []change) error {
+	info.Engine, info.Operation = "flightd", "WRITE"
+	if k == optimizing {
+		info.Operation = "OPTIMIZE"
+	}
 	err := l.write(ctx, l.versionPath(next.version, commitSuffix), func(w io.Writer) (err error) {
 		lines := json.NewEncoder(w)
 		emit := func(a action) {
@@ -206,10 +182,10 @@ func (l *Log) writeCommit(ctx context.Context, info *commitInfo, next state, cha
 			emit(action{Protocol: p})
 			emit(action{Metadata: m})
 		}
-		adding := l.adding(next.table)
+		adding := l.adding(next.table, k != optimizing)
 		for _, c := range changes {
 			if c.from != nil {
-				emit(action{Remove: &remove{l.dataName(c.from.id), info.Timestamp, true, c.from.vector}})
+				emit(action{Remove: &remove{l.dataName(c.from.id), info.Timestamp, k != optimizing, true, settings{}, c.from.bytes, c.from.vector}})
 			}
 			if c.to != nil {
 				emit(action{Add: adding(c.to)})
@@ -224,7 +200,7 @@ func (l *Log) writeCommit(ctx context.Context, info *commitInfo, next state, cha
 }
 
 // adding returns a maker of actions for the files of a table. A stopped log has neither.
-func (l *Log) adding(table *snapshot.Snapshot) func(*entry) *add {
+func (l *Log) adding(table *snapshot.Snapshot, dataChange bool) func(*entry) *add {
 	var columns []statColumn
 	var stats []byte
 	if table != nil {
@@ -234,6 +210,6 @@ func (l *Log) adding(table *snapshot.Snapshot) func(*entry) *add {
 	return func(e *entry) *add {
 		file := table.File(e.id)
 		stats = appendStats(stats[:0], columns, file)
-		return &add{l.dataName(e.id), none, file.Bytes, e.millis, true, string(stats), e.vector}
+		return &add{l.dataName(e.id), none, file.Bytes, e.millis, dataChange, string(stats), e.vector}
 	}
 }

@@ -84,6 +84,8 @@ func (m *memoryStore) Delete(_ context.Context, path string) error {
 	return m.change(func() { delete(m.files, path) })
 }
 
+func (*memoryStore) Remote() bool { return false }
+
 func (*memoryStore) Locate(path string) string { return path }
 
 func (m *memoryStore) ReadAt(_ context.Context, path string, p []byte, offset int64) error {
@@ -139,19 +141,32 @@ func (f *fixture) restart()                                   { f.Log = New(f.st
 func (f *fixture) Head() *snapshot.Snapshot                   { return f.versions[len(f.versions)-1] }
 func (f *fixture) Edits(after int64) ([]snapshot.Edit, error) { return f.edits[after], nil }
 
-func (f *fixture) edit(edit snapshot.Edit) {
-	next := f.Head().Apply(edit)
-	next.Version++
-	f.versions, f.edits = append(f.versions, next), append(f.edits, []snapshot.Edit{edit})
+func (f *fixture) At(version int64) (*snapshot.Snapshot, error) {
+	if version > f.Head().Version {
+		return nil, nil
+	}
+	return f.versions[version], nil
 }
 
-func (f *fixture) append(files int) {
-	var edit snapshot.Edit
+func (f *fixture) edit(edits ...snapshot.Edit) {
+	next := f.Head().Apply(edits...)
+	next.Version++
+	f.versions, f.edits = append(f.versions, next), append(f.edits, edits)
+}
+
+func (f *fixture) append(files int) { f.edit(f.newFiles(files)) }
+
+func (f *fixture) newFiles(files int) (edit snapshot.Edit) {
 	for range files {
 		f.lastFile++
 		edit.Add = append(edit.Add, &snapshot.File{Table: 1, ID: f.lastFile, Rows: 1 << 20, Bytes: 1, Stats: f.stats})
 	}
-	f.edit(edit)
+	return edit
+}
+
+// merging returns an OPTIMIZE of some files into one.
+func (f *fixture) merging(ids ...snapshot.FileID) snapshot.Edit {
+	return snapshot.Edit{Operation: snapshot.Optimize, Remove: ids, Add: f.newFiles(1).Add}
 }
 
 // deleteRows scatters them, so that 600 need a file of their own.

@@ -2,51 +2,42 @@ package deltalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/tidwall/btree"
 
-	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
 
-// load reads the latest version back from the store. A log that is damaged, or that another
-// program wrote to, is left to be replaced by a checkpoint.
+// errDiffers marks a version that is damaged, or does not show the table version that it names.
+var errDiffers = errors.New("it differs from the table")
+
+// load reads the latest version back from the store, as a reader would. A log that differs from the
+// table is left to be written anew.
 func (l *Log) load(ctx context.Context) error {
 	files, err := l.list(ctx)
 	if err != nil {
 		return err
 	}
 	// Version numbers keep rising, for readers that remember one. So what a failed Remove left is not built on.
-	l.latest, l.bases, l.retired = state{version: l.latest.version}, nil, map[string]int64{}
+	l.latest, l.actions, l.retired = state{version: l.latest.version}, 0, map[string]int64{}
 	if len(files) > 0 && files[0].suffix != "" && files[0].version >= l.latest.version {
 		l.latest.version = files[0].version
-		needed, bases := l.segment(files)
-		contents := make([][]byte, len(needed))
-		for i, file := range needed {
-			contents[i] = make([]byte, file.Bytes)
-			if err := l.store.ReadAt(ctx, file.Path, contents[i], 0); err != nil {
-				return err
-			}
-		}
-		if s, err := l.replay(ctx, needed, contents); err == nil {
-			l.latest, l.bases = s, bases
-		} else if ctx.Err() != nil {
-			return err
-		} else {
+		versions := readable(files, l.latest.version)
+		if s, err := l.read(ctx, versions); err == nil {
+			l.latest, l.oldest, l.checkpointed = s, versions[0].commit.version, sinceCheckpoint(versions)[0].commit.version
+		} else if errors.Is(err, errDiffers) {
 			slog.Warn("a Delta log will be written anew", "location", l.store.Locate(l.table.Dir()), "reason", err)
+		} else {
+			return err
 		}
 	}
 	for _, file := range files {
@@ -63,117 +54,107 @@ func (l *Log) load(ctx context.Context) error {
 			delete(l.retired, l.vectorPath(e.vector))
 		}
 	}
-	return nil
+	if l.loaded = true; l.latest.table == nil {
+		return nil
+	}
+	// An older flightd may have had other rules for the schema and its obstacles.
+	return l.commit(ctx, l.latest.table, run{}, l.latest.features)
 }
 
-// segment returns the files that make up the latest version, oldest first, and the bases from
-// which every later version is there.
-func (l *Log) segment(files []listed) (needed []listed, bases []base) {
-	present := map[string]listed{}
+// stored is the files of one version. Its checkpoint may be missing, or another program's.
+type stored struct{ commit, checkpoint listed }
+
+// isBase reports whether the version can be read without those before it.
+func (v stored) isBase() bool { return v.checkpoint.suffix != "" || v.commit.version == 0 }
+
+// readable returns the longest series of versions that starts with a base and ends with last.
+func readable(files []listed, last int64) (versions []stored) {
+	count := 0
 	for _, file := range files {
-		present[file.Path] = file
-	}
-	for version := files[0].version; version >= 0; version-- {
-		commit, ok := present[l.versionPath(version, commitSuffix)]
-		if !ok {
-			break
+		switch n := len(versions); {
+		case file.suffix == commitSuffix && file.version == last-int64(n):
+			versions = append(versions, stored{commit: file})
+		case file.suffix == checkpointSuffix && n > 0 && file.version == versions[n-1].commit.version:
+			versions[n-1].checkpoint = file
 		}
-		checkpoint, isBase := present[l.versionPath(version, checkpointSuffix)]
-		if bases == nil && isBase {
-			needed = append(needed, checkpoint)
-		} else if bases == nil {
-			needed = append(needed, commit)
-		}
-		if isBase || version == 0 {
-			bases = append(bases, base{version: version})
+		if n := len(versions); n > 0 && versions[n-1].isBase() {
+			count = n
 		}
 	}
-	if bases == nil {
-		return nil, nil
-	}
-	slices.Reverse(needed)
-	slices.Reverse(bases)
-	return needed, bases
+	slices.Reverse(versions[:count])
+	return versions[:count]
 }
 
-func (l *Log) replay(ctx context.Context, files []listed, contents [][]byte) (s state, err error) {
-	defer fault.Recover(&err)
-	s.version = l.latest.version
-	s.files = s.files.With(func(entries *btree.Map[snapshot.FileID, *entry]) {
-		for i := 0; i < len(files) && err == nil; i++ {
-			take := func(a action) error { return l.take(&s, entries, a) }
-			if files[i].suffix == checkpointSuffix {
-				err = readCheckpoint(ctx, contents[i], take)
-			} else if !bytes.Contains(contents[i], []byte(`"flightdVersion":`)) {
-				err = fmt.Errorf("flightd did not write version %d", files[i].version)
-			} else {
-				err = readActions(bytes.NewReader(contents[i]), take)
-			}
+// sinceCheckpoint returns the versions from the last base on.
+func sinceCheckpoint(versions []stored) []stored {
+	first := len(versions) - 1
+	for !versions[first].isBase() {
+		first--
+	}
+	return versions[first:]
+}
+
+func (l *Log) content(ctx context.Context, file listed) ([]byte, error) {
+	content := make([]byte, file.Bytes)
+	return content, l.store.ReadAt(ctx, file.Path, content, 0)
+}
+
+// sourceOf returns the table version that a commit shows, or 0 if flightd did not write it.
+func (l *Log) sourceOf(ctx context.Context, commit listed) (int64, error) {
+	commit.Bytes = min(commit.Bytes, 1<<10) // The commitInfo comes first.
+	content, err := l.content(ctx, commit)
+	var first action
+	if json.NewDecoder(bytes.NewReader(content)).Decode(&first) != nil || first.CommitInfo == nil {
+		return 0, err
+	}
+	return first.CommitInfo.Source, err
+}
+
+// read returns the last of some readable versions, once it has compared it with the table.
+func (l *Log) read(ctx context.Context, versions []stored) (state, error) {
+	if len(versions) == 0 {
+		return state{}, fmt.Errorf("%w: some of its versions are missing", errDiffers)
+	}
+	last := versions[len(versions)-1].commit
+	r := replay{log: l, state: state{version: last.version}, live: map[logicalFile]*entry{}}
+	for _, v := range sinceCheckpoint(versions) {
+		file := cmp.Or(v.checkpoint, v.commit)
+		content, err := l.content(ctx, file)
+		if err != nil {
+			return state{}, err
+		}
+		if err := r.apply(ctx, file, content); err != nil {
+			return state{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: version %d: %w", errDiffers, file.version, err))
+		}
+	}
+	source, err := l.sourceOf(ctx, last)
+	if err != nil || r.stopped() {
+		return r.state, err
+	}
+	if r.table, err = l.source.At(source); err != nil {
+		return state{}, err
+	}
+	r.files = r.files.With(func(files *btree.Map[snapshot.FileID, *entry]) {
+		for _, e := range r.live {
+			files.Set(e.id, e)
 		}
 	})
-	if err == nil && s.metadata == nil {
-		err = errors.New("some of its versions are missing")
+	if source == 0 || r.metadata == nil || len(r.live) != r.files.Len() || !r.showsTable() {
+		return state{}, fmt.Errorf("%w in version %d", errDiffers, last.version)
 	}
-	return s, err
+	return r.state, nil
 }
 
-func (l *Log) take(s *state, entries *btree.Map[snapshot.FileID, *entry], a action) error {
-	switch {
-	case a.Protocol != nil:
-		s.features = a.Protocol.ReaderFeatures
-	case a.Metadata != nil:
-		s.metadata = a.Metadata
-	case a.Remove != nil:
-		_, id, _ := snapshot.ParsePath(l.path(a.Remove.Path))
-		entries.Delete(id)
-	case a.Add != nil:
-		_, id, ours := snapshot.ParsePath(l.path(a.Add.Path))
-		if v := a.Add.Vector; !ours || v.inFile() && len(v.Place) != len(vectorDir)+len(z85(make([]byte, 16))) {
-			return fmt.Errorf("flightd did not add %s", a.Add.Path)
-		}
-		entries.Set(id, &entry{id, a.Add.Vector, a.Add.ModificationTime})
+// showsTable reports whether the state has just its table's files and deleted rows.
+func (s *state) showsTable() bool {
+	if s.table == nil || s.table.Totals.Files != int64(s.files.Len()) {
+		return false
 	}
-	return nil
-}
-
-func readActions(lines io.Reader, take func(action) error) error {
-	for decoder := json.NewDecoder(lines); decoder.More(); {
-		var a action
-		if err := decoder.Decode(&a); err != nil {
-			return err
-		}
-		if err := take(a); err != nil {
-			return err
+	for file := range s.table.Files() {
+		v, _, err := newVector(file)
+		if e := s.files.Get(file.ID); err != nil || e == nil || !e.vector.sameRows(v) {
+			return false
 		}
 	}
-	return nil
-}
-
-func readCheckpoint(ctx context.Context, content []byte, take func(action) error) error {
-	parquetFile, err := file.NewParquetReader(bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	reader, err := pqarrow.NewFileReader(parquetFile, pqarrow.ArrowReadProperties{BatchSize: 1024}, memory.DefaultAllocator)
-	if err != nil {
-		return err
-	}
-	var columns []int
-	for i, column := range parquetFile.MetaData().Schema.Columns() {
-		if !strings.HasPrefix(column.Path(), "add.stats") {
-			columns = append(columns, i)
-		}
-	}
-	batches, err := reader.GetRecordReader(ctx, columns, nil)
-	if err != nil {
-		return err
-	}
-	defer batches.Release()
-	for batches.Next() {
-		var lines bytes.Buffer
-		if err := errors.Join(array.RecordToJSON(batches.RecordBatch(), &lines), readActions(&lines, take)); err != nil {
-			return err
-		}
-	}
-	return batches.Err()
+	return true
 }

@@ -20,6 +20,9 @@ type Source interface {
 	Head() *snapshot.Snapshot
 	// Edits returns the edits of the commit that followed a version.
 	Edits(after int64) ([]snapshot.Edit, error)
+	// At returns a version, or the oldest if that one is forgotten. It returns nil for one that
+	// the table has not reached.
+	At(version int64) (*snapshot.Snapshot, error)
 }
 
 // Log is one table's Delta log. It is safe for concurrent use.
@@ -27,6 +30,8 @@ type Log struct {
 	store  store.Store
 	table  snapshot.TableID
 	source Source
+	// maxVersions bounds what a reader has to list. Past it, the oldest hundredth goes.
+	maxVersions int64
 
 	// pruning is held while checkpoints are written and files are deleted. It comes before mu,
 	// which a large checkpoint must not hold.
@@ -39,8 +44,11 @@ type Log struct {
 	loaded   bool
 	latest   state
 	obstacle error
-	// bases lists the versions that can be read without those before them, oldest first.
-	bases []base
+	// oldest is the first version that is kept. checkpointed is the last that can be read without
+	// those before it.
+	oldest, checkpointed int64
+	// actions counts those of the commits since the last checkpoint.
+	actions int
 	// retired gives, for each vector file that latest lacks, the first version without it.
 	retired map[string]int64
 }
@@ -49,72 +57,67 @@ type Log struct {
 type state struct {
 	// version is -1 before the first.
 	version int64
-	// table is the last snapshot that the version is known to match, and nil if there is none.
+	// table is what the version shows. It is nil in a log that is stopped or has no metadata.
 	table    *snapshot.Snapshot
 	features []string
 	// metadata is nil where the store holds nothing to build on.
 	metadata *metadata
 	files    snapshot.Map[snapshot.FileID, *entry]
-	// actions counts those of every commit since the log was loaded.
-	actions int64
 }
 
 // entry is a data file as it was published.
 type entry struct {
-	id     snapshot.FileID
-	vector *vector
-	millis int64
-}
-
-// base is a checkpoint, or version 0.
-type base struct {
-	version, actions int64
-	// source is a version of the table that it matches, or 0 if none is known.
-	source int64
-}
-
-func (s *state) base() base {
-	b := base{version: s.version, actions: s.actions}
-	if s.table != nil {
-		b.source = s.table.Version
-	}
-	return b
+	id            snapshot.FileID
+	vector        *vector
+	bytes, millis int64
 }
 
 // New returns the log of a table. It reads the store at its first use.
 func New(st store.Store, table snapshot.TableID, source Source) *Log {
-	return &Log{store: st, table: table, source: source, latest: state{version: -1}}
+	return &Log{store: st, table: table, source: source, maxVersions: 100_000, latest: state{version: -1}}
 }
 
-// Publish brings the log up to the table's head, in at most one Delta version. If the head has
-// an obstacle, that version is one that no reader accepts. A failed call can be made again.
+// Publish brings the log up to the table's head. If the head has an obstacle, the last version is
+// one that no reader accepts. A failed call can be made again.
 func (l *Log) Publish(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.publish(ctx, l.features)
+	return l.publish(ctx, 0)
 }
 
-// features returns those that the log has declared, which ordinary commits never take back.
-func (l *Log) features() []string {
-	if l.latest.stopped() {
-		return nil
-	}
-	return l.latest.features
+// Versions counts those that the log keeps.
+func (l *Log) Versions() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.latest.version - l.oldest + 1
 }
 
-func (l *Log) publish(ctx context.Context, kept func() []string) (err error) {
-	head := l.source.Head()
-	if head == nil {
-		return nil
-	}
-	defer func() { l.loaded = err == nil }()
+// publish takes back the features that only older versions needed, if the table's history starts
+// at its head.
+func (l *Log) publish(ctx context.Context, horizon int64) (err error) {
+	defer func() { l.loaded = l.loaded && err == nil }()
 	defer fault.Recover(&err)
-	if !l.loaded {
+	if !l.loaded && l.source.Head() != nil {
 		if err := l.load(ctx); err != nil {
 			return err
 		}
 	}
-	return l.commit(ctx, head, kept())
+	head := l.source.Head()
+	if head == nil {
+		return nil
+	}
+	if l.latest.table != nil {
+		if err := l.follow(ctx, head); err != nil {
+			return err
+		}
+	}
+	if l.latest.table == nil {
+		return l.commit(ctx, head, run{}, nil)
+	}
+	if horizon >= head.Version {
+		return l.commit(ctx, head, run{}, nil)
+	}
+	return nil
 }
 
 // Remove deletes the log. If the table still exists, the next Publish starts it again.

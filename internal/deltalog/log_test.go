@@ -16,8 +16,8 @@ import (
 func TestHistoriesWithFailures(t *testing.T) {
 	ctx := t.Context()
 	rapid.Check(t, func(t *rapid.T) {
-		f := newFixture()
-		f.append(rapid.SampledFrom([]int{1, filesPerEdit}).Draw(t, "files"))
+		f, horizon := newFixture(), int64(1)
+		f.append(rapid.SampledFrom([]int{1, 64}).Draw(t, "files"))
 		pick := func(t *rapid.T) snapshot.FileID {
 			files := slices.Collect(f.Head().Files())
 			if len(files) == 0 {
@@ -38,12 +38,13 @@ func TestHistoriesWithFailures(t *testing.T) {
 			return err == nil
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"append":  func(*rapid.T) { f.append(1) },
-			"delete":  func(t *rapid.T) { f.deleteRows(pick(t), rapid.SampledFrom([]int{1, 600}).Draw(t, "rows")) },
-			"remove":  func(t *rapid.T) { f.edit(snapshot.Edit{Remove: []snapshot.FileID{pick(t)}}) },
-			"restart": func(*rapid.T) { f.restart() },
-			"compact": func(t *rapid.T) { attempt(t, func() error { return f.Compact(ctx) }) },
-			"wipe":    func(t *rapid.T) { attempt(t, func() error { return f.Remove(ctx) }) },
+			"append":   func(*rapid.T) { f.append(1) },
+			"delete":   func(t *rapid.T) { f.deleteRows(pick(t), rapid.SampledFrom([]int{1, 600}).Draw(t, "rows")) },
+			"remove":   func(t *rapid.T) { f.edit(snapshot.Edit{Remove: []snapshot.FileID{pick(t)}}) },
+			"optimize": func(t *rapid.T) { f.edit(f.merging(pick(t))) },
+			"restart":  func(*rapid.T) { f.restart() },
+			"compact":  func(t *rapid.T) { attempt(t, func() error { return f.Compact(ctx) }) },
+			"wipe":     func(t *rapid.T) { attempt(t, func() error { return f.Remove(ctx) }) },
 			"publish": func(t *rapid.T) {
 				if attempt(t, func() error { return f.Publish(ctx) }) {
 					rows, _ := f.read(t, f.commits()[0])
@@ -51,8 +52,13 @@ func TestHistoriesWithFailures(t *testing.T) {
 				}
 			},
 			"forget": func(t *rapid.T) {
-				if attempt(t, func() error { return f.Forget(ctx, f.Head().Version) }) {
-					require.Len(t, f.commits(), 1)
+				horizon = rapid.Int64Range(horizon, f.Head().Version).Draw(t, "horizon")
+				if attempt(t, func() error { return f.Forget(ctx, horizon) }) {
+					for _, version := range f.commits() {
+						rows, source := f.read(t, version)
+						require.GreaterOrEqual(t, source, horizon)
+						require.Equal(t, f.expected(f.versions[source]), rows)
+					}
 					rows, _ := f.read(t, f.commits()[0])
 					require.Equal(t, f.expected(f.Head()), rows)
 				}
@@ -93,28 +99,53 @@ func TestARemovalFreesNoVersionNumber(t *testing.T) {
 		f.append(1)
 		f.requireCurrent(t)
 		require.NoError(t, f.Compact(t.Context()))
-		require.Equal(t, []int64{2}, f.commits())
+		require.Equal(t, []int64{3}, f.commits())
 	}
 }
 
-func TestTheLogStaysBounded(t *testing.T) {
+func TestVersionsLastUntilTheTableForgetsThem(t *testing.T) {
+	const count = 10 * minVersions
 	f := newFixture()
 	f.append(3)
-	for range 2 * keptBases * minVersions {
+	for range count {
 		file := f.Head().File(1)
 		f.edit(snapshot.Edit{Remove: []snapshot.FileID{1}, Add: []*snapshot.File{{Table: 1, ID: 1, Rows: file.Rows, Stats: file.Stats}}})
 		f.deleteRows(1, 600)
 		require.NoError(t, f.Publish(t.Context()))
 		require.NoError(t, f.Compact(t.Context()))
 	}
+	require.Len(t, f.commits(), count)
+
+	// The horizon lies between checkpoints.
+	f.restart()
+	require.NoError(t, f.Forget(t.Context(), f.Head().Version-2*60))
 	commits := f.commits()
-	require.LessOrEqual(t, len(commits), (keptBases+1)*minVersions)
-	require.LessOrEqual(t, len(f.store.files), 2*len(commits)+keptBases+2)
-	rows, source := f.read(t, commits[len(commits)-1])
-	require.Equal(t, f.expected(f.versions[source]), rows)
+	require.Len(t, commits, 61)
+	for _, version := range commits {
+		rows, source := f.read(t, version)
+		require.Equal(t, f.expected(f.versions[source]), rows)
+	}
 
 	require.NoError(t, f.Forget(t.Context(), f.Head().Version))
 	require.Len(t, f.store.files, 4, "a commit, a checkpoint, the pointer to it and a vector")
+}
+
+func TestTheLogStaysBounded(t *testing.T) {
+	f := newFixture()
+	f.maxVersions = 100
+	f.append(3)
+	for i := range 250 {
+		f.edit(snapshot.Edit{Remove: []snapshot.FileID{1}, Add: []*snapshot.File{{Table: 1, ID: 1, Rows: 1 << 20, Stats: f.stats}}})
+		f.deleteRows(1, 600)
+		require.NoError(t, f.Publish(t.Context()))
+		require.NoError(t, f.Compact(t.Context()))
+		require.InDelta(t, min(i+1, 100), f.Versions(), 1)
+	}
+	commits := f.commits()
+	require.LessOrEqual(t, len(commits), 100)
+	require.LessOrEqual(t, len(f.store.files), 3*len(commits)+2)
+	rows, source := f.read(t, commits[len(commits)-1])
+	require.Equal(t, f.expected(f.versions[source]), rows)
 }
 
 func TestAPublishCostsWhatChanged(t *testing.T) {
@@ -125,7 +156,6 @@ func TestAPublishCostsWhatChanged(t *testing.T) {
 	for range minVersions - 2 {
 		f.append(1)
 		f.append(1)
-		require.Len(t, f.touched(f.Head()), 2)
 		require.NoError(t, f.Publish(t.Context()))
 		require.NoError(t, f.Compact(t.Context()))
 	}
@@ -148,11 +178,22 @@ func TestARestartPublishesNothingTwice(t *testing.T) {
 	require.Equal(t, written, f.store.written)
 }
 
+func (f *fixture) amend(version int64, line string) {
+	path := f.versionPath(version, commitSuffix)
+	f.store.files[path] = append(f.store.files[path], line...)
+}
+
 func TestADamagedLogIsWrittenAnew(t *testing.T) {
 	for name, damage := range map[string]func(f *fixture){
 		"a commit is cut short": func(f *fixture) { f.store.files[f.versionPath(1, commitSuffix)] = []byte(`{"flightdVersion":`) },
 		"a commit is missing":   func(f *fixture) { delete(f.store.files, f.versionPath(0, commitSuffix)) },
 		"a checkpoint is junk":  func(f *fixture) { f.store.files[f.versionPath(1, checkpointSuffix)] = []byte("PAR1") },
+		"a file is there twice": func(f *fixture) {
+			f.amend(1, `{"add":{"path":"1.parquet","deletionVector":{"storageType":"i","pathOrInlineDv":"00000"}}}`)
+		},
+		"a file is left over": func(f *fixture) { f.amend(1, `{"add":{"path":"9.parquet"}}`) },
+		"a file is missing":   func(f *fixture) { f.amend(1, `{"remove":{"path":"1.parquet"}}`) },
+		"the table went back": func(f *fixture) { f.versions, f.edits = f.versions[:3], f.edits[:2] },
 		"a stranger committed": func(f *fixture) {
 			f.store.files[f.versionPath(2, commitSuffix)] = []byte(`{"remove":{"path":"1.parquet"}}`)
 		},

@@ -14,8 +14,8 @@ func (l *Log) Obstacle() error {
 	return l.obstacle
 }
 
-// admit returns head's schema, or its obstacle. Under the same columns only touched files can bring one.
-func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched func() []snapshot.FileID) (*schema, error) {
+// admit returns head's schema, or its obstacle.
+func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.FileID) (*schema, error) {
 	if !head.Properties.PublishDelta {
 		return nil, errors.New("the property publish_delta is false")
 	}
@@ -28,9 +28,10 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched func() []snaps
 		coarseness[i] = snapshot.Coarseness(field)
 	}
 	files := head.Files()
-	if known := l.latest.table; known != nil && known.Schema.SameColumns(head.Schema) {
+	// Under the same columns, only touched files can bring an obstacle.
+	if known := l.latest.table; known != nil && known != head && known.Schema.SameColumns(head.Schema) {
 		files = func(yield func(*snapshot.File) bool) {
-			for _, id := range touched() {
+			for _, id := range touched {
 				if file := head.File(id); file != nil && !yield(file) {
 					return
 				}

@@ -3,9 +3,11 @@ package deltalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"slices"
+	"sort"
 	"strconv"
 
 	"flightd/internal/fault"
@@ -17,65 +19,109 @@ const (
 	// than it would. Opening a commit costs about as much as reading versionCost actions.
 	minVersions = 25
 	versionCost = 200
-	// keptBases bounds the log, and gives its readers 100 versions in which to finish.
-	keptBases = 5
 )
 
-// Compact writes a checkpoint if one is due, and deletes the oldest versions. Publish does not
-// wait for it.
-func (l *Log) Compact(ctx context.Context) error {
-	return l.prune(ctx, func() (checkpoint bool, oldest int64, err error) {
-		if !l.loaded || len(l.bases) == 0 {
-			return false, 0, nil
-		}
-		s, last := l.latest, l.bases[len(l.bases)-1]
-		versions := s.version - last.version
-		if s.stopped() {
-			return versions > 0, s.version, nil
-		}
-		due := versions >= minVersions && versions*versionCost+s.actions-last.actions >= int64(s.files.Len())
-		return due, l.bases[max(0, len(l.bases)-keptBases)].version, nil
-	})
-}
-
-// Forget publishes the head, and deletes the Delta versions that show the table before one of its
-// versions. After it, the log neither names nor describes a file that only those held.
-func (l *Log) Forget(ctx context.Context, before int64) error {
-	return l.prune(ctx, func() (checkpoint bool, oldest int64, err error) {
-		if err := l.publish(ctx, l.features); err != nil || !l.loaded || len(l.bases) == 0 {
-			return false, 0, err
-		}
-		if first := slices.IndexFunc(l.bases, func(b base) bool { return b.source >= before }); first >= 0 {
-			return false, l.bases[first].version, nil
-		}
-		// With no history left, the features that only it needed can go.
-		err = l.publish(ctx, func() []string { return nil })
-		return err == nil && l.bases[len(l.bases)-1].version < l.latest.version, l.latest.version, err
-	})
-}
-
-// prune calls plan under the lock. Outside it, it writes any checkpoint of the latest version,
-// and deletes all that no version from oldest on needs.
-func (l *Log) prune(ctx context.Context, plan func() (checkpoint bool, oldest int64, err error)) (err error) {
+// Compact writes a checkpoint if one is due, and deletes the versions that no reader should use.
+// Publish does not wait for it.
+func (l *Log) Compact(ctx context.Context) (err error) {
 	defer fault.Recover(&err)
 	l.pruning.Lock()
 	defer l.pruning.Unlock()
 	l.mu.Lock()
-	checkpoint, oldest, err := plan()
-	s := l.latest
+	s, loaded, oldest, actions := l.latest, l.loaded, l.oldest, l.actions
+	versions := int(s.version - l.checkpointed)
 	l.mu.Unlock()
-	if err == nil && checkpoint {
-		err = l.writeCheckpoint(ctx, s, true)
+	switch {
+	case !loaded || s.metadata == nil:
+		return nil
+	case s.stopped():
+		return l.startAt(ctx, s)
+	case s.version-oldest >= l.maxVersions:
+		return l.trim(ctx, s, func(commit listed) (bool, error) { return s.version-commit.version < l.maxVersions*99/100, nil })
+	case versions >= minVersions && versions*versionCost+actions >= s.files.Len():
+		if err := l.checkpoint(ctx, s); err != nil {
+			return err
+		}
+	}
+	return l.deleteBefore(ctx, oldest)
+}
+
+// Forget publishes the head, and deletes the Delta versions that show the table before one of its
+// versions. After it, the log neither names nor describes a file that only those held.
+func (l *Log) Forget(ctx context.Context, horizon int64) (err error) {
+	defer fault.Recover(&err)
+	l.pruning.Lock()
+	defer l.pruning.Unlock()
+	l.mu.Lock()
+	err = l.publish(ctx, horizon)
+	s, loaded := l.latest, l.loaded
+	l.mu.Unlock()
+	if err != nil || !loaded || s.metadata == nil {
+		return err
+	}
+	return l.trim(ctx, s, func(commit listed) (bool, error) {
+		source, err := l.sourceOf(ctx, commit)
+		return source >= horizon && !s.stopped(), err
+	})
+}
+
+// trim makes the log start at the first version that is wanted and shows the table, or else at
+// latest. All versions after a wanted one are wanted too.
+func (l *Log) trim(ctx context.Context, latest state, wanted func(commit listed) (bool, error)) error {
+	files, err := l.list(ctx)
+	if err != nil {
+		return err
+	}
+	versions := readable(files, latest.version)
+	first := sort.Search(len(versions), func(i int) bool {
+		found, failure := wanted(versions[i].commit)
+		err = cmp.Or(err, failure)
+		return found
+	})
+	for ; err == nil && first < len(versions)-1; first++ {
+		if s, err := l.read(ctx, versions[:first+1]); err == nil {
+			return l.startAt(ctx, s)
+		} else if !errors.Is(err, errDiffers) {
+			return err
+		}
 	}
 	if err != nil {
 		return err
 	}
+	return l.startAt(ctx, latest)
+}
 
+// startAt deletes the versions before s, once it has a checkpoint.
+func (l *Log) startAt(ctx context.Context, s state) error {
 	l.mu.Lock()
-	if checkpoint && len(l.bases) > 0 && l.bases[len(l.bases)-1].version < s.version {
-		l.bases = append(l.bases, s.base())
+	oldest := l.oldest
+	l.mu.Unlock()
+	if s.version > oldest {
+		if err := l.checkpoint(ctx, s); err != nil {
+			return err
+		}
 	}
-	l.bases = slices.DeleteFunc(l.bases, func(b base) bool { return b.version < oldest })
+	return l.deleteBefore(ctx, s.version)
+}
+
+// checkpoint gives a committed version a checkpoint, and points readers at it if it is the last.
+func (l *Log) checkpoint(ctx context.Context, s state) error {
+	if err := l.writeCheckpoint(ctx, s, true); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s.version < l.checkpointed {
+		return nil
+	}
+	l.checkpointed, l.actions = s.version, 0
+	return l.pointAt(ctx, s)
+}
+
+// deleteBefore deletes all that no version from oldest on needs.
+func (l *Log) deleteBefore(ctx context.Context, oldest int64) error {
+	l.mu.Lock()
+	l.oldest = max(l.oldest, oldest)
 	vectors := map[string]bool{}
 	for path, since := range l.retired {
 		if since <= oldest {
@@ -134,12 +180,15 @@ func (l *Log) deleteWhere(ctx context.Context, doomed func(listed) bool) error {
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
-		if doomed(file) {
-			if err := l.store.Delete(ctx, file.Path); err != nil {
-				return err
-			}
+	for files = slices.DeleteFunc(files, func(file listed) bool { return !doomed(file) }); len(files) > 0; {
+		// A long log goes many files at a time, and its start still goes last.
+		count := min(store.Parallelism(l.store, 1), 1+len(files)/minVersions)
+		if err := store.Each(ctx, l.store, files[:count], func(ctx context.Context, file listed) error {
+			return l.store.Delete(ctx, file.Path)
+		}); err != nil {
+			return err
 		}
+		files = files[count:]
 	}
 	return nil
 }

@@ -147,8 +147,10 @@ func configuration(features []string) settings {
 	c := settings{
 		// A second guard against a vacuum that does not check the protocol.
 		"delta.deletedFileRetentionDuration": "interval 36500 days",
-		"delta.enableExpiredLogCleanup":      "false",
-		"delta.dataSkippingNumIndexedCols":   "-1",
+		// An outside cleanup must not delete versions that the table still has.
+		"delta.logRetentionDuration":       "interval 36500 days",
+		"delta.enableExpiredLogCleanup":    "false",
+		"delta.dataSkippingNumIndexedCols": "-1",
 	}
 	if slices.Contains(features, columnMapping) {
 		c["delta.columnMapping.mode"], c["delta.columnMapping.maxColumnId"] = "name", strconv.Itoa(math.MaxInt32)

@@ -47,7 +47,8 @@ func appendStatColumn(columns []statColumn, nodes []expr.Column, at int, name st
 	return append(columns, c)
 }
 
-// appendStats appends a file's statistics as JSON. They count deleted rows too.
+// appendStats appends a file's statistics as JSON. They are never tight: they count deleted rows
+// too, bounds are rounded outward, and a string's bound does not say whether it was shortened.
 func appendStats(dst []byte, columns []statColumn, file *snapshot.File) []byte {
 	dst = strconv.AppendInt(append(dst, `{"numRecords":`...), file.Rows, 10)
 	dst = appendObject(append(dst, `,"minValues":`...), columns, file.Stats, func(dst []byte, t arrow.DataType, b skip.Bounds) []byte {
@@ -59,10 +60,7 @@ func appendStats(dst []byte, columns []statColumn, file *snapshot.File) []byte {
 	dst = appendObject(append(dst, `,"nullCount":`...), columns, file.Stats, func(dst []byte, _ arrow.DataType, b skip.Bounds) []byte {
 		return strconv.AppendInt(dst, b.Nulls, 10)
 	})
-	if file.DeletedRows() > 0 {
-		dst = append(dst, `,"tightBounds":false`...)
-	}
-	return append(dst, '}')
+	return append(dst, `,"tightBounds":false}`...)
 }
 
 // appendObject has a member for each column to which value appends something.

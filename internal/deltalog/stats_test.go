@@ -46,7 +46,7 @@ func TestBoundsRoundOutward(t *testing.T) {
 	} {
 		d := definition(c.t)
 		file := &snapshot.File{Rows: 2, Stats: collect(t, d, c.values)}
-		want := `{"numRecords":2,"minValues":{` + c.least + `},"maxValues":{` + c.greatest + `},"nullCount":{"a":0}}`
+		want := `{"numRecords":2,"minValues":{` + c.least + `},"maxValues":{` + c.greatest + `},"nullCount":{"a":0},"tightBounds":false}`
 		require.Equal(t, want, string(appendStats(nil, statColumns(d.Schema), file)))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"flightd/internal/deltalog"
 	"flightd/internal/snapshot"
@@ -14,9 +15,11 @@ import (
 )
 
 const (
-	// publishesPerInterval is the most Delta versions that the background gives a table in an
-	// upkeep interval. The commits in between share one.
+	// publishesPerInterval is how often the background looks for changed tables in an upkeep interval.
 	publishesPerInterval = 4
+	// After it is published, a log rests for an upkeep interval for each versionsPerInterval that it
+	// keeps. So under constant appends its length grows only as the square root of the time.
+	versionsPerInterval = 4000
 	// maxPublishers is how many logs are written at once.
 	maxPublishers = 8
 	// maxFailures is how many tries in a row may fail before a log is removed for being stale.
@@ -27,40 +30,69 @@ const (
 type publications struct {
 	// byTable maps a snapshot.TableID to its *publication.
 	byTable sync.Map
+	// grown holds each *publication that was published since it was last compacted.
+	grown sync.Map
+	// behind says that a log may lag even if no table has changed since the background last looked.
+	behind atomic.Bool
+	// swept is a manifest.Catalog at which no dropped table had a log.
+	swept atomic.Value
 }
 
 // publication is one table's log, and that log's deltalog.Source.
 type publication struct {
-	manifest *manifest.Manifest
-	table    snapshot.TableID
-	name     string
-	log      *deltalog.Log
+	db    *DB
+	table snapshot.TableID
+	name  string
+	log   *deltalog.Log
 
 	// mu keeps version true while the log is published or removed.
 	mu sync.Mutex
 	// version is one that the log has reached.
 	version, failures atomic.Int64
-	// publishing is set while the background publishes, and grown until it has compacted since.
-	publishing, grown atomic.Bool
+	// publishing is set while the background publishes, which it does not before restsUntil.
+	publishing atomic.Bool
+	restsUntil atomic.Pointer[time.Time]
+}
+
+// head returns nil once the table is dropped.
+func (p *publication) head() *manifest.Table {
+	if head := p.db.manifest.Catalog().Table(p.name); head != nil && head.Table == p.table {
+		return head
+	}
+	return nil
 }
 
 // Head implements deltalog.Source.
 func (p *publication) Head() *snapshot.Snapshot {
-	if head := p.manifest.Catalog().Table(p.name); head != nil && head.Table == p.table {
+	if head := p.head(); head != nil {
 		return head.Snapshot
 	}
 	return nil
 }
 
+// At implements deltalog.Source.
+func (p *publication) At(version int64) (*snapshot.Snapshot, error) {
+	head := p.head()
+	if head == nil || version > head.Version {
+		return nil, nil
+	}
+	s, pin, err := p.db.manifest.At(head, max(version, head.Horizon))
+	if err == nil {
+		pin.Release()
+	}
+	return s, err
+}
+
 // Edits implements deltalog.Source.
 func (p *publication) Edits(after int64) ([]snapshot.Edit, error) {
-	return p.manifest.Edits(p.table, after)
+	return p.db.manifest.Edits(p.table, after)
 }
 
 func (db *DB) publication(table snapshot.TableID, name string) *publication {
 	found, ok := db.delta.byTable.Load(table)
 	if !ok {
-		p := &publication{manifest: db.manifest, table: table, name: name}
+		p := &publication{db: db, table: table, name: name}
+		p.restsUntil.Store(new(time.Time))
 		p.log = deltalog.New(db.store, table, p)
 		found, _ = db.delta.byTable.LoadOrStore(table, p)
 	}
@@ -79,7 +111,8 @@ func (p *publication) reach(ctx context.Context, version int64) error {
 	}
 	p.version.Store(version)
 	p.failures.Store(0)
-	p.grown.Store(true)
+	p.restsUntil.Store(new(time.Now().Add(p.db.options.UpkeepInterval / versionsPerInterval * time.Duration(p.log.Versions()))))
+	p.db.delta.grown.Store(p, nil)
 	return nil
 }
 
@@ -89,16 +122,27 @@ func (p *publication) withdraw(ctx context.Context, cause error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.version.Store(0)
+	p.db.delta.behind.Store(true)
 	return p.log.Remove(ctx)
 }
 
 // startPublishing runs the background's work on logs until ctx ends.
 func (db *DB) startPublishing(ctx context.Context) {
 	slots := make(chan struct{}, maxPublishers)
+	var seen manifest.Catalog
 	db.everyPeriod(ctx, db.options.UpkeepInterval/publishesPerInterval, func(ctx context.Context) {
-		for table := range db.manifest.Catalog().Tables() {
+		catalog := db.manifest.Catalog()
+		if !db.delta.behind.Swap(false) && catalog == seen {
+			return
+		}
+		seen = catalog
+		for table := range catalog.Tables() {
 			p := db.publication(table.Table, table.Name)
-			if p.version.Load() < table.Version && p.publishing.CompareAndSwap(false, true) {
+			if p.version.Load() >= table.Version {
+				continue
+			}
+			db.delta.behind.Store(true)
+			if time.Now().After(*p.restsUntil.Load()) && p.publishing.CompareAndSwap(false, true) {
 				slots <- struct{}{}
 				db.workers.Go(func() {
 					p.publishOrWithdraw(ctx, table.Version)
@@ -119,12 +163,12 @@ func (p *publication) publishOrWithdraw(ctx context.Context, version int64) {
 }
 
 func (db *DB) compactLogs(ctx context.Context) {
-	for _, found := range db.delta.byTable.Range {
-		if p := found.(*publication); p.grown.Swap(false) {
-			if err := p.log.Compact(ctx); err != nil && ctx.Err() == nil {
-				slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name, "error", err)
-				p.grown.Store(true)
-			}
+	for found := range db.delta.grown.Range {
+		p := found.(*publication)
+		db.delta.grown.Delete(p)
+		if err := p.log.Compact(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name, "error", err)
+			defer db.delta.grown.Store(p, nil)
 		}
 	}
 }
@@ -140,18 +184,14 @@ func (db *DB) publishAll(ctx context.Context) (err error) {
 	return err
 }
 
-// unpublish takes files out of a table's log before they are deleted. A full disk must not stop a
-// vacuum, so a log that cannot be written is removed.
-func (db *DB) unpublish(ctx context.Context, table *manifest.Table, files []manifest.Retired) error {
-	if len(files) == 0 {
+// unpublish takes the versions before a horizon out of a table's log, before their files are deleted.
+// A full disk must not stop a vacuum, so a log that cannot be written is removed.
+func (db *DB) unpublish(ctx context.Context, table *manifest.Table, horizon int64) error {
+	if horizon == table.Horizon && len(table.RetiredBy(horizon)) == 0 {
 		return nil
 	}
-	var before int64
-	for _, file := range files {
-		before = max(before, file.Version)
-	}
 	p := db.publication(table.Table, table.Name)
-	err := p.log.Forget(ctx, before)
+	err := p.log.Forget(ctx, horizon)
 	if err != nil && ctx.Err() == nil {
 		return p.withdraw(ctx, err)
 	}
@@ -160,10 +200,17 @@ func (db *DB) unpublish(ctx context.Context, table *manifest.Table, files []mani
 
 // removeDroppedLogs does not wait for the scans that keep those tables' files.
 func (db *DB) removeDroppedLogs(ctx context.Context) (err error) {
+	catalog := db.manifest.Catalog()
+	if db.delta.swept.Load() == catalog {
+		return nil
+	}
 	for _, found := range db.delta.byTable.Range {
 		if p := found.(*publication); p.Head() == nil {
 			err = errors.Join(err, db.removeLog(ctx, p.table))
 		}
+	}
+	if err == nil {
+		db.delta.swept.Store(catalog)
 	}
 	return err
 }

@@ -111,7 +111,7 @@ func (db *DB) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuumed, er
 	var files []manifest.Retired
 	if r.DryRun {
 		files = table.RetiredBy(outcome.OldestVersion)
-	} else if err = db.unpublish(ctx, table, table.RetiredBy(outcome.OldestVersion)); err == nil {
+	} else if err = db.unpublish(ctx, table, outcome.OldestVersion); err == nil {
 		outcome.OldestVersion, files, err = db.manifest.Forget(table, outcome.OldestVersion)
 	}
 	outcome.FilesDeleted, outcome.HeldBack = len(files), outcome.OldestVersion < wanted
