@@ -41,12 +41,10 @@ func (p *planner) compact(files []*snapshot.File) {
 	picked = append(picked, p.worthMerging(smalls, picked)...)
 	slices.SortFunc(picked, byID)
 	for _, files := range pack(picked, max(binBytes, chainFiles*p.target)) {
-		bin := Bin{Files: files}
+		bin := Bin{Files: files, GroupRows: maxGroupRows}
 		for _, chain := range pack(files, chainFiles*p.target) {
 			bin.Chains = append(bin.Chains, len(chain))
 		}
-		fileRows := float64(p.target) * float64(bin.Rows()) / float64(1+sum(files, dataBytes))
-		bin.GroupRows = int(max(1, min(fileRows, maxGroupRows)))
 		p.add(bin)
 	}
 }

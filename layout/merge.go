@@ -28,7 +28,7 @@ func byRows(a, b *run) int { return cmp.Compare(a.rows, b.rows) }
 // is foreseen, so a whole cascade becomes one rewrite.
 func (p *partition) merge(runs []*run) []*run {
 	for _, r := range runs {
-		r.picked = r.picked || p.dwindled(r) && p.take(small, r.files...)
+		r.picked = r.picked || p.undersized(r) && p.take(small, r.files...)
 	}
 	rules := []func([]*run) []*run{p.mergeSmall}
 	if p.Properties.AutoRecluster {
@@ -43,10 +43,15 @@ func (p *partition) merge(runs []*run) []*run {
 	return runs
 }
 
-// dwindled reports whether a run's files have become small, through deletes or a larger target.
-func (p *partition) dwindled(r *run) bool {
+// undersized reports whether a run's files are worth writing again for their size alone: deletes or
+// a larger target have made them small, or they were written far too small.
+func (p *partition) undersized(r *run) bool {
+	// A rewrite may leave a small last file for each of its workers.
+	const lastFiles = 8
+	n := int64(len(r.files))
 	meant := sum(r.files, func(f *snapshot.File) int64 { return liveShare(f, max(f.Bytes, f.Cluster.TargetBytes)) })
-	return len(r.files) > 1 && meant/int64(len(r.files)) < p.target/2
+	filled := sum(r.files, func(f *snapshot.File) int64 { return min(liveBytes(f), p.target) })
+	return n > 1 && meant/n < p.target/2 || n > lastFiles && filled/(n-lastFiles) < p.target/3
 }
 
 // mergeSmall joins the runs that are less than half a file: all of them if together they are

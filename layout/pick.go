@@ -145,8 +145,9 @@ func keyLeaves(d *snapshot.Definition) []expr.Leaf {
 
 // fingerprint stands for all that decides which runs merge. It is never 0.
 func (p *planner) fingerprint() uint32 {
+	const rules = 2 // It rises when the rules change, so that every table is planned again.
 	q := p.Properties
-	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, p.keys, p.layout, q.TargetFileBytes, q.Incremental,
+	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, rules, p.keys, p.layout, q.TargetFileBytes, q.Incremental,
 		q.AutoRecluster, q.MinOffendingFiles, q.MinOverlapThreshold, q.MaxCubeBytes))
 }
 

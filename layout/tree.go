@@ -9,7 +9,7 @@ import (
 const (
 	// A cut between two values may leave cells this many times too large or too small before a
 	// narrower key is tried, and at worst before equal rows are cut by count.
-	fairUnevenness  = 1.3
+	fairUnevenness  = 1.5
 	worstUnevenness = 2.0
 )
 

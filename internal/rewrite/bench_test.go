@@ -3,9 +3,11 @@ package rewrite_test
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/snapshot"
@@ -93,6 +95,28 @@ func BenchmarkUpkeep(b *testing.B) {
 			b.ReportMetric(worst, "worst-read/full")
 			b.ReportMetric(float64(w.Totals.Files), "files")
 			b.ReportMetric(float64(w.Totals.Groups), "groups")
+		})
+	}
+}
+
+// BenchmarkColumns rewrites the same rows with more and more columns. The time for a value should not grow.
+func BenchmarkColumns(b *testing.B) {
+	const files, fileRows = 8, 2000
+	for _, count := range []int{100, 400, 1600} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			rng, columns := rand.New(rand.NewPCG(1, 2)), make([]arrow.Array, count)
+			for i := range columns {
+				columns[i] = ints(fileRows, func(int) int64 { return rng.Int64N(1e6) })
+			}
+			tb := newTable(b, typesOf(columns), 0, 1)
+			for range files {
+				tb.append(columns...)
+			}
+			bin := tb.plan(full).Bins[0]
+			for b.Loop() {
+				tb.run(bin).Close()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count*files*fileRows), "ns/value")
 		})
 	}
 }

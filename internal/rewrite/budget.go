@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// idBytes is the size of a row's id.
+	idBytes = 8
 	// rowOverhead is what laying out a row takes beside its values: its id, codes and positions.
 	rowOverhead = 64
 	// arrayOverhead is what an array takes beside its buffers.
@@ -32,6 +34,7 @@ const (
 
 // A budget divides a job's memory.
 type budget struct {
+	memory  int64
 	workers int
 	// partBytes is the most that a worker lays out at once, and bestPartBytes the most where it
 	// has a choice. batchBytes is the most that it reads before it passes the rows on.
@@ -45,7 +48,7 @@ type budget struct {
 func MemoryWanted(bin layout.Bin) int64 {
 	wanted := workingBytes(bin, runtime.GOMAXPROCS(0))
 	if bin.Cluster != nil {
-		wanted += (bin.PlainBytes + 8*bin.Rows()) * 3 / 2
+		wanted += (bin.PlainBytes + idBytes*bin.Rows()) * 3 / 2
 	}
 	return wanted
 }
@@ -66,7 +69,7 @@ func newBudget(env Env, bin layout.Bin, columns int) *budget {
 	memory := cmp.Or(env.MemoryBytes, MemoryWanted(bin))
 	workers := int(max(1, min(int64(cmp.Or(env.Workers, runtime.GOMAXPROCS(0))), memory/fairWorkerBytes)))
 	each := min(memory, workingBytes(bin, workers)) / int64(workers)
-	b := &budget{workers: workers, partBytes: max(each/partsPerWorker, int64(columns+1)*8*arrayOverhead)}
+	b := &budget{memory: memory, workers: workers, partBytes: max(each/partsPerWorker, int64(columns+1)*8*arrayOverhead)}
 	b.bestPartBytes = min(b.partBytes, cachedPartBytes, max(weight(bin.Rows(), bin.PlainBytes)/leastParts, leastPartBytes))
 	b.batchBytes = min(b.partBytes/2, b.bestPartBytes)
 	b.lent.Store(int64(workers) * max(0, each-batchesPerWorker*b.batchBytes) * 3 / 4)

@@ -25,7 +25,8 @@ type clustering struct {
 	order *layout.Order
 }
 
-func (j *job) cluster(ctx context.Context) error {
+// cluster lays out the inputs' live rows, which have about this decoded size.
+func (j *job) cluster(ctx context.Context, inputs []input, bytes int64) error {
 	c := &clustering{job: j}
 	var keyFields []expr.Field
 	for _, leaf := range j.bin.Cluster.Keys {
@@ -41,22 +42,23 @@ func (j *job) cluster(ctx context.Context) error {
 	}
 	c.types = append(c.types, arrow.PrimitiveTypes.Uint64)
 
-	all := source{rows: j.bin.Rows(), bytes: j.bin.PlainBytes, whole: j.groups(j.result.inputs, j.schema.Fields())}
-	all.points = mapLoads(j.groups(j.result.inputs, keyFields), func(b vec.Batch) vec.Batch {
+	all := source{rows: sum(inputs, input.LiveRows), bytes: max(bytes, 0), whole: j.groups(inputs, j.schema.Fields())}
+	all.points = mapLoads(j.groups(inputs, keyFields), func(b vec.Batch) vec.Batch {
 		for k, key := range c.keys {
 			b.Columns[k] = vec.Child(b.Columns[k], key.Path)
 		}
 		return b
 	})
 	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes/2/(all.bytes/all.rows+1))))
-	if !j.env.Share.whole() {
-		return c.layOutShare(ctx, all)
-	}
-	files, err := j.countFiles(ctx)
+	cells, err := j.countFiles(ctx, inputs)
 	if err != nil {
 		return err
 	}
-	return c.layOut(ctx, j.workers, all, files, nil)
+	cells = int(min(int64(cells), all.rows))
+	if !j.env.Share.whole() {
+		return c.layOutShare(ctx, all, cells)
+	}
+	return j.withOutput(j.bin.Cluster, func(out *output) error { return c.layOut(ctx, j.workers, all, cells, out) })
 }
 
 // points returns the keys and ids of whole batches.
@@ -73,16 +75,16 @@ func (c *clustering) points(batches ...vec.Batch) []vec.Batch {
 	return points
 }
 
-// layOut writes a source as about this many files, or, given an output, as part of that file.
-// A source that is too large is cut by the layout's upper splits, which a sample decides, and
-// each part is laid out in turn.
+// layOut writes a source as about this many cells, each meant to be a file. With 0, the source is
+// part of the cell that out is writing. A source that is too large is cut by the layout's upper
+// splits, which a sample decides, and each part is laid out in turn.
 func (c *clustering) layOut(ctx context.Context, workers int, s source, files int, out *output) error {
-	if s.rows <= 1 || s.weight() <= c.bestPartBytes || files == 1 && s.weight() <= c.partBytes {
+	// Where one piece is most of a source, the parts would need nearly as much memory as the whole.
+	if s.rows <= 1 || s.weight() <= max(c.bestPartBytes, s.largestPiece*5/4) || files <= 1 && s.weight() <= c.partBytes {
 		return c.layOutAtOnce(ctx, workers, s, files, out)
 	}
-	oneFile := files == 1
 	cells, partCells := files, int(float64(files)*float64(c.bestPartBytes)*0.8/float64(s.weight()))
-	if oneFile {
+	if files <= 1 {
 		cells, partCells = int(s.weight()*3/2/c.partBytes)+1, 1
 	}
 	limitParts := func(most int64) {
@@ -98,34 +100,40 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 		limitParts(int64(sample.Rows) / leastPartSampleRows)
 	}
 	router := c.order.Split(sample, cells, partCells)
-	parts, err := c.split(ctx, workers, s, router, nil)
+	spilled, err := c.split(ctx, workers, s, router, nil)
 	if err != nil {
 		return err
 	}
-	defer parts.scratch.close()
-	if oneFile {
-		return c.inOneFile(out, func(out *output) error {
-			return each(ctx, 1, indices(router.Cells), func(_ context.Context, part int) error {
-				return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), 1, out)
-			})
-		})
+	defer spilled.scratch.close()
+	if files > 1 && workers > 1 {
+		return c.layOutInParallel(ctx, spilled.parts)
 	}
-	return each(ctx, workers, indices(router.Cells), func(ctx context.Context, part int) error {
-		return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), router.Cells[part], nil)
+	if files == 1 {
+		out.startCell(sum(spilled.parts, func(p *part) int64 { return p.bytes }))
+	}
+	if files <= 1 {
+		for _, p := range spilled.parts {
+			p.files = 0
+		}
+	}
+	return c.layOutInTurn(ctx, spilled.parts, out)
+}
+
+// layOutInParallel gives each worker a range of neighbouring parts, so that parts which prove
+// small can share a file.
+func (c *clustering) layOutInParallel(ctx context.Context, parts []*part) error {
+	ranges := divide(parts, c.workers, (*part).weight)
+	return each(ctx, c.workers, slices.Values(ranges), func(ctx context.Context, parts []*part) error {
+		return c.withOutput(c.bin.Cluster, func(out *output) error { return c.layOutInTurn(ctx, parts, out) })
 	})
 }
 
-// inOneFile calls write with out, or if that is nil, with an output that it then finishes.
-func (c *clustering) inOneFile(out *output, write func(*output) error) error {
-	if out != nil {
-		return write(out)
+func (c *clustering) layOutInTurn(ctx context.Context, parts []*part, out *output) error {
+	for _, p := range parts {
+		if err := c.layOut(ctx, 1, c.sourceOf(p.take()), p.files, out); err != nil {
+			return err
+		}
 	}
-	out = &output{job: c.job, label: c.bin.Cluster}
-	defer out.abort()
-	if err := write(out); err != nil {
-		return err
-	}
-	out.finish()
 	return nil
 }
 
@@ -145,7 +153,7 @@ func (c *clustering) layOutAtOnce(ctx context.Context, workers int, s source, fi
 				return nil
 			}
 			if b.Rows > 0 {
-				batches = tidy(append(batches, b))
+				batches = joinTiny(append(batches, b))
 			}
 		}
 		return c.arrange(ctx, space, batches, rows, files, out)
@@ -166,34 +174,18 @@ func (c *clustering) arrange(ctx context.Context, space *workspace, batches []ve
 	if c.order == nil {
 		c.learn(vec.ConcatBatches(thin(points, rows, orderSampleRows)), rows)
 	}
-	arranged := c.order.Arrange(&space.rows, points, files, c.groupRows)
-	groups := space.gather(batches, slices.Concat(arranged...))
-	for _, file := range arranged {
-		err := c.inOneFile(out, func(out *output) error { return c.writeGroups(ctx, out, groups[:len(file)]) })
-		if err != nil {
-			return err
+	cells := c.order.Arrange(&space.rows, points, max(files, 1), c.groupRows)
+	groups := space.gather(batches, slices.Concat(cells...))
+	for _, cell := range cells {
+		if files > 0 {
+			out.startCell(sum(groups[:len(cell)], vec.Batch.Bytes))
 		}
-		groups = groups[len(file):]
+		for _, group := range groups[:len(cell)] {
+			if err := out.add(ctx, group); err != nil {
+				return err
+			}
+		}
+		groups = groups[len(cell):]
 	}
 	return nil
-}
-
-func (c *clustering) writeGroups(ctx context.Context, out *output, groups []vec.Batch) error {
-	for _, group := range groups {
-		// Cells have equal rows. Where the large rows gather, one cell makes several files.
-		if out.bytes() >= 2*c.bin.TargetBytes {
-			out.finish()
-		}
-		if err := out.write(ctx, group); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func indices[T any](items []T) func(yield func(int) bool) {
-	return func(yield func(int) bool) {
-		for i := 0; i < len(items) && yield(i); i++ {
-		}
-	}
 }

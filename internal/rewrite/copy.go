@@ -8,91 +8,81 @@ import (
 )
 
 // copyChains runs a bin whose rows keep their order.
-func (j *job) copyChains(ctx context.Context) error {
+func (j *job) copyChains(ctx context.Context, workers int) error {
 	inputs := j.result.inputs
 	if j.bin.Chains == nil {
-		return each(ctx, j.workers, dealt(j.env.Share, inputs), j.copyFile)
+		return each(ctx, workers, dealt(j.env.Share, inputs), j.copyFile)
 	}
 	var chains [][]input
 	for _, length := range j.bin.Chains {
 		chains, inputs = append(chains, inputs[:length]), inputs[length:]
 	}
-	return each(ctx, j.workers, dealt(j.env.Share, chains), j.merge)
+	return each(ctx, workers, dealt(j.env.Share, chains), func(ctx context.Context, chain []input) error {
+		return j.withOutput(nil, func(out *output) error { return j.merge(ctx, chain, out) })
+	})
 }
 
 // copyFile copies a file's live rows group by group, so its boxes only shrink.
 func (j *job) copyFile(ctx context.Context, in input) error {
-	out := &output{job: j}
-	defer out.abort()
-	if in.Cluster != nil {
-		label := *in.Cluster
+	label := in.Cluster
+	if label != nil {
+		label = new(*label)
 		label.TargetBytes = int64(float64(label.TargetBytes) * float64(in.LiveRows()) / float64(in.Rows))
-		out.label = &label
 	}
-	for group := range j.groups([]input{in}, j.schema.Fields()) {
-		b, err := group.get(ctx, nil)
-		if err != nil {
-			return err
+	return j.withOutput(label, func(out *output) error {
+		for l := range j.groups([]input{in}, j.schema.Fields()) {
+			b, err := l.get(ctx, nil)
+			if err != nil {
+				return err
+			}
+			for group := range b.Split(2*datafile.GroupRows, datafile.GroupBytes) {
+				if err := out.write(ctx, group); err != nil {
+					return err
+				}
+			}
 		}
-		if err := out.write(ctx, b); err != nil {
-			return err
-		}
-	}
-	out.finish()
-	return nil
+		return nil
+	})
 }
 
-// merge streams a chain of files into full row groups and files of the target size. The last
-// file takes in a tail that would be small by itself.
-func (j *job) merge(ctx context.Context, chain []input) error {
-	out := &output{job: j}
-	defer out.abort()
-	var left int64
-	for _, in := range chain {
-		left += in.LiveRows()
-	}
+// merge streams a chain of files into full row groups.
+func (j *job) merge(ctx context.Context, chain []input, out *output) error {
+	out.startCell(sum(chain, func(in input) int64 { return in.liveBytes() + idBytes*in.LiveRows() }))
+	maxBytes := min(j.partBytes, j.groupBytes())
 	var pending []vec.Batch
 	var rows int
 	var bytes int64
 	flush := func() error {
-		before := out.bytes()
-		if err := out.write(ctx, vec.ConcatBatches(pending)); err != nil {
-			return err
-		}
-		left -= int64(rows)
+		group := vec.ConcatBatches(pending)
 		pending, rows, bytes = nil, 0, 0
-		if size := out.bytes(); size+(size-before)/2 >= j.bin.TargetBytes && 3*left >= 2*out.rows {
-			out.finish()
-		}
-		return nil
+		return out.add(ctx, group)
 	}
-	for group := range j.groups(chain, j.schema.Fields()) {
-		b, err := group.get(ctx, nil)
+	for l := range j.groups(chain, j.schema.Fields()) {
+		b, err := l.get(ctx, nil)
 		if err != nil {
 			return err
 		}
 		for b.Rows > 0 {
-			head := b.Slice(0, min(b.Rows, j.bin.GroupRows-rows))
-			b = b.Slice(head.Rows, b.Rows)
-			pending, rows, bytes = append(pending, head), rows+head.Rows, bytes+head.Bytes()
-			if rows == j.bin.GroupRows || bytes >= min(j.partBytes, datafile.GroupBytes*3/4) {
+			// The margin is for the bitmaps that joining adds to batches without nulls.
+			n := b.Fit(0, j.bin.GroupRows-rows, maxBytes*7/8-bytes)
+			if n > 0 || rows == 0 {
+				head := b.Slice(0, max(n, 1))
+				b = b.Slice(head.Rows, b.Rows)
+				pending, rows, bytes = joinTiny(append(pending, head)), rows+head.Rows, bytes+head.Bytes()
+			}
+			if n == 0 {
 				if err := flush(); err != nil {
 					return err
 				}
 			}
 		}
-		pending = tidy(pending)
 	}
-	if err := flush(); err != nil {
-		return err
-	}
-	out.finish()
-	return nil
+	return flush()
 }
 
-// tidy joins the last batches of a list while they are tiny, since each costs arrayOverhead for
-// every column.
-func tidy(batches []vec.Batch) []vec.Batch {
+// joinTiny joins the last batches of a list if many of them are tiny, since each costs
+// arrayOverhead for every column.
+func joinTiny(batches []vec.Batch) []vec.Batch {
 	const many, tinyRows = 16, 64
 	from := len(batches)
 	for from > 0 && batches[from-1].Rows < tinyRows {

@@ -33,12 +33,7 @@ func decodePieces(arena *vec.Arena, types []arrow.DataType, pieces []run) vec.Ba
 	return vec.Batch{Rows: total(pieces), Columns: columns}
 }
 
-func total(runs []run) (n int) {
-	for _, r := range runs {
-		n += r.count
-	}
-	return n
-}
+func total(runs []run) int { return int(sum(runs, func(r run) int64 { return int64(r.count) })) }
 
 // INVARIANT: no run is empty, as the encoder stores nothing for those.
 func decodeArray(arena *vec.Arena, t arrow.DataType, runs []run) arrow.ArrayData {

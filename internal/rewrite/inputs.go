@@ -10,6 +10,7 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -27,6 +28,29 @@ type load struct {
 type input struct {
 	*snapshot.File
 	firstID uint64
+}
+
+// liveBytes returns about the decoded size of the live rows.
+func (in input) liveBytes() int64 {
+	return int64(float64(in.PlainBytes) * float64(in.LiveRows()) / float64(in.Rows))
+}
+
+// An openInput is an input whose footer has been read.
+type openInput struct {
+	input
+	reader *datafile.Reader
+}
+
+// open yields the inputs in order, and reads their footers ahead.
+func (j *job) open(inputs []input) iter.Seq2[openInput, error] {
+	ahead := 1
+	if j.env.Store.Remote() {
+		ahead = footerReads
+	}
+	return parallel.InOrder(parallel.Sure(inputs), ahead, func(in input) (openInput, error) {
+		reader, err := datafile.Open(j.lifetime, j.env.Store, in.File)
+		return openInput{in, reader}, err
+	})
 }
 
 // load returns the load of one of the input's row groups.
@@ -94,10 +118,14 @@ func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Rea
 
 // liveRows returns the rows of a group that are not deleted, or nil if none is.
 func (in input) liveRows(g datafile.Group) []int32 {
-	if in.DeletedIn(g.FirstRow, g.FirstRow+g.Rows) == 0 {
+	if in.liveCount(g) == g.Rows {
 		return nil
 	}
 	return in.LiveIn(g.FirstRow, 0, g.Rows)
+}
+
+func (in input) liveCount(g datafile.Group) int64 {
+	return g.Rows - in.DeletedIn(g.FirstRow, g.FirstRow+g.Rows)
 }
 
 func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Columns)-1].Data()) }

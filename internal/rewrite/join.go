@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// footerReads is how many of a report's footers are fetched at once.
+	// footerReads is how many footers are fetched at once.
 	footerReads = 16
 	// mapReadBytes is one read of a stored map, and the most of a joined one that stays in memory.
 	mapReadBytes = 4 << 20

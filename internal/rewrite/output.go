@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// minChunkBytes is the mean decoded size under which a chunk is not worth its overhead.
+	minChunkBytes = 16 << 10
 	// maxFileRows keeps row numbers well within a deletion vector's 32 bits.
 	maxFileRows = 1 << 30
 	// keptValues is the most values of a key that an output keeps for its quantiles.
@@ -19,7 +21,8 @@ const (
 )
 
 // An output writes row groups to a file, which it starts when the first arrives. After finish,
-// the next group starts another. Its owner defers abort.
+// the next group starts another. It ends files by their real size, since no estimate holds where
+// rows differ: the large ones may all have the same key, or be the only ones that do not compress.
 type output struct {
 	*job
 	// label is nil for rows in arrival order.
@@ -31,30 +34,75 @@ type output struct {
 	// values has, for each key, the value of every stride-th row.
 	values [][]expr.Value
 	stride int64
+	// cellBytes is the decoded size of the rows that the current cell has yet to add.
+	cellBytes int64
 }
 
-// write adds a row group, or several if the batch is too large for one.
-func (o *output) write(ctx context.Context, b vec.Batch) error {
-	for group := range b.Split(2*datafile.GroupRows, datafile.GroupBytes) {
-		if err := ctx.Err(); err != nil {
+// withOutput calls write with a new output, and then finishes its last file.
+func (j *job) withOutput(label *snapshot.Cluster, write func(*output) error) error {
+	out := &output{job: j, label: label}
+	defer out.abort()
+	if err := write(out); err != nil {
+		return err
+	}
+	out.finish()
+	return nil
+}
+
+// startCell announces rows of this decoded size that belong together. They start a file, unless
+// that would leave the last one small.
+func (o *output) startCell(bytes int64) {
+	if o.bytes() >= o.bin.TargetBytes/2 {
+		o.finish()
+	}
+	o.cellBytes = bytes
+}
+
+// groupBytes returns the most decoded bytes in a row group. It is less than a file, so that a file
+// can end near the target size.
+func (j *job) groupBytes() int64 {
+	return min(max(j.bin.TargetBytes, int64(len(j.schema.Columns))*minChunkBytes), datafile.GroupBytes)
+}
+
+// add writes some of the cell's rows, as one row group if they fit in one. It ends a file at the
+// target size if the rest of the cell looks like enough for another, and at twice that size anyway.
+func (o *output) add(ctx context.Context, b vec.Batch) error {
+	target := float64(o.bin.TargetBytes)
+	groups := int(b.Bytes()/o.groupBytes()) + 1 // Equal groups leave no sliver at the end.
+	for group := range b.Split(min((b.Rows+groups-1)/groups, 2*datafile.GroupRows), o.groupBytes()) {
+		before, decoded := o.bytes(), group.Bytes()
+		if err := o.write(ctx, group); err != nil {
 			return err
 		}
-		if o.writer == nil {
-			if err := o.start(); err != nil {
-				return err
-			}
-		}
-		if err := o.writer.WriteGroup(withoutIDs(group)); err != nil {
-			return err
-		}
-		if err := o.result.record(o.id, o.rows, idsOf(group)); err != nil {
-			return err
-		}
-		o.keepValues(group)
-		if o.rows += int64(group.Rows); o.rows >= maxFileRows {
+		o.cellBytes -= decoded
+		size, stored := float64(o.bytes()), float64(o.bytes()-before)
+		// A cell that has outgrown its announced size may have any number of rows left.
+		enoughLeft := o.cellBytes < 0 || float64(o.cellBytes)*stored/float64(decoded) >= target*2/3
+		if size+stored/2 >= target && enoughLeft || size >= 2*target || o.rows >= maxFileRows {
 			o.finish()
 		}
 	}
+	return nil
+}
+
+// write adds one row group to the file.
+func (o *output) write(ctx context.Context, group vec.Batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if o.writer == nil {
+		if err := o.start(); err != nil {
+			return err
+		}
+	}
+	if err := o.writer.WriteGroup(withoutIDs(group)); err != nil {
+		return err
+	}
+	if err := o.result.record(o.id, o.rows, idsOf(group)); err != nil {
+		return err
+	}
+	o.keepValues(group)
+	o.rows += int64(group.Rows)
 	return nil
 }
 

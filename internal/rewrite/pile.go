@@ -30,7 +30,12 @@ func byFirstID(a, b piece) int { return cmp.Compare(a.firstID, b.firstID) }
 type part struct {
 	held, spilled []piece
 	heldBytes     int
+	// rows and bytes count all the pieces, as decoded. files is how many the part is to make.
+	rows, bytes int64
+	files       int
 }
+
+func (p *part) weight() int64 { return weight(p.rows, p.bytes) }
 
 // A pile holds the parts that a source was scattered into. It is safe for concurrent use.
 //
@@ -41,15 +46,25 @@ type pile struct {
 	// room is the memory that is left for held pieces. Below 0, some must be spilled.
 	room  *atomic.Int64
 	mu    sync.Mutex
-	parts []part
+	parts []*part
+}
+
+// newPile has a part for each of these numbers of files.
+func newPile(tempDir string, room *atomic.Int64, files []int) *pile {
+	p := &pile{scratch: scratch{dir: tempDir}, room: room}
+	for _, n := range files {
+		p.parts = append(p.parts, &part{files: n})
+	}
+	return p
 }
 
 func (p *pile) add(to int, next piece) {
 	p.room.Add(-int64(cap(next.held)))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.parts[to].held = append(p.parts[to].held, next)
-	p.parts[to].heldBytes += cap(next.held)
+	part := p.parts[to]
+	part.held, part.heldBytes = append(part.held, next), part.heldBytes+cap(next.held)
+	part.rows, part.bytes = part.rows+next.rows, part.bytes+next.bytes
 }
 
 // makeRoom spills until the held pieces fit, or there are none.
@@ -87,12 +102,7 @@ func (p *pile) takeFullest() (taken []spilling) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for bytes := 0; bytes < spillWriteBytes; {
-		fullest := &p.parts[0]
-		for i := range p.parts {
-			if p.parts[i].heldBytes > fullest.heldBytes {
-				fullest = &p.parts[i]
-			}
-		}
+		fullest := slices.MaxFunc(p.parts, func(a, b *part) int { return a.heldBytes - b.heldBytes })
 		if fullest.heldBytes == 0 {
 			break
 		}
@@ -119,10 +129,10 @@ func (p *pile) putBack(taken []spilling, at extent) {
 	}
 }
 
-// take removes a part, once all have been added to, so that its memory goes when its pieces do.
-func (p *pile) take(index int) []piece {
-	pieces := slices.Concat(p.parts[index].spilled, p.parts[index].held)
-	p.parts[index] = part{}
+// take empties a part that is complete, so that its memory goes when its pieces do.
+func (p *part) take() []piece {
+	pieces := slices.Concat(p.spilled, p.held)
+	p.spilled, p.held = nil, nil
 	slices.SortFunc(pieces, byFirstID)
 	return pieces
 }

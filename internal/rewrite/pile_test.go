@@ -39,7 +39,7 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 	const parts, rounds, pieceBytes = 20, 100, 4 << 10
 	var room atomic.Int64
 	room.Store(parts * 10 * pieceBytes)
-	p := &pile{scratch: scratch{dir: t.TempDir()}, room: &room, parts: make([]part, parts)}
+	p := newPile(t.TempDir(), &room, make([]int, parts))
 	defer p.scratch.close()
 	content := func(round, part int) []byte { return bytes.Repeat([]byte{byte(round), byte(part)}, pieceBytes/2) }
 	for next := range rounds {
@@ -54,7 +54,7 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 		require.GreaterOrEqual(t, room.Load(), int64(0))
 	}
 	for part := range parts {
-		pieces := p.take(part)
+		pieces := p.parts[part].take()
 		runs, err := fetch(nil, pieces)
 		require.NoError(t, err)
 		require.Len(t, runs, rounds)
@@ -71,7 +71,7 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 
 func TestALargePartIsSpilledBitByBit(t *testing.T) {
 	const pieces, pieceBytes = 8, maxSpillBytes / 2
-	p := &pile{room: new(atomic.Int64), parts: make([]part, 1)}
+	p := newPile("", new(atomic.Int64), []int{1})
 	held := make([]byte, pieceBytes)
 	for range pieces {
 		p.add(0, piece{held: held})

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
@@ -20,9 +21,8 @@ const (
 
 // A stretch is some row groups of one input, which share their requests.
 type stretch struct {
-	input
-	reader       *datafile.Reader
-	first, count int
+	openInput
+	groups []int
 }
 
 // fetchedGroups is groups for a remote store. It fetches ahead of the loads, which then only decode.
@@ -33,7 +33,7 @@ func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] 
 	}
 	ahead := int(min(max(j.batchBytes/largest, 1), stretchesAhead))
 	fetched := parallel.InOrder(j.stretches(inputs, stretchBytes), ahead, func(s stretch) (stretch, error) {
-		s.reader = s.reader.MergedRun(s.first, s.count, fields)
+		s.reader = s.reader.Merged(s.groups, fields)
 		return s, s.reader.Fetch(j.lifetime)
 	})
 	return func(yield func(load) bool) {
@@ -42,7 +42,7 @@ func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] 
 				yield(load{get: func(context.Context, *vec.Arena) (vec.Batch, error) { return vec.Batch{}, err }})
 				return
 			}
-			for group := s.first; group < s.first+s.count; group++ {
+			for _, group := range s.groups {
 				get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
 					return s.read(ctx, arena, s.reader, group, fields)
 				}
@@ -54,21 +54,22 @@ func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] 
 	}
 }
 
-// stretches cuts the inputs into stretches of about this size, and opens them ahead.
+// stretches cuts the row groups that have live rows into stretches of about this size.
 func (j *job) stretches(inputs []input, bytes int64) iter.Seq2[stretch, error] {
-	opened := parallel.InOrder(parallel.Sure(inputs), stretchesAhead, func(in input) (stretch, error) {
-		reader, err := datafile.Open(j.lifetime, j.env.Store, in.File)
-		return stretch{input: in, reader: reader}, err
-	})
 	return func(yield func(stretch, error) bool) {
-		for s, err := range opened {
+		for in, err := range j.open(inputs) {
 			if err != nil {
-				yield(s, err)
+				yield(stretch{}, err)
 				return
 			}
-			for ; s.first < s.Groups; s.first += s.count {
-				s.count = min(datafile.RunOf(s.File, bytes), s.Groups-s.first)
-				if !yield(s, nil) {
+			var live []int
+			for i, g := range in.reader.Groups() {
+				if in.liveCount(g) > 0 {
+					live = append(live, i)
+				}
+			}
+			for groups := range slices.Chunk(live, datafile.RunOf(in.File, bytes)) {
+				if !yield(stretch{in, groups}, nil) {
 					return
 				}
 			}

@@ -93,13 +93,21 @@ func (j *job) run(ctx context.Context) error {
 
 func (j *job) write(ctx context.Context) (err error) {
 	defer fault.Recover(&err)
-	switch {
-	case j.bin.Rows() == 0:
+	if j.bin.Rows() == 0 {
 		return nil
-	case j.bin.Cluster == nil:
-		return j.copyChains(ctx)
 	}
-	return j.cluster(ctx)
+	oversized, err := j.findOversized(ctx)
+	if err != nil {
+		return err
+	}
+	if j.bin.Cluster == nil {
+		return j.copyChains(ctx, j.workersFor(oversized))
+	}
+	rest := withoutOversized(j.result.inputs, oversized)
+	if err := j.writeOversized(ctx, oversized); err != nil || len(rest) == 0 {
+		return err
+	}
+	return j.cluster(ctx, rest, j.bin.PlainBytes-sum(oversized, oversizedRow.size))
 }
 
 func (j *job) publish(f *snapshot.File) {
@@ -125,4 +133,22 @@ func each[T any](ctx context.Context, workers int, items iter.Seq[T], do func(co
 		})
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// divide cuts items into n consecutive ranges of about equal size. Some may be empty.
+func divide[T any](items []T, n int, size func(T) int64) [][]T {
+	ranges, all := make([][]T, n), sum(items, size)
+	var before int64
+	for _, item := range items {
+		i := min((2*before+size(item))*int64(n)/max(2*all, 1), int64(n-1))
+		ranges[i], before = append(ranges[i], item), before+size(item)
+	}
+	return ranges
+}
+
+func sum[T any](items []T, size func(T) int64) (total int64) {
+	for _, item := range items {
+		total += size(item)
+	}
+	return total
 }

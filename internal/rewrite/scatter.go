@@ -28,6 +28,8 @@ const (
 // A source is some rows that can be read more than once.
 type source struct {
 	rows, bytes int64
+	// largestPiece is the greatest weight that must be decoded at once, or 0 if that is unknown.
+	largestPiece int64
 	// whole yields every column, and points just the keys. Both end in the ids.
 	whole, points iter.Seq[load]
 }
@@ -42,7 +44,7 @@ func (s source) fanOut(batchBytes int64, columns int) int64 {
 // split sends each row of a source to its part, except for those of the unwanted parts. The
 // caller closes the pile.
 func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*pile, error) {
-	to := &pile{scratch: scratch{dir: c.env.TempDir}, room: &c.spare, parts: make([]part, len(router.Cells))}
+	to := newPile(c.env.TempDir, &c.spare, router.Cells)
 	room := c.spare.Load()
 	to.scratch.direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.parts)) >= longStretchBytes
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
@@ -81,7 +83,7 @@ func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *pile) {
 // Loads stay within a batch, or pieces would grow each time that a part is split again.
 func (c *clustering) sourceOf(pieces []piece) (s source) {
 	for _, p := range pieces {
-		s.rows, s.bytes = s.rows+p.rows, s.bytes+p.bytes
+		s.rows, s.bytes, s.largestPiece = s.rows+p.rows, s.bytes+p.bytes, max(s.largestPiece, weight(p.rows, p.bytes))
 	}
 	limit := c.partBytes
 	if s.weight() > limit {

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"flightd/layout"
 )
@@ -41,47 +42,35 @@ func dealt[T any](s Share, items []T) iter.Seq[T] {
 
 // layOutShare writes the files in one region of the layout. Every share finds the same upper
 // cuts, so the regions hold each row once, and the files are as good as those of a single run.
-func (c *clustering) layOutShare(ctx context.Context, all source) error {
-	router, files, err := c.commonCuts(ctx, all)
+func (c *clustering) layOutShare(ctx context.Context, all source, files int) error {
+	router, err := c.commonCuts(ctx, all, files)
 	if err != nil {
 		return err
 	}
-	var unwanted []int
-	before := 0
-	for part, cells := range router.Cells {
-		if middle := before + cells/2; middle*c.env.Share.Count/files != c.env.Share.Index {
-			unwanted = append(unwanted, part)
-		}
-		before += cells
+	indices := make([]int, len(router.Cells))
+	for i := range indices {
+		indices[i] = i
 	}
-	parts, err := c.split(ctx, c.workers, all, router, unwanted)
+	regions := divide(indices, c.env.Share.Count, func(part int) int64 { return int64(router.Cells[part]) })
+	unwanted := slices.Concat(slices.Delete(regions, c.env.Share.Index, c.env.Share.Index+1)...)
+	spilled, err := c.split(ctx, c.workers, all, router, unwanted)
 	if err != nil {
 		return err
 	}
-	defer parts.scratch.close()
-	return each(ctx, c.workers, indices(router.Cells), func(ctx context.Context, part int) error {
-		return c.layOut(ctx, 1, c.sourceOf(parts.take(part)), router.Cells[part], nil)
-	})
+	defer spilled.scratch.close()
+	return c.layOutInParallel(ctx, spilled.parts)
 }
 
-// commonCuts returns the upper cuts, and the files that their parts make in all.
+// commonCuts returns the upper cuts for this many files.
 // INVARIANT: they depend on the bin alone, not on this machine's memory or cores.
-func (c *clustering) commonCuts(ctx context.Context, all source) (_ *layout.Router, files int, _ error) {
+func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*layout.Router, error) {
 	own := c.budget
 	c.budget = &budget{workers: own.workers, partBytes: cachedPartBytes, batchBytes: cachedPartBytes / 4}
 	defer func() { c.budget = own }()
-	cells, err := c.countFiles(ctx)
+	partCells := max(1, files/(partsPerShare*c.env.Share.Count))
+	sample, err := c.sample(ctx, c.workers, all, files/partCells)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	partCells := max(1, cells/(partsPerShare*c.env.Share.Count))
-	sample, err := c.sample(ctx, c.workers, all, cells/partCells)
-	if err != nil {
-		return nil, 0, err
-	}
-	router := c.order.Split(sample, cells, partCells)
-	for _, cells := range router.Cells {
-		files += cells
-	}
-	return router, files, nil
+	return c.order.Split(sample, files, partCells), nil
 }

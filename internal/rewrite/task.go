@@ -16,8 +16,8 @@ import (
 	"flightd/layout"
 )
 
-// taskFormat rises with any change to the values in this file.
-const taskFormat = 1
+// taskFormat rises with any change to the values in this file, or to how shares divide a bin's rows.
+const taskFormat = 2
 
 // A task is a share of a bin, on its way to another machine.
 type task struct {

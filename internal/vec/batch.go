@@ -48,16 +48,21 @@ func (b Batch) RangeBytes(from, to int) (total int64) {
 	return total
 }
 
+// Fit returns how many rows, starting at from, are within both limits.
+func (b Batch) Fit(from, maxRows int, maxBytes int64) int {
+	n := min(maxRows, b.Rows-from)
+	if b.RangeBytes(from, from+n) <= maxBytes {
+		return n
+	}
+	return sort.Search(n, func(i int) bool { return b.RangeBytes(from, from+i+1) > maxBytes })
+}
+
 // Split yields consecutive slices within both limits. A row over maxBytes stands alone, and an
 // empty batch yields nothing.
 func (b Batch) Split(maxRows int, maxBytes int64) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
 		for from := 0; from < b.Rows; {
-			n := min(maxRows, b.Rows-from)
-			if b.RangeBytes(from, from+n) > maxBytes {
-				n = sort.Search(n, func(i int) bool { return b.RangeBytes(from, from+i+1) > maxBytes })
-			}
-			to := from + max(n, 1)
+			to := from + max(b.Fit(from, maxRows, maxBytes), 1)
 			if !yield(b.Slice(from, to)) {
 				return
 			}
