@@ -45,12 +45,19 @@ func judge(c *expr.Condition, s *Stats) Verdict {
 	return Maybe
 }
 
+// A longer list of terms is usually one of keys. Rows that may have one key do not all have
+// another, so judging stops at the first Maybe.
+const longList = 64
+
 func judgeTerms(terms []*expr.Condition, s *Stats, decisive, unanimous Verdict) Verdict {
 	for _, term := range terms {
 		switch judge(term, s) {
 		case decisive:
 			return decisive
 		case Maybe:
+			if len(terms) > longList {
+				return Maybe
+			}
 			unanimous = Maybe
 		}
 	}

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 START = dt.datetime(2024, 12, 20)
+ZONE = "Asia/Tokyo"
 WORDS = ["", "a", "A", "ab", "a%b", "a_b", "it's", "kñ", "kz", "Éa", "𝄞", "z" * 90, "z" * 90 + "y"]
 SPECIAL_FLOATS = [math.nan, math.inf, -math.inf, -0.0, 0.0]
 
@@ -38,7 +39,7 @@ COLUMNS = {
     "category": (pa.dictionary(pa.int16(), pa.string()), "text", lambda rng: rng.choice(WORDS)),
     "date": (pa.date32(), "moment", lambda rng: a_moment(rng).date()),
     "timestamp": (pa.timestamp("ms"), "moment", a_moment),
-    "zoned": (pa.timestamp("us", "Asia/Tokyo"), "moment", a_moment),
+    "zoned": (pa.timestamp("us", ZONE), "moment", a_moment),
     "clock": (pa.time64("us"), "clock", lambda rng: dt.time(rng.randrange(24), rng.choice([0, 30]))),
     "flag": (pa.bool_(), "bool", lambda rng: rng.random() < 0.5),
 }

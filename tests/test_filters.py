@@ -29,7 +29,7 @@ def test_random_filters_agree_with_duckdb(server, name, layout):
     after = server.act("optimize", table=name)["version"]
 
     db = duckdb.connect(config={"threads": 1})
-    db.execute("SET TimeZone = 'UTC'")
+    db.execute(f"SET TimeZone = '{random_filters.ZONE}'")
     db.from_arrow(pa.concat_tables(parts)).create("t")
     selective, skipped = 0, {before: 0, after: 0}
     for seed in range(FILTERS):

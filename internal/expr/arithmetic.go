@@ -118,6 +118,10 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 	if op == "+" && b.class().family() == classTimestamp || op == "*" && b.class() == classDuration {
 		a, b = b, a
 	}
+	a, b, err := shareZone(a, b)
+	if err != nil {
+		return term{}, err
+	}
 	x, y, sum := a.class(), b.class(), op == "+" || op == "-"
 	operate := exactOperators[op]
 	apply := func(p, q Value) (Value, error) { return operate(p, q), nil }
@@ -130,7 +134,7 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 		typ = integerType
 		apply = func(p, q Value) (Value, error) { return subtractExact(day.count(p, down), day.count(q, down)), nil }
 	case sum && x.family() == classTimestamp && y == classDuration:
-		typ = timestampType
+		typ = withZone(timestampType, zoneName(a.typ))
 	case op == "-" && x.family() == classTimestamp && y.family() == classTimestamp,
 		sum && x == classDuration && y == classDuration,
 		op == "*" && x == classDuration && y == classInteger:
@@ -138,13 +142,15 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 	default:
 		return term{}, at.invalid("cannot apply %s to %s and %s", op, a, b)
 	}
-	return paired(a, b, typ, at, func(p, q Value) (Value, error) {
+	t, err := paired(a, b, typ, at, func(p, q Value) (Value, error) {
 		v, err := apply(p, q)
 		if v.form == formBig && v.rescale(0, down).form == formBig {
 			return Value{}, errTimeOverflow
 		}
 		return v, err
 	})
+	t.local = a.local
+	return t, err
 }
 
 var errTimeOverflow = errors.New("overflow: the time is out of range")

@@ -50,7 +50,7 @@ func BindAssignment(source string, tree *syntax.Node, params *Params, fields []F
 	if err != nil {
 		return nil, inAssignment(target, err)
 	}
-	return &Assignment{b.inputs, value, target}, nil
+	return &Assignment{b.inputs.finished(), value, target}, nil
 }
 
 func inAssignment(target Field, err error) error {

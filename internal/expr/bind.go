@@ -70,7 +70,7 @@ func (b *binder) column(path []syntax.Identifier, at place) (term, error) {
 	if c.Type.ID() == arrow.NULL {
 		return constantTerm(Value{}, c.Type, at), nil
 	}
-	return term{scalar: in, typ: c.Type, place: at}, nil
+	return term{scalar: in, typ: c.Type, place: at, categories: in.categories}, nil
 }
 
 // bindArgs also counts steps. BETWEEN, IN and IS may evaluate an operand more than once, so

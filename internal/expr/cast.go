@@ -19,17 +19,35 @@ func castTo(t term, name string, at place) (term, error) {
 		return term{}, at.wrap(err)
 	}
 	// Unless the name gives a unit, a time keeps all its digits, as a literal does.
-	if !strings.Contains(name, "(") {
-		switch classOf(to) {
-		case classTime:
-			to = timeType
-		case classDuration:
-			to = durationType
-		case classTimestamp:
-			to = &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: to.(*arrow.TimestampType).TimeZone}
-		}
+	switch sized := strings.Contains(name, "("); {
+	case classOf(to) == classTimestamp:
+		return castToTimestamp(t, to, sized, at)
+	case classOf(to) == classTime && !sized:
+		to = timeType
+	case classOf(to) == classDuration && !sized:
+		to = durationType
 	}
 	return cast(t, vec.Plain(to), at)
+}
+
+// castToTimestamp lets a literal with an offset stay an instant. TIMESTAMPTZ names no zone, so
+// an instant keeps its own, and a local time has yet to meet one.
+func castToTimestamp(t term, to arrow.DataType, sized bool, at place) (term, error) {
+	operand, err := t.meeting(to)
+	if err != nil {
+		return term{}, err
+	}
+	zone := zoneName(to)
+	anyZone := zone != "" && !sized
+	if operand.isInstant() && (anyZone || zone == "" && t.untyped) {
+		zone = zoneName(operand.typ)
+	}
+	if !sized {
+		to = timestampType
+	}
+	t, err = cast(operand, withZone(to, zone), at)
+	t.local = anyZone && !operand.isInstant()
+	return t, err
 }
 
 // cast converts as CAST does. Where no value changes only the type does, so a test still skips.
@@ -42,6 +60,14 @@ func cast(t term, to arrow.DataType, at place) (_ term, err error) {
 	} else if t.spelling != "" && target == classString {
 		return constantTerm(TextValue(t.spelling), to, at), nil
 	}
+	if zoneName(to) != "" {
+		t, err = t.inZoneOf(to)
+	} else if target.family() == classTimestamp || target == classTime {
+		t, err = t.localTime()
+	}
+	if err != nil {
+		return term{}, err
+	}
 	// Only a stored number is sure to be within the range of its type.
 	_, stored := t.scalar.(*input)
 	switch {
@@ -51,6 +77,9 @@ func cast(t term, to arrow.DataType, at place) (_ term, err error) {
 		return derive(&truncation{mapping{t.scalar, fit(to), at}}, to, at, t)
 	}
 	convert := conversion(t.typ, to)
+	if from == classString && target == classTimestamp {
+		return derive(&parsing{mapping{t.scalar, convert, at}}, to, at, t)
+	}
 	if convert == nil {
 		return term{}, at.invalid("cannot convert %s to %s", t, typeName(to))
 	}

@@ -7,13 +7,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 const nanoScale = 9
 
 var (
 	// Year first, so that the order of day and month is never in doubt; then any time and zone.
-	timestampPattern = regexp.MustCompile(`^(?:(-?\d{4,9})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d))(?:(?:[Tt]| +)([\d:.]+) *(?:[Zz]|UTC|GMT|([+-])(\d\d?)(?::?([0-5]\d))?)?)?$`)
+	timestampPattern = regexp.MustCompile(`^(?:(-?\d{4,9})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d))(?:(?:[Tt]| +)([\d:.]+) *([Zz]|UTC|GMT|([+-])(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d))?)?)?)?$`)
 	yearLastPattern  = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d`)
 	clockPattern     = regexp.MustCompile(`^(\d{1,12}):([0-5]?\d)(?::([0-5]?\d(?:\.\d{1,9})?))?$`)
 	amountPattern    = regexp.MustCompile(`^([+-]?[\d.]+) *([a-zµ]+)[, ]*`)
@@ -27,29 +29,44 @@ func digits(text string) int {
 	return n
 }
 
-// parseTimestamp reads a date, with or without a time, as seconds since 1970 in UTC.
-func parseTimestamp(text string) (Value, error) {
+// parseTimestamp reads a date, with or without a time. It returns the local time as seconds
+// since 1970, and the offset from UTC in seconds, or NULL if there is none.
+func parseTimestamp(text string) (local, offset Value, err error) {
 	m := timestampPattern.FindStringSubmatch(text)
 	if m == nil {
-		return parseOtherDate(text)
+		local, err = parseOtherDate(text)
+		return local, offset, err
 	}
 	year, month, dayOfMonth := digits(m[1]+m[4]), time.Month(digits(m[2]+m[5])), digits(m[3]+m[6])
 	date := time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC)
 	if date.Month() != month || date.Day() != dayOfMonth {
-		return Value{}, fmt.Errorf("%.40q is not a date: there is no such day", text)
+		return local, offset, fmt.Errorf("%.40q is not a date: there is no such day", text)
 	}
 	if m[7] == "" {
-		return exact(date.Unix(), 0), nil
+		return exact(date.Unix(), 0), offset, nil
 	}
 	clock, err := parseTime(m[7])
-	if err != nil {
-		return Value{}, err
+	switch sign := m[9]; {
+	case err != nil:
+		return local, offset, err
+	case digits(m[10]) >= 24:
+		return local, offset, fmt.Errorf("%.40q has an offset of a day or more", text)
+	case m[8] != "":
+		offset = exact(int64(3600*digits(sign+m[10])+60*digits(sign+m[11])+digits(sign+m[12])), 0)
 	}
-	if digits(m[9]) >= 24 {
-		return Value{}, fmt.Errorf("%.40q has an offset of a day or more", text)
+	return addExact(exact(date.Unix(), 0), clock), offset, nil
+}
+
+// parseTimestampAs reads text in the zone of t, unless it has an offset. A date is the one written.
+func parseTimestampAs(t arrow.DataType, text string) (Value, error) {
+	local, offset, err := parseTimestamp(text)
+	if err != nil || classOf(t) == classDate {
+		return local, err
+	} else if !offset.IsNull() {
+		return subtractExact(local, offset), nil
 	}
-	offset := 3600*digits(m[8]+m[9]) + 60*digits(m[8]+m[10])
-	return addExact(exact(date.Unix()-int64(offset), 0), clock), nil
+	zone, err := zoneOf(t)
+	return instantAt(zone, local), err
 }
 
 func parseOtherDate(text string) (Value, error) {

@@ -1,6 +1,10 @@
 package expr
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"cmp"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 // coalesce reads its string literals as the first argument that has a type of its own.
 func coalesce(args []term, at place) (_ term, err error) {
@@ -28,13 +32,39 @@ func coalesce(args []term, at place) (_ term, err error) {
 	if len(operands) == 0 {
 		return model, nil
 	}
+	zoned := zoneAmong(operands)
+	for i := range operands {
+		if operands[i], err = operands[i].inZoneOf(zoned); err != nil {
+			return term{}, err
+		}
+	}
 	typ := commonType(operands)
+	if zoneName(zoned) != "" {
+		typ = withZone(typ, zoneName(zoned))
+	}
 	for i := 0; i < len(operands) && classOf(typ) == classFloat; i++ {
 		if operands[i], err = operands[i].asFloat(typ); err != nil {
 			return term{}, err
 		}
 	}
-	return derive(&coalescence{scalars(operands)}, typ, at, operands...)
+	t, err := derive(&coalescence{scalars(operands)}, typ, at, operands...)
+	for _, operand := range operands {
+		t.categories = cmp.Or(t.categories, operand.categories)
+	}
+	return t, err
+}
+
+// zoneAmong returns the type of the first instant that is no constant, else of any instant, else null.
+func zoneAmong(terms []term) (zoned arrow.DataType) {
+	zoned = arrow.Null
+	for _, t := range terms {
+		if _, fixed := t.constant(); t.isInstant() && !fixed {
+			return t.typ
+		} else if t.isInstant() {
+			zoned = t.typ
+		}
+	}
+	return zoned
 }
 
 // commonType returns a type for the values of terms of one family.

@@ -12,6 +12,11 @@ type Field struct {
 	ID   int32
 	Name string
 	Type arrow.DataType
+	// Order is nil unless the column, or a struct field of it, has ordered categories.
+	Order *Order
+	// Ranked marks, among the Fields of an expression, those whose Order it depends on.
+	// It must be bound again once that changes.
+	Ranked bool
 }
 
 // Leaf identifies a column or a descendant of a struct column, whatever their names.

@@ -27,7 +27,7 @@ type Condition struct {
 	Null  bool
 
 	input   *input
-	keep    keeper // of a Within or an Opaque
+	keep    keeper // of a Within or an Opaque, or one that is faster than Terms
 	mayFail bool   // it holds an Opaque
 }
 
@@ -114,6 +114,10 @@ func lowerTest(s scalar, set Set, null bool) *Condition {
 		return within(s, set, null)
 	case *truncation:
 		return lowerTest(s.operand, set.floorsIn(day), null)
+	case *localization:
+		return lowerTest(s.operand, set.instants(s.zone), null)
+	case *ranking:
+		return s.lower(set, null)
 	case *coalescence:
 		if fallback, ok := s.operands[len(s.operands)-1].(*constant); ok && len(s.operands) == 2 && !fallback.value.IsNull() {
 			return lowerTest(s.operands[0], set, set.Has(fallback.value))

@@ -48,7 +48,7 @@ func BindFilter(source string, tree *syntax.Node, params *Params, fields []Field
 	if t, err = t.asPredicate(); err != nil {
 		return nil, err
 	}
-	return newFilter(b.inputs, lower(t.scalar, wanted{yes: true})), nil
+	return newFilter(b.inputs.finished(), lower(t.scalar, wanted{yes: true})), nil
 }
 
 func newFilter(in inputs, c *Condition) *Filter {
@@ -63,6 +63,7 @@ func (c *Condition) prepare() {
 	for _, t := range c.Terms {
 		t.prepare()
 	}
+	c.Terms = groupTerms(c.Op, c.Terms)
 }
 
 // Fields returns the distinct top-level columns that f names. Callers must not change it.
@@ -111,15 +112,15 @@ func (c *Condition) narrow(f frame, rows []int32) (_ []int32, err error) {
 	switch {
 	case len(rows) == 0:
 		return rows, nil
+	case c.keep != nil:
+		return c.keep(f, rows)
 	case c.Op == And:
 		for i := 0; i < len(c.Terms) && err == nil; i++ {
 			rows, err = c.Terms[i].narrow(f, rows)
 		}
 		return rows, err
-	case c.Op == Or:
-		return reject(f, rows, c.failAll)
 	}
-	return c.keep(f, rows)
+	return reject(f, rows, c.failAll)
 }
 
 // failAll keeps the rows that pass none of c's terms.
@@ -192,9 +193,22 @@ func (in *inputs) add(table []Field, c Column) *input {
 	if field < 0 {
 		field, in.fields = len(in.fields), append(in.fields, table[slices.IndexFunc(table, holds)])
 	}
-	added := &input{c, field, len(in.columns)}
+	added := &input{Column: c, field: field, slot: len(in.columns)}
+	if list := in.fields[field].Order.at(c.Path); list != nil {
+		added.categories = &categories{name: c.Name, list: list}
+	}
 	in.columns = append(in.columns, added)
 	return added
+}
+
+// finished returns the inputs of an expression that is now bound.
+func (in *inputs) finished() inputs {
+	for _, c := range in.columns {
+		if c.categories != nil && c.categories.values != nil {
+			in.fields[c.field].Ranked = true
+		}
+	}
+	return *in
 }
 
 func (in *inputs) frame(b vec.Batch) frame {

@@ -88,10 +88,23 @@ func (v Value) sqlText(t arrow.DataType) string {
 		return floatText(v.Float(), max(bitWidth(t), 32))
 	case t.ID() != arrow.TIMESTAMP:
 		return fmt.Sprint(v.JSON(t))
-	case t.(*arrow.TimestampType).TimeZone != "":
-		return v.Time().Format("2006-01-02 " + clockLayout + "-07")
+	case zoneName(t) == "":
+		return v.Time().Format("2006-01-02 " + clockLayout)
 	}
-	return v.Time().Format("2006-01-02 " + clockLayout)
+	zone, _ := zoneOf(t) // An unknown zone gives UTC, which names the same instant.
+	text := v.Time().In(zone.Location).Format("2006-01-02 " + clockLayout + "-07:00:00")
+	return strings.TrimSuffix(strings.TrimSuffix(text, ":00"), ":00")
+}
+
+// describe returns v, a value of type t, for a message.
+func (v Value) describe(t arrow.DataType) string {
+	switch v.form {
+	case formNull:
+		return "NULL"
+	case formText:
+		return fmt.Sprintf("%.100q", v.text)
+	}
+	return v.sqlText(t)
 }
 
 func floatText(f float64, width int) string {

@@ -23,7 +23,7 @@ func parseAs(t arrow.DataType, text string) (Value, error) {
 	case classBool:
 		return parseBool(trimmed)
 	case classDate, classTimestamp:
-		return parseTimestamp(trimmed)
+		return parseTimestampAs(t, trimmed)
 	case classTime:
 		return parseTime(trimmed)
 	case classDuration:
@@ -59,7 +59,7 @@ func parseNumber(text string) (Value, error) {
 	if err == nil && !strings.ContainsAny(fraction, "+-") {
 		scale := int32(len(fraction) - exponent)
 		if n, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil {
-			return exact(n, scale).rescale(max(scale, 0), down), nil
+			return exact(n, scale).rescale(max(scale, 0), down).signed(strings.HasPrefix(text, "-")), nil
 		}
 		if n, ok := new(big.Int).SetString(whole+fraction, 10); ok {
 			return exactBig(n, scale).rescale(max(scale, 0), down), nil

@@ -40,6 +40,8 @@ func (c class) family() class {
 
 func (c class) isNumber() bool { return c.family() == classDecimal }
 
+const opaqueHint = "lists, maps and structs allow only IS [NOT] NULL"
+
 // align returns two operands in forms that Compare orders.
 func align(a, b term, at place) (_, _ term, err error) {
 	if a, b, err = meet(a, b); err != nil || a.isNull() || b.isNull() {
@@ -48,12 +50,14 @@ func align(a, b term, at place) (_, _ term, err error) {
 	x, y := a.class(), b.class()
 	switch {
 	case x == classOpaque || y == classOpaque:
-		return a, b, at.invalid("cannot compare %s with %s: lists, maps and structs allow only IS [NOT] NULL", a, b)
+		return a, b, at.invalid("cannot compare %s with %s: %s", a, b, opaqueHint)
 	case x == classFloat && y.isNumber():
 		b, err = b.asFloat(roundingType(a, b))
 	case y == classFloat && x.isNumber():
 		a, err = a.asFloat(roundingType(b, a))
-	case x.family() == y.family(), x == classBool && y == classInteger, x == classInteger && y == classBool:
+	case x.family() == y.family():
+		return shareZone(a, b)
+	case x == classBool && y == classInteger, x == classInteger && y == classBool:
 	default:
 		err = at.invalid("cannot compare %s with %s%s", a, b, mismatchHint(x, y)+mismatchHint(y, x))
 	}
@@ -82,9 +86,15 @@ func mismatchHint(c, other class) string {
 }
 
 func compare(a term, o order, b term, at place) (term, error) {
+	left, right := a.categories, b.categories
 	a, b, err := align(a, b, at)
 	if err != nil || a.isNull() || b.isNull() {
 		return constantTerm(Value{}, booleanType, at), err
+	}
+	if testsOrder := o != o.mirror(); testsOrder && (left != nil || right != nil) {
+		if a, b, err = byRank(a, b, left, right, at); err != nil {
+			return term{}, err
+		}
 	}
 	x, leftFixed := a.constant()
 	y, rightFixed := b.constant()
@@ -138,13 +148,14 @@ func in(t term, items []term, at place) (term, error) {
 	var alternatives []term
 	_, fixed := t.constant()
 	for _, item := range items {
-		_, aligned, err := align(t, item, item.place)
+		left, aligned, err := align(t, item, item.place)
 		if err != nil {
 			return term{}, err
 		}
 		v, isConstant := aligned.constant()
+		shifted := left.isInstant() && left.scalar != t.scalar // t was read in the item's zone
 		switch {
-		case fixed || !isConstant || v.IsNull():
+		case fixed || !isConstant || v.IsNull() || shifted:
 			same, err := compare(t, equal, item, item.place)
 			if err != nil {
 				return term{}, err

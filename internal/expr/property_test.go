@@ -80,6 +80,9 @@ func TestValuesSurviveStorage(t *testing.T) {
 			data := v.Append(nil)
 			got, rest, err := expr.DecodeValue(append(data, 7))
 			require.NoError(t, err)
+			if v.Float() == 0 && vec.IsFloat(a.DataType()) && !v.IsNull() {
+				v = expr.FloatValue(0) // Both zeros are stored as one.
+			}
 			require.Equal(t, v, got)
 			require.Equal(t, []byte{7}, rest)
 			_, _, err = expr.DecodeValue(data[:len(data)-1])

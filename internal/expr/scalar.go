@@ -55,8 +55,9 @@ func (c *constant) eval(_ frame, _ []int32, out []Value) error {
 // input is a column of the table.
 type input struct {
 	Column
-	field int // among the Fields of the expression
-	slot  int // in the frame
+	field      int         // among the Fields of the expression
+	slot       int         // in the frame
+	categories *categories // if they are ordered
 }
 
 func (in *input) eval(f frame, rows []int32, out []Value) error {
@@ -93,6 +94,9 @@ type (
 	negation   struct{ mapping }
 	truncation struct{ mapping }
 )
+
+// parsing is the mapping from strings to timestamps.
+type parsing struct{ mapping }
 
 // pairing applies a function of two values. It gives NULL if either is NULL.
 type pairing struct {

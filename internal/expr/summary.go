@@ -13,7 +13,7 @@ import (
 // Summary describes the values of one array.
 type Summary struct {
 	// Min and Max leave out nulls and NaNs, and are NULL if nothing is left or the type has no
-	// order. Their text aliases the array's memory.
+	// order. Their text aliases the array's memory, and a zero is positive.
 	Min, Max    Value
 	Nulls, NaNs int
 }
@@ -74,6 +74,9 @@ func wideExtremes[T wideDecimal[T]](a arrow.Array, values []T, valid vec.Bits) (
 }
 
 func (s *Summary) add(v Value) {
+	if v.form == formFloat {
+		v = v.signed(false)
+	}
 	switch {
 	case v.IsNull():
 	case v.form == formFloat && v.bits == nanKey:
@@ -101,7 +104,7 @@ func floatExtremes[T float32 | float64](values []T, valid vec.Bits) (_, _ Value,
 	if least > greatest {
 		return Value{}, Value{}, nans
 	}
-	return FloatValue(float64(least)), FloatValue(float64(greatest)), nans
+	return FloatValue(float64(least)).signed(false), FloatValue(float64(greatest)).signed(false), nans
 }
 
 func textExtremes(t texts, valid vec.Bits) (Value, Value) {

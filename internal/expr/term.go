@@ -32,6 +32,7 @@ var (
 	timeType      = arrow.FixedWidthTypes.Time64ns
 	durationType  = arrow.FixedWidthTypes.Duration_ns
 	timestampType = &arrow.TimestampType{Unit: arrow.Nanosecond}
+	instantType   = withZone(timestampType, "UTC")
 )
 
 const (
@@ -58,6 +59,10 @@ type term struct {
 	untyped bool
 	// scientific marks a literal with an exponent: exact in comparisons, a double elsewhere.
 	scientific bool
+	// local marks a TIMESTAMPTZ of a local time. It takes the zone that it meets, and else is in UTC.
+	local bool
+	// categories orders the values, if they are ordered categories.
+	categories *categories
 }
 
 func constantTerm(v Value, typ arrow.DataType, at place) term {
@@ -85,6 +90,21 @@ func numberTerm(text string, at place) (term, error) {
 	}
 	t.scientific = strings.ContainsAny(text, "eE")
 	return t, nil
+}
+
+// timestampTerm reads a string literal that meets a date or a timestamp. With an offset it is an
+// instant, and its zone is UTC.
+func timestampTerm(text string, meets class, at place) (term, error) {
+	local, offset, err := parseTimestamp(text)
+	switch {
+	case err != nil:
+		return term{}, at.wrap(err)
+	case !offset.IsNull():
+		return constantTerm(subtractExact(local, offset), instantType, at), nil
+	case meets == classDate && Compare(local, day.round(local, down)) == 0:
+		return constantTerm(local, dateType, at), nil
+	}
+	return constantTerm(local, timestampType, at), nil
 }
 
 // derive returns the term that s computes from operands. If they are constants, so is it.
@@ -157,18 +177,17 @@ func (t term) meeting(other arrow.DataType) (term, error) {
 	if c == classInteger || c == classDecimal || c == classFloat && !isFloatWord(text.text) {
 		return numberTerm(strings.TrimSpace(text.text), t.place)
 	}
+	if c.family() == classTimestamp {
+		return timestampTerm(strings.TrimSpace(text.text), c, t.place)
+	}
 	v, err := parseAs(other, text.text)
 	if err != nil {
 		return term{}, t.place.wrap(err)
 	}
-	switch {
-	case c == classDate && Compare(v, day.round(v, down)) == 0:
-		other = dateType
-	case c == classDate || c == classTimestamp:
-		other = timestampType
-	case c == classTime:
+	switch c {
+	case classTime:
 		other = timeType
-	case c == classDuration:
+	case classDuration:
 		other = durationType
 	}
 	return constantTerm(v, other, t.place), nil

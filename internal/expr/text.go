@@ -3,6 +3,9 @@ package expr
 import "strings"
 
 func (t term) asString(operator string) (term, error) {
+	if t.class() == classOpaque {
+		return t, t.place.invalid("%s does not take %s: %s", operator, t, opaqueHint)
+	}
 	t, err := t.meeting(stringType)
 	if err == nil && t.class() != classString && t.class() != classNull {
 		err = t.place.invalid("%s takes a string, not %s: use CAST(… AS VARCHAR)", operator, t)

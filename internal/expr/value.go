@@ -65,7 +65,21 @@ func bit(b bool) int {
 }
 
 // FloatValue returns f as a value of a floating-point column.
-func FloatValue(f float64) Value { return Value{form: formFloat, bits: floatKey(f)} }
+func FloatValue(f float64) Value {
+	return Value{form: formFloat, bits: floatKey(f)}.signed(math.Signbit(f))
+}
+
+// minus is the text of a number that is a negative zero. Only Float heeds it: in comparisons,
+// keys and stored values, both zeros are one.
+const minus = "-"
+
+// signed returns a number that, if it is zero, has this sign.
+func (v Value) signed(negative bool) Value {
+	if v.bits == 0 {
+		v.text = minus[:bit(negative)]
+	}
+	return v
+}
 
 // TextValue returns s as a value of a string or binary column.
 func TextValue(s string) Value { return Value{form: formText, text: s} }
@@ -86,10 +100,12 @@ func (v Value) HeapBytes() int { return len(v.text) }
 
 // Float returns the float nearest to a number, or to a time in seconds. Other values give 0.
 func (v Value) Float() float64 {
-	switch v.form {
-	case formFloat:
+	switch {
+	case v.form != formText && v.bits == 0 && v.text == minus:
+		return math.Copysign(0, -1)
+	case v.form == formFloat:
 		return keyFloat(v.bits)
-	case formSmall, formBig:
+	case v.isExact():
 		return v.exactFloat()
 	}
 	return 0

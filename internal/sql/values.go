@@ -83,7 +83,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table
 			var fields []expr.Field
 			tree := marksAsColumns(e.Node, func() string {
 				mark := e.firstMark + len(fields)
-				fields = append(fields, expr.Field{ID: int32(mark), Name: parameterName(mark), Type: parameters.Schema.Field(mark).Type})
+				fields = append(fields, expr.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
 				return parameterName(mark)
 			})
 			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[column].Field); err != nil {
@@ -104,6 +104,14 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table
 			})
 		})
 	}}, nil
+}
+
+// inUTC makes a parameter with a zone mean what it does in a WHERE: a literal with an offset.
+func inUTC(t arrow.DataType) arrow.DataType {
+	if t, ok := t.(*arrow.TimestampType); ok && t.TimeZone != "" {
+		return &arrow.TimestampType{Unit: t.Unit, TimeZone: "UTC"}
+	}
+	return t
 }
 
 // marksAsColumns copies a tree, with the column that next names in place of each ?.

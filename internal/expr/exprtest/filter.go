@@ -3,6 +3,7 @@ package exprtest
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,6 +15,15 @@ import (
 // Filter returns a random filter on a table that has rows, and the rows for which it is TRUE.
 // The names of fields and of struct fields must need no quotes.
 func Filter(rng *rand.Rand, t Table) (text string, rows []int32) {
+	return generate(rng, t, func(g *generator) predicate { return g.predicate(rng.IntN(4)) })
+}
+
+// KeyFilter is Filter for a list of keys, as in (a = 1 AND b = 2) OR (a = 3 AND b = 4).
+func KeyFilter(rng *rand.Rand, t Table) (text string, rows []int32) {
+	return generate(rng, t, (*generator).keys)
+}
+
+func generate(rng *rand.Rand, t Table, draw func(*generator) predicate) (text string, rows []int32) {
 	g := &generator{rng: rng}
 	for i, field := range t.Fields {
 		for _, node := range field.Nodes() {
@@ -21,7 +31,7 @@ func Filter(rng *rand.Rand, t Table) (text string, rows []int32) {
 			g.columns = append(g.columns, column{named.Name, node.Type, Cells(vec.Child(t.Columns[i], node.Path))})
 		}
 	}
-	p := g.predicate(rng.IntN(4))
+	p := draw(g)
 	rows = []int32{}
 	for row := range t.Rows {
 		if p.at(row) == yes {
@@ -72,6 +82,37 @@ func (g *generator) predicate(depth int) predicate {
 	return predicate{"NOT (" + a.text + ")", func(row int) truth { return -a.at(row) }}
 }
 
+// keys takes most of its keys from rows, and asks for any of the three results of the list.
+func (g *generator) keys() predicate {
+	var terms [][]predicate
+	var texts []string
+	for range 30 {
+		row, tests, parts := g.rng.IntN(len(g.columns[0].cells)), []predicate{}, []string{}
+		for _, c := range g.columns {
+			text, value := g.literal(column{c.name, c.typ, c.cells[row : row+1]})
+			test := predicate{c.name + " = " + text, func(row int) truth { return compare(c.cells[row], "=", value) }}
+			if !expr.Orderable(c.typ) || g.rng.IntN(10) == 0 {
+				test = g.test(c)
+			}
+			tests, parts = append(tests, test), append(parts, test.text)
+		}
+		terms, texts = append(terms, tests), append(texts, strings.Join(parts, " AND "))
+	}
+	want, negated := pick(g.rng, no, unknown, yes), g.rng.IntN(2)
+	text := fmt.Sprintf("(%s) IS %s %s", strings.Join(texts, " OR "), [...]string{"", "NOT"}[negated], [...]string{"FALSE", "NULL", "TRUE"}[want+1])
+	return predicate{text, func(row int) truth {
+		some := no
+		for _, tests := range terms {
+			all := yes
+			for _, test := range tests {
+				all = min(all, test.at(row))
+			}
+			some = max(some, all)
+		}
+		return truthOf((some == want) == (negated == 0))
+	}}
+}
+
 // operand returns a column, or at times a function of one.
 func (g *generator) operand() column {
 	c := pick(g.rng, g.columns...)
@@ -85,7 +126,7 @@ func (g *generator) operand() column {
 	switch id := c.typ.ID(); {
 	case g.rng.IntN(4) > 0:
 	case id == arrow.TIMESTAMP:
-		return mapped("CAST("+c.name+" AS DATE)", arrow.FixedWidthTypes.Date32, floorToDay)
+		return mapped("CAST("+c.name+" AS DATE)", arrow.FixedWidthTypes.Date32, func(cell Cell) Cell { return localDay(cell, c.typ) })
 	case expr.Orderable(c.typ) && !vec.IsFloat(c.typ):
 		text, fallback := g.literal(c)
 		return mapped(fmt.Sprintf("coalesce(%s, %s)", c.name, text), c.typ, func(cell Cell) Cell {
@@ -117,7 +158,7 @@ func (g *generator) test(c column) predicate {
 		return g.in(c)
 	case kind <= 7 && c.typ.ID() == arrow.STRING && value != nil:
 		return g.like(c, []rune(value.(string)))
-	case kind <= 7 && family(c.typ) == family(other.typ):
+	case kind <= 7 && family(c.typ) == family(other.typ) && expr.Orderable(other.typ):
 		return predicate{c.name + op + other.name, func(row int) truth { return compare(c.cells[row], op, other.cells[row]) }}
 	case kind == 8:
 		return predicate{text + op + c.name, func(row int) truth { return compare(value, op, c.cells[row]) }}
@@ -132,6 +173,8 @@ func family(t arrow.DataType) arrow.Type {
 		return arrow.INT64
 	case vec.IsFloat(t):
 		return arrow.FLOAT64
+	case id == arrow.TIMESTAMP && !slices.Contains([]string{"", "UTC"}, t.(*arrow.TimestampType).TimeZone):
+		return arrow.NULL // Others would be read in its zone.
 	case id == arrow.DATE32 || id == arrow.DATE64:
 		return arrow.TIMESTAMP
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -137,11 +138,15 @@ func like(s, pattern []rune) bool {
 	return len(s) > 0 && (pattern[0] == '_' || pattern[0] == s[0]) && like(s[1:], pattern[1:])
 }
 
-func floorToDay(c Cell) Cell {
+func localDay(c Cell, t arrow.DataType) Cell {
 	if c == nil {
 		return nil
 	}
-	days := new(big.Rat).Quo(c.(*big.Rat), big.NewRat(86400, 1))
+	instant := c.(*big.Rat)
+	zone, _ := time.LoadLocation(t.(*arrow.TimestampType).TimeZone)
+	_, offset := time.Unix(new(big.Int).Div(instant.Num(), instant.Denom()).Int64(), 0).In(zone).Zone()
+	days := new(big.Rat).Add(instant, big.NewRat(int64(offset), 1))
+	days.Quo(days, big.NewRat(86400, 1))
 	whole := new(big.Int).Div(days.Num(), days.Denom())
 	return days.Mul(days.SetInt(whole), big.NewRat(86400, 1))
 }

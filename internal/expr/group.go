@@ -1,0 +1,134 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+)
+
+const (
+	// minGroupTerms is how many terms of one shape it takes for a group to be faster than they are.
+	minGroupTerms = 8
+	// maxTermKeys bounds the keys that one term may stand for.
+	maxTermKeys = 16
+)
+
+// groupTerms speeds up a long list of keys, as in (a = 1 AND b = 2) OR (a = 3 AND b = 4) OR …
+// It takes the prepared terms of an Or, or those of an And for the negation of such a list.
+//
+// Terms that test the same columns become a group, behind one test for each column of all its
+// values. Where the terms name single values, the group looks each row up among their keys.
+func groupTerms(op Op, terms []*Condition) []*Condition {
+	if len(terms) < minGroupTerms {
+		return terms
+	}
+	shapes, groups := make([]string, len(terms)), map[string]*group{}
+	for i, t := range terms {
+		if len(t.Terms) == 0 || slices.ContainsFunc(t.Terms, func(test *Condition) bool { return test.Op != Within }) {
+			continue
+		}
+		tests := slices.SortedFunc(slices.Values(t.Terms), func(a, b *Condition) int { return a.input.slot - b.input.slot })
+		slots, keys := make([]int, len(tests)), keysOf(tests, op == And)
+		for j, test := range tests {
+			slots[j] = test.input.slot
+		}
+		if shapes[i] = fmt.Sprint(slots, keys == nil); groups[shapes[i]] == nil {
+			groups[shapes[i]] = &group{slots: slots, keys: map[Key]int{}}
+		}
+		g := groups[shapes[i]]
+		g.terms, g.tests = append(g.terms, t), append(g.tests, tests...)
+		for _, key := range keys {
+			g.keys[key] = i
+		}
+	}
+	var grouped []*Condition
+	for i, t := range terms {
+		if g := groups[shapes[i]]; g == nil || len(g.terms) < minGroupTerms {
+			grouped = append(grouped, t)
+		} else if t == g.terms[0] {
+			grouped = append(grouped, g.condition(op))
+		}
+	}
+	return grouped
+}
+
+// group holds terms that test the same columns.
+type group struct {
+	slots        []int
+	terms, tests []*Condition // tests are the terms of the terms
+	keys         map[Key]int
+}
+
+// condition keeps the terms even where keys stand for them, as they skip more than the
+// tests of single columns do.
+func (g *group) condition(op Op) *Condition {
+	whole := &Condition{Op: op, Terms: g.terms}
+	if len(g.keys) > 0 {
+		whole.keep = keysKeeper(g.slots, g.keys, op == Or)
+	}
+	columns := fuse(op, g.tests)
+	for _, test := range columns {
+		test.prepare()
+	}
+	return &Condition{Op: op.dual(), Terms: append(columns, whole)}
+}
+
+// keysOf returns the keys of the rows that pass all of some Withins, or that fail all if negated.
+// It returns nil if they are too many. A null is a value like any other here, since each Within
+// says whether it passes.
+func keysOf(tests []*Condition, negated bool) []Key {
+	keys := []Key{""}
+	for _, test := range tests {
+		set := test.Set
+		if negated {
+			set = set.complement()
+		}
+		values, ok := set.members(test.input.Column, maxTermKeys)
+		if test.Null != negated {
+			values = append(values, Value{})
+		}
+		if !ok || len(keys)*len(values) > maxTermKeys {
+			return nil
+		}
+		var longer []Key
+		for _, key := range keys {
+			for _, v := range values {
+				longer = append(longer, Key(v.appendKey([]byte(key))))
+			}
+		}
+		keys = longer
+	}
+	return keys
+}
+
+// members lists the values of a column that are in the set, unless it has a range or more than most.
+func (s Set) members(c Column, most int) (values []Value, ok bool) {
+	if classOf(c.Type) == classBool {
+		return slices.DeleteFunc([]Value{boolean(false), boolean(true)}, func(v Value) bool { return !s.Has(v) }), true
+	}
+	if s.start || len(s.cuts)%2 == 1 || len(s.cuts) > 2*most {
+		return nil, false
+	}
+	u := unitOf(c.Type)
+	for cuts := range slices.Chunk(s.cuts, 2) {
+		if single := ordered(equal, cuts[0], u.scale).floorsIn(u); Compare(single.cuts[1], cuts[1]) != 0 {
+			return nil, false
+		}
+		values = append(values, cuts[0])
+	}
+	return values, true
+}
+
+// keysKeeper keeps the rows whose key, over some slots, is among keys or else is not.
+func keysKeeper(slots []int, keys map[Key]int, among bool) keeper {
+	return func(f frame, rows []int32) ([]int32, error) {
+		var key []byte
+		return slices.DeleteFunc(rows, func(row int32) bool {
+			key = key[:0]
+			for _, slot := range slots {
+				key = peek(f[slot], int(row)).appendKey(key)
+			}
+			_, found := keys[Key(key)]
+			return found != among
+		}), nil
+	}
+}
