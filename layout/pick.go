@@ -18,7 +18,7 @@ import (
 // Request is one OPTIMIZE.
 type Request struct {
 	// Full rebuilds every unsealed cube and every cube with other keys. Purge also rewrites
-	// every file that has a deleted row.
+	// every file that snapshot.Schema.NeedsPurge picks.
 	Full, Purge bool
 	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
 	Where    *expr.Filter
@@ -74,6 +74,8 @@ type planner struct {
 	target    int64
 	groupRows int
 	rowBytes  int64
+	// needsPurge is set for a purge.
+	needsPurge func(*snapshot.File) bool
 	// settled is set where the last plan left nothing undone and no file has called for a rewrite since.
 	settled bool
 	// allowance is what is left of MaxBytes.
@@ -121,6 +123,9 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 		allowance: cmp.Or(r.MaxBytes, math.MaxInt64),
 		postponed: map[*snapshot.File]bool{},
 	}
+	if r.Purge {
+		p.needsPurge = s.Schema.NeedsPurge()
+	}
 	p.layout = effective(r.Properties.Layout, len(p.keys))
 	for _, field := range s.Schema.Fields() {
 		p.rowBytes += leastRowBytes([]arrow.Field{{Type: field.Type}})
@@ -159,9 +164,10 @@ func (p *planner) current(f *snapshot.File) bool {
 // worn reports whether a file's deleted rows call for a rewrite. Short of a purge, files with
 // other keys are left alone.
 func (p *planner) worn(f *snapshot.File) bool {
-	deleted := f.DeletedRows()
-	return deleted > 0 && (p.Purge || (f.Cluster == nil || p.current(f)) &&
-		float64(deleted) > p.Properties.DeletedRatioThreshold*float64(f.Rows))
+	if p.Purge {
+		return p.needsPurge(f)
+	}
+	return (f.Cluster == nil || p.current(f)) && float64(f.DeletedRows()) > p.Properties.DeletedRatioThreshold*float64(f.Rows)
 }
 
 func (p *planner) matches(f *snapshot.File) bool {

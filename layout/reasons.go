@@ -50,7 +50,7 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 		sealed:         "in a sealed cube, which has reached max_cube_bytes",
 	}
 	if p.Purge {
-		texts[deleted] = "deleted rows to purge"
+		texts[deleted] = "deleted rows to purge, or columns that were dropped or widened"
 	}
 	if len(p.bins) == 0 {
 		texts[overAllowance] = "past max_bytes"

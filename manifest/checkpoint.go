@@ -4,11 +4,13 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dgraph-io/badger/v4"
 	"github.com/tidwall/btree"
 
 	"flightd/internal/snapshot"
 	"flightd/internal/space"
+	"flightd/internal/vec"
 )
 
 // A checkpoint is written when replaying the commits since the last would cost more than
@@ -26,7 +28,20 @@ type checkpoint struct {
 
 // checkpointGuess estimates the size of the table's checkpoint.
 func (t *Table) checkpointGuess() int64 {
-	return t.Totals.Files*int64(64+32*len(t.Schema.Columns)) + t.Totals.DeletedRows*2 + int64(t.retired.Len())*24
+	size := metadataBytes(t.Schema.Metadata)
+	for _, column := range t.Schema.Columns {
+		if size += 64 + metadataBytes(column.Field.Metadata); column.Categories != nil {
+			size += vec.Bytes(column.Categories)
+		}
+	}
+	return size + t.Totals.Files*int64(64+32*len(t.Schema.Columns)) + t.Totals.DeletedRows*2 + int64(t.retired.Len())*24
+}
+
+func metadataBytes(metadata arrow.Metadata) (size int64) {
+	for _, value := range metadata.Values() {
+		size += int64(len(value))
+	}
+	return size
 }
 
 func (m *Manifest) checkpointOrLog(t *Table) {
@@ -92,12 +107,12 @@ func loadTable(txn *badger.Txn, h head, version int64) (t *Table, err error) {
 		})
 	}
 	for t.Version < version {
-		var edits []snapshot.Edit
+		var edits []storedEdit
 		size, err := getSized(txn, versionKey(h.Table, t.Version, editsPart), &edits)
 		if err != nil {
 			return nil, err
 		}
-		t, _ = t.after(edits)
+		t, _ = t.after(unpack(t.Definition, edits))
 		t.unsavedBytes += replayCost(size)
 	}
 	var summary Summary

@@ -102,7 +102,7 @@ func (b *batch) addChange(change Change) error {
 	summary.Note = change.Note
 	summary.UnixMicros = max(time.Now().UnixMicro(), table.Time.UnixMicro()+1)
 	next.Time = summary.Time()
-	size, err := b.addRecord(versionKey(base.Table, base.Version, editsPart), change.Edits)
+	size, err := b.addRecord(versionKey(base.Table, base.Version, editsPart), pack(base.Definition, change.Edits))
 	if err != nil {
 		return fmt.Errorf("encode the commit: %w", err)
 	}

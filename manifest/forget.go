@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"math"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
@@ -107,11 +106,14 @@ func (m *Manifest) Scrub(t *Table) error {
 	if saved, err := m.hasCheckpoint(t.Table, t.Horizon); err != nil || !saved {
 		return err // Nothing is forgotten, and version 0 holds the edits that made version 1.
 	}
-	prefixes := prefixesBelow(t.Table, t.Horizon)
+	return m.dropPrefixes(prefixesBelow(t.Table, t.Horizon), nil)
+}
+
+// dropPrefixes stores some entries, and then rewrites Badger's files without the keys under the prefixes.
+func (m *Manifest) dropPrefixes(prefixes [][]byte, first []*badger.Entry) error {
 	// DropPrefix passes over a prefix that has only deleted keys.
-	live := make([]*badger.Entry, len(prefixes))
-	for i, prefix := range prefixes {
-		live[i] = badger.NewEntry(slices.Concat(prefix, []byte(scrubbingPart)), nil)
+	for _, prefix := range prefixes {
+		first = append(first, badger.NewEntry(slices.Concat(prefix, []byte(scrubbingPart)), nil))
 	}
 	m.scrubbing.Lock()
 	defer m.scrubbing.Unlock()
@@ -120,7 +122,7 @@ func (m *Manifest) Scrub(t *Table) error {
 	if err := m.makeRoom(0); err != nil {
 		return err
 	}
-	if err := m.writeAll(live); err != nil {
+	if err := m.writeAll(first); err != nil {
 		return err
 	}
 	return m.db.DropPrefix(prefixes...)
@@ -145,16 +147,32 @@ func (m *Manifest) Abandoned() (tables []snapshot.TableID) {
 	return tables
 }
 
-// Erase deletes the records of an abandoned table.
-func (m *Manifest) Erase(table snapshot.TableID) error {
+// Erase leaves nothing of some abandoned tables in Badger's files. Commits wait meanwhile.
+// After a crash in the middle, the tables are abandoned still.
+func (m *Manifest) Erase(tables ...snapshot.TableID) error {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
-	if err := m.deleteBelow(table, math.MaxInt64); err != nil {
+	var prefixes [][]byte
+	var intents []*badger.Entry
+	for _, table := range tables {
+		prefixes = append(prefixes, checkpointPrefix(table), tablePrefix(table))
+		intents = append(intents, badger.NewEntry(erasingKey(table), nil))
+	}
+	if err := m.dropPrefixes(prefixes, intents); err != nil {
 		return err
 	}
-	m.pins.Lock()
-	defer m.pins.Unlock()
-	delete(m.pins.dropped, table)
-	delete(m.pins.floors, table)
-	return nil
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	done := m.db.NewWriteBatch()
+	defer done.Cancel()
+	for _, table := range tables {
+		if err := done.Delete(erasingKey(table)); err != nil {
+			return err
+		}
+		m.pins.Lock()
+		delete(m.pins.dropped, table)
+		delete(m.pins.floors, table)
+		m.pins.Unlock()
+	}
+	return done.Flush()
 }

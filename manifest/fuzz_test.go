@@ -22,6 +22,7 @@ func FuzzRecord(f *testing.F) {
 		Summary{Mark: Mark{2, snapshot.Delete}, UnixMicros: 1, Note: "note", RowsRemoved: 3},
 		Receipt{Digest: []byte{1}, Outcome: []byte("{}")},
 		checkpoint{definition, []*snapshot.File{file(2).Without(deleted)}, []Retired{{1, 10, 2}}},
+		pack(definition, []snapshot.Edit{{Definition: definition}}),
 		[]snapshot.Edit{
 			{Definition: definition}, adding(file(1), file(2)),
 			{Operation: snapshot.Delete, Remove: []snapshot.FileID{1}, Delete: map[snapshot.FileID]*roaring.Bitmap{2: deleted}},
@@ -34,7 +35,7 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		record := binary.BigEndian.AppendUint64([]byte{formatVersion}, uint64(headerBytes+len(body)))
 		record = append(binary.BigEndian.AppendUint32(record, crc32.Checksum(body, castagnoli)), body...)
-		for _, value := range []any{new(Identity), new(head), new(Summary), new(Receipt), new(checkpoint), new([]snapshot.Edit)} {
+		for _, value := range []any{new(Identity), new(head), new(Summary), new(Receipt), new(checkpoint), new([]storedEdit)} {
 			if err := decode(record, value); err != nil {
 				require.ErrorIs(t, err, fault.ErrCorrupt)
 			}

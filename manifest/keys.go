@@ -15,6 +15,7 @@ var (
 	identityKey    = []byte("identity")
 	headPrefix     = []byte("head/")
 	versionsPrefix = []byte("version/")
+	erasingPrefix  = []byte("erasing/")
 )
 
 const (
@@ -27,6 +28,11 @@ const (
 )
 
 func headKey(table snapshot.TableID) []byte { return fmt.Appendf(nil, "%s%016x", headPrefix, table) }
+
+// erasingKey says that Badger's files may still hold something of a dropped table.
+func erasingKey(table snapshot.TableID) []byte {
+	return fmt.Appendf(nil, "%s%016x", erasingPrefix, table)
+}
 
 func receiptKey(id string) []byte { return []byte("receipt/" + id) }
 

@@ -109,6 +109,9 @@ func (m *Manifest) load() error {
 				m.pins.dropped[id] = 0
 			}
 		}
+		for _, key := range keys(txn, erasingPrefix) {
+			m.pins.dropped[snapshot.TableID(numberAfter(erasingPrefix, key))] = 0
+		}
 		return nil
 	})
 	m.catalog.Store(&catalog)

@@ -29,10 +29,13 @@ func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error)
 	return t.Snapshot, pin, nil
 }
 
-// Edits returns the edits of the commit that followed a pinned version.
-func (m *Manifest) Edits(table snapshot.TableID, after int64) (edits []snapshot.Edit, err error) {
-	err = m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, after, editsPart), &edits) })
-	return edits, err
+// Edits returns the edits of the commit that followed a pinned version, given that version's definition.
+func (m *Manifest) Edits(table snapshot.TableID, after int64, before *snapshot.Definition) ([]snapshot.Edit, error) {
+	var stored []storedEdit
+	if err := m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, after, editsPart), &stored) }); err != nil {
+		return nil, err
+	}
+	return unpack(before, stored), nil
 }
 
 // History returns up to limit of the table's readable commits, newest first.

@@ -17,7 +17,7 @@ import (
 // A record is its format version (one byte), its whole length (eight), the CRC-32C of its
 // body (four) and a CBOR body. One longer than pieceBytes is stored in pieces.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	headerBytes   = 13
 	pieceBytes    = 256 << 10
 )

@@ -200,7 +200,7 @@ def test_finer_fractions_stop_the_log_until_the_old_files_are_rewritten(server, 
     location(server, name)
     server.act("alter_table", table=name, widen_columns={"x": wider})
     assert "widened" in server.act("describe", table=name)["delta_reason"]
-    server.act("update", table=name, set={"x": "x"}, where="true")
+    server.act("optimize", table=name, purge=True)
     assert comparable(read_resumed(server, name)) == comparable(server.get(name))
 
 

@@ -18,6 +18,9 @@ type refusal struct {
 	row    int
 	path   string
 	reason string
+	// value and to are set where a value does not fit a type.
+	value string
+	to    arrow.DataType
 }
 
 func (r *refusal) Error() string { return r.reason }
@@ -28,7 +31,12 @@ func refuse(row int, format string, args ...any) error {
 
 // lossy refuses a value that the table's type cannot hold.
 func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
-	return refuse(row, "%s does not fit the table's %s exactly; convert it first, or change the column's type", show(d, row), to)
+	r := &refusal{row: row, value: show(d, row), to: to}
+	r.reason = fmt.Sprintf("%s does not fit the table's %s exactly; convert it first", r.value, to)
+	if wider := widerFor(d, to); wider != nil {
+		r.reason += fmt.Sprintf(", or widen that type to %s (widen_columns, or ALTER COLUMN in SQL)", wider)
+	}
+	return r
 }
 
 // inField moves a refusal from a field to its struct.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -93,24 +94,6 @@ func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32
 	return snapshot.NewSchema(columns, table.Metadata), nil
 }
 
-// WidenColumn returns the column with a type that holds all its values. It keeps its encoding:
-// a dictionary stays a dictionary.
-func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) {
-	wider := arrow.Field{Name: c.Field.Name, Type: to}
-	if err := checkFields([]arrow.Field{wider}); err != nil {
-		return c, err
-	}
-	if !vec.CanWiden(c.Plain().Type, vec.Plain(to)) {
-		return c, fault.Invalid("column %q cannot widen from %s to %s, which does not hold all its values; "+
-			"overwrite the table with replace_schema instead", c.Field.Name, c.Field.Type, to)
-	}
-	field := evolution{leaf: widerLeaf}.column(c.Field, wider)
-	if !arrow.TypeEqual(vec.Plain(field.Type), vec.Plain(to)) {
-		return c, fault.Invalid("column %q has an extension type, which cannot be widened", c.Field.Name)
-	}
-	return withField(c, field)
-}
-
 // newColumn returns a column with no id or physical name.
 func newColumn(field arrow.Field) (snapshot.Column, error) {
 	return withField(snapshot.Column{Field: arrow.Field{Type: arrow.Null}}, field)
@@ -135,7 +118,11 @@ func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
 			c.Categories = vec.Nulls(plain, 0)
 		}
 	case c.Categories != nil:
-		c.Categories = vec.Widen(c.Categories, plain)
+		categories, err := Widen(c.Categories, expr.Field{Name: field.Name, Type: plain})
+		if err != nil {
+			return c, fmt.Errorf("among its categories, %w; choose a type that can", err)
+		}
+		c.Categories = categories
 	}
 	c.Field = field
 	return c, nil

@@ -45,10 +45,22 @@ func unitOf(t arrow.DataType) time.Duration {
 	return time.Nanosecond
 }
 
-func isZoned(t arrow.DataType) bool {
-	timestamp, ok := t.(*arrow.TimestampType)
-	return ok && timestamp.TimeZone != ""
+// resolutionOf is unitOf, but for a date64, which holds only whole days.
+func resolutionOf(t arrow.DataType) time.Duration {
+	if t.ID() == arrow.DATE64 {
+		return day
+	}
+	return unitOf(t)
 }
+
+func zoneOf(t arrow.DataType) string {
+	if timestamp, ok := t.(*arrow.TimestampType); ok {
+		return timestamp.TimeZone
+	}
+	return ""
+}
+
+func isZoned(t arrow.DataType) bool { return zoneOf(t) != "" }
 
 // castTimes returns the values of one time type as those of another in its family.
 func castTimes(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {

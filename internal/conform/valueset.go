@@ -48,6 +48,22 @@ func (s valueSet) find(d arrow.ArrayData) (ids []int32, unknown bool) {
 	return ids, unknown
 }
 
+// Positions returns where each of some categories stands among the known ones, or a negative
+// number. It hashes only those that follow their common start.
+func Positions(known, values arrow.Array) []int32 {
+	a, b := keysOf(known.Data()), keysOf(values.Data())
+	positions, same := make([]int32, values.Len()), 0
+	for ; same < min(known.Len(), values.Len()) && bytes.Equal(a.at(same), b.at(same)); same++ {
+		positions[same] = int32(same)
+	}
+	rest := valueSet{}
+	for row := same; row < known.Len(); row++ {
+		rest[string(a.at(row))] = int32(row)
+	}
+	ids, _ := rest.find(vec.SliceData(values.Data(), same, values.Len()))
+	return append(positions[:same], ids...)
+}
+
 // add numbers d's new values, and returns the first row of each. It gives up, with the set
 // changed, as soon as there are more than limit values in all.
 func (s valueSet) add(d arrow.ArrayData, limit int) (firstRows []int32) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -143,11 +144,7 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field, optio
 			arrays[i] = vec.Nulls(field.Type, options.count(int(r.index.groups[group].Rows)))
 			continue
 		}
-		stored := r.index.fields[column].Type
-		if !vec.CanWiden(stored, field.Type) {
-			return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
-		}
-		requests = append(requests, request{r.index.chunk(group, column), stored, i})
+		requests = append(requests, request{r.index.chunk(group, column), r.index.fields[column].Type, i})
 	}
 	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.offset, b.offset) })
 	d := decoders.get()
@@ -169,7 +166,10 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field, optio
 		requests = requests[n:]
 	}
 	for i, field := range fields {
-		arrays[i] = vec.Widen(arrays[i], field.Type)
+		stored := arrays[i].DataType()
+		if arrays[i], err = conform.Widen(arrays[i], field); err != nil {
+			return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
+		}
 	}
 	return arrays, nil
 }

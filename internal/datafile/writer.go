@@ -45,9 +45,8 @@ func Create(ctx context.Context, st store.Store, table snapshot.TableID, id snap
 	}
 	w := &Writer{ctx: ctx, file: snapshot.File{Table: table, ID: id}, footer: metadata.NewFileMetadataBuilder(sc, footerProperties, nil)}
 	for _, column := range columns {
-		field := column.Plain()
-		w.index.fields = append(w.index.fields, field)
-		w.caveats = append(w.caveats, snapshot.Caveat{Column: field.ID, Coarseness: snapshot.Coarseness(field)})
+		w.index.fields = append(w.index.fields, column.Plain())
+		w.caveats = append(w.caveats, column.Caveat())
 	}
 	if w.out, err = st.Create(ctx, w.file.Path()); err != nil {
 		return nil, err

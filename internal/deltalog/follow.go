@@ -1,6 +1,7 @@
 package deltalog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -60,10 +61,14 @@ func split(edits []snapshot.Edit, after int64) []run {
 // follow publishes the table's commits up to head, in one Delta version for each run.
 func (l *Log) follow(ctx context.Context, head *snapshot.Snapshot) error {
 	var pending run
+	definition := l.latest.table.Definition
 	for version := l.latest.table.Version; version < head.Version; version++ {
-		edits, err := l.source.Edits(version)
+		edits, err := l.source.Edits(version, definition)
 		if err != nil {
 			return err
+		}
+		for _, edit := range edits {
+			definition = cmp.Or(edit.Definition, definition)
 		}
 		for _, r := range split(edits, version) {
 			if r.kind != pending.kind && pending.edits != nil {

@@ -18,8 +18,8 @@ import (
 type Source interface {
 	// Head returns the latest version, or nil once the table is dropped.
 	Head() *snapshot.Snapshot
-	// Edits returns the edits of the commit that followed a version.
-	Edits(after int64) ([]snapshot.Edit, error)
+	// Edits returns the edits of the commit that followed a version, given that version's definition.
+	Edits(after int64, before *snapshot.Definition) ([]snapshot.Edit, error)
 	// At returns a version, or the oldest if that one is forgotten. It returns nil for one that
 	// the table has not reached.
 	At(version int64) (*snapshot.Snapshot, error)

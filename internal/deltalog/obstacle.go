@@ -23,10 +23,7 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.Fil
 	if err != nil {
 		return nil, err
 	}
-	coarseness := make([]int32, len(head.Schema.Columns))
-	for i, field := range head.Schema.Fields() {
-		coarseness[i] = snapshot.Coarseness(field)
-	}
+	outdated := head.Schema.Outdated()
 	files := head.Files()
 	// Under the same columns, only touched files can bring an obstacle.
 	if known := l.latest.table; known != nil && known != head && known.Schema.SameColumns(head.Schema) {
@@ -40,15 +37,15 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.Fil
 	}
 	for file := range files {
 		for _, caveat := range file.Caveats {
-			switch at, present := head.Schema.Index(caveat.Column); {
-			case present && caveat.BeyondMicros:
+			if at, present := head.Schema.Index(caveat.Column); present && caveat.BeyondMicros {
 				return nil, fmt.Errorf("column %q has values that Delta Lake cannot hold: it counts time in 64 bits of microseconds",
 					head.Schema.Names()[at])
-			case present && caveat.Coarseness > coarseness[at]:
-				// DuckDB rounds a filter's literal to the type in the file.
-				return nil, fmt.Errorf("column %q was widened, and some readers filter its older files wrongly: "+
-					"rewrite them, as an update that sets the column to itself does", head.Schema.Names()[at])
 			}
+		}
+		// DuckDB rounds a filter's literal to the type in the file, and Spark refuses most other kinds.
+		if name, found := outdated(file); found {
+			return nil, fmt.Errorf("column %q was widened, and not every reader can be trusted with files of its older type: "+
+				"optimize with purge rewrites them", name)
 		}
 	}
 	return translated, nil

@@ -122,6 +122,8 @@ func Compare(a, b Value) int {
 		return bit(a.bits > b.bits) - bit(a.bits < b.bits)
 	case a.isExact() && b.isExact():
 		return compareExact(a, b)
+	case a.isExact() && b.form == formFloat, a.form == formFloat && b.isExact():
+		return cmp.Compare(floatKey(a.Float()), floatKey(b.Float())) // The column was widened to a float.
 	}
 	return cmp.Compare(a.form, b.form)
 }

@@ -22,7 +22,8 @@ type storedColumn struct {
 	ID       int32  `cbor:"1,keyasint"`
 	Physical []byte `cbor:"2,keyasint"`
 	// Categories is an IPC stream with one batch of one column.
-	Categories []byte `cbor:"3,keyasint,omitempty"`
+	Categories  []byte `cbor:"3,keyasint,omitempty"`
+	Conversions int32  `cbor:"4,keyasint,omitempty"`
 }
 
 // MarshalBinary implements encoding.BinaryMarshaler.
@@ -32,7 +33,7 @@ func (s *Schema) MarshalBinary() (_ []byte, err error) {
 		return nil, err
 	}
 	for i, column := range s.Columns {
-		stored.Columns[i] = storedColumn{ID: column.ID, Physical: []byte(column.Physical)}
+		stored.Columns[i] = storedColumn{ID: column.ID, Physical: []byte(column.Physical), Conversions: column.Conversions}
 		if values := column.Categories; values != nil {
 			schema := arrow.NewSchema([]arrow.Field{{Type: values.DataType(), Nullable: true}}, nil)
 			batch := array.NewRecordBatch(schema, []arrow.Array{values}, int64(values.Len()))
@@ -60,7 +61,7 @@ func (s *Schema) UnmarshalBinary(data []byte) error {
 	}
 	columns := make([]Column, len(stored.Columns))
 	for i, column := range stored.Columns {
-		columns[i] = Column{ID: column.ID, Field: schema.Field(i), Physical: string(column.Physical)}
+		columns[i] = Column{ID: column.ID, Field: schema.Field(i), Physical: string(column.Physical), Conversions: column.Conversions}
 		if column.Categories != nil {
 			if columns[i].Categories, err = readArray(column.Categories); err != nil {
 				return err

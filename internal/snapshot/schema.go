@@ -23,6 +23,8 @@ type Column struct {
 	// scans return the dictionary that was sent. It is nil for other columns, and for an
 	// unordered dictionary that outgrew the limit; each batch then gets its own.
 	Categories arrow.Array
+	// Conversions counts the column's widenings to another kind of type, such as int32 to float64.
+	Conversions int32
 }
 
 // Plain returns the column as filters, statistics and data files see it.
@@ -80,6 +82,16 @@ func (s *Schema) SameColumns(other *Schema) bool {
 	return s == other || slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
 		return a.ID == b.ID && a.Field.Name == b.Field.Name && arrow.TypeEqual(a.Field.Type, b.Field.Type)
 	})
+}
+
+// ConvertedSince returns the columns that have been converted since an earlier schema.
+func (s *Schema) ConvertedSince(earlier *Schema) (fields []expr.Field) {
+	for i, column := range s.Columns {
+		if at, ok := earlier.index[column.ID]; ok && earlier.Columns[at].Conversions != column.Conversions {
+			fields = append(fields, s.fields[i])
+		}
+	}
+	return fields
 }
 
 // Holds reports whether the schema has the field's column, and under the field's type.

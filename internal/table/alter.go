@@ -13,6 +13,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // AlterRequest is the body of alter_table. Columns are dropped, renamed, widened and added,
@@ -85,8 +86,12 @@ func (db *DB) Alter(ctx context.Context, r AlterRequest) (Outcome, error) {
 		for i := range ids {
 			ids[i] = newID()
 		}
-		s := &step{apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+		checked := map[snapshot.FileID]bool{}
+		s := &step{apply: func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
 			definition, err := a.apply(*at.Definition, ids)
+			if err == nil {
+				err = db.checkConversions(ctx, at, definition.Schema, checked)
+			}
 			return snapshot.Edit{Operation: snapshot.Alter, Definition: definition}, err
 		}}
 		if namesColumns {
@@ -195,10 +200,16 @@ func (a alteration) widenColumns(d *snapshot.Definition) error {
 		names[i] = field.Name
 	}
 	return changeColumns(d, names, func(i int, c *snapshot.Column) (err error) {
-		if slices.Contains(d.PartitionBy, c.ID) {
-			return fault.Invalid("column %q cannot be widened: the table is partitioned by it", c.Field.Name)
+		old := *c
+		if *c, err = conform.WidenColumn(old, a.widen[i].Type); err != nil {
+			return err
 		}
-		*c, err = conform.WidenColumn(*c, a.widen[i].Type)
-		return err
+		// A file's partition is an expr.Key, which depends on the kind of type and on a decimal's scale.
+		keysChange := c.Caveat() != old.Caveat() && !vec.IsFloat(old.Plain().Type)
+		if keysChange && slices.Contains(d.PartitionBy, c.ID) {
+			return fault.Invalid("column %q cannot be widened to another kind of type or another scale: the table is partitioned by it; "+
+				"overwrite the table with replace_schema instead", c.Field.Name)
+		}
+		return nil
 	})
 }

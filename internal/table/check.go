@@ -78,7 +78,7 @@ func readableFiles(m *manifest.Manifest, table *manifest.Table) (files map[snaps
 	defer pin.Release()
 	collect(replayed)
 	for version := table.Horizon; version < table.Version; version++ {
-		edits, err := m.Edits(table.Table, version)
+		edits, err := m.Edits(table.Table, version, replayed.Definition)
 		if err != nil {
 			return files, err
 		}

@@ -111,6 +111,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	}
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, db.tidy)
+	db.every(ctx, db.eraseInBackground)
 	db.every(ctx, (&caretaker{db: db, now: time.Now}).keepUp)
 	db.everyPeriod(ctx, options.MarkInterval, db.ids.mark)
 	db.startPublishing(ctx)
@@ -146,6 +147,7 @@ func (db *DB) everyPeriod(ctx context.Context, period time.Duration, work func(c
 func (db *DB) Close() error {
 	db.stop()
 	db.workers.Wait()
+	db.eraseDropped()
 	for _, t := range db.transactions.Range {
 		t.(*transaction).rollback()
 	}

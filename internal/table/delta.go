@@ -84,8 +84,8 @@ func (p *publication) At(version int64) (*snapshot.Snapshot, error) {
 }
 
 // Edits implements deltalog.Source.
-func (p *publication) Edits(after int64) ([]snapshot.Edit, error) {
-	return p.db.manifest.Edits(p.table, after)
+func (p *publication) Edits(after int64, before *snapshot.Definition) ([]snapshot.Edit, error) {
+	return p.db.manifest.Edits(p.table, after, before)
 }
 
 func (db *DB) publication(table snapshot.TableID, name string) *publication {

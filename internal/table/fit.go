@@ -63,7 +63,6 @@ func (u *upload) join(at *snapshot.Snapshot) *snapshot.Definition {
 				return nil
 			}
 			columns[i], changed, fed[i] = merged, changed || differs, true
-		case u.carried[written.ID]:
 		case known || slices.ContainsFunc(at.Schema.Columns, func(c snapshot.Column) bool { return clash(c, written) }):
 			return nil
 		default:
@@ -96,7 +95,7 @@ func (u *upload) source(ctx context.Context, at *snapshot.Snapshot) (Source, err
 			} else if u.carried[column.ID] {
 				continue
 			} else if _, err := at.Schema.Find(column.Field.Name); known && err != nil {
-				return Source{}, u.job.db.columnDropped(u.base, column)
+				return Source{}, u.job.db.columnDropped(ctx, u.base, column)
 			}
 		}
 		columns = append(columns, column)
@@ -109,18 +108,16 @@ func (u *upload) source(ctx context.Context, at *snapshot.Snapshot) (Source, err
 }
 
 // columnDropped returns the conflict with the commit after from that dropped a column.
-func (db *DB) columnDropped(from *snapshot.Snapshot, column snapshot.Column) error {
+func (db *DB) columnDropped(ctx context.Context, from *snapshot.Snapshot, column snapshot.Column) error {
 	if head := db.manifest.Catalog().Table(from.Name); head != nil && head.Table == from.Table {
-		for version := from.Version + 1; version <= head.Version; version++ {
-			edits, _ := db.manifest.Edits(from.Table, version-1) // They only improve the message.
-			for _, edit := range edits {
-				if edit.Definition == nil {
-					continue
-				}
-				if _, has := edit.Definition.Schema.Index(column.ID); !has {
-					return rival{Edit: edit, version: version, before: from}.dropped(column.Field.Name)
-				}
+		err := db.follow(ctx, from, head.Version, []guard{func(_ context.Context, r rival) error {
+			if _, has := r.after.Schema.Index(column.ID); !has {
+				return r.dropped(column.Field.Name)
 			}
+			return nil
+		}})
+		if err != nil {
+			return err
 		}
 	}
 	return fault.Conflict("column %q of table %q was dropped during the upload", column.Field.Name, from.Name)

@@ -46,7 +46,7 @@ func (r rival) dropped(column string) error {
 // follow shows the guards every edit after the pinned snapshot from, up to a version.
 func (db *DB) follow(ctx context.Context, from *snapshot.Snapshot, to int64, guards []guard) error {
 	for version, before := from.Version+1, from; version <= to && len(guards) > 0; version++ {
-		edits, err := db.manifest.Edits(from.Table, version-1)
+		edits, err := db.manifest.Edits(from.Table, version-1, before.Definition)
 		if err != nil {
 			return err
 		}

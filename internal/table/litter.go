@@ -17,8 +17,10 @@ import (
 type litter struct {
 	mu    sync.Mutex
 	paths []string
-	// erasing is held while dropped tables are erased.
+	// erasing is held while dropped tables' files are deleted, and guards emptied.
 	erasing sync.Mutex
+	// emptied holds the dropped tables that have no files left, but still have records in the manifest.
+	emptied []snapshot.TableID
 }
 
 func (l *litter) add(paths ...string) {
@@ -66,13 +68,15 @@ func (db *DB) deleteAll(ctx context.Context, paths []string) (gone int, err erro
 	return gone, nil
 }
 
-// tidy deletes litter, and the dropped tables that nothing reads any more.
+// tidy deletes litter, and the files of dropped tables that nothing reads any more.
 func (db *DB) tidy(ctx context.Context) {
 	err := errors.Join(db.removeDroppedLogs(ctx), db.discard(ctx, db.litter.take()))
 	db.litter.erasing.Lock()
 	defer db.litter.erasing.Unlock()
 	for _, table := range db.manifest.Abandoned() {
-		err = errors.Join(err, db.erase(ctx, table))
+		if !slices.Contains(db.litter.emptied, table) {
+			err = errors.Join(err, db.deleteFiles(ctx, table))
+		}
 	}
 	db.manifest.RefillReserve()
 	if err != nil && ctx.Err() == nil {
@@ -80,7 +84,7 @@ func (db *DB) tidy(ctx context.Context) {
 	}
 }
 
-func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
+func (db *DB) deleteFiles(ctx context.Context, table snapshot.TableID) error {
 	if err := db.removeLog(ctx, table); err != nil {
 		return err
 	}
@@ -99,5 +103,30 @@ func (db *DB) erase(ctx context.Context, table snapshot.TableID) error {
 	}
 	_ = db.store.Delete(ctx, table.Dir()) // An empty folder does no harm.
 	db.usage.forget(table)
-	return db.manifest.Erase(table)
+	db.litter.emptied = append(db.litter.emptied, table)
+	return nil
+}
+
+// eraseDropped erases the emptied tables from the manifest's files, all at once.
+func (db *DB) eraseDropped() {
+	db.litter.erasing.Lock()
+	defer db.litter.erasing.Unlock()
+	if len(db.litter.emptied) == 0 {
+		return
+	}
+	if err := db.manifest.Erase(db.litter.emptied...); err != nil {
+		slog.Warn("dropped tables could not be erased from the manifest; this will be tried again", "error", err)
+		return
+	}
+	db.litter.emptied = nil
+}
+
+// eraseInBackground rests for twenty times as long as it worked, since commits wait for that work.
+func (db *DB) eraseInBackground(ctx context.Context) {
+	start := time.Now()
+	db.eraseDropped()
+	select {
+	case <-ctx.Done():
+	case <-time.After(20 * time.Since(start)):
+	}
 }

@@ -56,14 +56,13 @@ func (o *optimizer) purgeAtCommit(d *draft) *step {
 	}}
 }
 
-// stillToPurge plans the request on a later snapshot, and keeps the bins that hold a deleted row.
+// stillToPurge plans the request on a later snapshot, and keeps the bins that still need a purge.
 func (o *optimizer) stillToPurge(at *snapshot.Snapshot) []layout.Bin {
 	request := o.asked
 	request.Full = false
 	if request.Where != nil && at.Schema != o.view.Schema {
 		request.Where = nil // It is bound to the old columns.
 	}
-	return slices.DeleteFunc(layout.Pick(at, request).Bins, func(bin layout.Bin) bool {
-		return !slices.ContainsFunc(bin.Files, func(f *snapshot.File) bool { return f.DeletedRows() > 0 })
-	})
+	needsPurge := at.Schema.NeedsPurge()
+	return slices.DeleteFunc(layout.Pick(at, request).Bins, func(bin layout.Bin) bool { return !slices.ContainsFunc(bin.Files, needsPurge) })
 }

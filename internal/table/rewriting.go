@@ -102,6 +102,10 @@ func (r *rewriting) step() *step {
 		if err := rival.keepsHistory(); err != nil {
 			return err
 		}
+		// The new files may hold rows that were deleted before the conversion, and so not checked by it.
+		if rival.Definition != nil && rival.before.Exists() && len(rival.after.Schema.ConvertedSince(rival.before.Schema)) > 0 {
+			return inputTaken{rival.conflict("converted a column that this optimize read")}
+		}
 		if r.scope == snapshot.PartitionScope && !rival.Background {
 			return rival.keepsPartitions(partitions)
 		}

@@ -30,12 +30,11 @@ func Plain(t arrow.DataType) arrow.DataType {
 	return t
 }
 
-// CanWiden reports whether every value of the plain type from is a value of the plain type to.
-func CanWiden(from, to arrow.DataType) bool {
-	f, t := from.ID(), to.ID()
-	switch {
-	case f == arrow.NULL || arrow.TypeEqual(from, to):
-		return true
+// CanWiden reports whether the plain type to is of from's kind, and has all its values.
+func CanWiden(from, to arrow.DataType) bool { return EachLeaf(from, to, canWidenLeaf) }
+
+func canWidenLeaf(from, to arrow.DataType) bool {
+	switch f, t := from.ID(), to.ID(); {
 	case arrow.IsInteger(f) && arrow.IsInteger(t):
 		return Width(from) < Width(to) && (arrow.IsUnsignedInteger(f) || arrow.IsSignedInteger(t))
 	case IsFloat(from) && IsFloat(to):
@@ -44,8 +43,21 @@ func CanWiden(from, to arrow.DataType) bool {
 		a, b := from.(arrow.DecimalType), to.(arrow.DecimalType)
 		return a.GetScale() <= b.GetScale() && a.GetPrecision()-a.GetScale() <= b.GetPrecision()-b.GetScale()
 	}
+	return from.ID() == arrow.NULL
+}
+
+// EachLeaf reports whether two plain types nest alike, and accept holds for each pair of their
+// leaves that differ.
+func EachLeaf(from, to arrow.DataType, accept func(from, to arrow.DataType) bool) bool {
+	if arrow.TypeEqual(from, to) {
+		return true
+	}
+	f, t := from.ID(), to.ID()
 	a, nested := from.(arrow.NestedType)
-	if !nested || f != t || a.NumFields() != to.(arrow.NestedType).NumFields() {
+	if !nested {
+		return accept(from, to)
+	}
+	if f != t || a.NumFields() != to.(arrow.NestedType).NumFields() {
 		return false
 	}
 	if list, ok := from.(*arrow.FixedSizeListType); ok && list.Len() != to.(*arrow.FixedSizeListType).Len() {
@@ -53,7 +65,7 @@ func CanWiden(from, to arrow.DataType) bool {
 	}
 	targets := to.(arrow.NestedType).Fields()
 	for i, field := range a.Fields() {
-		if f == arrow.STRUCT && field.Name != targets[i].Name || !CanWiden(field.Type, targets[i].Type) {
+		if f == arrow.STRUCT && field.Name != targets[i].Name || !EachLeaf(field.Type, targets[i].Type, accept) {
 			return false
 		}
 	}
