@@ -13,6 +13,9 @@ import (
 // BodyField is the number of FlightData.data_body.
 const BodyField = 1000
 
+// bodyAlignment divides the offset of a body in its message, as it does each buffer's in the body.
+const bodyAlignment = 8
+
 type codec struct{ encoding.CodecV2 }
 
 // Codec returns gRPC's protobuf codec, extended to the messages of NewWriter.
@@ -36,9 +39,15 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	if !ok {
 		return c.CodecV2.Marshal(v)
 	}
-	head, err := proto.Marshal(o.FlightData)
+	var bodyPrefix []byte
 	if size := o.Body.Len(); size > 0 {
-		head = protowire.AppendVarint(protowire.AppendTag(head, BodyField, protowire.BytesType), uint64(size))
+		bodyPrefix = protowire.AppendVarint(protowire.AppendTag(nil, BodyField, protowire.BytesType), uint64(size))
+		// Arrow's C++ client uses the body where it lies in the message. Zeros after a flatbuffer are ignored.
+		for (proto.Size(o.FlightData)+len(bodyPrefix))%bodyAlignment != 0 {
+			o.DataHeader = append(o.DataHeader, 0)
+		}
 	}
+	head, err := proto.Marshal(o.FlightData)
+	head = append(head, bodyPrefix...)
 	return append(append(make(mem.BufferSlice, 0, len(o.Body)+2), mem.SliceBuffer(head)), o.Body...), err
 }

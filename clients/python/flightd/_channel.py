@@ -35,7 +35,9 @@ class Channel:
         settings: dict[str, Any] = {"tls_root_certs": roots, "generic_options": redial}
         self.client = flight.FlightClient(url, **settings)
         self.options = flight.FlightCallOptions(
-            headers=[(b"authorization", f"Bearer {token}".encode())] if token else []
+            headers=[(b"authorization", f"Bearer {token}".encode())] if token else [],
+            # gRPC leaves a small message wherever it was read to. Only a misaligned buffer is copied.
+            read_options=pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
