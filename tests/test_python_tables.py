@@ -61,7 +61,7 @@ def test_empty_data_creates_and_empties_a_table(db, name):
     [
         ("sales.parquet", TypeError, "pyarrow.dataset"),
         ([1, 2], TypeError, "int cannot be uploaded"),
-        ([], flightd.InvalidError, "no schema"),
+        ([{}], flightd.InvalidError, "no columns"),
         ([ROWS, pa.table({"id": [1.5], "city": ["x"]})], flightd.InvalidError, r"chunk 1 .*\(id: double\)"),
     ],
 )

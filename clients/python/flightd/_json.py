@@ -4,14 +4,17 @@ import base64
 import datetime as dt
 import json
 import math
-import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+
+from ._errors import InvalidError
+from ._objects import is_list, plain
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Encoded:
 def encode_params(params: Any) -> Encoded | None:
     if params is None or isinstance(params, Encoded):
         return params
-    if isinstance(params, str | Mapping | set) or not is_list(params):
+    if isinstance(params, Set) or not is_list(params):
         raise TypeError("params must be a list, with one value for each ?")
     return Encoded(encode(params))
 
@@ -38,8 +41,10 @@ def command(fields: Mapping[str, Any]) -> bytes:
 def encode(value: Any) -> str:
     """Returns a value's JSON. json.dumps has no way to keep all the digits of a Decimal."""
     match value:
-        case None | str() | int():
+        case None | int():
             return json.dumps(value)
+        case str():
+            return quote(value)
         case Encoded():
             return value.text
         case float():
@@ -47,16 +52,22 @@ def encode(value: Any) -> str:
         case Decimal():
             return f"{value:f}" if value.is_finite() else encode(float(value))
         case Mapping():
-            return "{" + ",".join(f"{json.dumps(str(k))}:{encode(v)}" for k, v in value.items()) + "}"
-    return "[" + ",".join(map(encode, value)) + "]" if is_list(value) else encode(simpler(value))
+            return "{" + ",".join(f"{quote(str(plain(k)))}:{encode(v)}" for k, v in value.items()) + "}"
+        case list():
+            return "[" + ",".join(map(encode, value)) + "]"
+    return encode(simpler(value))
 
 
-def is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, bytes | bytearray | memoryview | pa.Schema)
+def quote(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:  # The server would read U+FFFD in place of a lone surrogate.
+        raise InvalidError(f"{text!r} is not valid Unicode") from error
+    return json.dumps(text)
 
 
 def simpler(value: Any) -> Any:
-    """Returns a value as the text of a literal or, for numpy's and Arrow's scalars, as Python's own."""
+    """Returns a value as the text of a literal, or as an object that is nearer to JSON."""
     match value:
         case dt.date() | dt.time():
             return value.isoformat() if value == value else None  # pandas' NaT is a datetime.
@@ -65,17 +76,15 @@ def simpler(value: Any) -> Any:
             return f"{value.days * 86400 + value.seconds} s {nanoseconds} ns"
         case bytes() | bytearray() | memoryview():
             return "".join(chr(b) if 32 <= b < 127 and b != 92 else f"\\x{b:02X}" for b in bytes(value))
-        case uuid.UUID() | os.PathLike():
+        case uuid.UUID():
             return str(value)
         case pa.Schema():
             return base64.b64encode(value.serialize().to_pybytes()).decode()
-        case pa.Scalar():
-            return value.as_py()
-    if type(value).__name__ == "datetime64":  # pyarrow takes only some of numpy's units.
-        return str(value) if value == value else None
-    try:
-        return pa.scalar(value, from_pandas=type(value).__name__ == "NAType").as_py()
-    except pa.ArrowException:
-        raise TypeError(
-            f"{value!r} cannot be sent: give a number, a string, bytes, a date, a time or a list of them"
-        ) from None
+    if str(getattr(value, "dtype", "")) == "datetime64[ns]" and not is_list(value):
+        return str(value) if value == value else None  # Without pandas, no Python object holds it.
+    with suppress(pa.ArrowException):
+        if type(built_in := plain(value)) is not type(value):
+            return built_in
+    raise TypeError(
+        f"{value!r} cannot be sent: give a number, a string, bytes, a date, a time or a list of them"
+    )

@@ -1,13 +1,15 @@
 """Users' data as Arrow batches of a size that suits a message."""
 
 import itertools
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
+from ._columns import Converter
 from ._errors import InvalidError
+from ._frames import from_columns, from_pandas, from_polars, from_rows
+from ._objects import is_a, is_record
 from ._scan import Scan
 
 MESSAGE_BYTES = 4 << 20
@@ -17,7 +19,8 @@ class Source:
     """Rows to upload. Only those that are in memory, or a Scan, can be read twice."""
 
     def __init__(self, data: Any) -> None:
-        self.data = data if isinstance(data, Scan) else to_arrow(data)
+        """Takes what to_arrow returns."""
+        self.data = data
         self.schema: pa.Schema = self.data.schema
         self.rows = self.data.num_rows if isinstance(self.data, pa.Table) else None
         self.spent = False
@@ -39,11 +42,9 @@ class Source:
 class Chunks:
     """A stream of frames or batches. Unlike a RecordBatchReader, it lets their exceptions pass whole."""
 
-    def __init__(self, chunks: Iterable[Any]) -> None:
-        self.rest = map(chunk_to_arrow, chunks)
-        first = next(self.rest, None)
-        if first is None:
-            raise InvalidError("the data is empty and has no schema; give an empty table or frame instead")
+    def __init__(self, chunks: Iterable[Any], converter: Converter) -> None:
+        self.rest = (chunk_to_arrow(chunk, converter) for chunk in chunks)
+        first = next(self.rest)
         self.schema: pa.Schema = first.schema
         self.first = iter([first])
 
@@ -63,31 +64,30 @@ def batches(data: Any) -> Iterable[pa.RecordBatch]:
     return found
 
 
-def is_a(data: Any, module: str, name: str) -> bool:
-    """Tests for an optional library's class, without importing the library."""
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
-
-
-def to_arrow(data: Any) -> Any:
-    """Returns a Table, or a one-shot iterable of batches that has a schema."""
+def to_arrow(data: Any, converter: Converter) -> Any:
+    """Returns a Table, a Scan, a one-shot iterable of batches that has a schema, or None for no data."""
+    if isinstance(data, Scan):
+        return data
     if isinstance(data, Mapping):
-        return pa.table(dict(data))
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        return pa.Table.from_struct_array(pa.array(data))  # from_pylist drops keys that row 0 lacks.
-    if (found := frame_to_arrow(data)) is not None:
+        return from_columns(data, converter)
+    if (found := frame_to_arrow(data, converter)) is not None:
         return found
-    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
-        return Chunks(data)
-    raise unknown(data)
+    if not isinstance(data, Iterable) or isinstance(data, str | bytes):
+        raise unknown(data)
+    rest = iter(data)
+    if not (head := list(itertools.islice(rest, 1))):
+        return None
+    # Rows are collected, since the last one may have a new key or need a wider type.
+    return (from_rows if is_record(head[0]) else Chunks)(itertools.chain(head, rest), converter)
 
 
-def chunk_to_arrow(chunk: Any) -> Any:
-    if (found := frame_to_arrow(chunk)) is None:
+def chunk_to_arrow(chunk: Any, converter: Converter) -> Any:
+    if (found := frame_to_arrow(chunk, converter)) is None:
         raise unknown(chunk)
     return found
 
 
-def frame_to_arrow(data: Any) -> Any:
+def frame_to_arrow(data: Any, converter: Converter) -> Any:
     if isinstance(data, pa.Table | pa.RecordBatchReader):
         return data
     if isinstance(data, pa.RecordBatch):
@@ -95,11 +95,11 @@ def frame_to_arrow(data: Any) -> Any:
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
         raise TypeError("a Series cannot be uploaded: give its to_frame()")
     if is_a(data, "pandas", "DataFrame"):
-        return pa.Table.from_pandas(data)
+        return from_pandas(data, converter)
     if is_a(data, "polars", "LazyFrame"):
-        return data.collect().to_arrow()
+        return from_polars(data.collect(), converter)
     if is_a(data, "polars", "DataFrame"):
-        return data.to_arrow()
+        return from_polars(data, converter)
     if is_a(data, "duckdb", "DuckDBPyConnection"):
         return data.to_arrow_reader()
     if is_a(data, "pyarrow.dataset", "Dataset"):
@@ -112,7 +112,7 @@ def frame_to_arrow(data: Any) -> Any:
 def unknown(data: Any) -> TypeError:
     return TypeError(
         f"a {type(data).__name__} cannot be uploaded: give a pandas or Polars frame, a DuckDB result, Arrow "
-        "data, or an iterable of those; for a file, give pyarrow.dataset.dataset(path)"
+        "data, or an iterable of those or of dicts; for a file, give pyarrow.dataset.dataset(path)"
     )
 
 

@@ -79,7 +79,7 @@ class Table:
         return self.scan(limit=0).schema
 
     def append(self, data: Any, **options: Unpack[UploadOptions]) -> Report:
-        """Adds a pandas or Polars frame, a DuckDB result, Arrow data, or an iterable of those."""
+        """Adds a pandas or Polars frame, a DuckDB result, Arrow data, an iterable of those, or of dicts."""
         return self._upload(data, **options)
 
     def overwrite(
@@ -96,11 +96,11 @@ class Table:
         return self._upload(data, mode="overwrite", **scope, **options)
 
     def overwrite_partitions(self, data: Any, **options: Unpack[UploadOptions]) -> Report:
-        """Replaces the partitions that the data has rows of."""
+        """Replaces the partitions that the data has rows of. The table must be partitioned."""
         return self._upload(data, mode="overwrite_partitions", **options)
 
     def upsert(self, data: Any, on: Names, **options: Unpack[UploadOptions]) -> Report:
-        """Replaces the rows whose key the data holds, and adds the rest."""
+        """Updates the rows whose key the data holds, and adds the rest. Columns that it lacks are kept."""
         return self._upload(data, mode="upsert", on=names(on), **options)
 
     def delete(self, where: str, params: Params | None = None, **options: Unpack[WriteOptions]) -> Report:

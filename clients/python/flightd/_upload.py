@@ -8,14 +8,24 @@ import pyarrow as pa
 import pyarrow.flight as flight
 
 from ._channel import Channel, parse, unavailable
+from ._columns import Converter
 from ._display import ProgressBar, Report
-from ._errors import InvalidError, typed_errors
+from ._errors import InvalidError, NotFoundError, typed_errors
 from ._json import command
-from ._source import Source
+from ._source import Source, to_arrow
 
 
 def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
-    source = Source(data)
+    arrow = to_arrow(data, Converter(upsert=request.get("mode") == "upsert"))
+    if arrow is None or (isinstance(arrow, pa.Table) and arrow.shape == (0, 0)):  # As from DataFrame([]).
+        if request.get("mode") == "overwrite" and isinstance(data, Iterator):
+            raise InvalidError("the iterator is empty or used up; to overwrite with no rows, give []")
+        try:  # The server still checks the request, and an overwrite still removes rows.
+            target = {"table": request["table"], "transaction": request.get("transaction"), "limit": 0}
+            arrow = pa.Table.from_batches([], channel.plan(target).schema)
+        except NotFoundError:  # There are no columns to create it with.
+            return Report(version=0, rows=0)
+    source = Source(arrow)
     descriptor = flight.FlightDescriptor.for_command(command({**request, "end_marker": True}))
 
     def send(messages: Iterator[pa.RecordBatch] | None) -> Report:
