@@ -8,7 +8,9 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import pyarrow.flight as flight
 import pytest
+from helpers import NOT_FOUND, refused
 
 from benchmarks.server import BINARY
 
@@ -61,9 +63,56 @@ def test_the_demo(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_the_readme(server, capsys):
+def run_the_readme(server, table):
     [code] = re.findall(r"```python\n(.*?)```", (EXAMPLES.parents[1] / "README.md").read_text(), re.DOTALL)
-    exec(code.replace("grpc://127.0.0.1:8815", server.url).replace('"orders"', '"readme_orders"'), {})
+    exec(code.replace("grpc://127.0.0.1:8815", server.url).replace('"orders"', f'"{table}"'), {})
+
+
+def test_the_readmes_upload_commits_nothing_if_it_is_interrupted(server, name, monkeypatch):
+    class Interrupted:
+        def __init__(self, writer):
+            self.writer = writer
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *failure):
+            return self.writer.__exit__(*failure)
+
+        def write_table(self, rows):
+            self.writer.write_table(rows[:10])
+            raise KeyboardInterrupt
+
+    class Client(flight.FlightClient):
+        def do_put(self, *args):
+            writer, replies = super().do_put(*args)
+            return Interrupted(writer), replies
+
+    monkeypatch.setattr(flight, "connect", Client)
+    with pytest.raises(Exception, match="expected_rows") as raised:
+        run_the_readme(server, name)
+    assert isinstance(raised.value.__context__, KeyboardInterrupt)
+    with refused(NOT_FOUND):
+        server.get(name)
+
+
+def test_every_example_of_an_upload_gives_expected_rows():
+    root = EXAMPLES.parents[1]
+    pages = [
+        root / "README.md",
+        *root.glob("docs/*.md"),
+        *root.glob("clients/*/*.ipynb"),
+        *EXAMPLES.glob("*.py"),
+    ]
+    uploads = [text for page in pages if "do_put(" in (text := page.read_text())]
+    assert len(uploads) >= 3
+    for text in uploads:
+        for before in text.split("do_put(")[:-1]:
+            assert "expected_rows" in before[-300:]
+
+
+def test_the_readme(server, capsys):
+    run_the_readme(server, "readme_orders")
     found, read = map(int, re.findall(r"\d+", capsys.readouterr().out))
     assert found == 100
     assert read < 5000
