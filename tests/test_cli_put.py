@@ -1,6 +1,7 @@
 """`flightd put` loads what pyarrow reads, or commits nothing and says why."""
 
 import datetime as dt
+import gzip
 import os
 import signal
 import subprocess
@@ -243,7 +244,7 @@ def test_standard_input_and_the_modes(cli, server, name):
     )
 
 
-def test_hive_folders_are_typed_as_pyarrow_types_them(cli, server, name):
+def test_hive_folders_are_typed_as_pyarrow_types_them_but_keep_their_zeros(cli, server, name):
     rows = {"n": [1, 2, 3], "year": [2024, -1, None], "city": ["a/b c", "ñ=%", None], "big": [2**40, 1, 2]}
     rows |= {"day": [dt.date(2025, 1, 31)] * 3, "zip": ["007", "12", "12"]}
     ds.write_dataset(
@@ -256,7 +257,8 @@ def test_hive_folders_are_typed_as_pyarrow_types_them(cli, server, name):
     for junk in ("_SUCCESS", ".part.crc"):
         (cli.folder / "in" / junk).write_text("junk")
     cli("put", name, "in")
-    assert_loaded(server.get(name), ds.dataset(cli.folder / "in", partitioning="hive").to_table())
+    want = ds.dataset(cli.folder / "in", partitioning="hive").to_table().sort_by("n")
+    assert_loaded(server.get(name), want.drop_columns("zip").append_column("zip", [rows["zip"]]))
 
     server.create(name + "_typed", pa.table(rows).schema)
     cli("put", name + "_typed", "in")
@@ -330,25 +332,47 @@ def test_an_interruption_commits_nothing(cli, server, name):
 
 
 def delta_table(path):
-    deltalake.write_deltalake(path, pa.table({"n": [9], "s": ["gone"]}), partition_by=["n"])
-    deltalake.write_deltalake(path, pa.table({"n": [1], "s": ["a\nb"]}), mode="overwrite")
+    deltalake.write_deltalake(path, pa.table({"n": [9], "s": ["gone"], "zip": ["0"]}), partition_by=["n"])
+    deltalake.write_deltalake(path, pa.table({"n": [1], "s": ["a\nb"], "zip": ["00501"]}), mode="overwrite")
 
 
 FOREIGN = {
-    "it's.csv": lambda path: path.write_text('n,s\n1,"a\nb"\n'),
-    "semicolons": lambda path: path.write_text('n;s\n1;"a\nb"\n'),
-    "lines.jsonl": lambda path: path.write_text('{"n": 1, "s": "a\\nb"}\n'),
+    "it's.csv": lambda path: path.write_text('n,s,zip\n1,"a\nb",00501\n'),
+    "semicolons": lambda path: path.write_text('\ufeffn;s;zip\n1;"a\nb";00501\n'),
+    "é.tsv.gz": lambda path: path.write_bytes(gzip.compress(b'n\ts\tzip\n1\t"a\nb"\t00501\n')),
+    "lines.jsonl": lambda path: path.write_text('{"n": 1, "s": "a\\nb", "zip": "00501"}\n'),
     "delta": delta_table,
 }
+
+
+def run_python(cli, line):
+    package = {"PYTHONPATH": str(Path(__file__).parents[1] / "clients" / "python")}
+    subprocess.run([sys.executable, "-c", line], cwd=cli.folder, env=os.environ | package, check=True)
 
 
 @pytest.mark.parametrize("file", FOREIGN)
 def test_other_formats_get_a_line_of_python_that_works(cli, server, name, file):
     FOREIGN[file](cli.folder / file)
-    _, line = cli.fails("put", name, file, "--mode", "upsert", "--on", "n").splitlines()
+    advice, line = cli.fails("put", name, file, "--mode", "upsert", "--on", "n").splitlines()
     assert_missing(server, name)
-    package = {"PYTHONPATH": str(Path(__file__).parents[1] / "clients" / "python")}
-    subprocess.run([sys.executable, "-c", line], cwd=cli.folder, env=os.environ | package, check=True)
-    assert server.get(name).to_pylist() == [{"n": 1, "s": "a\nb"}]
+    if file.endswith("jsonl"):
+        assert "for JSON, write read_json" in advice
+        line = line.replace("read_csv", "read_json")
+    run_python(cli, line)
+    assert server.get(name).to_pylist() == [{"n": 1, "s": "a\nb", "zip": "00501"}]
     if file == "delta":
         assert "Delta table" in cli.fails("put", name, "delta/n=9")
+
+
+def test_the_line_for_csv_keeps_late_values_and_every_flag(cli, server, name):
+    server.put(name, pa.table({"zip": ["kept", "gone"]}))
+    (cli.folder / "x.csv").write_text("zip,v\n" + "10001,1\n" * 50_000 + "00501,2.5\n")
+    flags = ["-m", "overwrite", "-w", "zip <> ?", "-p", "kept", "--add-columns", "--note", "é"]
+    flags += ["--expected-version", 1, "--request-id", name]
+    run_python(cli, cli.fails("put", name, "x.csv", *flags).splitlines()[1])
+    assert set(rows_of(server.get(name))) == set(
+        rows_of(pa.table({"zip": ["kept", "10001", "00501"], "v": [None, 1, 2.5]}))
+    )
+    assert server.act("history", table=name)["commits"][0]["note"] == "é"
+    for paths in (["x.csv", "x.csv"], ["-"]):
+        assert "put one such file by its name" in cli.fails("put", name, *paths, stdin=b"a,b\n")

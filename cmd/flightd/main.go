@@ -25,6 +25,9 @@ type commands struct {
 	Get      getCommand      `cmd:"" help:"Show a table's rows, or save them as Parquet, Arrow or JSON lines."`
 	SQL      sqlCommand      `cmd:"" help:"Run SQL, or open a shell."`
 	Tables   tablesCommand   `cmd:"" help:"List the tables."`
+	Describe describeCommand `cmd:"" help:"Show a table's columns, or its size, keys and properties."`
+	History  historyCommand  `cmd:"" help:"List a table's commits, newest first."`
+	Vacuum   vacuumCommand   `cmd:"" help:"Forget a table's old versions, and delete the files that only they held."`
 	Optimize optimizeCommand `cmd:"" help:"Cluster a table's new rows and merge its small files."`
 	Quality  qualityCommand  `cmd:"" help:"Report how well a table is clustered."`
 	Picture  pictureCommand  `cmd:"" help:"Draw a table's files as SVG."`
@@ -51,8 +54,13 @@ func main() {
 		kong.BindTo(os.Stdout, (*io.Writer)(nil)),
 	)
 	args := os.Args[1:]
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version": // As a flag of all commands, it would clash with get's.
+		args[0] = "version"
 	}
 	command, err := parser.Parse(args)
 	if err == nil {

@@ -123,8 +123,7 @@ func (c *putCommand) existing(ctx context.Context, flightd *client.Client) (*arr
 
 // refer gives the line of Python that does what the command was asked to.
 func (c *putCommand) refer(foreign *input.Foreign) error {
-	module, data := foreign.Python()
-	arguments := []string{data}
+	module, arguments := foreign.Module, []string{fmt.Sprintf(foreign.Call, foreign.Path)}
 	add := func(given bool, key string, value any) {
 		if text, _ := json.Marshal(value); given { // The values are strings, numbers and JSON.
 			arguments = append(arguments, key+"="+string(text))
@@ -149,7 +148,7 @@ func (c *putCommand) refer(foreign *input.Foreign) error {
 		server += ", tls_root_certs=" + strconv.Quote(c.TLSCA)
 	}
 	return failure{
-		exitFailed, fmt.Sprintf("%s is %s. Load it from Python:", input.Name(foreign.Path), foreign.Kind),
+		exitFailed, foreign.Path + ": " + foreign.Reason + ":",
 		fmt.Sprintf("import flightd, %s; flightd.connect(%s).table(%q).%s(%s)", module, server, c.Table, c.Mode, strings.Join(arguments, ", ")),
 	}
 }

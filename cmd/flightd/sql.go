@@ -9,6 +9,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"flightd/internal/client"
 	"flightd/internal/expr/syntax"
@@ -61,12 +65,15 @@ func (c *sqlCommand) script(ctx context.Context) ([]string, error) {
 	if script == nil {
 		var text []byte
 		if err := interruptible(ctx, func() (err error) {
-			text, err = io.ReadAll(os.Stdin)
+			text, err = io.ReadAll(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)))
 			return err
 		}); err != nil {
 			return nil, err
 		}
 		script = new(string(text))
+	}
+	if !utf8.ValidString(*script) { // JSON would send U+FFFD in place of each bad byte.
+		return nil, errors.New("the statements are not in UTF-8; save them in that encoding")
 	}
 	statements, rest := syntax.Split(*script)
 	if rest != "" {

@@ -28,9 +28,9 @@ type fitter struct {
 	start, step, count int64
 }
 
-func newFitter(f *file, schema *arrow.Schema, oneOfMany bool) *fitter {
+func newFitter(f *file, schema *arrow.Schema) *fitter {
 	t := &fitter{file: f, schema: schema}
-	if oneOfMany {
+	if !f.alone {
 		t.index, t.start, t.step, t.count = conform.RangeIndex(f.schema)
 	}
 	return t

@@ -1,15 +1,17 @@
 package input
 
 import (
+	"encoding/json"
 	"net/url"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
@@ -42,8 +44,8 @@ func unescape(text string) string {
 	return text
 }
 
-// partitionType returns the type of the table's column, where text can be read as one, so that
-// 007 stays a string if it must. Otherwise it is pyarrow's choice: int32 if all values fit, or string.
+// partitionType returns the type of the table's column, where text can be read as one.
+// Otherwise it is int32 if every value is one, or string.
 func partitionType(key string, files []*file, table *arrow.Schema) arrow.DataType {
 	if table != nil {
 		names := make([]string, table.NumFields())
@@ -59,7 +61,7 @@ func partitionType(key string, files []*file, table *arrow.Schema) arrow.DataTyp
 	inferred := arrow.Null
 	for _, f := range files {
 		if value, has := f.partitions[key]; has && value != nullPartition {
-			if _, err := strconv.ParseInt(value, 10, 32); err != nil || value[0] == '+' {
+			if folderValue(value, arrow.PrimitiveTypes.Int32) == nil {
 				return arrow.BinaryTypes.String
 			}
 			inferred = arrow.PrimitiveTypes.Int32
@@ -73,18 +75,37 @@ func repeatPartition(field arrow.Field, value string, n int) (arrow.Array, error
 	if value == nullPartition {
 		return nulls(field, n)
 	}
-	t := vec.Plain(field.Type)
-	builder := array.NewBuilder(memory.DefaultAllocator, t)
-	if text, ok := builder.(*array.StringBuilder); ok {
-		text.Append(value)
-	} else if err := builder.AppendValueFromString(value); err != nil || builder.NullN() > 0 || arrow.IsDecimal(t.ID()) && !exactDecimal(t, value) {
-		return nil, fault.Invalid("its folder gives the column %q the value %q, which is not of the type %s", field.Name, value, t)
+	one := folderValue(value, vec.Plain(field.Type))
+	if one == nil {
+		return nil, fault.Invalid("its folder gives the column %q the value %q, which the type %s would not give back", field.Name, value, vec.Plain(field.Type))
 	}
-	return convert(vec.Take(builder.NewArray(), make([]int32, n)), field, 0)
+	return convert(vec.Take(one, make([]int32, n)), field, 0)
 }
 
-// exactDecimal reports whether a number has no more digits after its point than the type.
-func exactDecimal(t arrow.DataType, number string) bool {
-	_, fraction, _ := strings.Cut(number, ".")
-	return !strings.ContainsAny(number, "eE") && len(strings.TrimRight(fraction, "0")) <= int(t.(arrow.DecimalType).GetScale())
+var paddedNumber = regexp.MustCompile(`^(\+|-?0\d)`)
+
+// folderValue reads text as SQL does a parameter of type t. It returns nil if that would change it,
+// as it would 02134 as an integer, or 1.25 as a decimal with one place.
+func folderValue(text string, t arrow.DataType) arrow.Array {
+	column := expr.Field{Name: "v", Type: t}
+	quoted, _ := json.Marshal(text)
+	eval := func(sql string, as arrow.DataType, inputs ...arrow.Array) (result arrow.Array) {
+		if a, err := expr.ParseAssignment(sql, expr.NewParams([]json.RawMessage{quoted}), []expr.Field{column}, expr.Field{Type: as}); err == nil {
+			result, _ = a.Eval(vec.Batch{Rows: 1, Columns: inputs})
+		}
+		return result
+	}
+	one := eval("?", t)
+	switch id := t.ID(); {
+	case one == nil || !utf8.ValidString(text):
+		return nil
+	case (arrow.IsInteger(id) || id == arrow.BOOL || id == arrow.DATE32) && !strings.EqualFold(one.ValueStr(0), text):
+		return nil
+	case (arrow.IsFloating(id) || arrow.IsDecimal(id)) && paddedNumber.MatchString(text): // Writers differ on 1 and 1.0.
+		return nil
+	}
+	if same, ok := eval("v = ?", arrow.FixedWidthTypes.Boolean, one).(*array.Boolean); !ok || !same.Value(0) {
+		return nil
+	}
+	return one
 }

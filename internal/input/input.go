@@ -29,6 +29,8 @@ type Rows struct {
 // file is one input. All but a lone pipe are opened twice: for their schema, then for their rows.
 type file struct {
 	path string
+	// alone is whether it is the only input.
+	alone bool
 	// held is open from first to last, and is nil for a regular file.
 	held *os.File
 	// stream reads a lone pipe.
@@ -64,7 +66,8 @@ func Open(ctx context.Context, paths []string, table func() (*arrow.Schema, erro
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := f.peek(len(r.files) == 1); err != nil {
+		f.alone = len(r.files) == 1
+		if err := f.peek(); err != nil {
 			return nil, f.explain(err)
 		}
 	}
@@ -89,7 +92,7 @@ func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
 	yield = withFreshDictionaries(yield)
 	for _, f := range r.files {
 		var refused error
-		err := f.read(r.Schema, len(r.files) > 1, func(record arrow.RecordBatch) error {
+		err := f.read(r.Schema, func(record arrow.RecordBatch) error {
 			refused = yield(record)
 			return refused
 		})
@@ -104,10 +107,10 @@ func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
 }
 
 // peek reads the schema. A pipe is copied to disk first, unless it is a lone Arrow stream.
-func (f *file) peek(alone bool) (err error) {
+func (f *file) peek() (err error) {
 	defer recoverDamage(&err)
 	if f.held != nil {
-		if f.stream, err = f.settle(alone); err != nil {
+		if f.stream, err = f.settle(); err != nil {
 			return err
 		} else if f.stream != nil {
 			f.schema = f.stream.schema
@@ -138,13 +141,13 @@ func (f *file) decode(use func(*decoder) error) (err error) {
 	return use(d)
 }
 
-func (f *file) read(schema *arrow.Schema, oneOfMany bool, yield func(arrow.RecordBatch) error) (err error) {
+func (f *file) read(schema *arrow.Schema, yield func(arrow.RecordBatch) error) (err error) {
 	defer recoverDamage(&err)
 	return f.decode(func(d *decoder) error {
 		if !d.schema.Equal(f.schema) {
 			return errors.New("its columns changed while it was being read")
 		}
-		fitter := newFitter(f, schema, oneOfMany)
+		fitter := newFitter(f, schema)
 		for {
 			record, err := d.next()
 			if errors.Is(err, io.EOF) {
@@ -159,19 +162,14 @@ func (f *file) read(schema *arrow.Schema, oneOfMany bool, yield func(arrow.Recor
 	})
 }
 
-// Name returns a path as a message shows it.
-func Name(path string) string {
-	if path == Stdin {
-		return "standard input"
-	}
-	return path
-}
-
 func (f *file) explain(err error) error {
 	if errors.As(err, new(*os.PathError)) {
 		return err
 	}
-	return fmt.Errorf("%s: %w", Name(f.path), err)
+	if f.path == Stdin {
+		return fmt.Errorf("standard input: %w", err)
+	}
+	return fmt.Errorf("%s: %w", f.path, err)
 }
 
 func unreadable(cause any) error {

@@ -30,11 +30,16 @@ func openParquet(whole *io.SectionReader) (*decoder, error) {
 	// Without a buffered stream, every column of a row group would be in memory at once.
 	properties := parquet.NewReaderProperties(allocator)
 	properties.BufferedStreamEnabled = true
-	raw, err := pqfile.NewParquetReader(whole, pqfile.WithReadProps(properties))
+	registerCodecs()
+	footer, err := readFooter(whole)
 	if err != nil {
 		return nil, err
 	}
-	footer := raw.MetaData()
+	footer.SetSourceFileSize(whole.Size())
+	raw, err := pqfile.NewParquetReader(whole, pqfile.WithReadProps(properties), pqfile.WithMetadata(footer))
+	if err != nil {
+		return nil, err
+	}
 	if err := checkLists(footer.Schema.Root()); err != nil {
 		return nil, err
 	}

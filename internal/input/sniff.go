@@ -4,12 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"flightd/internal/fault"
 )
@@ -23,20 +19,12 @@ const (
 
 // Foreign is the error for data that a line of Python loads rightly, and flightd does not.
 type Foreign struct {
-	Path, Kind string
-	// call reads the data with module, given the path.
-	module, call string
+	Path, Reason string
+	// Call is a format for the Python expression that reads the data with Module, given the path.
+	Module, Call string
 }
 
-func (f *Foreign) Error() string { return "it is " + f.Kind }
-
-// Python returns a module, and an expression that reads the data with it.
-func (f *Foreign) Python() (module, expression string) {
-	if f.Path == Stdin {
-		return f.module + ", sys", fmt.Sprintf(f.call, "sys.stdin.buffer")
-	}
-	return f.module, fmt.Sprintf(f.call, strconv.Quote(f.Path))
-}
+func (f *Foreign) Error() string { return f.Reason }
 
 // open tells a file's format by its first bytes.
 func (f *file) open(opened *os.File) (*decoder, error) {
@@ -58,7 +46,7 @@ func (f *file) open(opened *os.File) (*decoder, error) {
 	case isArrowStream(head):
 		d, err = openArrowStream(bufio.NewReader(whole))
 	default:
-		return nil, refuse(f.path, head)
+		return nil, f.refuse(head)
 	}
 	if err != nil {
 		return nil, unreadable(err)
@@ -67,20 +55,20 @@ func (f *file) open(opened *os.File) (*decoder, error) {
 }
 
 // settle returns the decoder of a lone Arrow stream. It copies any other pipe to a file that has no name.
-func (f *file) settle(alone bool) (*decoder, error) {
+func (f *file) settle() (*decoder, error) {
 	pipe := bufio.NewReader(f.held)
 	head, err := pipe.Peek(headBytes)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
-	case alone && isArrowStream(head):
+	case f.alone && isArrowStream(head):
 		d, err := openArrowStream(pipe)
 		if err != nil {
 			return nil, unreadable(err)
 		}
 		return d, nil
 	case !isArrowStream(head) && !bytes.HasPrefix(head, []byte(parquetMagic)) && !bytes.HasPrefix(head, []byte(arrowMagic)):
-		return nil, refuse(f.path, head)
+		return nil, f.refuse(head)
 	}
 	defer f.held.Close()
 	if f.held, err = os.CreateTemp("", "flightd-put-"); err != nil {
@@ -95,36 +83,17 @@ func (f *file) settle(alone bool) (*decoder, error) {
 
 func isArrowStream(head []byte) bool { return bytes.HasPrefix(head, []byte{0xff, 0xff, 0xff, 0xff}) }
 
-// refuse says what a file is, if it is neither Parquet nor Arrow.
-func refuse(path string, head []byte) error {
-	name := strings.ToLower(path)
-	for _, compressed := range []string{".gz", ".bz2", ".zst", ".lz4"} {
-		name = strings.TrimSuffix(name, compressed)
-	}
-	extension := filepath.Ext(name)
-	line, _, _ := strings.Cut(strings.TrimPrefix(string(head), "\uFEFF"), "\n")
-	text := !bytes.Contains(head, []byte{0})
-	delimiter := ","
-	for _, other := range []string{"\t", ";", "|"} {
-		if text && strings.Count(line, other) > strings.Count(line, delimiter) || other == "\t" && extension == ".tsv" {
-			delimiter = other
-		}
-	}
+// refuse explains a file that is neither Parquet nor Arrow.
+func (f *file) refuse(head []byte) error {
+	const reason = "it is not a Parquet file, an Arrow file or an Arrow stream"
 	switch {
 	case len(head) == 0:
 		return fault.Invalid("it is empty")
-	case strings.HasPrefix(line, "PARE") && !text:
+	case bytes.HasPrefix(head, []byte("PARE")) && bytes.Contains(head, []byte{0}):
 		return fault.Invalid("it is encrypted Parquet, which flightd cannot read")
-	case strings.HasPrefix(line, "FEA1") && !text:
-		return &Foreign{path, "in version 1 of Feather", "pyarrow.feather", "pyarrow.feather.read_table(%s)"}
-	case text && strings.HasPrefix(line, "{") || extension == ".jsonl" || extension == ".ndjson":
-		return &Foreign{path, "JSON, which does not say its columns' types", "pyarrow.json", "pyarrow.json.read_json(%s)"}
-	case text && strings.Contains(line, delimiter) && extension != ".json" || extension == ".csv" || extension == ".tsv":
-		options := "newlines_in_values=True"
-		if delimiter != "," {
-			options += ", delimiter=" + strconv.Quote(delimiter)
-		}
-		return &Foreign{path, "CSV, which does not say its columns' types", "pyarrow.csv as csv", "csv.read_csv(%s, parse_options=csv.ParseOptions(" + options + "))"}
+	case f.held != nil || !f.alone: // The line would load a part of the input.
+		return fault.Invalid("%s; for CSV or JSON, put one such file by its name to see how to load it", reason)
 	}
-	return fault.Invalid("it is not a Parquet file, an Arrow file or an Arrow stream")
+	// With a sample, DuckDB would read a late 00501 as 501, and round a late 2.5.
+	return &Foreign{f.path, reason + ". If it is CSV (for JSON, write read_json), load it from Python", "duckdb", "duckdb.read_csv(%q, sample_size=-1)"}
 }

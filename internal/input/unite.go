@@ -2,6 +2,7 @@ package input
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -32,6 +33,13 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 				}
 			}
 		}
+	}
+	// pandas gives the same name to every index that has none.
+	shared := func(f arrow.Field) bool {
+		return holders[f.Name] == len(files) && !strings.HasPrefix(f.Name, "__index_level_")
+	}
+	if len(files) > 1 && !slices.ContainsFunc(fields, shared) {
+		return nil, fault.Invalid("no column is in all of the %d files, so they seem to be of several tables; put each table's files by themselves", len(files))
 	}
 	for i, field := range fields {
 		fields[i].Nullable = field.Nullable || holders[field.Name] < len(files)

@@ -41,7 +41,7 @@ func (r *Rows) add(path string) error {
 // refuseDelta refuses a Delta table, whose folder also holds rows that the table no longer has.
 func refuseDelta(dir string) error {
 	if info, _ := os.Stat(filepath.Join(dir, "_delta_log")); info != nil && info.IsDir() {
-		return &Foreign{Path: dir, Kind: "a Delta table, whose files may hold rows that it has removed", module: "deltalake", call: "deltalake.DeltaTable(%s).scan()"}
+		return &Foreign{dir, "it is a Delta table, whose files may hold rows that it has removed. Load it from Python", "deltalake", "deltalake.DeltaTable(%q).scan()"}
 	}
 	return nil
 }
