@@ -94,7 +94,7 @@ def from_pandas(frame: Any, converter: Converter) -> pa.Table:
 def holds_objects(values: Any) -> bool:
     """Tests a Series or an Index. Strings alone are safe with pyarrow, which is faster."""
     values = getattr(values.dtype, "categories", values)
-    return values.dtype == object and sys.modules["pandas"].api.types.infer_dtype(values) != "string"
+    return bool(values.dtype == object and sys.modules["pandas"].api.types.infer_dtype(values) != "string")
 
 
 def pandas_column(name: str, values: Any, converter: Converter) -> Any:
