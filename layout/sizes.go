@@ -11,6 +11,9 @@ import (
 const (
 	minTargetBytes = 1 << 20
 	maxTargetBytes = 256 << 20
+	// minColumnBytes keeps a wide table's files from having few rows. A file costs time and
+	// statistics for every column, whatever its rows.
+	minColumnBytes = 8 << 10
 	minGroupRows   = 1024
 	maxGroupRows   = 8192
 )
@@ -26,7 +29,8 @@ func TargetFileBytes(s *snapshot.Snapshot, p snapshot.Properties) int64 {
 		plain += plainBytes(f)
 	}
 	const step = minTargetBytes / 4
-	return min(max(int64(math.Sqrt(float64(plain)*(12<<10)))/step*step, minTargetBytes), maxTargetBytes)
+	bytes := max(int64(math.Sqrt(float64(plain)*(12<<10))), int64(len(s.Schema.Columns))*minColumnBytes)
+	return min(max(bytes/step*step, minTargetBytes), maxTargetBytes)
 }
 
 // GroupRows returns the rows in a row group of a fully clustered table of this many rows. Small

@@ -49,7 +49,7 @@ func (j *job) cluster(ctx context.Context, inputs []input, bytes int64) error {
 		}
 		return b
 	})
-	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes/2/(all.bytes/all.rows+1))))
+	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes*7/8/(all.bytes/all.rows+1))))
 	cells, err := j.countFiles(ctx, inputs)
 	if err != nil {
 		return err

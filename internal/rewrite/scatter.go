@@ -14,10 +14,10 @@ const (
 	// A scatter makes no more parts than leave pieces of minPieceRows, and never over maxParts.
 	minPieceRows = 128
 	maxParts     = 1024
-	// What a piece costs follows its columns, not its bytes. So a row that is longer than
-	// usualRowBytes, and usualValueBytes a column, counts as several.
+	// A piece costs a fixed time, and a little more for each column. So a row that is longer than
+	// usualRowBytes, plus usualValueBytes a column, counts as several.
 	usualRowBytes   = 512
-	usualValueBytes = 16
+	usualValueBytes = 2
 	// A source over cachedSourceBytes, and cachedRooms times the room to hold it, spills past the page
 	// cache, which would copy it twice and lose the tables' files to it. That needs long reads.
 	cachedSourceBytes = 2 << 30
