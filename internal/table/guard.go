@@ -74,17 +74,20 @@ func (db *DB) redefinition(ctx context.Context, from *snapshot.Snapshot, head *m
 	}}), conflict(head.Name, head.Changed, did))
 }
 
-// keepsColumns returns a conflict if the edit dropped one of the columns or changed its type.
+// keepsColumns returns a conflict if the edit dropped one of the columns or changed its type,
+// or changed categories whose order the job tests.
 func (r rival) keepsColumns(fields []expr.Field) error {
 	if r.Definition == nil {
 		return nil
 	}
 	for _, field := range fields {
 		was, had := r.before.Schema.Index(field.ID)
-		if _, has := r.after.Schema.Index(field.ID); had && !has {
+		if is, has := r.after.Schema.Index(field.ID); had && !has {
 			return r.dropped(field.Name)
 		} else if had && !r.after.Schema.Holds(r.before.Schema.Fields()[was]) {
 			return retriable{r.conflict("changed the type of column %q, which this job names", field.Name)}
+		} else if had && field.Ranked && !r.after.Schema.Fields()[is].Order.Equal(r.before.Schema.Fields()[was].Order) {
+			return retriable{r.conflict("changed the categories of column %q, whose order this job tests", field.Name)}
 		}
 	}
 	return nil
