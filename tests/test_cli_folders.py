@@ -71,3 +71,24 @@ def test_files_that_share_no_column_are_refused(cli, name):
     assert "put each table's files by themselves" in cli.fails("put", name, "in")
     assert "several tables" in cli.fails("put", name, "in/orders", "in/customers")
     assert cli.json("put", name, "in/orders") == [{"version": 1, "rows": 1}]
+
+
+@pytest.mark.parametrize(
+    ("lacking", "second"), [("x", {"s": [{"a": 5, "b": 5}]}), ("s.b", {"x": [5], "s": [{"a": 5}]})]
+)
+def test_an_upsert_clears_nothing_that_only_other_files_have(cli, server, name, lacking, second):
+    rows = pa.table({"id": [1, 2], "x": [1, 2], "s": [{"a": 1, "b": 1}] * 2})
+    server.put(name, rows)
+    pq.write_table(rows[:1], cli.folder / "first")
+    pq.write_table(pa.table({"id": [2]} | second), cli.folder / "second")
+    upsert = ["put", name, "--mode", "upsert", "--on", "id"]
+    assert f'second: it lacks "{lacking}"' in cli.fails(*upsert, "first", "second")
+    assert server.get(name) == rows
+    for path in ("first", "second"):
+        cli(*upsert, path)
+    assert server.get(name).sort_by("id")["s"][1]["a"].as_py() == 5
+
+
+def test_an_upsert_of_partition_folders(cli, server, name):
+    write_folders(cli, "a", "b")
+    assert cli.json("put", name, "in", "--mode", "upsert", "--on", "n") == [{"version": 1, "rows": 2}]

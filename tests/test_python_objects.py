@@ -280,3 +280,11 @@ def test_a_parameter_that_would_change_is_refused(db, name):
         table.update({"x": "?"}, "true", ["\ud800"])
     with pytest.raises(TypeError, match="cannot be sent"):
         table.delete("x IN (?)", [pd.DataFrame({"a": ["b"]})])
+
+
+def test_bytes_as_a_parameter(db, name):
+    table = db.table(name)
+    every = bytes(range(256)) + "é\\x41".encode()
+    table.append({"x": [b""], "text": [""]})
+    table.update({"x": "?", "text": "?"}, "true", [every, "é\n".encode()])
+    assert (stored(table), stored(table, "text")) == ([every], ["é\n"])

@@ -33,7 +33,7 @@ type putCommand struct {
 	ReplaceSchema   bool   `help:"With a whole overwrite, take the input's columns and types."`
 	ExpectedVersion *int64 `placeholder:"N" help:"Conflict if the table changed after this version. 0 expects it to be missing."`
 	Note            string `placeholder:"TEXT" help:"Text for the table's history."`
-	RequestID       string `placeholder:"ID" help:"A repeat with the same id writes nothing."`
+	RequestID       string `placeholder:"ID" help:"A repeat with the same id and number of rows writes nothing."`
 	JSON            bool   `help:"Print the outcome as JSON."`
 	serverFlags
 }
@@ -87,6 +87,11 @@ func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.W
 			return err
 		}
 		defer rows.Close()
+		if c.Mode == "upsert" {
+			if err := rows.RequireSameColumns(); err != nil {
+				return err
+			}
+		}
 		upload, err = flightd.Put(ctx, c.request(c.Table, client.Object{
 			"mode": c.Mode, "on": c.On, "add_columns": c.AddColumns, "replace_schema": c.ReplaceSchema,
 			"expected_version": c.ExpectedVersion, "note": c.Note, "request_id": id,

@@ -65,3 +65,34 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 	metadata := files[0].schema.Metadata()
 	return arrow.NewSchema(fields, &metadata), nil
 }
+
+// RequireSameColumns refuses files that differ in their columns or struct fields. An upsert keeps
+// what its input lacks, but would take the nulls that fill such a gap for new values.
+func (r *Rows) RequireSameColumns() error {
+	for _, f := range r.files {
+		index, _, _, _ := conform.RangeIndex(f.schema)
+		wanted := slices.DeleteFunc(r.Schema.Fields(), func(field arrow.Field) bool {
+			return !f.schema.HasField(field.Name) && (field.Name == index || slices.Contains(f.keys, field.Name))
+		})
+		if name, found := firstMissing(f.schema.Fields(), wanted); found {
+			return f.explain(fault.Invalid("it lacks %q, which another file has, so the upsert would clear it; put them separately", name))
+		}
+	}
+	return nil
+}
+
+func firstMissing(have, wanted []arrow.Field) (name string, found bool) {
+	own := arrow.StructOf(have...)
+	for _, field := range wanted {
+		match, has := own.FieldByName(field.Name)
+		if !has {
+			return field.Name, true
+		}
+		if inner, ok := match.Type.(*arrow.StructType); ok {
+			if name, found := firstMissing(inner.Fields(), field.Type.(*arrow.StructType).Fields()); found {
+				return field.Name + "." + name, true
+			}
+		}
+	}
+	return "", false
+}

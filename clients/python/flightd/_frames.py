@@ -110,11 +110,11 @@ def pandas_column(name: str, values: Any, converter: Converter) -> Any:
 def from_polars(frame: Any, converter: Converter) -> pa.Table:
     """Polars converts the columns that it can, as their fields tell an Enum from a Categorical."""
     polars = sys.modules["polars"]
-    odd = [each for each in frame if each.dtype == polars.Object or storable(each.dtype) != each.dtype]
-    result: pa.Table = frame.with_columns(polars.lit(None).alias(each.name) for each in odd).to_arrow()
-    for each in odd:
-        at = result.schema.get_field_index(each.name)
-        result = result.set_column(at, each.name, column(each.name, each, converter))
+    odd = [name for name, dtype in frame.schema.items() if dtype == polars.Object or storable(dtype) != dtype]
+    rest = frame.with_columns(polars.lit(None).alias(name) for name in odd) if odd else frame
+    result: pa.Table = rest.to_arrow()
+    for name in odd:
+        result = result.set_column(frame.get_column_index(name), name, column(name, frame[name], converter))
     return result
 
 

@@ -75,7 +75,8 @@ def simpler(value: Any) -> Any:
             nanoseconds = 1000 * value.microseconds + getattr(value, "nanoseconds", 0)
             return f"{value.days * 86400 + value.seconds} s {nanoseconds} ns"
         case bytes() | bytearray() | memoryview():
-            return "".join(chr(b) if 32 <= b < 127 and b != 92 else f"\\x{b:02X}" for b in bytes(value))
+            # Escaping only what it must, UTF-8 is right for a column of text too, as it is in a row.
+            return bytes(value).replace(b"\\", rb"\x5C").decode(errors="backslashreplace")
         case uuid.UUID():
             return str(value)
         case pa.Schema():
