@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"runtime"
 	"time"
 
@@ -35,10 +36,13 @@ type caretaker struct {
 	db     *DB
 	now    func() time.Time
 	tables map[snapshot.TableID]*schedule
+	round  int
 }
 
 // schedule is what the background remembers of a table.
 type schedule struct {
+	// round is the last in which the table existed.
+	round int
 	// settled is the last version that needed nothing, and waiting says since when one has.
 	settled int64
 	waiting time.Time
@@ -53,19 +57,28 @@ type schedule struct {
 	nextOptimize, nextVacuum, vacuumed time.Time
 }
 
-// keepUp gives each table the background work that is due.
+// keepUp gives each table the background work that is due. A table with none costs one look-up.
 func (k *caretaker) keepUp(ctx context.Context) {
-	schedules := map[snapshot.TableID]*schedule{}
-	for listed := range k.db.manifest.Catalog().Tables() {
-		table := k.db.manifest.Catalog().Table(listed.Name) // The tables before it may have taken long.
-		if table == nil || !table.Properties.AutoOptimize {
-			continue
-		}
+	if k.tables == nil {
+		k.tables = map[snapshot.TableID]*schedule{}
+	}
+	k.round++
+	start, listed := k.now(), 0
+	for table := range k.db.manifest.Catalog().Tables() {
 		s := k.tables[table.Table]
 		if s == nil {
 			s = &schedule{}
+			k.tables[table.Table] = s
 		}
-		schedules[table.Table] = s
+		s.round, listed = k.round, listed+1
+		if !table.Properties.AutoOptimize || !s.mayOptimize(table) && !s.mayVacuum(table, start) {
+			s.waiting = start
+			continue
+		}
+		// The tables before it may have taken long.
+		if table = k.db.manifest.Catalog().Table(table.Name); table == nil || k.tables[table.Table] != s || !table.Properties.AutoOptimize {
+			continue
+		}
 		err := k.db.pauses.unlessPaused(ctx, table.Name, func(ctx context.Context) error {
 			return errors.Join(k.optimizeIfDue(ctx, table, s), k.vacuumIfDue(ctx, table, s))
 		})
@@ -75,13 +88,24 @@ func (k *caretaker) keepUp(ctx context.Context) {
 			s.nextVacuum = s.nextOptimize
 		}
 	}
-	k.tables = schedules
+	if listed < len(k.tables) {
+		maps.DeleteFunc(k.tables, func(_ snapshot.TableID, s *schedule) bool { return s.round != k.round })
+	}
+}
+
+func (s *schedule) mayOptimize(table *manifest.Table) bool {
+	return table.Version != s.settled && table.Properties.ConflictScope != snapshot.PartitionScope
+}
+
+func (s *schedule) mayVacuum(table *manifest.Table, now time.Time) bool {
+	retain := time.Duration(table.Properties.RetainSeconds) * time.Second
+	return table.Horizon < table.Version && !now.Before(s.nextVacuum) && now.Sub(s.vacuumed) >= min(retain/16, time.Hour)
 }
 
 func (k *caretaker) optimizeIfDue(ctx context.Context, table *manifest.Table, s *schedule) error {
 	now, interval := k.now(), k.db.options.UpkeepInterval
 	s.files = min(s.files, table.Totals.Files)
-	if table.Version == s.settled || table.Properties.ConflictScope == snapshot.PartitionScope {
+	if !s.mayOptimize(table) {
 		s.waiting = now
 		return nil
 	}
@@ -145,9 +169,8 @@ func (db *DB) yieldToScans(Progress) {
 }
 
 func (k *caretaker) vacuumIfDue(ctx context.Context, table *manifest.Table, s *schedule) error {
-	retain := time.Duration(table.Properties.RetainSeconds) * time.Second
 	start := k.now()
-	if table.Horizon == table.Version || start.Before(s.nextVacuum) || start.Sub(s.vacuumed) < min(retain/16, time.Hour) {
+	if !s.mayVacuum(table, start) {
 		return nil
 	}
 	_, err := k.db.vacuum(ctx, VacuumRequest{Write: Write{Table: table.Name}})
