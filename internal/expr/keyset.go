@@ -43,6 +43,17 @@ func (k *KeySet) Add(columns []arrow.Array) error {
 	return nil
 }
 
+// Rows returns the row that added each key of columns. Every key must be in the set.
+func (k *KeySet) Rows(columns []arrow.Array) []int32 {
+	var key []byte
+	rows := make([]int32, columns[0].Len())
+	for i := range rows {
+		key = AppendKey(key[:0], columns, i)
+		rows[i] = int32(k.rows[Key(key)])
+	}
+	return rows
+}
+
 func (k *KeySet) describe(columns []arrow.Array, row int) string {
 	parts := make([]string, len(columns))
 	for i, a := range columns {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -11,8 +12,6 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
-	"flightd/internal/vec"
-	"flightd/scan"
 )
 
 // The modes of an upload.
@@ -84,53 +83,97 @@ func (db *DB) Put(ctx context.Context, r PutRequest, source Source) (Outcome, er
 			return Outcome{}, err
 		}
 	}
-	return db.perform(ctx, r.Write, snapshot.Append, r, func(c *call) (Outcome, error) {
-		var view *snapshot.Snapshot
-		if err := c.withDraft(ctx, func(d *draft) (err error) {
-			if view = d.view(); r.MustExist {
-				_, err = d.existing()
-			}
-			return err
-		}); err != nil {
-			return Outcome{}, err
-		}
-		u, err := c.job.upload(ctx, view, r.counted(source), evolution{addColumns: r.AddColumns, replace: r.ReplaceSchema})
-		if err != nil {
-			return Outcome{}, err
-		}
-		add := func(ctx context.Context) (Outcome, error) {
-			return c.write(ctx, func(d *draft) (*step, error) {
-				s, err := r.plan(ctx, d, u)
-				if err != nil {
-					return nil, err
-				}
-				s.sent = u
-				return s.reporting(&u.rows), nil
-			})
-		}
-		if r.Hold {
-			return Outcome{Version: view.Version, Rows: &u.rows, Held: c.job.hold(&held{add: add})}, nil
-		}
-		return add(ctx)
+	stream := &countedSource{Source: source, expected: r.ExpectedRows}
+	outcome, err := db.perform(ctx, r.Write, snapshot.Append, r, func(c *call) (Outcome, error) {
+		return r.run(ctx, c, Source{source.Schema, stream.each})
 	})
+	// A statement's query may rightly give other rows by now, and expected_rows is part of the command.
+	if err == nil && outcome.Replayed && r.Origin == "" && r.ExpectedRows == nil {
+		err = stream.checkRepeat(r.RequestID, *outcome.Rows)
+	}
+	return outcome, err
 }
 
-// counted makes a source fail unless it has the expected number of rows.
-func (r *PutRequest) counted(source Source) Source {
-	if r.ExpectedRows == nil {
-		return source
-	}
-	return Source{source.Schema, func(yield func(arrow.RecordBatch) error) error {
-		var rows int64
-		err := source.Each(func(record arrow.RecordBatch) error {
-			rows += record.NumRows()
-			return yield(record)
-		})
-		if err == nil && rows != *r.ExpectedRows {
-			return fault.Invalid("the upload has %d rows, but expected_rows is %d; nothing was written", rows, *r.ExpectedRows)
+func (r *PutRequest) run(ctx context.Context, c *call, source Source) (Outcome, error) {
+	var view *snapshot.Snapshot
+	if err := c.withDraft(ctx, func(d *draft) (err error) {
+		if view = d.view(); r.MustExist {
+			_, err = d.existing()
 		}
-		return err
-	}}
+		return cmp.Or(err, r.checkPartitioned(view))
+	}); err != nil {
+		return Outcome{}, err
+	}
+	base := view
+	if r.Mode == modeUpsert {
+		base = allowOmitted(view, source.Schema.Fields())
+	}
+	u, err := c.job.upload(ctx, base, source, evolution{addColumns: r.AddColumns, replace: r.ReplaceSchema})
+	if err != nil {
+		return Outcome{}, err
+	}
+	plan := func(ctx context.Context, d *draft) (*step, error) { return r.plan(ctx, d, u) }
+	if r.Mode == modeUpsert {
+		plan = newUpsert(u, r.On, source.Schema).plan
+	}
+	add := func(ctx context.Context) (Outcome, error) {
+		return c.write(ctx, func(d *draft) (*step, error) {
+			s, err := plan(ctx, d)
+			if err != nil {
+				return nil, err
+			}
+			s.sent = cmp.Or(s.sent, u)
+			return s.reporting(&u.rows), nil
+		})
+	}
+	if r.Hold {
+		return Outcome{Version: view.Version, Rows: &u.rows, Held: c.job.hold(&held{add: add})}, nil
+	}
+	return add(ctx)
+}
+
+// checkPartitioned refuses to overwrite the partitions of a table that has none, which would remove every row.
+func (r *PutRequest) checkPartitioned(table *snapshot.Snapshot) error {
+	if r.Mode != modeOverwritePartitions || table.Exists() && len(table.PartitionBy) > 0 {
+		return nil
+	}
+	return fault.Invalid(`mode overwrite_partitions needs a table that was created with "partition_by", and %q was not; `+
+		`to replace some rows, use mode overwrite with a "where" that names them`, table.Name)
+}
+
+// countedSource counts the rows of a stream, and fails it unless they are as many as expected.
+type countedSource struct {
+	Source
+	expected *int64
+
+	read bool
+	rows int64
+	err  error
+}
+
+func (s *countedSource) each(yield func(arrow.RecordBatch) error) error {
+	s.read = true
+	s.err = s.Each(func(record arrow.RecordBatch) error {
+		s.rows += record.NumRows()
+		return yield(record)
+	})
+	if s.err == nil && s.expected != nil && s.rows != *s.expected {
+		s.err = fault.Invalid("the upload has %d rows, but expected_rows is %d; nothing was written", s.rows, *s.expected)
+	}
+	return s.err
+}
+
+// checkRepeat refuses a repeat that has another number of rows than the first upload. Values
+// are not compared, since those of a true repeat can hold the time of day.
+func (s *countedSource) checkRepeat(requestID string, first int64) error {
+	if !s.read {
+		_ = s.each(func(arrow.RecordBatch) error { return nil })
+	}
+	if s.err == nil && s.rows != first {
+		return fault.Invalid("request_id %q was already used for an upload of %d rows, and this one has %d; "+
+			"nothing was written. Give each upload its own", requestID, first, s.rows)
+	}
+	return s.err
 }
 
 func (r *PutRequest) plan(ctx context.Context, d *draft, u *upload) (*step, error) {
@@ -138,31 +181,30 @@ func (r *PutRequest) plan(ctx context.Context, d *draft, u *upload) (*step, erro
 	if err != nil {
 		return nil, err
 	}
-	scanner := d.job.db.scanner
 	change := &rowChange{operation: snapshot.Overwrite, uploads: []*upload{u}}
 	switch {
 	case r.Mode == modeAppend:
 		change.operation = snapshot.Append
 	case r.Mode == modeOverwritePartitions:
 		change.replaces = func(f *snapshot.File) bool { return change.partitions[f.Partition] }
-	case r.Mode == modeUpsert:
-		keys, err := u.keys(ctx, definition.Schema, r.On)
-		if err != nil {
-			return nil, err
+		s := change.step()
+		s.apply = func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+			// A concurrent overwrite with a new schema may have taken the partition columns away.
+			if err := r.checkPartitioned(at); err != nil {
+				return snapshot.Edit{}, err
+			}
+			return change.apply(ctx, at)
 		}
-		change.operation, change.matcher = snapshot.Upsert, scanner.Matcher(keys)
-		s := change.guardedStep(d, definition.Properties.ConflictScope)
-		s.where = nil
 		return s, nil
 	case r.Where == nil:
 		_, s := clearing(snapshot.Overwrite, u)
 		return s, nil
 	default:
 		filter, err := expr.ParseFilter(*r.Where, r.Params, definition.Schema.Fields())
-		if err != nil {
+		if err := cmp.Or(err, d.job.admitWrite(filterBytes(*r.Where, r.Params))); err != nil {
 			return nil, err
 		}
-		change.matcher = scanner.Matcher(filter)
+		change.matcher = d.job.db.scanner.Matcher(filter)
 		matches, err := change.matcher.Match(ctx, slices.Values(u.files))
 		if err != nil {
 			return nil, err
@@ -172,39 +214,4 @@ func (r *PutRequest) plan(ctx context.Context, d *draft, u *upload) (*step, erro
 		}
 	}
 	return change.step(), nil
-}
-
-// What a key, and each column of it, takes in an expr.KeySet and its filter, beside two copies of its values.
-const keyBytes, keyColumnBytes = 48, 112
-
-// keys returns the filter for rows whose key is in the upload.
-func (u *upload) keys(ctx context.Context, schema *snapshot.Schema, names []string) (*expr.Filter, error) {
-	columns, err := findColumns(schema, names)
-	if err != nil {
-		return nil, err
-	}
-	fields := plainFields(columns)
-	for _, field := range fields {
-		if !expr.Orderable(field.Type) {
-			return nil, fault.Invalid("column %q has type %s, which cannot be an upsert's key", field.Name, field.Type)
-		}
-	}
-	keys := expr.NewKeySet(fields)
-	// The filter guards the job until it ends. A statement that starts over has dropped its last one.
-	if !u.job.explicit {
-		u.job.filters.Release()
-	}
-	if err := u.job.filters.Grow(ctx, u.rows*int64(keyBytes+len(fields)*keyColumnBytes)); err != nil {
-		return nil, err
-	}
-	err = u.job.db.scanner.Run(ctx, slices.Values(u.files), scan.Query{Fields: fields}, func(b vec.Batch) error {
-		if err := u.job.filters.Grow(ctx, 2*b.Bytes()); err != nil {
-			return err
-		}
-		return keys.Add(b.Columns)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return keys.Filter(), nil
 }
