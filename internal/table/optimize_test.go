@@ -3,8 +3,10 @@ package table_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 
@@ -53,9 +55,22 @@ func TestPurgeFollowsRowsThatARivalMoved(t *testing.T) {
 
 	fill(s, "in a transaction", "deleted_ratio_threshold", 1)
 	statements := []Statement{erase, purge, Update(IDs(4, 4), 1), Optimize().With("full", true), purge}
-	commit = transact(s, "in a transaction", statements...)
+	id := s.Begin()
 	awaitBackgroundOptimize(s, "in a transaction")
-	require.NoError(t, commit())
+	for _, statement := range statements {
+		s.Must("in a transaction", statement.In(id))
+	}
+	// Another writer commits whenever the transaction writes a file, and is never locked out.
+	var files atomic.Int32
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if createsDataFile(op) {
+			files.Add(1)
+			assert.NoError(t, s.Try("in a transaction", alter("properties", object{"auto_optimize": false})))
+		}
+		return do()
+	})
+	require.NoError(t, s.Commit(id))
+	require.EqualValues(t, 3, files.Load(), "one file for the first purge and two for the second, each written once")
 	requirePurged("in a transaction", statements...)
 	s.RequireClean("alone", "in a transaction")
 }

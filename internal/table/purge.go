@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 // inputs. The rival copied those that were deleted after it read them.
 func (o *optimizer) completePurge(ctx context.Context) error {
 	if o.job.explicit {
+		o.job.atEnd(o.job.db.pauses.pause(o.Table))
 		return o.withDraft(ctx, func(d *draft) error { return d.add(ctx, o.purgeAtCommit(d), nil) })
 	}
 	for o.overtaken {
@@ -29,28 +31,39 @@ func (o *optimizer) completePurge(ctx context.Context) error {
 	return nil
 }
 
-// purgeAtCommit returns the step that purges again if background work came before the commit,
-// since that must not fail the transaction.
+// purgeAtCommit returns the step that purges again if background work took the inputs, since that
+// must not fail the transaction. Background work is paused from the purge on, so the commit's first
+// rebase sees all of it. That one holds no commit lock, and later ones reuse its files.
 func (o *optimizer) purgeAtCommit(d *draft) *step {
 	overtaken := false
-	guard := func(_ context.Context, r rival) error {
+	var rewrites []*step
+	guard := func(ctx context.Context, r rival) error {
 		overtaken = overtaken || r.Background
+		for _, s := range rewrites {
+			if err := s.guard(ctx, r); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
 	return &step{guard: guard, apply: func(ctx context.Context, at *snapshot.Snapshot) (all snapshot.Edit, _ error) {
-		if !overtaken {
-			return all, nil
+		if overtaken {
+			for _, bin := range o.stillToPurge(at) {
+				r, err := o.rewrite(ctx, d, bin, func(int64) {})
+				if err != nil {
+					return all, err
+				}
+				rewrites = append(rewrites, r.step())
+			}
+			overtaken = false
 		}
-		for _, bin := range o.stillToPurge(at) {
-			r, err := o.rewrite(ctx, d, bin, func(int64) {})
+		for _, s := range rewrites {
+			edit, err := s.apply(ctx, at)
 			if err != nil {
 				return all, err
 			}
-			edit, err := r.apply(ctx, at)
-			if err != nil {
-				return all, err
-			}
-			all.Operation, all.Add, all.Remove = snapshot.Optimize, append(all.Add, edit.Add...), append(all.Remove, edit.Remove...)
+			all.Operation = cmp.Or(all.Operation, edit.Operation)
+			all.Add, all.Remove = append(all.Add, edit.Add...), append(all.Remove, edit.Remove...)
 		}
 		return all, nil
 	}}
