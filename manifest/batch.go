@@ -39,8 +39,9 @@ func (b *batch) addRecord(key []byte, value any) (int64, error) {
 	return size, err
 }
 
-func (b *batch) addReceipt(receipt Receipt) error {
-	pieces, size, err := entries(receiptKey(receipt.ID), receipt)
+// addExpiring adds a record that lasts as long as a receipt.
+func (b *batch) addExpiring(key []byte, value any) error {
+	pieces, size, err := entries(key, value)
 	for _, piece := range pieces {
 		b.receipts = append(b.receipts, piece.WithTTL(ReceiptLifetime))
 	}

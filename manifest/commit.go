@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dgraph-io/badger/v4"
-
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
@@ -19,9 +17,6 @@ var (
 	// ErrUncertain wraps a failed write. It may have landed, so its files must stay.
 	ErrUncertain = errors.New("the commit may or may not have landed")
 )
-
-// ReceiptLifetime is how long a request id is remembered.
-const ReceiptLifetime = 7 * 24 * time.Hour
 
 // Proposal is all that one commit stores, atomically.
 type Proposal struct {
@@ -36,13 +31,8 @@ type Change struct {
 	// Edits is not empty. A Drop can only be the last.
 	Edits []snapshot.Edit
 	Note  string
-}
-
-// Receipt remembers the outcome of a request.
-type Receipt struct {
-	ID      string `cbor:"-"`
-	Digest  []byte `cbor:"1,keyasint"`
-	Outcome []byte `cbor:"2,keyasint"`
+	// Reset is set if the edits replace all rows. The commit fills in its Version.
+	Reset *Reset
 }
 
 // Commit calls propose with the heads as the commits before it leave them, and returns once
@@ -60,26 +50,17 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 			}
 		}
 		for _, receipt := range proposal.Receipts {
-			if _, found, err := m.Receipt(receipt.ID); err != nil {
+			if _, found, err := m.Receipt(part.catalog, receipt.ID); err != nil {
 				return nil, err
 			} else if found || b.holdsReceipt(receipt.ID) {
 				return nil, ErrRepeated
 			}
-			if err := part.addReceipt(receipt); err != nil {
+			if err := part.addExpiring(receiptKey(receipt.ID), receipt); err != nil {
 				return nil, err
 			}
 		}
 		return part, m.admit(proposal.Changes, part.weight)
 	})
-}
-
-// Receipt returns the receipt with this id, if there is one.
-func (m *Manifest) Receipt(id string) (receipt Receipt, found bool, err error) {
-	err = m.db.View(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return receipt, false, nil
-	}
-	return receipt, err == nil, err
 }
 
 func (b *batch) addChange(change Change) error {
@@ -108,6 +89,11 @@ func (b *batch) addChange(change Change) error {
 	}
 	if _, err := b.addRecord(versionKey(base.Table, next.Version, summaryPart), summary); err != nil {
 		return err
+	}
+	if reset := change.Reset; reset != nil {
+		if err := b.addExpiring(resetKey(base.Table, next.Version), Reset{Mark{next.Version, reset.Operation}, reset.To}); err != nil {
+			return err
+		}
 	}
 	next.unsavedBytes += replayCost(size)
 	if next.unsavedBytes > max(next.savedBytes, minUnsavedBytes) {

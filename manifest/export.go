@@ -38,7 +38,7 @@ func (m *Manifest) Export(w io.Writer) (*Pin, error) {
 		}
 		return nil
 	}
-	err := errors.Join(write(identityKey, nil), write(headPrefix, nil), write(receiptKey(""), nil))
+	err := errors.Join(write(identityKey, nil), write(headPrefix, nil), write(receiptKey(""), nil), write(resetsPrefix, nil))
 	for t := range pin.Catalog.Tables() {
 		if err == nil {
 			first := lastCheckpoint(txn, t.Table, t.Horizon)

@@ -294,9 +294,9 @@ def test_a_statement_that_did_nothing_does_nothing_when_repeated(sql, name):
     sql.act(create)
     assert sql.act(drop, request_id=f"drop {name}") == {"version": 0, "replayed": True}
     assert sql.act(create, request_id=f"create {name}") == {"version": 1}
-    sql.act("DROP TABLE $t")
     assert sql.act(create, request_id=f"create {name}") == {"version": 1, "replayed": True}
-    assert sql.act(drop) == {"version": 0}
+    sql.act("DROP TABLE $t")
+    assert sql.act(create, request_id=f"create {name}")["rows"] == 1
 
 
 def test_a_repeat_within_a_transaction_is_replayed(sql, server, name):

@@ -1,10 +1,7 @@
 package table
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"strings"
 	"unicode"
@@ -77,42 +74,6 @@ type call struct {
 	request request
 }
 
-// request identifies a write, so that it takes effect once.
-type request struct {
-	id string
-	// owner is the caller's name. Each has ids of its own, so none can replay or use up another's.
-	owner  string
-	digest []byte
-}
-
-// newRequest digests a command. Its transaction does not count, as a retry may have another.
-func newRequest(caller *auth.Principal, id string, operation snapshot.Operation, command any) request {
-	if id == "" {
-		return request{}
-	}
-	var fields map[string]json.RawMessage
-	text, _ := json.Marshal(command) // Commands came from JSON.
-	_ = json.Unmarshal(text, &fields)
-	delete(fields, "transaction")
-	text, _ = json.Marshal([]any{operation, fields})
-	digest := sha256.Sum256(text)
-	return request{id, caller.Name, digest[:]}
-}
-
-func (r request) key() string {
-	if r.owner == "" {
-		return r.id
-	}
-	return r.owner + "\x00" + r.id
-}
-
-func (w Write) request(caller *auth.Principal, operation snapshot.Operation, command any) request {
-	if w.Origin != "" {
-		return newRequest(caller, w.RequestID, "", Write{Origin: w.Origin})
-	}
-	return newRequest(caller, w.RequestID, operation, command)
-}
-
 // Replay returns the first outcome of a write that has an Origin, if that write has committed or
 // is in its transaction. Otherwise the outcome is not Replayed.
 func (db *DB) Replay(ctx context.Context, w Write) (Outcome, error) {
@@ -126,48 +87,6 @@ func (db *DB) Pass(ctx context.Context, w Write) (Outcome, error) {
 
 func idleStep() *step { return &step{apply: always(snapshot.Edit{}), blind: true} }
 
-func (r request) receipts(outcome any) []manifest.Receipt {
-	if r.id == "" {
-		return nil
-	}
-	text, _ := json.Marshal(outcome) // Outcomes are numbers and strings.
-	return []manifest.Receipt{{ID: r.key(), Digest: r.digest, Outcome: text}}
-}
-
-func (r request) matches(digest []byte) error {
-	if !bytes.Equal(r.digest, digest) {
-		return fault.Invalid("request_id %q was already used for another command; give each command its own", r.id)
-	}
-	return nil
-}
-
-// once runs a request, unless one with its id has committed. It then returns that one's outcome.
-func once[T any](db *DB, r request, run func() (T, error)) (outcome T, replayed bool, err error) {
-	earlier := func() (bool, error) {
-		if r.id == "" {
-			return false, nil
-		}
-		receipt, found, err := db.manifest.Receipt(r.key())
-		if !found {
-			return false, err
-		}
-		if err := r.matches(receipt.Digest); err != nil {
-			return false, err
-		}
-		return true, json.Unmarshal(receipt.Outcome, &outcome)
-	}
-	if replayed, err = earlier(); replayed || err != nil {
-		return outcome, replayed, err
-	}
-	if outcome, err = run(); err != nil && !errors.Is(err, manifest.ErrUncertain) {
-		// A twin that ran at the same time may be why this one failed.
-		if replayed, twinErr := earlier(); replayed || twinErr != nil {
-			return outcome, replayed, twinErr
-		}
-	}
-	return outcome, false, err
-}
-
 // perform gives body the call for a write request. The command is the whole request.
 func (db *DB) perform(ctx context.Context, w Write, operation snapshot.Operation, command any, body func(*call) (Outcome, error)) (Outcome, error) {
 	if err := errors.Join(checkName(w.Table), checkLabels(w.Note, w.RequestID)); err != nil {
@@ -178,7 +97,8 @@ func (db *DB) perform(ctx context.Context, w Write, operation snapshot.Operation
 		return Outcome{}, err
 	}
 	c := &call{Write: w, request: w.request(caller, operation, command)}
-	outcome, replayed, err := once(db, c.request, func() (Outcome, error) {
+	check := func(r manifest.Receipt) (bool, error) { return c.checkReceipt(ctx, db, r) }
+	outcome, replayed, err := once(db, c.request, check, func() (Outcome, error) {
 		j, release, err := db.jobFor(ctx, w.Transaction, w.Table)
 		if err != nil {
 			return Outcome{}, err
@@ -220,7 +140,7 @@ func (c *call) write(ctx context.Context, plan planner) (outcome Outcome, err er
 		})
 		return outcome, err
 	}
-	defer j.yieldTurns()
+	defer j.releaseLocks()
 	for {
 		err = c.withDraft(ctx, func(d *draft) error {
 			s, err := c.addStep(ctx, d, plan)
@@ -229,7 +149,7 @@ func (c *call) write(ctx context.Context, plan planner) (outcome Outcome, err er
 			}
 			return j.commit(ctx, func() []manifest.Receipt {
 				outcome = s.outcome(d.version())
-				return c.request.receipts(outcome)
+				return c.request.receipts(outcome, d.view())
 			})
 		})
 		if !errors.As(err, new(retriable)) {

@@ -113,6 +113,6 @@ func (db *DB) Drop(ctx context.Context, w Write) (Outcome, error) {
 			return nil, err
 		}
 		blank, err := d.job.blank(ctx, w.Table)
-		return &step{apply: always(snapshot.Edit{Operation: snapshot.Drop}), blind: true, replacesAll: true, successor: blank}, err
+		return &step{apply: always(snapshot.Edit{Operation: snapshot.Drop}), blind: true, reset: resetBy(snapshot.Drop, 0), successor: blank}, err
 	})
 }

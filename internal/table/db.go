@@ -74,11 +74,11 @@ type DB struct {
 	scanner  *scan.Scanner
 	ids      *ids
 
-	// turns maps a folded table name to the *sync.RWMutex that its commits share.
-	turns sync.Map
+	commitLocks commitLocks
 	// transactions maps an id to its *transaction.
 	transactions     sync.Map
 	openTransactions atomic.Int64
+	readBytes        atomic.Int64
 	litter           litter
 	pauses           pauses
 	usage            usage
@@ -103,6 +103,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{options: options, store: options.Store, manifest: m, memory: budget.New(options.MemoryBytes)}
+	db.commitLocks.byName = map[string]*commitLock{}
 	db.metrics = metrics.New(db.levels)
 	db.memory.Queue = cmp.Or(options.Queue, db.memory.Queue)
 	db.scanner = scan.New(db.store, db.memory, options.CacheBytes)

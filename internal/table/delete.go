@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -30,7 +31,7 @@ func (db *DB) Delete(ctx context.Context, r DeleteRequest) (Outcome, error) {
 	}
 	return db.performStep(ctx, r.Write, snapshot.Delete, r, func(d *draft) (*step, error) {
 		view, err := d.existing()
-		if err != nil {
+		if err := cmp.Or(err, d.job.admitWrite(filterBytes(r.Where, r.Params))); err != nil {
 			return nil, err
 		}
 		filter, err := expr.ParseFilter(r.Where, r.Params, view.Schema.Fields())

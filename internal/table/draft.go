@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,8 +22,8 @@ type step struct {
 	// blind says that the step reads no rows. Its apply then does no I/O on a snapshot whose
 	// definition it has seen.
 	blind bool
-	// replacesAll says that no row from before the step is left after it.
-	replacesAll bool
+	// reset is set if the step replaces all rows, or drops the table.
+	reset *manifest.Reset
 	// where, if set, picks the rows that the statement's expected_version is about.
 	where *scan.Matcher
 	// report, if set, adds to the outcome after the last apply.
@@ -44,6 +45,8 @@ type draft struct {
 	steps  []*step
 	guards []guard
 	notes  []string
+	// reads is nil until a transaction scans the table.
+	reads *readSet
 	// replaced says that the job removed all rows, so that what it reads now is its own.
 	replaced bool
 
@@ -86,7 +89,7 @@ func (d *draft) add(ctx context.Context, s *step, expected guard) error {
 	if err := d.apply(ctx, s); err != nil {
 		return err
 	}
-	d.steps, d.replaced = append(d.steps, s), d.replaced || s.replacesAll
+	d.steps, d.replaced = append(d.steps, s), d.replaced || s.reset != nil
 	for _, g := range []guard{expected, s.guard} {
 		if g != nil {
 			d.guards = append(d.guards, g)
@@ -105,7 +108,7 @@ func (d *draft) apply(ctx context.Context, s *step) error {
 		d.changes = append(d.changes, manifest.Change{Base: view})
 	}
 	change := &d.changes[len(d.changes)-1]
-	change.Edits = append(change.Edits, edit)
+	change.Edits, change.Reset = append(change.Edits, edit), cmp.Or(s.reset, change.Reset)
 	if edit.Operation == snapshot.Drop {
 		d.views = append(d.views, s.successor)
 	} else {

@@ -164,17 +164,3 @@ func (r rival) keepsHistory() error {
 	}
 	return nil
 }
-
-// read makes the job depend on some columns of the matching rows.
-func (d *draft) read(m *scan.Matcher, fields []expr.Field) {
-	if d.replaced {
-		return
-	}
-	fields = slices.Concat(fields, m.Filter.Fields())
-	d.guards = append(d.guards, func(ctx context.Context, r rival) error {
-		if err := r.keepsColumns(fields); err != nil {
-			return err
-		}
-		return r.keepsRows(ctx, m)
-	})
-}

@@ -82,3 +82,9 @@ func (i *ids) columns(table *snapshot.Snapshot) func() int32 {
 		return last + 1
 	}
 }
+
+func (i *ids) forget(table snapshot.TableID) {
+	i.columnsMu.Lock()
+	defer i.columnsMu.Unlock()
+	delete(i.lastColumn, table)
+}

@@ -15,7 +15,7 @@ import (
 	"flightd/manifest"
 )
 
-// maxLosses is how often a job loses the race to commit before it takes its tables' turns.
+// maxLosses is how often a job loses the race to commit before it takes its tables' commit locks alone.
 const maxLosses = 2
 
 // job is work that commits as one: a single statement, or a transaction.
@@ -38,8 +38,10 @@ type job struct {
 	receipts map[string]pendingReceipt
 	ended    bool
 	losses   int
-	// releaseTurns is set while the job holds its tables' turns.
-	releaseTurns func()
+	// readBytes and writeBytes are the sizes of the filters that a transaction keeps.
+	readBytes, writeBytes int64
+	// unlock is set while the job holds its tables' commit locks alone.
+	unlock func()
 
 	// ownedMu guards what the job must give back. Uploads add to it without mu.
 	ownedMu  sync.Mutex
@@ -102,7 +104,7 @@ func (j *job) blank(ctx context.Context, name string) (*snapshot.Snapshot, error
 	table := snapshot.TableID(id)
 	j.atEnd(func() {
 		if head := j.db.manifest.Catalog().Table(name); head == nil || head.Table != table {
-			_ = j.db.store.Delete(context.Background(), table.Dir()) // It fails unless the folder is empty.
+			j.db.forget(context.Background(), table)
 		}
 	})
 	return &snapshot.Snapshot{Table: table, Name: name}, nil
@@ -124,11 +126,13 @@ func (j *job) draft(ctx context.Context, name string) (d *draft, err error) {
 }
 
 // commit stores all the drafts or none. It calls receipts once their versions are known.
-func (j *job) commit(ctx context.Context, receipts func() []manifest.Receipt) error {
+func (j *job) commit(ctx context.Context, receipts func() []manifest.Receipt) (err error) {
 	names := slices.Sorted(maps.Keys(j.drafts))
 	for ; ; j.losses++ {
-		if j.losses >= maxLosses && j.releaseTurns == nil {
-			j.releaseTurns = j.db.lockTurns(names, func(turn *sync.RWMutex) sync.Locker { return turn })
+		if j.losses >= maxLosses && j.unlock == nil {
+			if j.unlock, err = j.db.commitLocks.lock(ctx, names, exclusive); err != nil {
+				return err
+			}
 		}
 		heads := j.db.manifest.Catalog()
 		for _, name := range names {
@@ -144,8 +148,12 @@ func (j *job) commit(ctx context.Context, receipts func() []manifest.Receipt) er
 }
 
 func (j *job) propose(ctx context.Context, names []string, receipts func() []manifest.Receipt) error {
-	if j.releaseTurns == nil {
-		defer j.db.lockTurns(names, (*sync.RWMutex).RLocker)()
+	if j.unlock == nil {
+		unlock, err := j.db.commitLocks.lock(ctx, names, shared)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	}
 	// With nothing to store, as when an OPTIMIZE has committed its bins, a store that is away must not fail the job.
 	changes := slices.ContainsFunc(names, func(name string) bool { return len(j.drafts[name].changes) > 0 })
@@ -199,26 +207,10 @@ func (j *job) handOver(changes []manifest.Change) {
 	}
 }
 
-// yieldTurns lets other jobs commit again.
-func (j *job) yieldTurns() {
-	if j.releaseTurns != nil {
-		j.releaseTurns()
+// releaseLocks lets other jobs commit again.
+func (j *job) releaseLocks() {
+	if j.unlock != nil {
+		j.unlock()
 	}
-	j.releaseTurns, j.losses = nil, 0
-}
-
-// lockTurns locks the turns of tables, whose folded names are sorted so as not to deadlock.
-// Commits share a turn. A job that holds one alone cannot lose the race.
-func (db *DB) lockTurns(names []string, mode func(*sync.RWMutex) sync.Locker) (unlock func()) {
-	locks := make([]sync.Locker, len(names))
-	for i, name := range names {
-		turn, _ := db.turns.LoadOrStore(name, new(sync.RWMutex))
-		locks[i] = mode(turn.(*sync.RWMutex))
-		locks[i].Lock()
-	}
-	return func() {
-		for _, lock := range locks {
-			lock.Unlock()
-		}
-	}
+	j.unlock, j.losses = nil, 0
 }

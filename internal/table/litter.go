@@ -101,8 +101,7 @@ func (db *DB) deleteFiles(ctx context.Context, table snapshot.TableID) error {
 	if _, err := db.deleteAll(ctx, paths); err != nil {
 		return err
 	}
-	_ = db.store.Delete(ctx, table.Dir()) // An empty folder does no harm.
-	db.usage.forget(table)
+	db.forget(ctx, table)
 	db.litter.emptied = append(db.litter.emptied, table)
 	return nil
 }
@@ -129,4 +128,11 @@ func (db *DB) eraseInBackground(ctx context.Context) {
 	case <-ctx.Done():
 	case <-time.After(20 * time.Since(start)):
 	}
+}
+
+// forget drops what is left of a table that was dropped, or never committed.
+func (db *DB) forget(ctx context.Context, table snapshot.TableID) {
+	_ = db.store.Delete(ctx, table.Dir()) // It fails unless the folder is empty, and one that stays does no harm.
+	db.usage.forget(table)
+	db.ids.forget(table)
 }

@@ -141,7 +141,7 @@ func (s *Scan) plan(d *draft, readsRows bool) (err error) {
 	}
 	s.presenter = conform.NewPresenter(columns, schema)
 	if readsRows && d.job.explicit && r.Version == nil && r.AsOf == "" {
-		d.read(s.db.scanner.Matcher(s.query.Filter), s.query.Fields)
+		d.read(s.query.Filter, filterBytes(r.Where, r.Params), s.query.Fields)
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (s *Scan) pickSnapshot(d *draft) (err error) {
 	}
 	s.snapshot = d.views[s.view]
 	if !s.snapshot.Exists() {
-		d.read(s.db.scanner.Matcher(nil), nil) // A transaction may act on the table's absence.
+		d.read(nil, 0, nil) // A transaction may act on the table's absence.
 		return noSuchTable(d.job.caller, d.job.catalog, r.Table)
 	}
 	if r.Part != nil && r.Part.Table != s.snapshot.Table {

@@ -23,7 +23,7 @@ func (db *DB) Restore(ctx context.Context, r RestoreRequest) (Outcome, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &step{replacesAll: true, apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+		return &step{reset: resetBy(snapshot.Restore, target.Version), apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
 			return restoring(at, target), nil
 		}}, nil
 	})

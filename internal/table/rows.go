@@ -9,6 +9,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/manifest"
 	"flightd/scan"
 )
 
@@ -115,8 +116,12 @@ func (c *rowChange) guardedStep(d *draft, scope snapshot.Scope) *step {
 func clearing(operation snapshot.Operation, uploads ...*upload) (*rowChange, *step) {
 	c := &rowChange{operation: operation, replaces: func(*snapshot.File) bool { return true }, uploads: uploads}
 	s := c.step()
-	s.replacesAll = true
+	s.reset = resetBy(operation, 0)
 	return c, s
+}
+
+func resetBy(operation snapshot.Operation, to int64) *manifest.Reset {
+	return &manifest.Reset{Mark: manifest.Mark{Operation: operation}, To: to}
 }
 
 // reporting makes a step report a count as it stands after the last apply.

@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -155,14 +156,19 @@ func TestRequestIDTakesEffectOnce(t *testing.T) {
 	for i := range statements {
 		statements[i] = statements[i].With("request_id", statements[i].String())
 		outcomes = append(outcomes, s.Must("t", statements[i]))
+		require.False(t, outcomes[i].Replayed)
+		outcomes[i].Replayed = true
+		require.Equal(t, outcomes[i], s.Must("t", statements[i]))
 	}
 	rows, version := s.Rows("t"), s.Describe("t").Version
 	s.Vacuum("t")
 	s.Restart()
 	for i, statement := range statements {
-		require.False(t, outcomes[i].Replayed)
-		outcomes[i].Replayed = true
-		require.Equal(t, outcomes[i], s.Must("t", statement))
+		if mode, _ := statement.Body["mode"].(string); strings.HasPrefix(mode, "overwrite") {
+			RequireCode(t, s.Try("t", statement), codes.InvalidArgument, "later truncate")
+		} else {
+			require.Equal(t, outcomes[i], s.Must("t", statement))
+		}
 		RequireCode(t, s.Try("t", statement.With("note", "other")), codes.InvalidArgument, "another command")
 	}
 	require.Equal(t, rows, s.Rows("t"))

@@ -25,13 +25,6 @@ type transaction struct {
 	idle  *time.Timer
 }
 
-// pendingReceipt is the outcome of a request within a transaction.
-type pendingReceipt struct {
-	request request
-	draft   *draft
-	outcome Outcome
-}
-
 // Begin starts a transaction, which reads every table as it is now, and returns its id.
 // Only the same caller can use it.
 func (db *DB) Begin(ctx context.Context) (string, error) {
@@ -116,7 +109,7 @@ func (t *transaction) end(last func() error) error {
 	}
 	t.ended = true
 	defer t.release()
-	defer t.yieldTurns()
+	defer t.releaseLocks()
 	// It stays listed until then, so that a second commit waits for the first one's receipt.
 	defer func() {
 		t.db.transactions.Delete(t.id)
@@ -160,16 +153,6 @@ func (j *job) withDraft(ctx context.Context, table string, use func(*draft) erro
 	return use(d)
 }
 
-// pending returns a Replayed outcome if the job holds the call's request already. It needs the job's mu.
-func (c *call) pending() (Outcome, error) {
-	earlier, ok := c.job.receipts[c.request.id]
-	if !ok {
-		return Outcome{}, nil
-	}
-	earlier.outcome.Replayed = true
-	return earlier.outcome, c.request.matches(earlier.request.digest)
-}
-
 func (c *call) writeInTransaction(ctx context.Context, d *draft, plan planner) (Outcome, error) {
 	if twin, err := c.pending(); twin.Replayed {
 		return twin, err
@@ -184,7 +167,7 @@ func (c *call) writeInTransaction(ctx context.Context, d *draft, plan planner) (
 	}
 	outcome := s.outcome(d.base.Version)
 	if c.request.id != "" {
-		receipts[c.request.id] = pendingReceipt{c.request, d, outcome}
+		receipts[c.request.id] = pendingReceipt{c.request, outcome, d, d.view(), len(d.steps)}
 	}
 	return outcome, nil
 }
@@ -213,7 +196,7 @@ func (db *DB) Commit(ctx context.Context, r EndRequest) (Ended, error) {
 		return Ended{}, err
 	}
 	request := newRequest(caller, r.RequestID, snapshot.Transaction, map[string]string{"commit": r.Transaction, "note": r.Note})
-	outcome, replayed, err := once(db, request, func() (Ended, error) {
+	outcome, replayed, err := once(db, request, nil, func() (Ended, error) {
 		outcome := Ended{Versions: map[string]int64{}}
 		t, err := db.join(ctx, r.Transaction)
 		if err != nil {
@@ -250,9 +233,9 @@ func (t *transaction) commit(ctx context.Context, note string, r request, outcom
 		}
 		for _, pending := range t.receipts {
 			pending.outcome.Version = pending.draft.version()
-			receipts = append(receipts, pending.request.receipts(pending.outcome)...)
+			receipts = append(receipts, pending.request.receipts(pending.outcome, pending.view)...)
 		}
-		return append(receipts, r.receipts(outcome)...)
+		return append(receipts, r.receipts(outcome, nil)...)
 	})
 }
 

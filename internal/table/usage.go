@@ -12,8 +12,8 @@ import (
 const (
 	// rememberedFilters is how many of a table's latest filters are kept for advice.
 	rememberedFilters = 512
-	// maxRememberedBytes leaves out filters whose text is so long that keeping them would cost much.
-	maxRememberedBytes = 2 << 10
+	// maxRememberedBytes leaves out filters that would cost much to keep.
+	maxRememberedBytes = 32 << 10
 )
 
 // usage is what scans are doing, and what they have asked for since the server started.
@@ -26,12 +26,8 @@ type usage struct {
 
 // scanning notes a scan, which lasts until done.
 func (u *usage) scanning(s *Scan) (done func()) {
-	size := len(s.request.Where)
-	for _, param := range s.request.Params {
-		size += len(param)
-	}
 	// A scan in parts counts once.
-	if s.query.Filter != nil && size <= maxRememberedBytes && s.query.Part == 0 {
+	if s.query.Filter != nil && filterBytes(s.request.Where, s.request.Params) <= maxRememberedBytes && s.query.Part == 0 {
 		u.mu.Lock()
 		if u.filters == nil {
 			u.filters = map[snapshot.TableID][]*expr.Filter{}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -54,7 +55,7 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 	}
 	defer resume()
 	request := r.request(caller, "vacuum", r)
-	outcome, replayed, err := once(db, request, func() (Vacuumed, error) {
+	outcome, replayed, err := once(db, request, nil, func() (Vacuumed, error) {
 		if err := db.checkVersion(ctx, r.Write); err != nil {
 			return Vacuumed{}, err
 		}
@@ -65,8 +66,9 @@ func (db *DB) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, error) {
 		if err != nil || request.id == "" {
 			return outcome, err
 		}
-		return outcome, db.manifest.Commit(func(manifest.Catalog) (manifest.Proposal, error) {
-			return manifest.Proposal{Receipts: request.receipts(outcome)}, nil
+		return outcome, db.manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
+			table := cmp.Or(heads.Table(r.Table), &manifest.Table{})
+			return manifest.Proposal{Receipts: request.receipts(outcome, table.Snapshot)}, nil
 		})
 	})
 	outcome.Replayed = replayed

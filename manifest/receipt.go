@@ -1,0 +1,75 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"flightd/internal/snapshot"
+)
+
+// ReceiptLifetime is how long a request id is remembered.
+const ReceiptLifetime = 7 * 24 * time.Hour
+
+// Receipt remembers the outcome of a request.
+type Receipt struct {
+	ID      string `cbor:"-"`
+	Digest  []byte `cbor:"1,keyasint"`
+	Outcome []byte `cbor:"2,keyasint"`
+	// Table and Name, if set, are those of the table that the request wrote. Dropping that table
+	// frees the id.
+	Table snapshot.TableID `cbor:"3,keyasint,omitempty"`
+	Name  string           `cbor:"4,keyasint,omitempty"`
+}
+
+// Receipt returns the receipt with this id, unless there is none or the catalog lacks its table.
+func (m *Manifest) Receipt(catalog Catalog, id string) (receipt Receipt, found bool, err error) {
+	err = m.db.View(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return receipt, false, nil
+	}
+	table := catalog.Table(receipt.Name)
+	return receipt, err == nil && (receipt.Table == 0 || table != nil && table.Table == receipt.Table), err
+}
+
+// Reset is a commit that replaced all of a table's rows: a truncate, an overwrite or a restore.
+// It is stored for as long as a receipt, so it outlasts the receipts of the writes that it undid.
+type Reset struct {
+	Mark `cbor:"1,keyasint"`
+	// To is the version whose rows a restore brought back, or else 0.
+	To int64 `cbor:"2,keyasint,omitempty"`
+}
+
+var resetsPrefix = []byte("reset/")
+
+func resetPrefix(table snapshot.TableID) []byte {
+	return fmt.Appendf(nil, "%s%016x/", resetsPrefix, table)
+}
+
+func resetKey(table snapshot.TableID, version int64) []byte {
+	return fmt.Appendf(resetPrefix(table), "%016x", version)
+}
+
+// UndoneBy returns the reset because of which version at of a table lacks what an earlier version
+// wrote, or nil. It follows restores back: if 5 truncates and 6 restores 4, then 6 has the rows of 3.
+func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (undoer *Reset, err error) {
+	err = m.db.View(func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: resetPrefix(table), Reverse: true})
+		defer it.Close()
+		for it.Seek(resetKey(table, at)); it.Valid(); {
+			var reset Reset
+			if err := get(txn, it.Item().KeyCopy(nil), &reset); err != nil || reset.Version <= written {
+				return err
+			}
+			if reset.To < written {
+				undoer = &reset
+				break
+			}
+			it.Seek(resetKey(table, reset.To))
+		}
+		return nil
+	})
+	return undoer, err
+}
