@@ -14,31 +14,9 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"flightd/internal/expr"
-	"flightd/internal/fault"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
-
-// maxChunkBytes limits pageBytes. Parquet's pages end at 2 GiB, and a chunk's places at 4 GiB.
-const maxChunkBytes = 1 << 30
-
-// pageBytes bounds the uncompressed pages of an array whose children are not slices. Each value
-// counts its levels, so that rows which take no memory in Arrow are limited too.
-func pageBytes(d arrow.ArrayData) int64 {
-	const levelBytes = 4
-	t, n := d.DataType(), int64(d.Len())
-	size := n * levelBytes
-	if arrow.IsBinaryLike(t.ID()) {
-		offsets := vec.Offsets[int32](d)
-		size += int64(offsets[n] - offsets[0])
-	} else if fixed, ok := t.(arrow.FixedWidthDataType); ok {
-		size += n * int64(max(fixed.Bytes(), natural(t).width))
-	}
-	for _, child := range d.Children() {
-		size += pageBytes(child)
-	}
-	return size
-}
 
 // encoder holds the scratch memory of one WriteGroup.
 type encoder struct {
@@ -53,10 +31,6 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 	write := e.writeFlat
 	if !isFlat(field.Type) {
 		a, write = unslice(a), e.writeNested
-	}
-	if size := pageBytes(a.Data()); size > maxChunkBytes {
-		return chunk{}, fault.Exhausted("column %q needs %d bytes in one row group, and the limit is %d: split its values over more rows",
-			field.Name, size, maxChunkBytes)
 	}
 	c := chunk{offset: e.sink.Tell()}
 	e.sink.checksum = 0

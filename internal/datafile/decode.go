@@ -120,7 +120,12 @@ func (d *decoder) choose(picks []int32) []int32 {
 func (d *decoder) own(l leaf, buffers [][]byte) [][]byte {
 	if l.convert == nil {
 		for i := range buffers {
-			buffers[i] = d.Arena.Join(buffers[i])
+			if l.physical == parquet.Types.ByteArray && i == 1 && len(buffers[i]) > GroupBytes {
+				// One huge value is not worth another copy, so the decoder gives up its memory.
+				d.stored, d.data = nil, nil
+			} else {
+				buffers[i] = d.Arena.Join(buffers[i])
+			}
 		}
 	}
 	return buffers

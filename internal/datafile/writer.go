@@ -27,6 +27,10 @@ var errEnded = errors.New("the data file is already finished or aborted")
 // Writer writes one file, from one goroutine. Between row groups it holds only their
 // descriptions. Its owner ends it with a successful Finish, or with Abort.
 type Writer struct {
+	// MemoryBytes, if set, is the server's memory. The writer then refuses a nested value that could
+	// not be read back in it.
+	MemoryBytes int64
+
 	ctx     context.Context
 	out     store.Writer
 	file    snapshot.File
@@ -54,20 +58,24 @@ func Create(ctx context.Context, st store.Store, table snapshot.TableID, id snap
 	return w, nil
 }
 
-// WriteGroup writes one row group of plain arrays, which follow the columns. It ignores an
-// empty batch.
+// WriteGroup writes plain arrays, which follow the columns, as one row group, or as several if a
+// nested column is too large for one. It ignores an empty batch.
 func (w *Writer) WriteGroup(b vec.Batch) error {
 	if w.err == nil && b.Rows > 0 {
-		w.err = w.writeGroup(b)
+		w.err = w.check(b)
+	}
+	for w.err == nil && b.Rows > 0 {
+		rows := groupRows(b)
+		if w.err = w.writeGroup(b.Slice(0, rows)); rows == b.Rows {
+			break
+		}
+		b = b.Slice(rows, b.Rows)
 	}
 	return w.err
 }
 
 func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	defer fault.Recover(&err)
-	if err := w.check(b); err != nil {
-		return err
-	}
 	e := encoders.get()
 	e.sink.start(w.out, w.file.Bytes)
 	if w.file.Bytes == 0 {
@@ -75,6 +83,9 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	}
 	stats, group := skip.NewStats(b.Rows, len(b.Columns)), w.footer.AppendRowGroup()
 	for i, field := range w.index.fields {
+		if err := w.checkSize(field, b.Columns[i]); err != nil {
+			return err
+		}
 		c, err := e.writeChunk(group, field, b.Columns[i], stats)
 		if err != nil {
 			return err
