@@ -146,14 +146,17 @@ def test_nested_integers_become_floats_if_they_fit(server, db, name, nest, wrap)
     ],
     ids=lambda a: str(a.type),
 )
-def test_the_type_that_a_refusal_suggests_takes_the_append(db, name, first, second):
+@pytest.mark.parametrize("in_sql", [False, True])
+def test_the_type_that_a_refusal_suggests_takes_the_append(db, name, first, second, in_sql):
     table = create(db, name, pa.table({"id": range(len(first)), "v": first}))
     more = pa.table({"id": [9], "v": second})
     with pytest.raises(flightd.InvalidError) as refusal:
         table.append(more)
-    table.alter(
-        widen_columns={"v": re.search(r"widen that type to (.*) \(widen_columns", str(refusal.value))[1]}
-    )
+    wider = re.search(r"widen that type to (.*) \(widen_columns", str(refusal.value))[1]
+    if in_sql:
+        db.sql(f"ALTER TABLE {name} ALTER COLUMN v TYPE {wider}")
+    else:
+        table.alter(widen_columns={"v": wider})
     table.append(more)
     assert column(table)[-1] == second[0].as_py()
 

@@ -21,11 +21,12 @@ const (
 // categories follows a dictionary column as values join it.
 type categories struct {
 	column snapshot.Column
-	ids    valueSet // INVARIANT: it numbers column.Categories.
+	ids    valueSet // INVARIANT: it is nil, or numbers column.Categories.
+	begun  bool     // whether any values have joined
 }
 
 func newCategories(column snapshot.Column) *categories {
-	return &categories{column, newValueSet(column.Categories)}
+	return &categories{column: column}
 }
 
 // join adds the new ones among some plain values. They go to the end, unless both they and the
@@ -35,14 +36,25 @@ func (c *categories) join(values arrow.ArrayData, ordered bool) error {
 	if known == nil {
 		return nil
 	}
+	// Numbering all the categories costs far more than an upload of a few rows does.
+	var rows []int32
+	if ordered = ordered && isOrdered(c.column.Field.Type); !c.begun && !ordered && values.Len() < known.Len()/4 {
+		rows = NewDifference(values).Subtract(known.Data()).Rows()
+	} else {
+		if c.ids == nil {
+			c.ids = newValueSet(known)
+		}
+		rows = c.ids.add(values, maxCategories)
+	}
+	c.begun = true
 	all := known
-	if rows := c.ids.add(values, maxCategories); len(rows) > 0 {
+	if len(rows) > 0 {
 		all = vec.Concat([]arrow.Array{known, vec.Take(array.MakeFromData(values), rows)})
 	}
 	if all.Len() > maxCategories || vec.Bytes(all) > maxCategoryBytes {
 		return c.overflow()
 	}
-	if ordered && isOrdered(c.column.Field.Type) {
+	if ordered {
 		sent, _ := c.ids.find(values)
 		order, err := c.interleave(sent)
 		if err != nil {
@@ -96,7 +108,7 @@ func appendRange(dst []int32, from, to int32) []int32 {
 func (c *categories) overflow() error {
 	if isOrdered(c.column.Field.Type) {
 		return fault.Exhausted("column %q would have over %d ordered categories, or %d MiB of them; "+
-			"store it unordered, or as plain values", c.column.Field.Name, maxCategories, maxCategoryBytes>>20)
+			"make the column unordered or plain (in a table that exists, overwrite with replace_schema)", c.column.Field.Name, maxCategories, maxCategoryBytes>>20)
 	}
 	c.ids = nil
 	c.set(nil, math.MaxInt32)

@@ -91,5 +91,5 @@ func (r *rangeIndex) slice(first, n int64, allowance *allowance) (arrow.ArrayDat
 
 func (r *rangeIndex) mismatch() error {
 	return fault.Invalid("the pandas index %q was sent as a range of %d values, and the stream has another number of rows; "+
-		"call reset_index() first, or pass preserve_index to from_pandas", r.Name, r.count())
+		"call reset_index() first, or pass preserve_index=True to from_pandas", r.Name, r.count())
 }

@@ -120,7 +120,7 @@ func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
 	case c.Categories != nil:
 		categories, err := Widen(c.Categories, expr.Field{Name: field.Name, Type: plain})
 		if err != nil {
-			return c, fmt.Errorf("among its categories, %w; choose a type that can", err)
+			return c, fmt.Errorf("%w, among its categories; choose a type that can", err)
 		}
 		c.Categories = categories
 	}

@@ -105,7 +105,7 @@ func castTimes(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
 func checkWholeDays(d arrow.ArrayData, valid vec.Bits) error {
 	for row, millis := range vec.Values[int64](d) {
 		if millis%day.Milliseconds() != 0 && valid.Has(row) {
-			return refuse(row, "the date64 %d is not a whole day; cast it to a timestamp or to date32", millis)
+			return refuse(row, "the date64 %d is not a whole day; cast it to a timestamp, or round it to a day", millis)
 		}
 	}
 	return nil

@@ -140,11 +140,11 @@ func unsupported(t arrow.DataType) (fix string) {
 	case arrow.ExtensionType:
 		return "send its storage type"
 	case arrow.UnionType:
-		return "cast it to a struct or a string"
+		return "convert it to a struct or a string"
 	case *arrow.RunEndEncodedType:
 		return "decode it first"
 	case *arrow.ListViewType, *arrow.LargeListViewType:
-		return "cast it to a list"
+		return "rebuild it as a list" // pyarrow's cast gives a broken one.
 	case *arrow.DictionaryType:
 		if !canBeCategory(t.ValueType) {
 			return "decode the dictionary first"

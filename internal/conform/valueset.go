@@ -3,6 +3,7 @@ package conform
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -62,6 +63,35 @@ func Positions(known, values arrow.Array) []int32 {
 	}
 	ids, _ := rest.find(vec.SliceData(values.Data(), same, values.Len()))
 	return append(positions[:same], ids...)
+}
+
+// Difference is the distinct values of a plain array, less those that are subtracted.
+type Difference struct {
+	set valueSet
+	// rows holds each value's first row, or nullID once it is subtracted.
+	rows []int32
+}
+
+// NewDifference starts with all of d's values.
+func NewDifference(d arrow.ArrayData) Difference {
+	set := valueSet{}
+	return Difference{set, set.add(d, d.Len())}
+}
+
+// Subtract takes away the values of an array of the same type.
+func (f Difference) Subtract(d arrow.ArrayData) Difference {
+	ids, _ := f.set.find(d)
+	for _, id := range ids {
+		if id >= 0 {
+			f.rows[id] = nullID
+		}
+	}
+	return f
+}
+
+// Rows returns the first row of each value that is left.
+func (f Difference) Rows() []int32 {
+	return slices.DeleteFunc(slices.Clone(f.rows), func(row int32) bool { return row == nullID })
 }
 
 // add numbers d's new values, and returns the first row of each. It gives up, with the set

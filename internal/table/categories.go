@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -20,21 +21,21 @@ func pruneCategories(ctx context.Context, d *draft) (*step, error) {
 	if err != nil {
 		return nil, err
 	}
-	unused := map[int32]map[expr.Key]bool{}
+	unused := map[int32]arrow.Array{}
 	for _, column := range view.Schema.Columns {
 		if !prunable(column) {
 			continue
 		}
-		values := keySet(column.Categories)
+		values := conform.NewDifference(column.Categories.Data())
 		err := d.job.db.scanner.Run(ctx, view.Files(), scan.Query{Fields: []expr.Field{column.Plain()}}, func(b vec.Batch) error {
-			eachKey(b.Columns[0], func(_ int, key []byte) { delete(values, expr.Key(key)) })
+			values.Subtract(b.Columns[0].Data())
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		if len(values) > 0 {
-			unused[column.ID] = values
+		if rows := values.Rows(); len(rows) > 0 {
+			unused[column.ID] = vec.Take(column.Categories, rows)
 		}
 	}
 	return &step{blind: true, apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
@@ -43,7 +44,7 @@ func pruneCategories(ctx context.Context, d *draft) (*step, error) {
 		}
 		columns := slices.Clone(at.Schema.Columns)
 		for i, column := range columns {
-			if unused[column.ID] != nil && column.Categories != nil {
+			if unused[column.ID] != nil && prunable(column) {
 				columns[i].Categories = except(column.Categories, unused[column.ID])
 			}
 		}
@@ -61,32 +62,16 @@ func prunable(column snapshot.Column) bool {
 // lacked, so that it does not bring back those that were pruned meanwhile.
 func withNewCategories(written snapshot.Column, base *snapshot.Schema) snapshot.Column {
 	if i, known := base.Index(written.ID); known && prunable(written) && prunable(base.Columns[i]) {
-		written.Categories = except(written.Categories, keySet(base.Columns[i].Categories))
+		written.Categories = except(written.Categories, base.Columns[i].Categories)
 	}
 	return written
 }
 
-func keySet(values arrow.Array) map[expr.Key]bool {
-	keys := map[expr.Key]bool{}
-	eachKey(values, func(_ int, key []byte) { keys[expr.Key(key)] = true })
-	return keys
-}
-
-func except(values arrow.Array, unwanted map[expr.Key]bool) arrow.Array {
-	kept := []int32{}
-	eachKey(values, func(row int, key []byte) {
-		if !unwanted[expr.Key(key)] {
-			kept = append(kept, int32(row))
-		}
-	})
-	return vec.Take(values, kept)
-}
-
-func eachKey(values arrow.Array, visit func(row int, key []byte)) {
-	columns := []arrow.Array{values}
-	var key []byte
-	for row := range values.Len() {
-		key = expr.AppendKey(key[:0], columns, row)
-		visit(row, key)
+// except returns the categories that are not among some values, whose column may have been widened since.
+func except(categories, unwanted arrow.Array) arrow.Array {
+	unwanted, err := conform.Widen(unwanted, expr.Field{Type: categories.DataType()})
+	if err != nil {
+		return categories
 	}
+	return vec.Take(categories, conform.NewDifference(categories.Data()).Subtract(unwanted.Data()).Rows())
 }
