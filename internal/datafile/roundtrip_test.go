@@ -158,7 +158,7 @@ func TestReadFollowsIDsAndWidens(t *testing.T) {
 	assert.Zero(t, r.StoredBytes(0, fields[1:2]))
 	assert.EqualValues(t, r.index.chunks[2].size, r.StoredBytes(0, fields[:2]))
 
-	_, err := r.Read(t.Context(), 0, []expr.Field{{ID: 1000, Name: "n", Type: number.Int8}}, Options{})
+	_, err := r.Read(t.Context(), 0, []expr.Field{{ID: 1000, Name: "n", Type: text}}, Options{})
 	assert.ErrorContains(t, err, `holds column "n" as int16`)
 }
 
