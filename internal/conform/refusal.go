@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -29,12 +30,15 @@ func refuse(row int, format string, args ...any) error {
 	return &refusal{row: row, reason: fmt.Sprintf(format, args...)}
 }
 
+// spelling turns Arrow's timestamp[us, tz=UTC] into timestamp(us, UTC), which SQL takes too.
+var spelling = strings.NewReplacer("[", "(", "]", ")", "tz=", "")
+
 // lossy refuses a value that the table's type cannot hold.
 func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
 	r := &refusal{row: row, value: show(d, row), to: to}
 	r.reason = fmt.Sprintf("%s does not fit the table's %s exactly; convert it first", r.value, to)
 	if wider := widerFor(d, to); wider != nil {
-		r.reason += fmt.Sprintf(", or widen that type to %s (widen_columns, or ALTER COLUMN in SQL)", wider)
+		r.reason += fmt.Sprintf(", or widen that type to %s (widen_columns, or ALTER COLUMN in SQL)", spelling.Replace(wider.String()))
 	}
 	return r
 }
