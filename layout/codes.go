@@ -168,7 +168,7 @@ func sequenceIn(arena *vec.Arena, from, to int) []int32 {
 }
 
 // A sorter orders rows by their codes in linear time, and keeps its scratch space between calls.
-type sorter struct{ spare []int32 }
+type sorter struct{ scratch []int32 }
 
 func (s *sorter) sort(rows []int32, codes []uint64) {
 	if len(rows) < 48 {
@@ -176,8 +176,8 @@ func (s *sorter) sort(rows []int32, codes []uint64) {
 		return
 	}
 	low, high := extent(rows, codes)
-	s.spare = slices.Grow(s.spare[:0], len(rows))
-	from, to := rows, s.spare[:len(rows)]
+	s.scratch = slices.Grow(s.scratch[:0], len(rows))
+	from, to := rows, s.scratch[:len(rows)]
 	for shift := 0; shift < bits.Len64(high-low); shift += 8 {
 		var next [256]int32
 		for _, row := range from {

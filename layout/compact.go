@@ -29,7 +29,7 @@ func (p *planner) compact(files []*snapshot.File) {
 		case f.Cluster != nil:
 			p.tally.add(otherKeys, f)
 			labelled = append(labelled, f)
-		case p.worn(f):
+		case p.tooManyDeletes(f):
 			if p.take(deleted, f) {
 				picked = append(picked, f)
 			}
@@ -71,15 +71,15 @@ func (p *planner) worthMerging(smalls, picked []*snapshot.File) []*snapshot.File
 	return smalls[:worth]
 }
 
-// purge copies the worn files among these one by one, so that each keeps its place in its run.
+// purge copies the files that have too many deletes one by one, so each keeps its place in its run.
 func (p *planner) purge(files []*snapshot.File) {
-	var worn []*snapshot.File
+	var picked []*snapshot.File
 	for _, f := range files {
-		if p.worn(f) && p.take(deleted, f) {
-			worn = append(worn, f)
+		if p.tooManyDeletes(f) && p.take(deleted, f) {
+			picked = append(picked, f)
 		}
 	}
-	for _, files := range pack(worn, binBytes) {
+	for _, files := range pack(picked, binBytes) {
 		p.add(Bin{Files: files})
 	}
 }

@@ -17,9 +17,9 @@ type forecast struct {
 	fields []expr.Field
 	// cells is the number of boxes that the rebuild would make.
 	cells float64
-	// piles has the statistics of each partition, and cubes is the mean number of cubes in one.
-	piles []*skip.Stats
-	cubes float64
+	// partitions has the statistics of each partition, and cubes is the mean number of cubes in one.
+	partitions []*skip.Stats
+	cubes      float64
 	// model is the largest run under the present keys, if it has enough of its partition's rows
 	// to show how the keys are related.
 	model []*skip.Stats
@@ -47,7 +47,7 @@ func newForecast(p *planner, s *snapshot.Snapshot, boxes []*skip.Stats) *forecas
 		}
 		fc.cells += cells
 		fc.cubes += max(1, bytes/float64(p.Properties.MaxCubeBytes)) / float64(len(partitions))
-		fc.piles = append(fc.piles, skip.Merge(statsOf(files)))
+		fc.partitions = append(fc.partitions, skip.Merge(statsOf(files)))
 	}
 	fc.cells *= float64(sum(boxes, func(b *skip.Stats) int64 { return b.Rows })) / float64(s.Totals.LiveRows+s.Totals.DeletedRows)
 
@@ -78,16 +78,16 @@ func (fc *forecast) depth(leaf expr.Leaf) float64 {
 		return model.meanDepth()
 	}
 	// A value lies in some of the partitions, in each of their cubes, and there in some cells.
-	piles := fc.cubes
-	if r := rangesOf(fc.piles, leaf); len(r.own) > 0 {
-		piles *= r.meanDepth()
+	overlaps := fc.cubes
+	if r := rangesOf(fc.partitions, leaf); len(r.own) > 0 {
+		overlaps *= r.meanDepth()
 	}
-	cells := max(1, fc.cells/float64(len(fc.piles))/fc.cubes)
+	cells := max(1, fc.cells/float64(len(fc.partitions))/fc.cubes)
 	slabs := fc.slabs(leaf, cells)
 	if n := float64(len(model.own)); n >= 8 {
 		slabs = min(math.Pow(cells, math.Log(n/model.meanDepth())/math.Log(n)), fc.distinct(leaf))
 	}
-	return max(1, piles*cells/slabs)
+	return max(1, overlaps*cells/slabs)
 }
 
 // slabs returns how many times independent keys cut a column. A key with few values leaves its
@@ -114,8 +114,8 @@ func (fc *forecast) distinct(leaf expr.Leaf) float64 {
 	column, _ := expr.ColumnOf(fc.fields, leaf)
 	whole := arrow.IsInteger(column.Type.ID()) || column.Type.ID() == arrow.BOOL
 	most := 1.0
-	for _, pile := range fc.piles {
-		b := pile.Of(leaf)
+	for _, stats := range fc.partitions {
+		b := stats.Of(leaf)
 		if expr.Compare(b.Min, b.Max) == 0 {
 			continue
 		}

@@ -128,7 +128,7 @@ func (p *partition) mergeCostly(runs []*run) []*run {
 
 // mergeOffenders joins single files of like size whose boxes are nearly the same, where they
 // come from enough different runs. On several keys, files that share only their tails have
-// little to gain, as their strays are in row groups of their own.
+// little to gain, as their outliers are in row groups of their own.
 func (p *partition) mergeOffenders(runs []*run) (made []*run) {
 	wanted := int(p.Properties.MinOffendingFiles)
 	if len(runs) < wanted {

@@ -56,7 +56,7 @@ func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 		s.total = append(s.total, codes[marks:])
 	}
 	rows := len(s.total[0])
-	s.spare, s.values = vec.Stale[int32](arena, rows), vec.Stale[uint64](arena, rows)
+	s.scratch, s.values = vec.Stale[int32](arena, rows), vec.Stale[uint64](arena, rows)
 	ids := vec.Stale[uint64](arena, rows)[:0]
 	for _, b := range points {
 		ids = append(ids, vec.Values[uint64](b.Columns[len(o.scales)].Data())...)
@@ -76,12 +76,12 @@ func (o *Order) Arrange(arena *vec.Arena, points []vec.Batch, files, groupRows i
 	s := o.space(arena, points...)
 	var arranged [][][]int32
 	for _, file := range s.grow(sequenceIn(arena, 0, len(s.total[0])), files, 1).leaves(nil) {
-		rows, strays := file.rows, [][]int32(nil)
+		rows, outliers := file.rows, [][]int32(nil)
 		if o.partial { // Among their own ranks alone, rows are spread evenly.
-			rows, strays = s.peel(rows, len(rows)/groupRows+1)
+			rows, outliers = s.splitOutliers(rows, len(rows)/groupRows+1)
 		}
 		groups := s.groups(nil, rows, groupRows)
-		for _, rows := range strays {
+		for _, rows := range outliers {
 			groups = s.groups(groups, rows, min(groupRows, max(groupRows/4, finestGroupRows)))
 		}
 		arranged = append(arranged, groups)

@@ -95,7 +95,7 @@ func Pick(s *snapshot.Snapshot, r Request) Plan {
 	changed := false
 	for f := range s.Files() {
 		partitions[f.Partition] = append(partitions[f.Partition], f)
-		changed, newest = changed || f.Cluster == nil || p.worn(f), f
+		changed, newest = changed || f.Cluster == nil || p.tooManyDeletes(f), f
 	}
 	// A plan can only foresee its runs roughly. Without this mark, a wrong guess would leave
 	// work for a second OPTIMIZE that has no new data.
@@ -161,9 +161,9 @@ func (p *planner) current(f *snapshot.File) bool {
 	return f.Cluster != nil && f.Cluster.Layout == p.layout && slices.Equal(f.Cluster.Keys, p.keys)
 }
 
-// worn reports whether a file's deleted rows call for a rewrite. Short of a purge, files with
+// tooManyDeletes reports whether a file's deleted rows call for a rewrite. Short of a purge, files with
 // other keys are left alone.
-func (p *planner) worn(f *snapshot.File) bool {
+func (p *planner) tooManyDeletes(f *snapshot.File) bool {
 	if p.Purge {
 		return p.needsPurge(f)
 	}

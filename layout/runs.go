@@ -15,7 +15,7 @@ type run struct {
 	// gone is set once the run is part of another.
 	gone bool
 	// core is nil until it is needed. guessed is set if it comes from the bounds of unclustered
-	// files, which one stray row stretches.
+	// files, which one outlier stretches.
 	core    box
 	guessed bool
 }

@@ -42,23 +42,23 @@ const byCount = -1
 
 // divide moves the rows that c sends left to the front, keeps their order, and counts them.
 func (s *space) divide(rows []int32, c cut) int {
-	s.spare = slices.Grow(s.spare[:0], len(rows))
-	spare, left := s.spare[:len(rows)], 0
+	s.scratch = slices.Grow(s.scratch[:0], len(rows))
+	scratch, left := s.scratch[:len(rows)], 0
 	if c.axis == byCount {
 		for i, row := range rows {
-			rows[left], spare[i-left] = row, row
+			rows[left], scratch[i-left] = row, row
 			left += s.before(row, c.pivot)
 		}
 	} else {
 		codes := s.axes[c.axis].codes
 		limit, through := codes[c.pivot], uint64(one(c.through))
 		for i, row := range rows {
-			rows[left], spare[i-left] = row, row
+			rows[left], scratch[i-left] = row, row
 			_, borrow := bits.Sub64(codes[row], limit, through)
 			left += int(borrow)
 		}
 	}
-	copy(rows[left:], spare)
+	copy(rows[left:], scratch)
 	return left
 }
 

@@ -41,9 +41,9 @@ func (p *pages) gather(a arrow.Array) dense {
 	return values
 }
 
-// encode fills the pages from an array and its valid rows. The witnesses have no nulls, and the
-// same bounds and NaNs as the array, but may be far fewer.
-func (p *pages) encode(a arrow.Array, values dense) (witnesses arrow.Array) {
+// encode fills the pages from an array and its valid rows. It returns values to collect statistics
+// from: they have no nulls, and the same bounds and NaNs as the array, but may be far fewer.
+func (p *pages) encode(a arrow.Array, values dense) arrow.Array {
 	p.encoding, p.entries = parquet.Encodings.Plain, p.entries[:0]
 	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.rows.Len(), a.Len())
 	if values.rows.Len() == 0 {

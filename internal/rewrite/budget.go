@@ -39,9 +39,9 @@ type budget struct {
 	// partBytes is the most that a worker lays out at once, and bestPartBytes the most where it
 	// has a choice. batchBytes is the most that it reads before it passes the rows on.
 	partBytes, bestPartBytes, batchBytes int64
-	// spare is what is left for holding rows that would otherwise be spilled.
-	// Until the first split is done, lent of it is memory that the workers will need for parts.
-	spare, lent atomic.Int64
+	// bufferRoom is the memory that is left for rows that wait for their part's turn. The rest are
+	// spilled. Until the first split is done it includes workerRoom, which the workers then take back.
+	bufferRoom, workerRoom atomic.Int64
 }
 
 // MemoryWanted returns the memory with which a bin runs on every core and spills nothing.
@@ -72,7 +72,7 @@ func newBudget(env Env, bin layout.Bin, columns int) *budget {
 	b := &budget{memory: memory, workers: workers, partBytes: max(each/partsPerWorker, int64(columns+1)*8*arrayOverhead)}
 	b.bestPartBytes = min(b.partBytes, cachedPartBytes, max(weight(bin.Rows(), bin.PlainBytes)/leastParts, leastPartBytes))
 	b.batchBytes = min(b.partBytes/2, b.bestPartBytes)
-	b.lent.Store(int64(workers) * max(0, each-batchesPerWorker*b.batchBytes) * 3 / 4)
-	b.spare.Store((memory-int64(workers)*each)*3/4 + b.lent.Load())
+	b.workerRoom.Store(int64(workers) * max(0, each-batchesPerWorker*b.batchBytes) * 3 / 4)
+	b.bufferRoom.Store((memory-int64(workers)*each)*3/4 + b.workerRoom.Load())
 	return b
 }

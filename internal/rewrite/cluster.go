@@ -55,8 +55,8 @@ func (j *job) cluster(ctx context.Context, inputs []input, bytes int64) error {
 		return err
 	}
 	cells = int(min(int64(cells), all.rows))
-	if !j.env.Share.whole() {
-		return c.layOutShare(ctx, all, cells)
+	if !j.env.Shard.whole() {
+		return c.layOutShard(ctx, all, cells)
 	}
 	return j.withOutput(j.bin.Cluster, func(out *output) error { return c.layOut(ctx, j.workers, all, cells, out) })
 }

@@ -11,13 +11,13 @@ import (
 func (j *job) copyChains(ctx context.Context, workers int) error {
 	inputs := j.result.inputs
 	if j.bin.Chains == nil {
-		return each(ctx, workers, dealt(j.env.Share, inputs), j.copyFile)
+		return each(ctx, workers, ofShard(j.env.Shard, inputs), j.copyFile)
 	}
 	var chains [][]input
 	for _, length := range j.bin.Chains {
 		chains, inputs = append(chains, inputs[:length]), inputs[length:]
 	}
-	return each(ctx, workers, dealt(j.env.Share, chains), func(ctx context.Context, chain []input) error {
+	return each(ctx, workers, ofShard(j.env.Shard, chains), func(ctx context.Context, chain []input) error {
 		return j.withOutput(nil, func(out *output) error { return j.merge(ctx, chain, out) })
 	})
 }

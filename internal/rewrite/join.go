@@ -58,7 +58,7 @@ func sameLayout(got, planned *snapshot.Cluster) bool {
 	return planned == nil || got != nil && got.Run == planned.Run && got.Layout == planned.Layout && slices.Equal(got.Keys, planned.Keys)
 }
 
-// Join makes one result of the reports of all a bin's shares, if they hold each live row once.
+// Join makes one result of the reports of all a bin's shards, if they hold each live row once.
 // It fetches their maps, under ctx, only if there are deletes to carry.
 func Join(ctx context.Context, env Env, bin layout.Bin, reports []*Report) (*Result, error) {
 	r := newResult(bin.Files, env.TempDir, mapReadBytes)

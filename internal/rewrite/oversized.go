@@ -84,7 +84,7 @@ func (j *job) writeOversized(ctx context.Context, rows []oversizedRow) error {
 			return expr.Compare(a.info().Stats.Of(key).Min, b.info().Stats.Of(key).Min)
 		})
 	})
-	rows = divide(rows, max(j.env.Share.Count, 1), oversizedRow.size)[j.env.Share.Index]
+	rows = divide(rows, max(j.env.Shard.Count, 1), oversizedRow.size)[j.env.Shard.Index]
 	workers := j.workersFor(rows)
 	return each(ctx, workers, slices.Values(divide(rows, workers, oversizedRow.size)), func(ctx context.Context, rows []oversizedRow) error {
 		return j.withOutput(j.bin.Cluster, func(out *output) error {

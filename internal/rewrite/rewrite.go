@@ -32,8 +32,8 @@ type Env struct {
 	Workers int
 	// Progress may be nil. It is told the rows written so far, by one goroutine at a time.
 	Progress func(rowsDone int64)
-	// Share is the part of the bin to write.
-	Share Share
+	// Shard is the part of the bin to write.
+	Shard Shard
 }
 
 // A job is one run of a bin.
@@ -85,7 +85,7 @@ func (j *job) run(ctx context.Context) error {
 	j.syncing, j.lifetime = errgroup.WithContext(ctx)
 	j.syncing.SetLimit(j.workers)
 	err := j.write(j.lifetime)
-	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.env.Share.whole() && j.written != j.bin.Rows() {
+	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.env.Shard.whole() && j.written != j.bin.Rows() {
 		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", j.bin.Rows(), j.written)
 	}
 	return err

@@ -42,10 +42,10 @@ func (s source) fanOut(batchBytes int64, columns int) int64 {
 }
 
 // split sends each row of a source to its part, except for those of the unwanted parts. The
-// caller closes the pile.
-func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*pile, error) {
-	to := newPile(c.env.TempDir, &c.spare, router.Cells)
-	room := c.spare.Load()
+// caller closes the spiller.
+func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*spiller, error) {
+	to := newSpiller(c.env.TempDir, &c.bufferRoom, router.Cells)
+	room := c.bufferRoom.Load()
 	to.scratch.direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.parts)) >= longStretchBytes
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
@@ -55,7 +55,7 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 		scatter(space, batches, rows, to)
 		return to.makeRoom()
 	})
-	if c.spare.Add(-c.lent.Swap(0)); err == nil {
+	if c.bufferRoom.Add(-c.workerRoom.Swap(0)); err == nil {
 		err = to.makeRoom()
 	}
 	if err != nil {
@@ -67,13 +67,13 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 
 // scatter adds a piece to each part that has rows. Some batches are small enough to be in cache
 // while they are cut up, and so is a part when it is laid out; no step jumps around the whole bin.
-func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *pile) {
+func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spiller) {
 	routed := space.gather(batches, [][]int32{slices.Concat(rows...)})[0]
 	from := 0
 	for part := range rows {
 		if end := from + len(rows[part]); end > from {
-			held := bytes.Clone(space.encode(routed, from, end))
-			to.add(part, piece{firstID: idsOf(routed)[from], rows: int64(end - from), bytes: routed.RangeBytes(from, end), held: held})
+			buffered := bytes.Clone(space.encode(routed, from, end))
+			to.add(part, piece{firstID: idsOf(routed)[from], rows: int64(end - from), bytes: routed.RangeBytes(from, end), buffered: buffered})
 			from = end
 		}
 	}

@@ -34,7 +34,7 @@ func rowNumber(row int) int64 { return int64(row) }
 // optimizeInTasks is optimize as it runs on other machines.
 func (tb *table) optimizeInTasks(r layout.Request, tasks int) {
 	for _, bin := range tb.plan(r).Bins {
-		result, err := rewrite.Join(tb.t.Context(), tb.env, bin, tb.runShares(bin, rewrite.Shares(bin, tasks)))
+		result, err := rewrite.Join(tb.t.Context(), tb.env, bin, tb.runShards(bin, rewrite.Shards(bin, tasks)))
 		require.NoError(tb.t, err)
 		tb.commit(bin, result)
 	}

@@ -16,14 +16,14 @@ import (
 	"flightd/layout"
 )
 
-// taskFormat rises with any change to the values in this file, or to how shares divide a bin's rows.
+// taskFormat rises with any change to the values in this file, or to how shards divide a bin's rows.
 const taskFormat = 2
 
-// A task is a share of a bin, on its way to another machine.
+// A task is a shard of a bin, on its way to another machine.
 type task struct {
 	Schema *snapshot.Schema
 	Bin    layout.Bin
-	Share  Share
+	Shard  Shard
 }
 
 // A Report is what a task made.
@@ -72,9 +72,9 @@ func decode(what string, data []byte, value any) (err error) {
 	return nil
 }
 
-// EncodeTask returns a share of a bin as RunTask takes it.
-func EncodeTask(schema *snapshot.Schema, bin layout.Bin, share Share) ([]byte, error) {
-	return encode(task{schema, bin, share})
+// EncodeTask returns a shard of a bin as RunTask takes it.
+func EncodeTask(schema *snapshot.Schema, bin layout.Bin, shard Shard) ([]byte, error) {
+	return encode(task{schema, bin, shard})
 }
 
 // RunTask runs an encoded task, and returns the report that CheckReport takes. Beside the new files
@@ -84,7 +84,7 @@ func RunTask(ctx context.Context, env Env, encoded []byte) (_ []byte, err error)
 	if err := decode("task", encoded, &t); err != nil {
 		return nil, err
 	}
-	env.Share = t.Share
+	env.Shard = t.Shard
 	result, err := Run(ctx, env, t.Schema, t.Bin)
 	if err != nil {
 		return nil, err

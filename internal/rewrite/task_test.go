@@ -16,13 +16,13 @@ import (
 	"flightd/layout"
 )
 
-// runTask returns a share's report and the ids that it took.
-func (tb *table) runTask(bin layout.Bin, share rewrite.Share) ([]byte, map[snapshot.FileID]bool) {
-	task, err := rewrite.EncodeTask(tb.Schema, bin, share)
+// runTask returns a shard's report and the ids that it took.
+func (tb *table) runTask(bin layout.Bin, shard rewrite.Shard) ([]byte, map[snapshot.FileID]bool) {
+	task, err := rewrite.EncodeTask(tb.Schema, bin, shard)
 	require.NoError(tb.t, err)
 	env, issued := tb.env, map[snapshot.FileID]bool{}
-	// Machines differ, and the shares must agree all the same.
-	env.MemoryBytes, env.Workers = []int64{0, 1, 1 << 19}[share.Index%3], 1+share.Index%2
+	// Machines differ, and the shards must agree all the same.
+	env.MemoryBytes, env.Workers = []int64{0, 1, 1 << 19}[shard.Index%3], 1+shard.Index%2
 	env.NewFileID = func() (snapshot.FileID, error) {
 		id, err := tb.newFileID()
 		issued[id] = true
@@ -33,9 +33,9 @@ func (tb *table) runTask(bin layout.Bin, share rewrite.Share) ([]byte, map[snaps
 	return report, issued
 }
 
-func (tb *table) runShares(bin layout.Bin, count int) (reports []*rewrite.Report) {
+func (tb *table) runShards(bin layout.Bin, count int) (reports []*rewrite.Report) {
 	for i := range count {
-		encoded, issued := tb.runTask(bin, rewrite.Share{Index: i, Count: count})
+		encoded, issued := tb.runTask(bin, rewrite.Shard{Index: i, Count: count})
 		report, err := rewrite.CheckReport(tb.t.Context(), tb.env.Store, bin, issued, encoded)
 		require.NoError(tb.t, err)
 		reports = append(reports, report)
@@ -43,7 +43,7 @@ func (tb *table) runShares(bin layout.Bin, count int) (reports []*rewrite.Report
 	return reports
 }
 
-func TestSharesWriteEachRowOnceAndCarryDeletes(t *testing.T) {
+func TestShardsWriteEachRowOnceAndCarryDeletes(t *testing.T) {
 	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 7))
@@ -53,7 +53,7 @@ func TestSharesWriteEachRowOnceAndCarryDeletes(t *testing.T) {
 			}
 			tb.delete(someRows(rng, slices.Collect(tb.Files()), 0.1))
 			for _, bin := range tb.plan(layout.Request{Full: true}).Bins {
-				result, err := rewrite.Join(t.Context(), tb.env, bin, tb.runShares(bin, 1+rng.IntN(4)))
+				result, err := rewrite.Join(t.Context(), tb.env, bin, tb.runShards(bin, 1+rng.IntN(4)))
 				require.NoError(t, err)
 				meanwhile := someRows(rng, bin.Files, 0.1)
 				tb.delete(meanwhile)
@@ -78,13 +78,13 @@ func evenTable(t *testing.T) (*table, layout.Bin) {
 
 func TestReportsAreChecked(t *testing.T) {
 	tb, bin := evenTable(t)
-	encoded, issued := tb.runTask(bin, rewrite.Share{})
+	encoded, issued := tb.runTask(bin, rewrite.Shard{})
 	check := func(issued map[snapshot.FileID]bool, encoded []byte) error {
 		_, err := rewrite.CheckReport(t.Context(), tb.env.Store, bin, issued, encoded)
 		return err
 	}
 	require.NoError(t, check(issued, encoded))
-	_, others := tb.runTask(bin, rewrite.Share{})
+	_, others := tb.runTask(bin, rewrite.Shard{})
 	require.ErrorContains(t, check(others, encoded), "was not given")
 	require.ErrorContains(t, check(issued, encoded[1:]), "another format")
 	require.ErrorContains(t, check(issued, encoded[:len(encoded)/2]), "damaged")
@@ -93,9 +93,9 @@ func TestReportsAreChecked(t *testing.T) {
 	require.ErrorContains(t, check(issued, encoded), "not as its task reports")
 }
 
-func TestJoinRefusesSharesThatDisagree(t *testing.T) {
+func TestJoinRefusesShardsThatDisagree(t *testing.T) {
 	tb, bin := evenTable(t)
-	reports := tb.runShares(bin, 2)
+	reports := tb.runShards(bin, 2)
 	require.InEpsilon(t, len(reports[0].Files), len(reports[1].Files), 0.3)
 	_, err := rewrite.Join(t.Context(), tb.env, bin, reports[:1])
 	require.ErrorIs(t, err, fault.ErrInvalid)
@@ -107,7 +107,7 @@ func TestJoinRefusesSharesThatDisagree(t *testing.T) {
 
 func TestADamagedMapCarriesNoDelete(t *testing.T) {
 	tb, bin := evenTable(t)
-	reports := tb.runShares(bin, 1)
+	reports := tb.runShards(bin, 1)
 	tb.env.Store.(*memStore).files[tb.Table.Path(reports[0].Map.ID)][100] ^= 1
 	result, err := rewrite.Join(t.Context(), tb.env, bin, reports)
 	require.NoError(t, err)

@@ -44,7 +44,7 @@ func (db *DB) StartTask(ctx context.Context, r StartRequest) (Started, error) {
 		if t.finished() {
 			return Started{}, nil
 		}
-		encoded, err := rewrite.EncodeTask(p.view.Schema, t.bin, t.share)
+		encoded, err := rewrite.EncodeTask(p.view.Schema, t.bin, t.shard)
 		a := &attempt{task: t, job: p.job, issued: map[snapshot.FileID]bool{}}
 		return Started{p.job.hold(a), db.store.Locate(""), encoded}, err
 	})

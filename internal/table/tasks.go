@@ -44,12 +44,12 @@ type taskPlan struct {
 }
 
 type task struct {
-	*sharedBin
-	share rewrite.Share
+	*shardedBin
+	shard rewrite.Shard
 }
 
-// A sharedBin collects the first good report of each of its shares.
-type sharedBin struct {
+// A shardedBin collects the first good report of each of its shards.
+type shardedBin struct {
 	bin layout.Bin
 
 	mu      sync.Mutex
@@ -108,9 +108,9 @@ func divide(bins []layout.Bin, wanted int) (tasks []task) {
 	}
 	for _, bin := range bins {
 		fair := math.Round(float64(min(wanted, math.MaxInt32)) * float64(bin.Bytes()) / float64(total))
-		shared := &sharedBin{bin: bin, reports: make([]*rewrite.Report, rewrite.Shares(bin, int(fair)))}
-		for i := range shared.reports {
-			tasks = append(tasks, task{shared, rewrite.Share{Index: i, Count: len(shared.reports)}})
+		sharded := &shardedBin{bin: bin, reports: make([]*rewrite.Report, rewrite.Shards(bin, int(fair)))}
+		for i := range sharded.reports {
+			tasks = append(tasks, task{sharded, rewrite.Shard{Index: i, Count: len(sharded.reports)}})
 		}
 	}
 	return tasks
@@ -124,7 +124,7 @@ func (p *taskPlan) addSteps(ctx context.Context, d *draft) error {
 		if !t.finished() {
 			return fault.Invalid("task %d of the optimize is not finished, so nothing was changed", i)
 		}
-		if t.share.Index < t.share.Count-1 {
+		if t.shard.Index < t.shard.Count-1 {
 			continue
 		}
 		if t.err != nil {
@@ -142,17 +142,17 @@ func (p *taskPlan) addSteps(ctx context.Context, d *draft) error {
 func (t task) finished() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reports[t.share.Index] != nil
+	return t.reports[t.shard.Index] != nil
 }
 
 // finish keeps a report, unless another attempt was first.
 func (t task) finish(ctx context.Context, j *job, report *rewrite.Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.reports[t.share.Index] != nil {
+	if t.reports[t.shard.Index] != nil {
 		return
 	}
-	if t.reports[t.share.Index] = report; slices.Contains(t.reports, nil) {
+	if t.reports[t.shard.Index] = report; slices.Contains(t.reports, nil) {
 		return
 	}
 	env := rewrite.Env{Store: j.db.store, TempDir: j.db.options.Dir}

@@ -39,7 +39,7 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 	const parts, rounds, pieceBytes = 20, 100, 4 << 10
 	var room atomic.Int64
 	room.Store(parts * 10 * pieceBytes)
-	p := newPile(t.TempDir(), &room, make([]int, parts))
+	p := newSpiller(t.TempDir(), &room, make([]int, parts))
 	defer p.scratch.close()
 	content := func(round, part int) []byte { return bytes.Repeat([]byte{byte(round), byte(part)}, pieceBytes/2) }
 	for next := range rounds {
@@ -48,7 +48,7 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 			round ^= 1
 		}
 		for part := range parts {
-			p.add(part, piece{firstID: uint64(round), rows: 1, held: content(round, part)})
+			p.add(part, piece{firstID: uint64(round), rows: 1, buffered: content(round, part)})
 		}
 		require.NoError(t, p.makeRoom())
 		require.GreaterOrEqual(t, room.Load(), int64(0))
@@ -71,14 +71,14 @@ func TestSpilledPartsLieInLongStretches(t *testing.T) {
 
 func TestALargePartIsSpilledBitByBit(t *testing.T) {
 	const pieces, pieceBytes = 8, maxSpillBytes / 2
-	p := newPile("", new(atomic.Int64), []int{1})
-	held := make([]byte, pieceBytes)
+	p := newSpiller("", new(atomic.Int64), []int{1})
+	buffered := make([]byte, pieceBytes)
 	for range pieces {
-		p.add(0, piece{held: held})
+		p.add(0, piece{buffered: buffered})
 	}
 	for left := pieces - 2; left >= 0; left -= 2 {
 		require.Len(t, p.takeFullest()[0].pieces, 2)
-		require.Len(t, p.parts[0].held, left)
+		require.Len(t, p.parts[0].buffered, left)
 		require.EqualValues(t, -left*pieceBytes, p.room.Load())
 	}
 	require.Empty(t, p.takeFullest())

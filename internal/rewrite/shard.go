@@ -9,40 +9,40 @@ import (
 )
 
 const (
-	// maxClusterShares is where more shares stop paying, as each reads the whole bin.
-	maxClusterShares = 16
-	// partsPerShare makes shares even, though they consist of whole parts.
-	partsPerShare = 8
+	// maxClusterShards is where more shards stop paying, as each reads the whole bin.
+	maxClusterShards = 16
+	// partsPerShard makes shards even, though they consist of whole parts.
+	partsPerShard = 8
 )
 
-// A Share is one of Count runs that need no word with each other, and together rewrite a bin.
-// The zero Share is the whole bin.
-type Share struct{ Index, Count int }
+// A Shard is one of Count independent tasks that together rewrite a bin.
+// The zero Shard is the whole bin.
+type Shard struct{ Index, Count int }
 
-// Shares returns how many shares a bin is worth, up to the wanted number.
-func Shares(bin layout.Bin, wanted int) int {
+// Shards returns how many shards a bin is worth, up to the wanted number.
+func Shards(bin layout.Bin, wanted int) int {
 	most := len(bin.Files)
 	if bin.Cluster != nil {
-		most = int(min(bin.Bytes()/bin.TargetBytes, maxClusterShares))
+		most = int(min(bin.Bytes()/bin.TargetBytes, maxClusterShards))
 	} else if bin.Chains != nil {
 		most = len(bin.Chains)
 	}
 	return max(1, min(wanted, most))
 }
 
-func (s Share) whole() bool { return s.Count <= 1 }
+func (s Shard) whole() bool { return s.Count <= 1 }
 
-// dealt yields the items that fall to a share.
-func dealt[T any](s Share, items []T) iter.Seq[T] {
+// ofShard yields the items that belong to a shard: every Count-th one.
+func ofShard[T any](s Shard, items []T) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for i := s.Index; i < len(items) && yield(items[i]); i += max(s.Count, 1) {
 		}
 	}
 }
 
-// layOutShare writes the files in one region of the layout. Every share finds the same upper
+// layOutShard writes the files in one region of the layout. Every shard finds the same upper
 // cuts, so the regions hold each row once, and the files are as good as those of a single run.
-func (c *clustering) layOutShare(ctx context.Context, all source, files int) error {
+func (c *clustering) layOutShard(ctx context.Context, all source, files int) error {
 	router, err := c.commonCuts(ctx, all, files)
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func (c *clustering) layOutShare(ctx context.Context, all source, files int) err
 	for i := range indices {
 		indices[i] = i
 	}
-	regions := divide(indices, c.env.Share.Count, func(part int) int64 { return int64(router.Cells[part]) })
-	unwanted := slices.Concat(slices.Delete(regions, c.env.Share.Index, c.env.Share.Index+1)...)
+	regions := divide(indices, c.env.Shard.Count, func(part int) int64 { return int64(router.Cells[part]) })
+	unwanted := slices.Concat(slices.Delete(regions, c.env.Shard.Index, c.env.Shard.Index+1)...)
 	spilled, err := c.split(ctx, c.workers, all, router, unwanted)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*la
 	own := c.budget
 	c.budget = &budget{workers: own.workers, partBytes: cachedPartBytes, batchBytes: cachedPartBytes / 4}
 	defer func() { c.budget = own }()
-	partCells := max(1, files/(partsPerShare*c.env.Share.Count))
+	partCells := max(1, files/(partsPerShard*c.env.Shard.Count))
 	sample, err := c.sample(ctx, c.workers, all, files/partCells)
 	if err != nil {
 		return nil, err

@@ -16,20 +16,20 @@ const (
 	maxSpillBytes = 4 << 20
 )
 
-// A piece is the encoded rows that one batch sent to one part. It is held or spilled.
+// A piece is the encoded rows that one batch sent to one part. It is buffered or spilled.
 type piece struct {
 	firstID uint64
 	// bytes is the size of the rows once decoded.
 	rows, bytes int64
-	held        []byte
+	buffered    []byte
 	spilled     extent
 }
 
 func byFirstID(a, b piece) int { return cmp.Compare(a.firstID, b.firstID) }
 
 type part struct {
-	held, spilled []piece
-	heldBytes     int
+	buffered, spilled []piece
+	bufferedBytes     int
 	// rows and bytes count all the pieces, as decoded. files is how many the part is to make.
 	rows, bytes int64
 	files       int
@@ -37,38 +37,38 @@ type part struct {
 
 func (p *part) weight() int64 { return weight(p.rows, p.bytes) }
 
-// A pile holds the parts that a source was scattered into. It is safe for concurrent use.
+// A spiller buffers the parts that a source was split into. It is safe for concurrent use.
 //
 // It spills a part's pieces together, the fullest part first. So a part lies in a few long
 // stretches of the disk, and is quick to read back where the system has not cached it.
-type pile struct {
+type spiller struct {
 	scratch scratch
-	// room is the memory that is left for held pieces. Below 0, some must be spilled.
+	// room is the memory that is left for buffered pieces. Below 0, some must be spilled.
 	room  *atomic.Int64
 	mu    sync.Mutex
 	parts []*part
 }
 
-// newPile has a part for each of these numbers of files.
-func newPile(tempDir string, room *atomic.Int64, files []int) *pile {
-	p := &pile{scratch: scratch{dir: tempDir}, room: room}
+// newSpiller has a part for each of these numbers of files.
+func newSpiller(tempDir string, room *atomic.Int64, files []int) *spiller {
+	p := &spiller{scratch: scratch{dir: tempDir}, room: room}
 	for _, n := range files {
 		p.parts = append(p.parts, &part{files: n})
 	}
 	return p
 }
 
-func (p *pile) add(to int, next piece) {
-	p.room.Add(-int64(cap(next.held)))
+func (p *spiller) add(to int, next piece) {
+	p.room.Add(-int64(cap(next.buffered)))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	part := p.parts[to]
-	part.held, part.heldBytes = append(part.held, next), part.heldBytes+cap(next.held)
+	part.buffered, part.bufferedBytes = append(part.buffered, next), part.bufferedBytes+cap(next.buffered)
 	part.rows, part.bytes = part.rows+next.rows, part.bytes+next.bytes
 }
 
-// makeRoom spills until the held pieces fit, or there are none.
-func (p *pile) makeRoom() error {
+// makeRoom spills until the buffered pieces fit, or there are none.
+func (p *spiller) makeRoom() error {
 	var buffer []byte
 	for p.room.Load() < 0 {
 		taken := p.takeFullest()
@@ -79,8 +79,8 @@ func (p *pile) makeRoom() error {
 		for _, t := range taken {
 			slices.SortFunc(t.pieces, byFirstID)
 			for i, next := range t.pieces {
-				t.pieces[i].held, t.pieces[i].spilled = nil, extent{offset: int64(len(buffer)), length: int64(len(next.held))}
-				buffer = append(buffer, next.held...)
+				t.pieces[i].buffered, t.pieces[i].spilled = nil, extent{offset: int64(len(buffer)), length: int64(len(next.buffered))}
+				buffer = append(buffer, next.buffered...)
 			}
 		}
 		at, err := p.scratch.put(buffer)
@@ -92,33 +92,33 @@ func (p *pile) makeRoom() error {
 	return nil
 }
 
-// spilling is pieces that are on their way from a part's held ones to its spilled ones.
+// spilling is pieces that are on their way from a part's buffered ones to its spilled ones.
 type spilling struct {
 	from   *part
 	pieces []piece
 }
 
-func (p *pile) takeFullest() (taken []spilling) {
+func (p *spiller) takeFullest() (taken []spilling) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for bytes := 0; bytes < spillWriteBytes; {
-		fullest := slices.MaxFunc(p.parts, func(a, b *part) int { return a.heldBytes - b.heldBytes })
-		if fullest.heldBytes == 0 {
+		fullest := slices.MaxFunc(p.parts, func(a, b *part) int { return a.bufferedBytes - b.bufferedBytes })
+		if fullest.bufferedBytes == 0 {
 			break
 		}
 		n, freed := 0, 0
-		for ; n < len(fullest.held) && freed < maxSpillBytes; n++ {
-			freed += cap(fullest.held[n].held)
+		for ; n < len(fullest.buffered) && freed < maxSpillBytes; n++ {
+			freed += cap(fullest.buffered[n].buffered)
 		}
-		taken, bytes = append(taken, spilling{fullest, fullest.held[:n]}), bytes+freed
+		taken, bytes = append(taken, spilling{fullest, fullest.buffered[:n]}), bytes+freed
 		p.room.Add(int64(freed))
-		fullest.held, fullest.heldBytes = slices.Clone(fullest.held[n:]), fullest.heldBytes-freed
+		fullest.buffered, fullest.bufferedBytes = slices.Clone(fullest.buffered[n:]), fullest.bufferedBytes-freed
 	}
 	return taken
 }
 
 // putBack takes pieces whose extents count from the start of at.
-func (p *pile) putBack(taken []spilling, at extent) {
+func (p *spiller) putBack(taken []spilling, at extent) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, t := range taken {
@@ -131,8 +131,8 @@ func (p *pile) putBack(taken []spilling, at extent) {
 
 // take empties a part that is complete, so that its memory goes when its pieces do.
 func (p *part) take() []piece {
-	pieces := slices.Concat(p.spilled, p.held)
-	p.spilled, p.held = nil, nil
+	pieces := slices.Concat(p.spilled, p.buffered)
+	p.spilled, p.buffered = nil, nil
 	slices.SortFunc(pieces, byFirstID)
 	return pieces
 }
@@ -142,8 +142,8 @@ func fetch(arena *vec.Arena, pieces []piece) ([]run, error) {
 	runs, cursors := make([]run, len(pieces)), make([]cursor, len(pieces))
 	var unused []byte
 	for i, p := range pieces {
-		runs[i], cursors[i].rest = run{&cursors[i], int(p.rows)}, p.held
-		if p.held != nil {
+		runs[i], cursors[i].rest = run{&cursors[i], int(p.rows)}, p.buffered
+		if p.buffered != nil {
 			continue
 		}
 		if len(unused) == 0 {
