@@ -180,7 +180,7 @@ def test_errors_have_a_type_and_only_the_servers_words(db, name):
     table.append(ROWS)
     with pytest.raises(flightd.InvalidError, match=r'did you mean "city"\?$'):
         table.scan("citi")
-    with pytest.raises(flightd.InvalidError, match=r"^column \"id\", row 0: 0.5 .* column's type$"):
+    with pytest.raises(flightd.InvalidError, match=r"^column \"id\", row 0: 0.5 .* in SQL\)$"):
         table.append({"id": np.full(3_000_000, 0.5)})
     with pytest.raises(flightd.AlreadyExistsError):
         db.create_table(name, ROWS.schema)

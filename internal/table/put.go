@@ -169,6 +169,9 @@ func (s *countedSource) checkRepeat(requestID string, first int64) error {
 	if !s.read {
 		_ = s.each(func(arrow.RecordBatch) error { return nil })
 	}
+	if s.err != nil && s.rows == 0 { // With no rows and no end marker, a client only asks for the outcome.
+		return nil
+	}
 	if s.err == nil && s.rows != first {
 		return fault.Invalid("request_id %q was already used for an upload of %d rows, and this one has %d; "+
 			"nothing was written. Give each upload its own", requestID, first, s.rows)
