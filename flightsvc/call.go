@@ -37,10 +37,10 @@ type call struct {
 	// refusal is returned by the first receive, so that it is authenticated and logged as any error.
 	refusal error
 
-	messages, filters *budget.Grant
-	// received holds the latest message.
-	received *budget.Loan
-	unsent   unsent
+	// received holds the latest message, and parsed what the call's requests have become.
+	received, parsed *budget.Reservation
+	releaseMemory    func()
+	unsent           unsent
 
 	// waitingSince is nil unless the call waits for its client. sending says what for.
 	waitingSince atomic.Pointer[time.Time]
@@ -52,17 +52,17 @@ type call struct {
 func (l *limits) begin(ctx context.Context, stream grpc.ServerStream) *call {
 	c := &call{
 		ServerStream: stream, limits: l, link: l.linkOf(ctx), transport: grpc.ServerTransportStreamFromContext(ctx).(transport),
-		refusal: l.calls.enter("calls"), messages: l.memory.Messages.NewGrant(), filters: l.memory.Filters.NewGrant(),
+		refusal: l.calls.enter("calls"),
 	}
-	c.ctx = c.messages.Lend(ctx)
-	c.received = l.memory.Messages.Borrow(c.ctx)
+	pool := l.memory.Calls
+	c.ctx, c.releaseMemory = pool.ForCall(ctx)
+	c.received, c.parsed = pool.Reserve(c.ctx, budget.Batches), pool.Reserve(c.ctx, budget.Requests)
 	c.link.add(c)
 	return c
 }
 
 func (c *call) end() {
-	c.messages.Release()
-	c.filters.Release()
+	c.releaseMemory()
 	c.limits.calls.leave()
 	c.link.remove(c)
 }
@@ -81,7 +81,7 @@ func (c *call) RecvMsg(m any) error {
 	if c.refusal != nil {
 		return c.refusal
 	}
-	c.received.Repay()
+	c.received.Release()
 	var header [5]byte
 	resume := c.waiting()
 	err := c.transport.ReadMessageHeader(header[:])
@@ -115,7 +115,7 @@ func (c *call) receiveData(message *arriving, data *flight.FlightData) error {
 			"and this one has %d; send smaller batches", c.limits.batchBytes, message.Len())
 	}
 	if message.Len() > smallRequestBytes {
-		if err := c.received.Take(int64(message.Len())); err != nil {
+		if err := c.received.Grow(c.ctx, int64(message.Len())); err != nil {
 			return err
 		}
 	}
@@ -127,7 +127,7 @@ func (c *call) parsing(bytes int) error {
 	if bytes <= smallRequestBytes {
 		return nil
 	}
-	return c.filters.Grow(c.ctx, parseFactor*int64(bytes))
+	return c.parsed.Grow(c.ctx, parseFactor*int64(bytes))
 }
 
 func (c *call) waiting() (resume func()) {

@@ -26,6 +26,8 @@ const (
 // incoming reads an upload's IPC messages. It is also their allocator, to bound and reserve what
 // a compressed one claims. The end of its call gives back what it still holds.
 type incoming struct {
+	ctx     context.Context
+	pool    *budget.Pool
 	stream  flight.DataStreamReader
 	next    *flight.FlightData
 	headers ipccheck.Stream
@@ -35,19 +37,18 @@ type incoming struct {
 	limit, allowance int
 	// batch holds what the latest batch was unpacked into, and dictionaries what the reader keeps.
 	// The current message draws on unpacked, which is one of these.
-	batch, unpacked *budget.Loan
-	dictionaries    map[int64]*budget.Loan
-	borrow          func() *budget.Loan
+	batch, unpacked *budget.Reservation
+	dictionaries    map[int64]*budget.Reservation
 	// failure is why reading stopped, as the IPC reader rewords errors.
 	failure error
 }
 
 // incoming reads first, unless that is nil, and then the stream.
 func (s *service) incoming(ctx context.Context, stream flight.DataStreamReader, first *flight.FlightData) *incoming {
-	borrow := func() *budget.Loan { return s.db.Memory().Messages.Borrow(ctx) }
+	pool := s.db.Memory().Calls
 	return &incoming{
-		stream: stream, next: first, limit: s.db.MaxBatchBytes(),
-		batch: borrow(), dictionaries: map[int64]*budget.Loan{}, borrow: borrow,
+		ctx: ctx, pool: pool, stream: stream, next: first, limit: s.db.MaxBatchBytes(),
+		batch: pool.Reserve(ctx, budget.Batches), dictionaries: map[int64]*budget.Reservation{},
 	}
 }
 
@@ -85,7 +86,7 @@ func (in *incoming) explain(err error) error {
 }
 
 func (in *incoming) receive() (data *flight.FlightData, err error) {
-	in.batch.Repay()
+	in.batch.Release()
 	if data, in.next = in.next, nil; data == nil {
 		data, err = in.stream.Recv()
 	}
@@ -94,7 +95,7 @@ func (in *incoming) receive() (data *flight.FlightData, err error) {
 		return data, err
 	}
 	for _, dictionary := range in.dictionaries {
-		dictionary.Repay()
+		dictionary.Release()
 	}
 	return nil, err
 }
@@ -137,13 +138,13 @@ func (in *incoming) admit(data *flight.FlightData) error {
 		return err
 	}
 	if in.unpacked = in.dictionaries[*message.Dictionary]; in.unpacked == nil {
-		in.unpacked = in.borrow()
+		in.unpacked = in.pool.Reserve(in.ctx, budget.Batches)
 		in.dictionaries[*message.Dictionary] = in.unpacked
 	}
 	if !message.Delta {
-		in.unpacked.Repay()
+		in.unpacked.Release()
 	}
-	return in.unpacked.Take(int64(len(data.DataHeader) + len(data.DataBody)))
+	return in.unpacked.Grow(in.ctx, int64(len(data.DataHeader)+len(data.DataBody)))
 }
 
 func (*incoming) Retain()  {}
@@ -155,7 +156,7 @@ func (in *incoming) Allocate(size int) []byte {
 		in.failure = fault.Exhausted("a compressed message claims a buffer of %d bytes, more than it can hold "+
 			"or than the %d that a message may have; send smaller batches", size, in.limit)
 	} else {
-		in.failure = in.unpacked.Take(int64(size))
+		in.failure = in.unpacked.Grow(in.ctx, int64(size))
 	}
 	if in.failure != nil {
 		panic(in.failure)

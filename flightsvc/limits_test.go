@@ -152,15 +152,15 @@ func TestSizesPastALimitAreRefused(t *testing.T) {
 	})
 	huge := zeros(43 << 20)
 	for cause, err := range map[string]error{
-		"a message may have 44739242 bytes":  s.Try("t", Upload(huge)),
-		"compressed message claims":          send(t.Context(), s.Client, toT, messages(t, huge, ipc.WithZstd())...),
-		"a request may have 16777216 bytes":  scan(strings.Repeat(" ", 16<<20)),
-		"may have 16777216 bytes together":   send(t.Context(), s.Client, make([]byte, 16<<20)),
-		"for filters and upsert keys, which": scan(strings.Repeat(" ", 3<<20)),
-		"send it in smaller parts":           s.Try("t", Upload(zeros(4<<20)).With("mode", "upsert", "on", "id")),
-		"a table may have 32768 columns":     s.Try("new", Upload(wide(1<<15+1))),
-		"a schema may have 65536 columns":    s.Try("new", Upload(wide(1<<16+1))),
-		"4096 endpoints":                     tickets,
+		"a message may have 44739242 bytes": s.Try("t", Upload(huge)),
+		"compressed message claims":         send(t.Context(), s.Client, toT, messages(t, huge, ipc.WithZstd())...),
+		"a request may have 16777216 bytes": scan(strings.Repeat(" ", 16<<20)),
+		"may have 16777216 bytes together":  send(t.Context(), s.Client, make([]byte, 16<<20)),
+		"for requests and filters, which":   scan(strings.Repeat(" ", 3<<20)),
+		"send it in smaller parts":          s.Try("t", Upload(zeros(4<<20)).With("mode", "upsert", "on", "id")),
+		"a table may have 32768 columns":    s.Try("new", Upload(wide(1<<15+1))),
+		"a schema may have 65536 columns":   s.Try("new", Upload(wide(1<<16+1))),
+		"4096 endpoints":                    tickets,
 	} {
 		RequireCode(t, err, codes.ResourceExhausted, cause)
 	}
@@ -242,18 +242,20 @@ func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	t.Parallel()
 	s := Start(t, Disk, smallest, func(o *table.Options) { o.Queue = 200 * time.Millisecond })
 	s.Must("t", Create(), Append(old...))
-	shares := s.DB.Memory()
+	pool := s.DB.Memory().Calls
 	for cause, work := range map[string]struct {
-		pool *budget.Pool
-		call func() error
+		purpose budget.Purpose
+		call    func() error
 	}{
-		"scans":            {shares.Scans, func() error { return s.Each(t.Context(), "t", func(arrow.RecordBatch) {}) }},
-		"incoming batches": {shares.Messages, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
-		"filters":          {shares.Filters, func() error { return s.Try("t", Upsert(fresh...)) }},
+		"scans":            {budget.Scans, func() error { return s.Each(t.Context(), "t", func(arrow.RecordBatch) {}) }},
+		"incoming batches": {budget.Batches, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
+		"uploads":          {budget.Uploads, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
+		"filters":          {budget.Requests, func() error { return s.Try("t", Action("explain", "where", "true"+strings.Repeat(" ", 8<<10))) }},
+		"upsert keys":      {budget.Keys, func() error { return s.Try("t", Upsert(fresh...)) }},
 	} {
 		s.RequireIdle() // What came free after the rival took its fill would let the call in.
-		rival := work.pool.NewGrant()
-		require.NoError(t, errors.Join(rival.Grow(t.Context(), work.pool.Room()), rival.Grow(t.Context(), 1)))
+		rival := pool.Reserve(t.Context(), work.purpose)
+		require.NoError(t, errors.Join(rival.Grow(t.Context(), pool.Free()), rival.Grow(t.Context(), 1)))
 		RequireCode(t, work.call(), codes.ResourceExhausted, "busy", cause)
 		rival.Release()
 		require.NoError(t, work.call())

@@ -112,7 +112,7 @@ func (l *limits) watch() (stop func()) {
 				return
 			case <-ticks:
 			}
-			contended := l.memory.Contended()
+			contended := l.memory.Calls.Contended()
 			for address, k := range l.links.Range {
 				if k := k.(*link); k.closed() {
 					l.links.Delete(address)
@@ -134,7 +134,7 @@ func (l *limits) endStalled(k *link, contended bool) {
 	defer k.mu.Unlock()
 	for c := range k.calls {
 		patience := l.stall
-		if contended && (c.sending.Load() || c.messages.Held()+c.filters.Held() > 0) {
+		if contended && (c.sending.Load() || l.memory.Calls.HeldBy(c.ctx) > 0) {
 			patience = l.shortStall()
 		}
 		if c.waited() >= patience {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 
+	"flightd/internal/budget"
 	"flightd/internal/client"
 	. "flightd/internal/servertest"
 	"flightd/internal/table"
@@ -55,9 +56,9 @@ func TestAStalledScanLetsGoOfItsFilesAndThenItsConnection(t *testing.T) {
 func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 	t.Parallel()
 	s := impatient(t, time.Hour, func(o *table.Options) { o.Queue = 2 * time.Second })
-	scans := s.DB.Memory().Scans
-	rival := scans.NewGrant()
-	require.NoError(t, rival.Grow(t.Context(), scans.Room()))
+	scans := s.DB.Memory().Calls
+	rival := scans.Reserve(t.Context(), budget.Scans)
+	require.NoError(t, rival.Grow(t.Context(), scans.Free()))
 	stream := unreadScan(t, pb.NewFlightServiceClient(rawConnection(t, s.Address)))
 	require.Eventually(t, func() bool { return scans.Used() > rival.Held() }, time.Minute, time.Millisecond)
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"flightd/internal/budget"
 	"flightd/internal/expr"
 	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
@@ -87,7 +88,7 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 		piece
 		matches []int32
 	}
-	grant := m.scanner.memory.NewGrant()
+	grant := m.scanner.memory.Reserve(ctx, budget.Scans)
 	defer grant.Release()
 	window, err := m.scanner.reserve(ctx, p, grant)
 	if err != nil {

@@ -23,7 +23,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	p := newPlan(files, q)
-	grant := s.memory.NewGrant()
+	grant := s.memory.Reserve(ctx, budget.Scans)
 	defer grant.Release()
 	window, err := s.reserve(ctx, p, grant)
 	if err != nil {
@@ -64,7 +64,7 @@ func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
 
 // reserve waits for the memory of the row groups that a scan holds at once, and says how many
 // those may be. A scan takes a small part of what is free, so that slow readers leave room.
-func (s *Scanner) reserve(ctx context.Context, p *plan, grant *budget.Grant) (window int, err error) {
+func (s *Scanner) reserve(ctx context.Context, p *plan, grant *budget.Reservation) (window int, err error) {
 	if len(p.files) == 0 {
 		return 1, nil
 	}
@@ -82,7 +82,7 @@ func (s *Scanner) reserve(ctx context.Context, p *plan, grant *budget.Grant) (wi
 	if remote && (p.Limit == nil || p.Filter != nil) {
 		most = max(most, remoteLookahead)
 	}
-	ahead := min(max(2*groupBytes, s.memory.Size()/4), s.memory.Room()/4) / groupBytes
+	ahead := min(max(2*groupBytes, s.memory.Size()/16), s.memory.Free()/4) / groupBytes
 	window = int(max(1, min(int64(most), ahead)))
 	return window, grant.Grow(ctx, min(int64(window), groups)*groupBytes+min(p.KeptBytes, allBytes))
 }

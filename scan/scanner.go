@@ -39,8 +39,8 @@ type chunkKey struct {
 // New returns a scanner whose cache of decoded data holds at most cacheBytes, and less while
 // other work needs the memory.
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
-	footerBytes := memory.Scans.Size()
-	s := &Scanner{store: st, memory: memory.Scans}
+	footerBytes := memory.Calls.Size() / 4
+	s := &Scanner{store: st, memory: memory.Calls}
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },

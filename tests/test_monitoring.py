@@ -73,7 +73,7 @@ def test_metrics_and_the_log_say_what_was_done(tmp_path, log):
         'call_seconds_count{call="DoGet"}': 2,
         'calls_total{call="truncate",code="Aborted"}': 1,
         'calls_total{call="DoAction",code="InvalidArgument"}': 1,
-        'memory_lane_bytes{lane="uploads"}': 0,
+        'memory_pool_bytes{pool="calls"}': 0,
         depth: quality["avg_depth"],
     }
     assert {key: before[key] for key in expected} == expected

@@ -179,7 +179,7 @@ func TestSoak(t *testing.T) {
 	var after map[string]float64
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		after = server.sample(t)
-		if after["flightd_open_calls"]+after["flightd_open_transactions"]+after["flightd_memory_lane_bytes"] == 0 &&
+		if after["flightd_open_calls"]+after["flightd_open_transactions"]+after["flightd_memory_pool_bytes"] == 0 &&
 			after[goroutines] <= before[goroutines]+5 && after[descriptors] <= before[descriptors]+10 {
 			break
 		}

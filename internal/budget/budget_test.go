@@ -3,124 +3,142 @@ package budget
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"flightd/internal/fault"
 )
 
-func TestLanesAreApartAndTheCacheYields(t *testing.T) {
-	b := New(256 << 20)
+func TestPoolsAreApartAndTheCacheYields(t *testing.T) {
+	b, ctx := New(256<<20), t.Context()
 	var free int64
 	b.Watch(func(bytes int64) { free = bytes })
 	all := free
 
-	granted, err := b.Rewrites.Reserve(t.Context(), 1<<40)
-	require.NoError(t, err)
-	require.Equal(t, b.Rewrites.Size(), granted)
-	require.Equal(t, all-granted, free)
-	require.False(t, b.Rewrites.TryReserve(1))
-	require.True(t, b.Uploads.TryReserve(1))
+	rewrite, upload := b.Rewrites.Reserve(ctx, Rewrites), b.Calls.Reserve(ctx, Uploads)
+	require.NoError(t, rewrite.GrowUpTo(ctx, 1, 1<<40))
+	require.Equal(t, b.Rewrites.Size(), rewrite.Held())
+	require.Equal(t, all-rewrite.Held(), free)
+	require.False(t, rewrite.TryGrow(1))
+	require.True(t, upload.TryGrow(1))
 
-	cancelled, cancel := context.WithCancel(t.Context())
+	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	_, err = b.Rewrites.Reserve(cancelled, 1)
-	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorIs(t, b.Rewrites.Reserve(ctx, Rewrites).GrowUpTo(cancelled, 1, 1), context.Canceled)
 
-	b.Rewrites.Release(granted)
-	b.Uploads.Release(1)
+	rewrite.Release()
+	upload.Release()
 	require.Equal(t, all, free)
 }
 
-// growing starts to grow a grant, and returns once that is done or queued.
-func growing(t *testing.T, g *Grant, bytes int64) <-chan error {
+// started returns once work is done or queued.
+func started(work func() error) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- g.Grow(t.Context(), bytes) }()
+	go func() { done <- work() }()
 	synctest.Wait()
 	return done
 }
 
+func growing(t *testing.T, r *Reservation, bytes int64) <-chan error {
+	return started(func() error { return r.Grow(t.Context(), bytes) })
+}
+
 func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New(256 << 20)
-		all := b.Messages.Room()
-		first, large, next, late := b.Messages.NewGrant(), b.Messages.NewGrant(), b.Messages.NewGrant(), b.Messages.NewGrant()
-		require.NoError(t, first.Grow(t.Context(), all-1))
-		require.NoError(t, large.Grow(t.Context(), 2*all))
+		pool, ctx := New(256<<20).Calls, t.Context()
+		all := pool.Free()
+		first, large, next, late := pool.Reserve(ctx, Batches), pool.Reserve(ctx, Batches), pool.Reserve(ctx, Batches), pool.Reserve(ctx, Batches)
+		require.NoError(t, first.Grow(ctx, all-10))
+		require.NoError(t, large.Grow(ctx, 2*all))
 		queued, refused := growing(t, next, all+1), growing(t, late, all+1)
-		require.True(t, b.Contended())
-		require.NoError(t, first.Grow(t.Context(), 1), "what fits passes the queue")
+		require.True(t, pool.Contended())
+		require.False(t, pool.Reserve(ctx, Batches).TryGrow(1), "what can be done without does not pass the queue")
+		require.NoError(t, first.Grow(ctx, 1), "what fits passes the queue")
 
 		large.Release()
 		require.NoError(t, <-queued)
 		require.ErrorIs(t, <-refused, fault.ErrExhausted)
-		require.False(t, b.Contended())
+		require.False(t, pool.Contended())
 		first.Release()
 		next.Release()
-		require.Equal(t, all, b.Messages.Room())
-		require.ErrorContains(t, late.Grow(t.Context(), 129<<20), "half of the server's --memory")
+		require.Equal(t, all, pool.Free())
+		require.ErrorContains(t, late.Grow(ctx, 129<<20), "half of the server's --memory")
 	})
 }
 
 func TestHoldersWhoAllWantMoreTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool := New(256 << 20).Filters
-		half := pool.Room() / 2
-		a, b := pool.NewGrant(), pool.NewGrant()
-		require.NoError(t, errors.Join(a.Grow(t.Context(), half), b.Grow(t.Context(), half), a.Grow(t.Context(), half)))
+		pool, ctx := New(256<<20).Calls, t.Context()
+		half := pool.Free() / 2
+		a, b := pool.Reserve(ctx, Keys), pool.Reserve(ctx, Keys)
+		require.NoError(t, errors.Join(a.Grow(ctx, half), b.Grow(ctx, half), a.Grow(ctx, half)))
 		waiting := growing(t, b, half)
 		require.Empty(t, waiting)
-		require.NoError(t, a.Grow(t.Context(), half))
+		require.NoError(t, a.Grow(ctx, half))
+		require.NoError(t, pool.Reserve(ctx, Uploads).Grow(ctx, half), "another purpose has a turn of its own")
 		a.Release()
 		require.NoError(t, <-waiting)
 	})
 }
 
-func TestARewriteTakesWhatThePoolsHaveNotBorrowed(t *testing.T) {
-	b := New(256 << 20)
-	require.NoError(t, b.Scans.NewGrant().Grow(t.Context(), b.Scans.Room()))
-	granted, err := b.Rewrites.Reserve(t.Context(), 1<<40)
-	require.NoError(t, err)
-	require.Equal(t, b.Rewrites.Size()/2, granted)
-	require.Equal(t, b.Messages.Size(), b.Messages.Room())
-}
-
-func TestLoansShareTheGrantThatWasLent(t *testing.T) {
-	b := New(256 << 20)
-	grant := b.Messages.NewGrant()
-	ctx := grant.Lend(t.Context())
-	wire, decoded := b.Messages.Borrow(ctx), b.Messages.Borrow(ctx)
-	require.NoError(t, errors.Join(wire.Take(60<<20), decoded.Take(60<<20), b.Filters.Borrow(ctx).Take(1)))
-	wire.Repay()
-	require.EqualValues(t, 60<<20, grant.Held())
-}
-
-func TestALentLaneIsRecalledOnlyWhenItIsNeeded(t *testing.T) {
-	lane := New(256 << 20).Rewrites
-	reserved := make(chan int64)
-	ran, err := lane.Lend(t.Context(), 1, func(ctx context.Context, _ int64) error {
-		fits, err := lane.Reserve(t.Context(), lane.Size()-1)
-		require.NoError(t, errors.Join(err, ctx.Err()))
-		lane.Release(fits)
-		go func() {
-			granted, _ := lane.Reserve(t.Context(), 1<<40)
-			reserved <- granted
-		}()
-		<-ctx.Done()
-		return ctx.Err()
+func TestARewriteTakesWhatIsFreeAndWaitsWithoutLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, ctx := New(256<<20), t.Context()
+		pool, third := b.Rewrites, b.Rewrites.Size()/3
+		first, second, last := pool.Reserve(ctx, Rewrites), pool.Reserve(ctx, Rewrites), pool.Reserve(ctx, Rewrites)
+		require.NoError(t, b.Calls.Reserve(ctx, Scans).Grow(ctx, 128<<20))
+		require.NoError(t, errors.Join(first.GrowUpTo(ctx, third, third), second.GrowUpTo(ctx, third, 1<<40)))
+		require.Equal(t, pool.Size()-third, second.Held())
+		waiting := started(func() error { return last.GrowUpTo(ctx, third, 1<<40) })
+		time.Sleep(2 * b.Queue)
+		require.Empty(t, waiting)
+		first.Release()
+		require.NoError(t, <-waiting)
+		require.Equal(t, third, last.Held())
 	})
-	require.False(t, ran)
-	require.NoError(t, err)
-	require.Equal(t, lane.Size(), <-reserved)
+}
 
-	fail := func(context.Context, int64) error { return fault.ErrCorrupt }
-	ran, _ = lane.Lend(t.Context(), 1, fail)
-	require.False(t, ran, "the lane is in use")
-	lane.Release(lane.Size())
-	ran, err = lane.Lend(t.Context(), 1<<40, fail)
-	require.True(t, ran)
-	require.ErrorIs(t, err, fault.ErrCorrupt)
-	require.Zero(t, lane.Used())
+func TestTheReservationsOfACallCountTogether(t *testing.T) {
+	pool := New(256 << 20).Calls
+	ctx, end := pool.ForCall(t.Context())
+	wire, decoded := pool.Reserve(ctx, Batches), pool.Reserve(ctx, Batches)
+	require.NoError(t, errors.Join(wire.Grow(ctx, 60<<20), decoded.Grow(ctx, 60<<20)))
+	require.ErrorIs(t, decoded.Grow(ctx, 9<<20), fault.ErrExhausted)
+	wire.Release()
+	require.EqualValues(t, 60<<20, pool.HeldBy(ctx))
+	end()
+	require.Zero(t, pool.Used())
+	decoded.Release()
+	require.Zero(t, pool.Used())
+}
+
+func TestCallsThatKeepTheOrderNeverDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(256 << 20)
+		b.Queue = 1000 * time.Hour
+		var calls errgroup.Group
+		for seed := range uint64(200) {
+			calls.Go(func() error {
+				random := rand.New(rand.NewPCG(seed, 0))
+				ctx, end := b.Calls.ForCall(t.Context())
+				defer end()
+				for purpose := range Rewrites {
+					for range random.IntN(3) {
+						if err := b.Calls.Reserve(ctx, purpose).Grow(ctx, 1<<random.IntN(27)); err != nil {
+							return err
+						}
+						time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
+					}
+				}
+				return nil
+			})
+		}
+		require.NoError(t, calls.Wait())
+		require.Zero(t, b.Calls.Used())
+	})
 }

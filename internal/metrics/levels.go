@@ -17,7 +17,7 @@ type Levels struct {
 	Files, Bytes         int64
 	FreeBytes            int64
 	Cache                Cache
-	Lanes                []Lane
+	Pools                []Pool
 	// Largest holds up to MaxTables.
 	Largest []Table
 }
@@ -25,8 +25,8 @@ type Levels struct {
 // Cache is the cache of decoded data.
 type Cache struct{ Hits, Misses, Bytes, LimitBytes int64 }
 
-// Lane is the memory of one kind of work.
-type Lane struct {
+// Pool is one pool of the memory budget.
+type Pool struct {
 	Name              string
 	Bytes, LimitBytes int64
 }
@@ -67,10 +67,10 @@ func (levels levelCollector) Collect(out chan<- prometheus.Metric) {
 	send("cache_misses_total", "Column chunks not found in the cache.", float64(now.Cache.Misses), nil)
 	send("cache_bytes", "Decoded data in the cache.", float64(now.Cache.Bytes), nil)
 	send("cache_limit_bytes", "What the cache may hold now.", float64(now.Cache.LimitBytes), nil)
-	for _, lane := range now.Lanes {
-		labels := prometheus.Labels{"lane": lane.Name}
-		send("memory_lane_bytes", "Memory that a kind of work holds.", float64(lane.Bytes), labels)
-		send("memory_lane_limit_bytes", "Memory that a kind of work may hold.", float64(lane.LimitBytes), labels)
+	for _, pool := range now.Pools {
+		labels := prometheus.Labels{"pool": pool.Name}
+		send("memory_pool_bytes", "Memory that is reserved in a pool.", float64(pool.Bytes), labels)
+		send("memory_pool_limit_bytes", "Memory that is set aside for a pool.", float64(pool.LimitBytes), labels)
 	}
 	for _, t := range now.Largest {
 		labels := prometheus.Labels{"table": t.Name}

@@ -127,7 +127,7 @@ func (s *Server) RequireIdle() {
 	s.T.Helper()
 	m := s.DB.Memory()
 	require.Eventually(s.T, func() bool {
-		return m.Rewrites.Used()+m.Upkeep.Used()+m.Uploads.Used()+m.Scans.Used()+m.Messages.Used()+m.Filters.Used() == 0
+		return m.Calls.Used()+m.Rewrites.Used() == 0
 	}, Patience, time.Millisecond, "memory is still reserved")
 }
 

@@ -59,7 +59,7 @@ func (s *Scan) sample(ctx context.Context, q scan.Query, rows int64) (vec.Batch,
 		}
 		start, next = start-int64(b.Rows), next-int64(b.Rows)
 		part := b.Take(picked)
-		if parts, bytes = append(parts, part), bytes+part.Bytes(); bytes > s.db.memory.Scans.Size()/2 {
+		if parts, bytes = append(parts, part), bytes+part.Bytes(); bytes > s.db.memory.Calls.Size()/8 {
 			parts, stride = []vec.Batch{everyOther(vec.ConcatBatches(parts))}, stride*2
 			bytes = parts[0].Bytes()
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"flightd/internal/auth"
+	"flightd/internal/budget"
 	"flightd/internal/metrics"
 	"flightd/internal/snapshot"
 	"flightd/internal/space"
@@ -73,14 +74,8 @@ func (db *DB) levels() (now metrics.Levels) {
 	}
 	now.Transactions = int(db.openTransactions.Load())
 	now.FreeBytes, _ = space.Free(db.options.Dir) // A disk that cannot tell shows as full.
-	for name, lane := range map[string]interface {
-		Used() int64
-		Size() int64
-	}{
-		"rewrites": db.memory.Rewrites, "uploads": db.memory.Uploads, "scans": db.memory.Scans,
-		"messages": db.memory.Messages, "filters": db.memory.Filters, "upkeep": db.memory.Upkeep,
-	} {
-		now.Lanes = append(now.Lanes, metrics.Lane{Name: name, Bytes: lane.Used(), LimitBytes: lane.Size()})
+	for name, pool := range map[string]*budget.Pool{"calls": db.memory.Calls, "rewrites": db.memory.Rewrites} {
+		now.Pools = append(now.Pools, metrics.Pool{Name: name, Bytes: pool.Used(), LimitBytes: pool.Size()})
 	}
 	slices.SortStableFunc(tables, func(a, b *manifest.Table) int { return cmp.Compare(b.Totals.Bytes, a.Totals.Bytes) })
 	now.Largest = db.gauged.of(tables[:min(len(tables), metrics.MaxTables)])

@@ -244,7 +244,7 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	query.Tally = &cost.Tally
 	present := presenting(s.presenter, emit)
 	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
-	messageBytes := min(maxMessageBytes, s.db.memory.Scans.Size()/16)
+	messageBytes := min(maxMessageBytes, s.db.memory.Calls.Size()/64)
 	query.KeptBytes = 2 * messageBytes
 	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: messageBytes, Emit: func(b vec.Batch) error {
 		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())

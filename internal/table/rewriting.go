@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"flightd/internal/budget"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/rewrite"
@@ -64,22 +65,20 @@ func (o *optimizer) rewrite(ctx context.Context, d *draft, bin layout.Bin, progr
 	return r, db.store.SyncDir(ctx, view.Table.Dir())
 }
 
-// withMemory runs a rewrite in up to the wanted bytes. The background only borrows the users'
-// lane. If they need that, it starts over in a smaller one of its own, so neither holds up the other.
+// withMemory runs a rewrite in up to the wanted bytes. The background takes at most half of the
+// pool, which leaves a user's OPTIMIZE enough to start. That in turn leaves the background a twelfth.
 func (o *optimizer) withMemory(ctx context.Context, wanted int64, work func(ctx context.Context, granted int64) error) error {
-	lane := o.job.db.memory.Rewrites
+	pool := o.job.db.memory.Rewrites
+	least, most := pool.Size()/3, pool.Size()/12*11
 	if o.background {
-		if ran, err := lane.Lend(ctx, wanted, work); ran {
-			return err
-		}
-		lane = o.job.db.memory.Upkeep
+		least, most = pool.Size()/12, pool.Size()/2
 	}
-	granted, err := lane.Reserve(ctx, wanted)
-	if err != nil {
+	memory := pool.Reserve(ctx, budget.Rewrites)
+	defer memory.Release()
+	if err := memory.GrowUpTo(ctx, least, min(wanted, most)); err != nil {
 		return err
 	}
-	defer lane.Release(granted)
-	return work(ctx, granted)
+	return work(ctx, memory.Held())
 }
 
 // holdsKeys reports whether the columns that a bin was planned by are still there.

@@ -40,7 +40,7 @@ const (
 	crowdedFlush = 50 * time.Millisecond
 )
 
-// stager writes a stream of plain batches as data files, within the upload lane.
+// stager writes a stream of plain batches as data files.
 type stager struct {
 	ctx     context.Context
 	job     *job
@@ -48,6 +48,7 @@ type stager struct {
 	columns []snapshot.Column
 	// partitionBy holds positions in columns, or -1 for a column that the stream leaves null.
 	partitionBy []int
+	memory      *budget.Reservation
 	writers     *errgroup.Group
 	quiet       *time.Timer
 
@@ -55,7 +56,7 @@ type stager struct {
 	buffered      []vec.Batch
 	bufferedBytes int64
 	flushedBytes  int64
-	// releases give back the lane's memory that buffered holds.
+	// releases give back the memory that buffered holds.
 	releases []func()
 	added    time.Time
 	writing  sync.WaitGroup
@@ -70,7 +71,7 @@ func (j *job) stageFiles(ctx context.Context, table snapshot.TableID, columns []
 ) (files []*snapshot.File, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &stager{job: j, table: table, columns: columns}
+	s := &stager{job: j, table: table, columns: columns, memory: j.db.memory.Calls.Reserve(ctx, budget.Uploads)}
 	for _, id := range partitionBy {
 		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
 	}
@@ -101,31 +102,43 @@ func (s *stager) take(feed func(add func(vec.Batch) error) error) (err error) {
 }
 
 // add reserves a batch whole, since any piece of it keeps all of it in memory.
-func (s *stager) add(b vec.Batch) (err error) {
+func (s *stager) add(b vec.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lane := s.job.db.memory.Uploads
-	limit := min(fileBytes, lane.Size()/4)
+	pool := s.job.db.memory.Calls
+	limit := min(fileBytes, pool.Size()/8)
 	if len(s.partitionBy) > 0 {
-		limit = min(partitionedBytes, lane.Size()/2)
+		limit = min(partitionedBytes, pool.Size()/4)
 	}
 	overhead := int64(len(b.Columns)) * arrayBytes
 	bytes := b.Bytes() + overhead
-	r := &reservation{lane: lane, granted: bytes}
-	if !lane.TryReserve(bytes) {
-		s.flush() // Never wait for memory while holding some.
-		if r.granted, err = lane.Reserve(s.ctx, bytes); err != nil {
+	reserved := min(bytes, pool.Size()/2)
+	if !s.memory.TryGrow(reserved) {
+		// A few rows are not worth a file, unless another upload waits for their memory.
+		if s.memory.Held() >= limit || pool.ContendedFor(budget.Uploads) {
+			s.flush()
+			s.writing.Wait()
+		}
+		if err := s.memory.Grow(s.ctx, reserved); err != nil {
 			return err
 		}
 	}
-	defer r.hold()()
+	var holders atomic.Int32
+	release := func() {
+		if holders.Add(-1) == 0 {
+			s.memory.Adjust(-reserved)
+		}
+	}
+	holders.Add(1)
+	defer release()
 	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
-		s.buffered, s.releases = append(s.buffered, piece), append(s.releases, r.hold())
+		holders.Add(1)
+		s.buffered, s.releases = append(s.buffered, piece), append(s.releases, release)
 		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= s.ramp(limit) {
 			s.flush()
 		}
 	}
-	if r.granted < bytes {
+	if reserved < bytes {
 		// The rest is covered by the caller's memory, and only until this returns.
 		s.flush()
 		s.writing.Wait()
@@ -135,26 +148,10 @@ func (s *stager) add(b vec.Batch) (err error) {
 	return s.ctx.Err()
 }
 
-// reservation is the memory of a batch, until the last of its pieces is written.
-type reservation struct {
-	lane    *budget.Lane
-	granted int64
-	holders atomic.Int32
-}
-
-func (r *reservation) hold() (release func()) {
-	r.holders.Add(1)
-	return func() {
-		if r.holders.Add(-1) == 0 {
-			r.lane.Release(r.granted)
-		}
-	}
-}
-
 func (s *stager) flushIfQuiet() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.added) >= quietFlush || s.job.db.memory.Contended() {
+	if time.Since(s.added) >= quietFlush || s.job.db.memory.Calls.Contended() {
 		s.flush()
 	} else if len(s.buffered) > 0 {
 		s.quiet.Reset(crowdedFlush)

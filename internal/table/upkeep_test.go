@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/budget"
 	. "flightd/internal/servertest"
 	"flightd/internal/snapshot"
 	"flightd/internal/table"
@@ -199,18 +200,28 @@ func TestBackgroundOptimizeGoesOnBesideThatOfAnotherTable(t *testing.T) {
 	require.NoError(t, resume())
 }
 
-func TestBackgroundOptimizeGivesBackTheMemoryAndStillFinishes(t *testing.T) {
+func TestBackgroundOptimizeFinishesInWhatAUsersOptimizeLeaves(t *testing.T) {
 	s := startStepped(t)
 	fill(s.Server, "t", "auto_optimize", true)
-	wait := s.stallIdleRound()
-	lane := s.DB.Memory().Rewrites
-	granted, err := lane.Reserve(t.Context(), lane.Size())
-	require.NoError(t, err)
-	require.Equal(t, lane.Size(), granted)
-	wait()
-	lane.Release(granted)
+	pool := s.DB.Memory().Rewrites
+	user := pool.Reserve(t.Context(), budget.Rewrites)
+	require.NoError(t, user.GrowUpTo(t.Context(), 0, pool.Size()/12*11))
+	require.Equal(t, pool.Size()/12*11, user.Held())
+	s.round(time.Now().Add(200 * tick))
+	user.Release()
 	require.EqualValues(t, 2, s.Describe("t").Files)
 	require.Equal(t, Sorted(seed), s.Rows("t"))
+	s.RequireClean("t")
+}
+
+func TestAUsersOptimizeDoesNotWaitForTheMemoryOfTheBackground(t *testing.T) {
+	s := startStepped(t)
+	fill(s.Server, "t")
+	pool := s.DB.Memory().Rewrites
+	background := pool.Reserve(t.Context(), budget.Rewrites)
+	require.NoError(t, background.GrowUpTo(t.Context(), 0, pool.Size()/2))
+	require.Equal(t, 4, s.Must("t", Optimize()).FilesRemoved)
+	background.Release()
 	s.RequireClean("t")
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/budget"
 	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
@@ -49,17 +50,18 @@ func (j *job) upload(ctx context.Context, base *snapshot.Snapshot, source Source
 	if err != nil {
 		return nil, err
 	}
-	decoded := j.db.memory.Messages.Borrow(ctx)
-	defer decoded.Repay()
+	decoded := j.db.memory.Calls.Reserve(ctx, budget.Batches)
+	defer decoded.Release()
 	intake, err := conform.NewIntake(definition.Schema, source.Schema, conform.Options{
-		AddColumns: e.addColumns, NewID: j.db.ids.columns(base), MaxBytes: int64(j.db.MaxBatchBytes()), Reserve: decoded.Take,
+		AddColumns: e.addColumns, NewID: j.db.ids.columns(base), MaxBytes: int64(j.db.MaxBatchBytes()),
+		Reserve: func(bytes int64) error { return decoded.Grow(ctx, bytes) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	u.files, err = j.stageFiles(ctx, base.Table, intake.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
 		return source.Each(func(record arrow.RecordBatch) error {
-			defer decoded.Repay() // The stager has reserved the rows by then.
+			defer decoded.Release() // The stager has reserved the rows by then.
 			b, err := intake.Convert(record)
 			if err != nil {
 				return err
