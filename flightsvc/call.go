@@ -52,7 +52,7 @@ type call struct {
 func (l *limits) begin(ctx context.Context, stream grpc.ServerStream) *call {
 	c := &call{
 		ServerStream: stream, limits: l, link: l.linkOf(ctx), transport: grpc.ServerTransportStreamFromContext(ctx).(transport),
-		refusal: l.calls.enter("calls"),
+		refusal: l.calls.enter("calls"), unsent: unsent{left: make(chan struct{}, 1)},
 	}
 	pool := l.memory.Calls
 	c.ctx, c.releaseMemory = pool.ForCall(ctx)
@@ -73,7 +73,20 @@ func (c *call) SendMsg(m any) error {
 	c.sending.Store(true)
 	defer c.sending.Store(false)
 	defer c.waiting()()
-	return c.ServerStream.SendMsg(tracked{m, &c.unsent})
+	if err := c.ServerStream.SendMsg(tracked{m, &c.unsent}); err != nil {
+		return err
+	}
+	// A message keeps its whole row group in memory, whose reservation may end once this returns.
+	// Where that is much or others want it, the call waits until gRPC has sent the message.
+	pool := c.limits.memory.Calls
+	for !c.delivered() && (pool.HeldBy(c.ctx) > pool.Size()/8 || pool.Contended()) {
+		select {
+		case <-c.unsent.left:
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		}
+	}
+	return nil
 }
 
 // RecvMsg gives up the memory of the message before.

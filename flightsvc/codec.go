@@ -32,7 +32,11 @@ type tracked struct {
 
 // unsent counts messages. It poses as the pool of an empty buffer that ends each of them, since
 // gRPC says in no other way that a message has left.
-type unsent struct{ atomic.Int32 }
+type unsent struct {
+	atomic.Int32
+	// left is signalled after a message has left.
+	left chan struct{}
+}
 
 var lastBuffer = make([]byte, 0, 4<<10) // gRPC returns no smaller one to its pool.
 
@@ -41,7 +45,13 @@ func (u *unsent) Get(int) *[]byte {
 	return &lastBuffer
 }
 
-func (u *unsent) Put(*[]byte) { u.Add(-1) }
+func (u *unsent) Put(*[]byte) {
+	u.Add(-1)
+	select {
+	case u.left <- struct{}{}:
+	default:
+	}
+}
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	t, ok := v.(tracked)

@@ -58,15 +58,22 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 	return b, nil
 }
 
-// picker returns what cuts a whole chunk down to some ascending rows, with no copy if it can.
+// picker returns what cuts a whole chunk down to some ascending rows. It makes no copy if it can,
+// unless a small part would keep a large chunk in memory after the cache has dropped it.
 func picker(rows []int32) func(arrow.Array) arrow.Array {
 	if rows == nil {
 		return func(a arrow.Array) arrow.Array { return a }
 	}
-	if first, last := int(rows[0]), int(rows[len(rows)-1]); last-first+1 == len(rows) {
-		return func(a arrow.Array) arrow.Array { return vec.Slice(a, first, last+1) }
+	first, last := int(rows[0]), int(rows[len(rows)-1])
+	if last-first+1 != len(rows) {
+		return vec.Taker(rows)
 	}
-	return vec.Taker(rows)
+	return func(a arrow.Array) arrow.Array {
+		if 2*vec.RangeBytes(a.Data(), first, last+1) < vec.Bytes(a) {
+			return vec.Taker(rows)(a)
+		}
+		return vec.Slice(a, first, last+1)
+	}
 }
 
 func (c *chunkSource) known(field expr.Field) arrow.Array {

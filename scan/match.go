@@ -7,9 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"flightd/internal/budget"
 	"flightd/internal/expr"
-	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/skip"
 )
@@ -88,16 +86,10 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 		piece
 		matches []int32
 	}
-	grant := m.scanner.memory.Reserve(ctx, budget.Scans)
-	defer grant.Release()
-	window, err := m.scanner.reserve(ctx, p, grant)
-	if err != nil {
-		return err
-	}
-	for r, err := range parallel.InOrder(m.scanner.toRead(ctx, p, window), window, func(next piece) (result, error) {
+	for r, err := range readPieces(ctx, m.scanner, p, func(next piece) (result, int64, error) {
 		source := &chunkSource{Scanner: m.scanner, piece: next, remember: m.scanner.chunks != nil}
 		rows, err := source.matches(ctx, m.Filter)
-		return result{next, rows}, err
+		return result{next, rows}, 4 * int64(cap(rows)), err
 	}) {
 		if err != nil {
 			return err

@@ -26,6 +26,8 @@ type Query struct {
 	ReadAll bool
 	// KeptBytes is how much of the result the caller holds at a time. It is reserved with the scan's own memory.
 	KeptBytes int64
+	// Flush, if set, makes the caller give that up. The scan calls it before it may wait for memory.
+	Flush func() error
 	// Tally, if set, counts the rows that are read and skipped.
 	Tally *Tally
 }
@@ -54,6 +56,9 @@ type piece struct {
 	reader, sieve *datafile.Reader
 	group         int
 	from, to      int64
+	// plainBytes is the size of the plan's columns when decoded, and readingBytes the memory that
+	// decoding them takes. fetchedBytes is the piece's part of a merged read.
+	plainBytes, readingBytes, fetchedBytes int64
 }
 
 func (p piece) firstRow() int64 { return p.reader.Groups()[p.group].FirstRow }
@@ -64,6 +69,18 @@ type plan struct {
 	Query
 	judge *skip.Judge
 	files []candidate
+	// allFields is withFilter's result.
+	allFields []expr.Field
+	// plainBytes is the decoded size of the files, and certainRows counts the rows of those that match whole.
+	plainBytes, certainRows int64
+}
+
+// fieldsFor returns the columns that a row group with this verdict may need.
+func (p *plan) fieldsFor(verdict skip.Verdict) []expr.Field {
+	if verdict == skip.All {
+		return p.Fields
+	}
+	return p.allFields
 }
 
 // Files returns the table's files, less some that the query is sure to skip.
@@ -82,10 +99,13 @@ func (q Query) Files(table *snapshot.Snapshot) iter.Seq[*snapshot.File] {
 }
 
 func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
-	p := &plan{Query: q, judge: skip.NewJudge(q.Filter)}
+	p := &plan{Query: q, judge: skip.NewJudge(q.Filter), allFields: q.withFilter()}
 	for file := range files {
 		if verdict := p.verdict(file.Stats); verdict != skip.None {
-			p.files = append(p.files, candidate{file, verdict})
+			p.files, p.plainBytes = append(p.files, candidate{file, verdict}), p.plainBytes+file.PlainBytes
+			if verdict == skip.All {
+				p.certainRows += file.Rows
+			}
 		} else {
 			p.skipped(file.Rows)
 		}
@@ -113,7 +133,9 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 				verdict = p.verdict(group.Stats)
 			}
 			if verdict != skip.None {
-				pieces = append(pieces, piece{candidate{c.file, verdict}, reader, reader, i, 0, group.Rows})
+				pieces = append(pieces, s.measure(p, piece{
+					candidate: candidate{c.file, verdict}, reader: reader, sieve: reader, group: i, to: group.Rows,
+				}))
 			} else {
 				p.skipped(group.Rows)
 			}
@@ -183,18 +205,13 @@ func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query
 	for _, c := range p.files {
 		e.RowsInFilesRead += c.file.LiveRows()
 	}
-	withFilter := q.withFilter()
 	for next, err := range s.pieces(ctx, p) {
 		if err != nil {
 			return e, err
 		}
-		fields := withFilter
-		if next.verdict == skip.All {
-			fields = q.Fields
-		}
 		e.RowGroupsRead++
 		e.RowsRead += next.to - next.from - next.deletedRows()
-		e.BytesRead += next.reader.StoredBytes(next.group, fields)
+		e.BytesRead += next.reader.StoredBytes(next.group, p.fieldsFor(next.verdict))
 	}
 	return e, nil
 }

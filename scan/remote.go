@@ -14,13 +14,13 @@ import (
 const remoteLookahead = 256
 
 // fetchedBytes estimates what merged reads hold for one of a file's row groups.
-func (p *plan) fetchedBytes(f *snapshot.File) int64 {
-	gaps := int64(len(p.Fields)+len(p.Filter.Fields())) * datafile.RemoteGapBytes
-	return min(f.Bytes/int64(f.Groups), p.decodedBytes(f)/int64(f.Groups)+gaps)
+func fetchedBytes(f *snapshot.File, storedBytes int64, fields int) int64 {
+	return max(storedBytes, min(f.Bytes/int64(f.Groups), storedBytes+int64(fields)*datafile.RemoteGapBytes))
 }
 
 // toRead yields the pieces of a scan that holds window of them at once. In a remote store, runs
-// of pieces share their requests. A run is a part of the window, so that several are under way.
+// of pieces share their requests. A run is a part of the window and of the free memory, so that
+// several are under way.
 func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[piece, error] {
 	pieces := s.pieces(ctx, p)
 	if !s.store.Remote() {
@@ -28,6 +28,7 @@ func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[pie
 	}
 	return func(yield func(piece, error) bool) {
 		var run []piece
+		var runBytes int64
 		flush := func() bool {
 			p.merge(run)
 			for _, next := range run {
@@ -35,7 +36,7 @@ func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[pie
 					return false
 				}
 			}
-			run = run[:0]
+			run, runBytes = run[:0], 0
 			return true
 		}
 		for next, err := range pieces {
@@ -43,10 +44,11 @@ func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[pie
 				yield(next, err)
 				return
 			}
-			if len(run) > 0 && (next.file != run[0].file || len(run) >= window/4) && !flush() {
+			full := len(run) >= window/4 || runBytes+next.readingBytes+next.fetchedBytes > s.memory.Free()/8
+			if len(run) > 0 && (next.file != run[0].file || full) && !flush() {
 				return
 			}
-			run = append(run, next)
+			run, runBytes = append(run, next), runBytes+next.readingBytes+next.fetchedBytes
 		}
 		if len(run) > 0 {
 			flush()
@@ -57,7 +59,7 @@ func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[pie
 // merge gives pieces of one file readers that they share. The filter's columns come with the
 // others, which saves a round trip, unless the others are too large to fetch in vain.
 func (p *plan) merge(run []piece) {
-	reader, fields := run[0].reader, p.withFilter()
+	reader, fields := run[0].reader, p.allFields
 	var groups, doubtful []int
 	var otherBytes int64
 	for _, next := range run {

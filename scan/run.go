@@ -3,11 +3,8 @@ package scan
 import (
 	"context"
 	"iter"
-	"runtime"
 
-	"flightd/internal/budget"
 	"flightd/internal/expr"
-	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -23,26 +20,24 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	p := newPlan(files, q)
-	grant := s.memory.Reserve(ctx, budget.Scans)
-	defer grant.Release()
-	window, err := s.reserve(ctx, p, grant)
-	if err != nil {
-		return err
-	}
-
-	remember := s.chunks != nil && p.certainBytes() <= s.chunkBytes.Load()
-	read := func(next piece) (vec.Batch, error) {
+	read := func(next piece) (vec.Batch, int64, error) {
 		if q.Tally != nil {
 			q.Tally.Read.Add(next.to - next.from)
 		}
-		source := &chunkSource{Scanner: s, piece: next, remember: remember}
+		// If the other rows that are sure to be read are like these, do they fit in the cache?
+		fits := float64(next.plainBytes)/float64(next.rows())*float64(p.certainRows) <= float64(s.chunkBytes.Load())
+		source := &chunkSource{Scanner: s, piece: next, remember: s.chunks != nil && fits}
 		rows, err := source.matches(ctx, q.Filter)
 		if err != nil || rows != nil && len(rows) == 0 {
-			return vec.Batch{}, err
+			return vec.Batch{}, 0, err
 		}
-		return source.batch(ctx, next.reader, q.Fields, rows)
+		b, err := source.batch(ctx, next.reader, q.Fields, rows)
+		if err != nil {
+			return b, 0, err
+		}
+		return b, b.Bytes(), nil
 	}
-	for b, err := range parallel.InOrder(s.toRead(ctx, p, window), window, read) {
+	for b, err := range readPieces(ctx, s, p, read) {
 		if err != nil {
 			return err
 		}
@@ -57,50 +52,6 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	return nil
-}
-
-// lookahead is how many tasks run or wait ahead of their consumer.
-func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
-
-// reserve waits for the memory of the row groups that a scan holds at once, and says how many
-// those may be. A scan takes a small part of what is free, so that slow readers leave room.
-func (s *Scanner) reserve(ctx context.Context, p *plan, grant *budget.Reservation) (window int, err error) {
-	if len(p.files) == 0 {
-		return 1, nil
-	}
-	var groups, allBytes int64
-	groupBytes, most, remote := int64(1), lookahead(), s.store.Remote()
-	for _, c := range p.files {
-		bytes := p.decodedBytes(c.file) / int64(c.file.Groups)
-		if remote {
-			bytes += p.fetchedBytes(c.file)
-		}
-		groupBytes = max(groupBytes, bytes)
-		groups, allBytes = groups+int64(c.file.Groups), allBytes+p.decodedBytes(c.file)
-	}
-	// A bare limit is mostly met by the first row groups.
-	if remote && (p.Limit == nil || p.Filter != nil) {
-		most = max(most, remoteLookahead)
-	}
-	ahead := min(max(2*groupBytes, s.memory.Size()/16), s.memory.Free()/4) / groupBytes
-	window = int(max(1, min(int64(most), ahead)))
-	return window, grant.Grow(ctx, min(int64(window), groups)*groupBytes+min(p.KeptBytes, allBytes))
-}
-
-// decodedBytes estimates the size of the query's columns in a file.
-func (p *plan) decodedBytes(f *snapshot.File) int64 {
-	columns := int64(len(f.Stats.Columns))
-	return f.PlainBytes * min(int64(len(p.Fields)+len(p.Filter.Fields())), columns) / max(columns, 1)
-}
-
-// certainBytes estimates the size of what the scan decodes whatever its row groups hold.
-func (p *plan) certainBytes() (bytes int64) {
-	for _, c := range p.files {
-		if c.verdict == skip.All {
-			bytes += p.decodedBytes(c.file)
-		}
-	}
-	return bytes
 }
 
 // matches returns the piece's live rows that pass the filter, or nil for the whole row group.

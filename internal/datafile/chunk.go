@@ -42,7 +42,7 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 	if err != nil {
 		return chunk{}, err
 	}
-	c.size, c.checksum = uint32(e.sink.Tell()-c.offset), e.sink.checksum
+	c.size, c.checksum, c.plainBytes = uint32(e.sink.Tell()-c.offset), e.sink.checksum, vec.Bytes(a)
 	return c, nil
 }
 

@@ -31,6 +31,8 @@ const (
 type chunk struct {
 	offset         int64
 	size, checksum uint32
+	// plainBytes is the size when decoded, if the index has sizes.
+	plainBytes int64
 	// These count from offset, and leave out page headers. The body, which is the data page or
 	// the embedded file, runs to the chunk's end.
 	entriesFrom, entriesTo, body uint32
@@ -54,6 +56,8 @@ type index struct {
 	groups []Group
 	// chunks has a row for each group, and a column for each field.
 	chunks []chunk
+	// hasSizes is false for a file whose index ends before the decoded sizes.
+	hasSizes bool
 }
 
 func (x *index) chunk(group, column int) *chunk { return &x.chunks[group*len(x.fields)+column] }
@@ -109,6 +113,9 @@ func (x *index) marshal() ([]byte, error) {
 			data = appendUints(data, int(c.size), int(c.entriesFrom), int(c.entriesTo), int(c.body), int(c.form), int(c.encoding))
 		}
 	}
+	for _, c := range x.chunks {
+		data = appendUints(data, int(c.plainBytes))
+	}
 	return data, nil
 }
 
@@ -132,6 +139,11 @@ func (x *index) unmarshal(data []byte) error {
 				entriesFrom: uint32(src.uint()), entriesTo: uint32(src.uint()), body: uint32(src.uint()),
 				form: form(src.uint()), encoding: uint8(src.uint()),
 			})
+		}
+	}
+	if x.hasSizes = len(src.rest) > 0; x.hasSizes {
+		for i := range x.chunks {
+			x.chunks[i].plainBytes = int64(src.uint())
 		}
 	}
 	return nil

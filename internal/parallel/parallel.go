@@ -11,6 +11,14 @@ import (
 // InOrder maps inputs in parallel, at most window ahead, and yields the results in order.
 // It ends at the first error, and leaves no goroutine behind.
 func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In) (Out, error)) iter.Seq2[Out, error] {
+	return InOrderAdmitting(inputs, window, func(In, bool) (bool, error) { return true, nil }, work)
+}
+
+// InOrderAdmitting is InOrder that asks admit before it starts an input. ahead says that earlier
+// results have yet to be yielded. Only then may admit say no: it is asked again after the next one.
+func InOrderAdmitting[In, Out any](inputs iter.Seq2[In, error], window int, admit func(in In, ahead bool) (bool, error),
+	work func(In) (Out, error),
+) iter.Seq2[Out, error] {
 	return func(yield func(Out, error) bool) {
 		p := &pool[In, Out]{work: work, queue: make(chan *task[In, Out], window)}
 		defer p.stop()
@@ -19,6 +27,11 @@ func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In)
 			return yield(t.out, t.err) && t.err == nil
 		}
 		for input, err := range inputs {
+			for admitted := false; !admitted && err == nil; {
+				if admitted, err = admit(input, len(p.open) > 0); !admitted && err == nil && !yieldFirst() {
+					return
+				}
+			}
 			if err != nil {
 				var none Out
 				yield(none, err)

@@ -251,6 +251,7 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 		cost.returned += int64(b.Rows)
 		return present(b)
 	}}
+	query.Flush = messages.Flush
 	messages.EnoughBytes = int64(len(s.query.Fields)+4) * columnCopyBytes
 	for i, field := range s.query.Fields {
 		if declared := s.Schema().Field(i).Type; declared != field.Type && !arrow.TypeEqual(declared, field.Type) {

@@ -18,7 +18,8 @@ type Packer struct {
 func (p *Packer) Add(b Batch) error {
 	for piece := range b.Split(p.MaxRows, p.MaxBytes) {
 		bytes := piece.Bytes()
-		enough := p.EnoughBytes > 0 && bytes >= p.EnoughBytes
+		// The end of a batch that was cut would keep all of it in memory.
+		enough := p.EnoughBytes > 0 && (bytes >= p.EnoughBytes || piece.Rows < b.Rows)
 		if enough || p.rows+piece.Rows > p.MaxRows || p.bytes+bytes > p.MaxBytes {
 			if err := p.Flush(); err != nil {
 				return err

@@ -1,0 +1,72 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"runtime"
+
+	"flightd/internal/budget"
+	"flightd/internal/parallel"
+)
+
+// lookahead is how many tasks run or wait ahead of their consumer.
+func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
+
+// measure notes the memory that a piece needs.
+func (s *Scanner) measure(p *plan, next piece) piece {
+	fields := p.fieldsFor(next.verdict)
+	stored := next.reader.StoredBytes(next.group, fields)
+	next.plainBytes = next.reader.PlainBytes(next.file, next.group, fields)
+	// A chunk is also in memory as stored and as decompressed. That is brief, so it may be counted
+	// short, and a value is never refused that an upload was allowed to bring.
+	next.readingBytes = next.plainBytes + min(stored+next.plainBytes, s.memory.Size()/2)
+	if s.store.Remote() {
+		next.fetchedBytes = fetchedBytes(next.file, stored, len(fields))
+	}
+	return next
+}
+
+// readPieces yields, in order, what read makes of each piece of a plan. read also returns the size
+// of its result, which replaces the estimate.
+//
+// Memory is reserved for each piece before it is read, and is released once it has been consumed.
+// So scans take turns when memory is short, and read ahead only when it is not.
+func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece) (T, int64, error)) iter.Seq2[T, error] {
+	type result struct {
+		value T
+		bytes int64
+	}
+	return func(yield func(T, error) bool) {
+		memory := s.memory.Reserve(ctx, budget.Scans)
+		defer memory.Release()
+		admit := func(next piece, ahead bool) (bool, error) {
+			bytes := next.readingBytes + next.fetchedBytes
+			if admitted := (ahead || memory.Held() > 0) && memory.TryGrow(bytes); admitted || ahead {
+				return admitted, nil
+			}
+			// Scans that waited with memory in hand could fill the pool between them.
+			if p.Flush != nil {
+				if err := p.Flush(); err != nil {
+					return false, err
+				}
+			}
+			memory.Release()
+			return true, memory.Grow(ctx, bytes+min(p.KeptBytes, p.plainBytes))
+		}
+		window := lookahead()
+		// A bare limit is mostly met by the first row groups.
+		if s.store.Remote() && (p.Limit == nil || p.Filter != nil) {
+			window = max(window, remoteLookahead)
+		}
+		for r, err := range parallel.InOrderAdmitting(s.toRead(ctx, p, window), window, admit, func(next piece) (result, error) {
+			value, bytes, err := read(next)
+			memory.Adjust(bytes - next.readingBytes)
+			return result{value, bytes + next.fetchedBytes}, err
+		}) {
+			if !yield(r.value, err) {
+				return
+			}
+			memory.Adjust(-r.bytes)
+		}
+	}
+}
