@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/expr"
+	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -53,7 +54,7 @@ type update struct {
 	job  *job
 	view *snapshot.Snapshot
 	// set holds the assignments by column id, and named the columns that the request names.
-	set   map[int32]*expr.Assignment
+	set   map[int32]*assignment
 	named []expr.Field
 	// owed holds the matching rows that have no copy yet.
 	owed []*snapshot.File
@@ -64,14 +65,18 @@ func bindUpdate(j *job, view *snapshot.Snapshot, r UpdateRequest) (*update, erro
 	if err != nil {
 		return nil, err
 	}
-	u := &update{job: j, view: view, set: map[int32]*expr.Assignment{}, named: plainFields(targets)}
-	params := expr.NewParams(r.Params)
+	u := &update{job: j, view: view, set: map[int32]*assignment{}, named: plainFields(targets)}
+	params, unmeasured := expr.NewParams(r.Params), r.Params
 	for i, target := range targets {
-		assignment, err := expr.ParseAssignment(r.Set[i].Text, params, view.Schema.Fields(), target.Plain())
+		bound, err := expr.ParseAssignment(r.Set[i].Text, params, view.Schema.Fields(), target.Plain())
 		if err != nil {
 			return nil, err
 		}
-		u.set[target.ID], u.named = assignment, append(u.named, assignment.Fields()...)
+		tree, _ := syntax.Parse(r.Set[i].Text) // It has just been parsed.
+		// The inputs hold each column once, so only a column that is named again adds a copy.
+		a := &assignment{Assignment: bound, copies: int64(1 - len(bound.Fields()))}
+		unmeasured = a.measure(tree, unmeasured)
+		u.set[target.ID], u.named = a, append(u.named, a.Fields()...)
 	}
 	filter, err := expr.ParseFilterWith(r.Where, params, view.Schema.Fields())
 	if err != nil {
@@ -139,11 +144,9 @@ func (u *update) copyOwed(ctx context.Context) error {
 	schema := arrow.NewSchema(plain, nil)
 	copies, err := u.job.upload(ctx, u.view, Source{schema, func(yield func(arrow.RecordBatch) error) error {
 		return u.job.db.scanner.Run(ctx, slices.Values(u.owed), scan.Query{Fields: fields}, func(b vec.Batch) error {
-			columns, err := u.assign(b)
-			if err != nil {
-				return err
-			}
-			return yield(array.NewRecordBatch(schema, columns, int64(b.Rows)))
+			return u.assign(ctx, b, func(changed vec.Batch) error {
+				return yield(array.NewRecordBatch(schema, changed.Columns, int64(changed.Rows)))
+			})
 		})
 	}}, evolution{})
 	if err != nil {
@@ -152,24 +155,4 @@ func (u *update) copyOwed(ctx context.Context) error {
 	copies.carried = carried
 	u.uploads, u.owed = append(u.uploads, copies), nil
 	return nil
-}
-
-// assign returns the new columns of whole rows. Every expression sees the old values.
-func (u *update) assign(b vec.Batch) (columns []arrow.Array, err error) {
-	columns = slices.Clone(b.Columns)
-	for i, column := range u.view.Schema.Columns {
-		assignment := u.set[column.ID]
-		if assignment == nil {
-			continue
-		}
-		inputs := vec.Batch{Rows: b.Rows}
-		for _, field := range assignment.Fields() {
-			at, _ := u.view.Schema.Index(field.ID)
-			inputs.Columns = append(inputs.Columns, b.Columns[at])
-		}
-		if columns[i], err = assignment.Eval(inputs); err != nil {
-			return nil, err
-		}
-	}
-	return columns, nil
 }
