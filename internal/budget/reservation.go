@@ -14,8 +14,8 @@ import (
 //
 // When a pool is full, one call for each purpose may exceed it. So work larger than the pool can
 // run, and slow readers cannot stop uploads. It also rules out deadlock, given this
-// INVARIANT: a call waits for memory only while it holds none for a later purpose.
-// The call in excess for the last purpose then never waits, and frees the one before it.
+// INVARIANT: a waiting call holds no memory for a later purpose, or gives it up when the pool is
+// Contended. So the call in excess for the last purpose goes on, and then the one before it.
 type Purpose int
 
 // The purposes, in the order in which a call takes them.
