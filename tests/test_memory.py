@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.flight as flight
 import pytest
+from adbc_driver_flightsql import dbapi
 
 from benchmarks import uneven
 from benchmarks.server import Server
@@ -95,3 +96,10 @@ def test_an_idle_transaction_holds_no_memory_for_its_upserts_keys(small):
     for transaction in transactions.values():
         small.act("commit", transaction=transaction)
     assert [small.act("describe", table=name)["rows"] for name in "abc"] == [len(rows)] * 3
+
+
+def test_each_row_of_parameters_may_bring_a_large_constant(small):
+    uneven.load(small, pa.table({"id": [0], "text": [""]}))
+    with dbapi.connect(small.url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.executemany(f"INSERT INTO t VALUES (?, '{'x' * 100_000}')", pa.table({"0": range(4000)}))
+    assert uneven.text_bytes(small) == 4000 * 100_000

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -94,14 +95,20 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table
 	schema := plainSchema(targets)
 	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return parameters.Each(func(batch arrow.RecordBatch) error {
-			count := int(batch.NumRows())
-			return evaluateRows(rows, schema, max(1, rowsPerBatch/max(1, count)), yield, func(e *expression, _ int) (arrow.Array, error) {
-				inputs := vec.Batch{Rows: count}
-				for _, field := range bound[e].Fields() {
-					inputs.Columns = append(inputs.Columns, batch.Column(int(field.ID)))
+			// Each row of parameters repeats the statement's constants.
+			all := vec.Batch{Rows: int(batch.NumRows()), Columns: batch.Columns()}
+			for part := range all.Split(max(1, 8*maxAddedBytes/len(c.text)), math.MaxInt64) {
+				if err := evaluateRows(rows, schema, max(1, rowsPerBatch/part.Rows), yield, func(e *expression, _ int) (arrow.Array, error) {
+					inputs := vec.Batch{Rows: part.Rows}
+					for _, field := range bound[e].Fields() {
+						inputs.Columns = append(inputs.Columns, part.Columns[field.ID])
+					}
+					return bound[e].Eval(inputs)
+				}); err != nil {
+					return err
 				}
-				return bound[e].Eval(inputs)
-			})
+			}
+			return nil
 		})
 	}}, nil
 }
