@@ -29,7 +29,7 @@ type job struct {
 	// held maps keys to work in the transaction that spans several calls.
 	held sync.Map
 	// filters holds the memory of the upserts' keys.
-	filters *budget.Reservation
+	filters *budget.Grant
 
 	// mu is held while the fields below are used. A single statement has no need of it.
 	mu       sync.Mutex
@@ -51,7 +51,7 @@ type job struct {
 
 func (db *DB) newJob(caller *auth.Principal, pin *manifest.Pin) *job {
 	j := &job{db: db, caller: caller, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
-	j.filters = db.memory.Calls.Reserve(context.Background(), budget.Keys)
+	j.filters = db.memory.Filters.NewGrant()
 	j.atEnd(j.filters.Release)
 	j.holders.Store(1)
 	j.startAt(pin)
