@@ -1,9 +1,9 @@
 """Peak resident memory with `--memory 256MiB`, for 15M ordinary rows and for values of very uneven size.
 
-The peak is the server's VmHWM. `auto_optimize` is off. The ordinary rows are loaded, optimized and scanned, once
-in full and 120 times selectively. The uneven table has 41 integer columns and a text of 10 bytes, 50 kB, 2 MB or
-20 MB, in rising, falling and shuffled order, and once more with texts that compress to nothing. Each operation on
-it has a new server, and its figure is that of the worst table.
+The peak is the server's VmHWM. `auto_optimize` is off. The ordinary rows are loaded, optimized and scanned,
+once in full and 120 times selectively. The uneven table has 41 integer columns and a text of 10 bytes, 50 kB,
+2 MB or 20 MB, in rising, falling and shuffled order, and once more with texts that compress to nothing. Each
+operation on it has a new server, and its figure is that of the worst table.
 """
 
 from collections import defaultdict
