@@ -137,9 +137,11 @@ func newFixture() *fixture {
 	return f
 }
 
-func (f *fixture) restart()                                   { f.Log = New(f.store, 1, f) }
-func (f *fixture) Head() *snapshot.Snapshot                   { return f.versions[len(f.versions)-1] }
-func (f *fixture) Edits(after int64, _ *snapshot.Definition) ([]snapshot.Edit, error) { return f.edits[after], nil }
+func (f *fixture) restart()                 { f.Log = New(f.store, 1, f) }
+func (f *fixture) Head() *snapshot.Snapshot { return f.versions[len(f.versions)-1] }
+func (f *fixture) Edits(after int64, _ *snapshot.Definition) ([]snapshot.Edit, error) {
+	return f.edits[after], nil
+}
 
 func (f *fixture) At(version int64) (*snapshot.Snapshot, error) {
 	if version > f.Head().Version {
