@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"flightd/internal/fault"
+	"flightd/internal/sql"
 	"flightd/internal/table"
 )
 
@@ -23,12 +24,19 @@ func actions(db *table.DB) []action {
 		return map[string]string{"transaction": id}, err
 	}
 	optimize := func(ctx context.Context, r table.OptimizeRequest, send func(any) error) (table.Outcome, error) {
-		return db.Optimize(ctx, r, func(p table.Progress) {
-			_ = send(map[string]table.Progress{"progress": p}) // A client that left cancels ctx.
-		})
+		return db.Optimize(ctx, r, progressTo(send))
 	}
 	backup := func(ctx context.Context, r table.BackupRequest, send func(any) error) (table.BackedUp, error) {
 		return db.Backup(ctx, r, func(p table.Piece) error { return send(p) })
+	}
+	runSQL := func(ctx context.Context, r sql.Request, send func(any) error) (any, error) {
+		r.Progress = progressTo(send)
+		result, err := sql.Run(ctx, db, r)
+		if err != nil {
+			return nil, err
+		}
+		result.Close()
+		return result.Outcome, nil
 	}
 	return []action{
 		simple("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", db.Create),
@@ -61,6 +69,12 @@ func actions(db *table.DB) []action {
 	}
 }
 
+func progressTo(send func(any) error) func(table.Progress) {
+	return func(p table.Progress) {
+		_ = send(map[string]table.Progress{"progress": p}) // A client that left cancels ctx.
+	}
+}
+
 func streaming[In, Out any](name, description string, run func(context.Context, In, func(any) error) (Out, error)) action {
 	return action{name, description, func(ctx context.Context, body []byte, send func(any) error) (any, error) {
 		request, err := decode[In](fmt.Sprintf("the body of %s", name), body)
@@ -78,7 +92,7 @@ func simple[In, Out any](name, description string, run func(context.Context, In)
 }
 
 func (s *service) DoAction(request *flight.Action, stream flight.FlightService_DoActionServer) error {
-	if handled, err := doFlightSQLAction(request, stream); handled {
+	if handled, err := s.doFlightSQLAction(request, stream); handled {
 		return err
 	}
 	names := make([]string, len(s.actions))

@@ -26,7 +26,7 @@ func (s *service) catalog(ctx context.Context, command proto.Message) (table.Sou
 	none := func(schema *arrow.Schema) (table.Source, error) { return sql.Tabulate[row](schema, nil), nil }
 	switch command := command.(type) {
 	case *pb.CommandGetSqlInfo:
-		return sql.Tabulate(schema_ref.SqlInfo, sqlInfo(command.Info)), nil
+		return sql.Tabulate(schema_ref.SqlInfo, s.sqlInfo(ctx, command.Info)), nil
 	case *pb.CommandGetXdbcTypeInfo:
 		return sql.Tabulate(schema_ref.XdbcTypeInfo, typeInfo(command.DataType)), nil
 	case *pb.CommandGetTableTypes:

@@ -1,7 +1,6 @@
 package flightsvc
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -21,7 +20,8 @@ const (
 )
 
 func tokenOf(ctx context.Context) string {
-	return auth.TokenIn(metadata.ValueFromIncomingContext(ctx, authorization))
+	token, _, _ := strings.Cut(auth.TokenIn(metadata.ValueFromIncomingContext(ctx, authorization)), "~"+sessionKey)
+	return token
 }
 
 // authenticated runs a call with its principal, in a context that ends if its token is revoked.
@@ -62,9 +62,5 @@ func awaitRevocation(ctx context.Context, tokens *auth.Keyring, token string) (e
 // Handshake answers a password, which the gate has checked, with the same text as a bearer token.
 // So a login needs no state, and outlasts a restart.
 func (*service) Handshake(stream flight.FlightService_HandshakeServer) error {
-	token := tokenOf(stream.Context())
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		token = "" // A server without tokens takes any password, but a header cannot hold them all.
-	}
-	return stream.SendHeader(metadata.Pairs(authorization, "Bearer "+cmp.Or(token, "none")))
+	return stream.SendHeader(metadata.Pairs(authorization, bearer(stream.Context())))
 }

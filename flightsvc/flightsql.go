@@ -47,7 +47,7 @@ func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *hand
 	case *pb.CommandStatementQuery:
 		h = &handle{Statement: command.Query, Transaction: string(command.TransactionId)}
 	case *pb.CommandPreparedStatementQuery:
-		h, err = decodeHandle(ctx, command.PreparedStatementHandle)
+		h, err = decodeHandle(command.PreparedStatementHandle)
 	default:
 		catalog, err = s.catalog(ctx, command)
 	}
@@ -62,9 +62,9 @@ func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDe
 		return nil, err
 	}
 	if h == nil {
-		return oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1), nil
+		return oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1), session{inCookie: true}.offer(ctx)
 	}
-	result, err := s.run(ctx, h, nil)
+	result, err := s.query(ctx, h)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*
 	if h == nil {
 		return &flight.SchemaResult{Schema: serialize(catalog.Schema)}, nil
 	}
-	signature, err := h.signature(ctx)
+	signature, err := s.signature(ctx, h)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +99,9 @@ func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*
 // getFlightSQL answers DoGet for the catalog. A statement's ticket is the JSON one.
 func (s *service) getFlightSQL(command proto.Message, stream flight.FlightService_DoGetServer) error {
 	rows, err := s.catalog(stream.Context(), command)
+	if err == nil {
+		err = session{}.offer(stream.Context()) // ADBC reads SqlInfo as it connects.
+	}
 	if err != nil {
 		return err
 	}
@@ -108,67 +111,54 @@ func (s *service) getFlightSQL(command proto.Message, stream flight.FlightServic
 // flightSQLActions lists Flight SQL's actions, whose bodies and results are protobuf.
 var flightSQLActions = []struct {
 	name, description string
-	run               func(context.Context, proto.Message) (proto.Message, error)
+	run               flightSQLAction
 }{
-	{"CreatePreparedStatement", "Flight SQL: check a statement, and return its handle and schemas.", packed(prepare)},
+	{"CreatePreparedStatement", "Flight SQL: check a statement, and return its handle and schemas.", packed((*service).prepare)},
 	{"ClosePreparedStatement", "Flight SQL: nothing, as the server keeps nothing for a handle.", packed(
-		func(context.Context, *pb.ActionClosePreparedStatementRequest) (proto.Message, error) { return nil, nil })},
-	{"BeginTransaction", "Flight SQL: start a transaction, which ends with the connection at the latest.", packed(beginTransaction)},
-	{"EndTransaction", "Flight SQL: commit or roll back.", packed(endTransaction)},
+		func(*service, context.Context, *pb.ActionClosePreparedStatementRequest) (proto.Message, error) {
+			return nil, nil
+		})},
+	{"BeginTransaction", "Flight SQL: start a transaction.", packed((*service).beginTransaction)},
+	{"EndTransaction", "Flight SQL: commit or roll back.", packed((*service).endTransaction)},
+	{"CloseSession", "Flight SQL: roll back the session's transaction.", (*service).closeSession},
 }
+
+type flightSQLAction func(s *service, ctx context.Context, body []byte) (proto.Message, error)
 
 // unsupportedActions are those that drivers try, and can do without once they hear UNIMPLEMENTED.
 var unsupportedActions = strings.Fields("BeginSavepoint EndSavepoint CreatePreparedSubstraitPlan CancelQuery " +
-	"CancelFlightInfo RenewFlightEndpoint SetSessionOptions GetSessionOptions CloseSession")
+	"CancelFlightInfo RenewFlightEndpoint SetSessionOptions GetSessionOptions")
 
-func packed[In proto.Message](run func(context.Context, In) (proto.Message, error)) func(context.Context, proto.Message) (proto.Message, error) {
-	return func(ctx context.Context, body proto.Message) (proto.Message, error) {
-		request, ok := body.(In)
+// packed makes an action whose body and result are each packed in a protobuf Any.
+func packed[In proto.Message](run func(*service, context.Context, In) (proto.Message, error)) flightSQLAction {
+	return func(s *service, ctx context.Context, body []byte) (proto.Message, error) {
+		request, ok := flightSQL(body).(In)
 		if !ok {
 			return nil, fault.Invalid("the body must be a %s, packed in a protobuf Any", proto.MessageName(request))
 		}
-		return run(ctx, request)
+		result, err := run(s, ctx, request)
+		if err != nil || result == nil {
+			return nil, err
+		}
+		return anypb.New(result)
 	}
 }
 
 // doFlightSQLAction reports whether the action is one of Flight SQL's, and then answers it.
-func doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
+func (s *service) doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
 	for _, a := range flightSQLActions {
 		if a.name == request.Type {
 			nameCall(stream.Context(), a.name)
-			result, err := a.run(stream.Context(), flightSQL(request.Body))
+			result, err := a.run(s, stream.Context(), request.Body)
 			if err != nil || result == nil {
 				return true, err
 			}
-			return true, sendPacked(stream, result)
+			body, err := proto.Marshal(result)
+			if err != nil {
+				return true, err
+			}
+			return true, stream.Send(&flight.Result{Body: body})
 		}
 	}
 	return slices.Contains(unsupportedActions, request.Type), unsupported(request.Type)
-}
-
-func sendPacked(stream flight.FlightService_DoActionServer, result proto.Message) error {
-	wrapped, err := anypb.New(result)
-	if err != nil {
-		return err
-	}
-	body, err := proto.Marshal(wrapped)
-	if err != nil {
-		return err
-	}
-	return stream.Send(&flight.Result{Body: body})
-}
-
-func beginTransaction(ctx context.Context, _ *pb.ActionBeginTransactionRequest) (proto.Message, error) {
-	token, err := connectionOf(ctx).begin(ctx)
-	return &pb.ActionBeginTransactionResult{TransactionId: []byte(token)}, err
-}
-
-func endTransaction(ctx context.Context, r *pb.ActionEndTransactionRequest) (proto.Message, error) {
-	switch c, token := connectionOf(ctx), string(r.TransactionId); r.Action {
-	case pb.ActionEndTransactionRequest_END_TRANSACTION_COMMIT:
-		return nil, c.end(ctx, token, c.db.Commit)
-	case pb.ActionEndTransactionRequest_END_TRANSACTION_ROLLBACK:
-		return nil, c.rollback(ctx, token)
-	}
-	return nil, fault.Invalid("EndTransaction must say whether to commit or to roll back")
 }

@@ -95,3 +95,15 @@ func TestFlightSQLRefusals(t *testing.T) {
 	_, err = c.ExecuteSubstrait(t.Context(), flightsql.SubstraitPlan{})
 	RequireCode(t, err, codes.Unimplemented, "Substrait")
 }
+
+func TestSqlInfoHasTheTypesOfTheSpec(t *testing.T) {
+	_, c := startFlightSQL(t)
+	info, err := c.GetSqlInfo(t.Context(), []flightsql.SqlInfo{100, 101, 506, 507, 562, 563})
+	require.NoError(t, err)
+	reader, err := c.DoGet(t.Context(), info.Endpoint[0].Ticket)
+	require.NoError(t, err)
+	defer reader.Release()
+	require.True(t, reader.Next(), reader.Err())
+	require.Equal(t, "[{int32_bitmask=0} {int32_bitmask=600000} {bool_value=true} {int32_bitmask=3} {int32_bitmask=4} {bool_value=true}]",
+		reader.RecordBatch().Column(1).String())
+}

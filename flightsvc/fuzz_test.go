@@ -124,7 +124,7 @@ func FuzzUpload(f *testing.F) {
 			f.Add(m[0].DataHeader, m[1].DataHeader, m[1].DataBody, m[2].DataHeader, m[2].DataBody)
 		}
 	}
-	statement := packed(f, &pb.CommandStatementUpdate{Query: "DELETE FROM t WHERE false AND ? IS NULL"})
+	statement := packed(f, &pb.CommandPreparedStatementUpdate{PreparedStatementHandle: []byte(`{"statement": "DELETE FROM t WHERE false AND ? IS NULL"}`)})
 	f.Fuzz(func(t *testing.T, schema, header, body, nextHeader, nextBody []byte) {
 		sent := recorder{{DataHeader: schema}, {DataHeader: header, DataBody: body}, {DataHeader: nextHeader, DataBody: nextBody}}
 		requireAnswer(t, send(t.Context(), s.Client, statement, sent...))

@@ -48,7 +48,7 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 		return s.getFlightSQL(message, stream)
 	}
 	if holdsSQL(ticket.Ticket) {
-		return getSQL(ticket.Ticket, stream)
+		return s.getSQL(ticket.Ticket, stream)
 	}
 	request, err := decode[table.ScanRequest]("the ticket", ticket.Ticket)
 	if err != nil {

@@ -21,14 +21,15 @@ func (s *service) putFlightSQL(command proto.Message, first *flight.FlightData, 
 	case *pb.CommandStatementIngest:
 		reply, err = s.ingest(ctx, command, in)
 	case *pb.CommandStatementUpdate:
-		reply, err = s.update(ctx, &handle{Statement: command.Query, Transaction: string(command.TransactionId)}, in)
+		// The stream is left unread: the Java and C++ clients wait for the reply before they end it.
+		reply, err = s.update(ctx, &handle{Statement: command.Query, Transaction: string(command.TransactionId)}, nil)
 	case *pb.CommandPreparedStatementUpdate:
 		var h *handle
-		if h, err = decodeHandle(ctx, command.PreparedStatementHandle); err == nil {
+		if h, err = decodeHandle(command.PreparedStatementHandle); err == nil {
 			reply, err = s.update(ctx, h, in)
 		}
 	case *pb.CommandPreparedStatementQuery:
-		reply, err = bind(ctx, command.PreparedStatementHandle, in)
+		reply, err = bind(command.PreparedStatementHandle, in)
 	default:
 		err = unsupported(command)
 	}
@@ -42,19 +43,32 @@ func (s *service) putFlightSQL(command proto.Message, first *flight.FlightData, 
 	return stream.Send(&flight.PutResult{AppMetadata: metadata})
 }
 
-// update never counts -1 rows, which would make JDBC run the statement again as a query.
+// update runs a statement with an upload, if any, as its parameters. It never counts -1 rows, which
+// would make JDBC run the statement again as a query.
 func (s *service) update(ctx context.Context, h *handle, in *incoming) (proto.Message, error) {
-	rows, err := parameters(in)
+	r, _, err := s.request(ctx, h)
+	if err == nil && in != nil {
+		if r.Rows, err = parameters(in); r.Rows == nil && err == nil && h.Bound != nil {
+			r.Rows, err = parameters(s.incoming(ctx, &replay{h.Bound}, nil))
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.run(ctx, h, rows)
+	r.AsUpdate, r.MayBeCut = true, r.Rows != nil && !endsOnlyWhole(ctx)
+	result, err := sql.Run(ctx, s.db, r)
 	if err != nil {
 		return nil, err
 	}
-	result.Close()
-	return &pb.DoPutUpdateResult{RecordCount: result.Changed}, in.drain()
+	if result.Close(); in != nil {
+		err = in.drain()
+	}
+	return &pb.DoPutUpdateResult{RecordCount: result.Changed}, err
 }
+
+// endsOnlyWhole reports whether the caller is known to end an upload cleanly only when it is whole,
+// as Arrow's Go and Java clients and their drivers do. The C++ client also does when its source fails.
+func endsOnlyWhole(ctx context.Context) bool { return calledBy(ctx, "grpc-go") || fromJava(ctx) }
 
 // The modes of a bulk ingest.
 const (
@@ -79,15 +93,21 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	if err != nil {
 		return nil, err
 	}
-	c, token := connectionOf(ctx), string(r.TransactionId)
-	if token == "" && calledBy(ctx, "ADBC Flight SQL Driver") {
-		token = c.current() // That driver leaves it out, and its user's rollback would undo nothing.
-	}
-	write := table.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
-	if write.Transaction, err = c.transaction(token); err != nil {
+	current, err := sessionOf(ctx)
+	if err != nil {
 		return nil, err
 	}
-	// Flight SQL clients end a stream cleanly only when it is whole, so its end is the marker.
+	write := table.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
+	switch write.Transaction, err = s.transactions.resolve(ctx, current, string(r.TransactionId)); {
+	case err != nil:
+		return nil, err
+	case write.Transaction != "":
+	case current.ofADBC(ctx) && !current.exists():
+		return nil, fault.Invalid("ADBC's ingest does not name its transaction, and the session that would did not come back; connect again. " +
+			`If a proxy replaces the authorization header, set "adbc.flight.sql.rpc.with_cookie_middleware" to "true" in db_kwargs`)
+	case ifExists == replaceIfExists && !endsOnlyWhole(ctx):
+		return nil, sql.ErrMayBeCut
+	}
 	put := table.PutRequest{Write: write, EndMarker: true, MustExist: ifMissing != createIfMissing}
 	if ifExists == replaceIfExists {
 		put.Mode, put.ReplaceSchema = "overwrite", true

@@ -1,6 +1,7 @@
 package flightsvc
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,7 +16,8 @@ import (
 )
 
 // fromJava reports whether the caller may be the JDBC driver, which shows a dictionary's indices
-// as its values, and fails on string views, half floats and narrow decimals.
+// as its values, shows large unsigned integers as negative, and fails on string views, half floats
+// and narrow decimals.
 func fromJava(ctx context.Context) bool { return calledBy(ctx, "grpc-java") }
 
 func calledBy(ctx context.Context, client string) bool {
@@ -25,17 +27,42 @@ func calledBy(ctx context.Context, client string) bool {
 
 // jdbcField returns a field with the same values, in a type that the JDBC driver reads.
 func jdbcField(f arrow.Field) arrow.Field {
-	f.Type, f.Metadata = vec.Plain(f.Type), arrow.Metadata{}
-	switch t := f.Type.(type) {
-	case *arrow.Float16Type:
-		f.Type = arrow.PrimitiveTypes.Float32
-	case arrow.DecimalType:
+	f.Type, f.Metadata = jdbcType(vec.Plain(f.Type)), arrow.Metadata{}
+	if t, ok := f.Type.(arrow.DecimalType); ok {
 		f.Metadata = flightsql.NewColumnMetadataBuilder().Precision(t.GetPrecision()).Scale(t.GetScale()).Metadata()
-		if t.BitWidth() < 128 {
-			f.Type = &arrow.Decimal128Type{Precision: t.GetPrecision(), Scale: t.GetScale()}
-		}
 	}
 	return f
+}
+
+var jdbcWidenings = map[arrow.Type]arrow.DataType{
+	arrow.UINT8:   arrow.PrimitiveTypes.Int16,
+	arrow.UINT16:  arrow.PrimitiveTypes.Int32,
+	arrow.UINT32:  arrow.PrimitiveTypes.Int64,
+	arrow.UINT64:  &arrow.Decimal128Type{Precision: 20},
+	arrow.FLOAT16: arrow.PrimitiveTypes.Float32,
+}
+
+// jdbcType widens a plain type, at every depth.
+func jdbcType(t arrow.DataType) arrow.DataType {
+	switch t := t.(type) {
+	case arrow.DecimalType:
+		if t.BitWidth() < 128 {
+			return &arrow.Decimal128Type{Precision: t.GetPrecision(), Scale: t.GetScale()}
+		}
+	case *arrow.MapType:
+		return arrow.MapOf(jdbcType(t.KeyType()), jdbcType(t.ItemType()))
+	case *arrow.FixedSizeListType:
+		return arrow.FixedSizeListOf(t.Len(), jdbcType(t.Elem()))
+	case *arrow.ListType:
+		return arrow.ListOf(jdbcType(t.Elem()))
+	case *arrow.StructType:
+		fields := t.Fields()
+		for i := range fields {
+			fields[i].Type = jdbcType(fields[i].Type)
+		}
+		return arrow.StructOf(fields...)
+	}
+	return cmp.Or(jdbcWidenings[t.ID()], t)
 }
 
 // schemaFor returns the schema that rowsFor gives.
@@ -67,7 +94,7 @@ func rowsFor(ctx context.Context, rows table.Source) (table.Source, error) {
 // take milliseconds for any unit of time.
 func parameterType(t arrow.DataType) arrow.DataType {
 	switch id := t.ID(); {
-	case arrow.IsInteger(id):
+	case arrow.IsInteger(id) && id != arrow.UINT64:
 		return arrow.PrimitiveTypes.Int64
 	case id == arrow.TIMESTAMP:
 		return &arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: t.(*arrow.TimestampType).TimeZone}

@@ -185,7 +185,7 @@ func TestAHeaderThatClaimsBillionsOfFieldsIsRefused(t *testing.T) {
 	text := base64.StdEncoding.EncodeToString(claim(flight.SerializeSchema(wide(columns).Schema(), memory.DefaultAllocator)))
 	for _, err := range []error{
 		send(t.Context(), s.Client, toT, schema),
-		send(t.Context(), s.Client, packed(t, &pb.CommandStatementUpdate{Query: "DELETE FROM t WHERE id = ?"}), schema),
+		send(t.Context(), s.Client, packed(t, &pb.CommandPreparedStatementUpdate{PreparedStatementHandle: []byte(`{"statement": "DELETE FROM t WHERE id = ?"}`)}), schema),
 		s.Try("new", Create().With("schema", text)),
 		s.Try("t", Action("alter_table", "add_columns", text)),
 	} {

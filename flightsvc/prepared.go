@@ -30,42 +30,54 @@ type handle struct {
 
 type boundMessage struct{ Header, Body []byte }
 
-func decodeHandle(ctx context.Context, text []byte) (*handle, error) {
+func decodeHandle(text []byte) (*handle, error) {
 	h := &handle{}
 	if json.Unmarshal(text, h) != nil {
 		return nil, fault.Invalid("the handle is not one that CreatePreparedStatement made; prepare the statement again")
 	}
-	h.Transaction = connectionOf(ctx).successor(h.Transaction)
 	return h, nil
 }
 
-func (h *handle) signature(ctx context.Context) (sql.Signature, error) {
-	c := connectionOf(ctx)
-	transaction, err := c.transaction(h.Transaction)
+// request returns a statement with the caller's transaction and settings.
+func (s *service) request(ctx context.Context, h *handle) (r sql.Request, current session, err error) {
+	if current, err = sessionOf(ctx); err == nil {
+		r.Statement, r.Settings = h.Statement, current.Settings
+		r.Transaction, err = s.transactions.resolve(ctx, current, h.Transaction)
+	}
+	return r, current, err
+}
+
+func (s *service) signature(ctx context.Context, h *handle) (sql.Signature, error) {
+	r, _, err := s.request(ctx, h)
 	if err != nil {
 		return sql.Signature{}, err
 	}
-	return c.Prepare(ctx, h.Statement, transaction)
+	return sql.Prepare(ctx, s.db, r.Statement, r.Transaction)
 }
 
-// run runs a statement with rows of parameters or, for nil, with those in its handle.
-func (s *service) run(ctx context.Context, h *handle, rows *table.Source) (_ *sql.Result, err error) {
-	if rows == nil && h.Bound != nil {
-		if rows, err = parameters(s.incoming(ctx, &replay{h.Bound}, nil)); err != nil {
-			return nil, err
-		}
+// query runs a statement with the parameters in its handle.
+func (s *service) query(ctx context.Context, h *handle) (*sql.Result, error) {
+	r, current, err := s.request(ctx, h)
+	if err == nil && h.Bound != nil {
+		r.Rows, err = parameters(s.incoming(ctx, &replay{h.Bound}, nil))
 	}
-	c := connectionOf(ctx)
-	request := sql.Request{Statement: h.Statement, Rows: rows}
-	if request.Transaction, err = c.transaction(h.Transaction); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return c.Run(ctx, request)
+	result, err := sql.Run(ctx, s.db, r)
+	if err != nil || result.Settings == nil {
+		return result, err
+	}
+	current.Settings = result.Settings
+	return result, current.send(ctx)
 }
 
-func prepare(ctx context.Context, r *pb.ActionCreatePreparedStatementRequest) (proto.Message, error) {
+func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStatementRequest) (proto.Message, error) {
 	h := &handle{Statement: r.Query, Transaction: string(r.TransactionId)}
-	signature, err := h.signature(ctx)
+	signature, err := s.signature(ctx, h)
+	if err == nil {
+		err = session{inCookie: true}.offer(ctx) // JDBC prepares every statement.
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +95,8 @@ func prepare(ctx context.Context, r *pb.ActionCreatePreparedStatementRequest) (p
 }
 
 // bind returns the handle with an upload as its parameters. They are checked when they are used.
-func bind(ctx context.Context, text []byte, in *incoming) (proto.Message, error) {
-	h, err := decodeHandle(ctx, text)
+func bind(text []byte, in *incoming) (proto.Message, error) {
+	h, err := decodeHandle(text)
 	if err != nil {
 		return nil, err
 	}

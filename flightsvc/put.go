@@ -14,7 +14,8 @@ import (
 func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	first, err := stream.Recv()
 	if errors.Is(err, io.EOF) {
-		return fault.Invalid("the upload has no descriptor")
+		return fault.Invalid("the client sent nothing, not even a descriptor. ADBC's driver does that for data with no batches; " +
+			"ingest one empty batch instead: pyarrow.RecordBatch.from_pylist([], schema=data.schema)")
 	} else if err != nil {
 		return err
 	}

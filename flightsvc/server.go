@@ -36,8 +36,9 @@ const greetingTime = 5 * time.Second
 
 type service struct {
 	flight.BaseFlightServer
-	db      *table.DB
-	actions []action
+	db           *table.DB
+	actions      []action
+	transactions transactions
 }
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
@@ -54,10 +55,9 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
-		grpc.StatsHandler(connections{db}),
 	)...)
 	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Metrics()}
-	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db)})
+	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db), transactions: transactions{db: db}})
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	healthService{ctx}.register(server)

@@ -96,6 +96,7 @@ OTHERWISE_TESTED = {
     "sql",
     "BeginTransaction",
     "EndTransaction",
+    "CloseSession",
     "CreatePreparedStatement",
     "ClosePreparedStatement",
 }

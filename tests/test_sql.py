@@ -253,23 +253,19 @@ def test_alter(filled):
     assert (detail["cluster_by"], properties["layout"], properties["incremental"]) == ([], "zorder", True)
 
 
-def test_set_holds_for_the_connection_and_optimize_streams(sql, server, name):
+def test_set_holds_for_its_client_and_optimize_streams(sql, server, name):
     server.put(name, pa.table({"n": random.Random(1).sample(range(1 << 40), 20_000)}))
     sql.act("ALTER TABLE $t SET TBLPROPERTIES (auto_optimize = false)")
     sql.act("ALTER TABLE $t CLUSTER BY (n)")
-    with flight.connect(server.url) as own:
-
-        def run(statement):
-            results = own.do_action(("sql", json.dumps({"statement": statement}).encode()))
-            return [json.loads(result.body.to_pybytes()) for result in results]
-
-        run("SET target_file_bytes = '8KiB'")
-        assert sql.rows("SET") == []
-        *progress, outcome = run(f"OPTIMIZE {name} FULL WHERE n >= 0")
-        assert progress[-1]["progress"]["rows_done"] == 20_000
-        assert outcome["files_added"] > 1
-        run("RESET target_file_bytes")
-        assert run("SET") == [{"settings": []}]
+    [setting] = sql.act("SET target_file_bytes = '8KiB'", settings={})["settings"]
+    settings = {setting["property"]: setting["value"]}
+    assert sql.rows("SET") == []
+    *progress, outcome = server.results(
+        "sql", statement=f"OPTIMIZE {name} FULL WHERE n >= 0", settings=settings
+    )
+    assert progress[-1]["progress"]["rows_done"] == 20_000
+    assert outcome["files_added"] > 1
+    assert sql.act("RESET target_file_bytes", settings=settings) == {"settings": []}
     assert sql.act("EXPLAIN SELECT * FROM $t WHERE n = 5") == server.act("explain", table=name, where="n = 5")
     [quality] = sql.get("DESCRIBE CLUSTERING $t").to_pylist()
     assert (quality["column_name"], quality["max_depth"], quality["unclustered_bytes"]) == ("n", 1, 0)

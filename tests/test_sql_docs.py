@@ -5,6 +5,8 @@ from pathlib import Path
 
 import adbc_driver_flightsql.dbapi as adbc
 import duckdb
+import pyarrow as pa
+import pyarrow.flight as flight
 import pytest
 
 PAGE = Path(__file__).parents[1] / "docs" / "sql.md"
@@ -32,3 +34,29 @@ def test_the_advice_for_grouping_runs(own_server):
         names = {"cursor": cursor, "duckdb": duckdb}
         exec(scan.replace("...", "true"), names)
         assert eval(query, names).fetchall() == [("asia", 5)]
+        names["scan"] = own_server.client.do_get(flight.Ticket('{"table": "sales"}')).to_reader()
+        assert "client.do_get(ticket).to_reader()" in str(refusal.value)
+        assert eval(query, names).fetchall() == [("asia", 5)]
+
+
+@pytest.mark.parametrize(
+    ("refused", "advice", "follow"),
+    [
+        ("OPTIMIZE $t ZORDER BY (id)", "ALTER TABLE ... CLUSTER BY (...)", "ALTER TABLE $t CLUSTER BY (id)"),
+        ("SET layout = zorder", "SET TBLPROPERTIES", "ALTER TABLE $t SET TBLPROPERTIES (layout = zorder)"),
+        (
+            "SET retain_seconds = 9",
+            "SET TBLPROPERTIES",
+            "ALTER TABLE $t SET TBLPROPERTIES (retain_seconds = 9)",
+        ),
+        ("INSERT INTO $t VALUES (1)", "list them after the table", "INSERT INTO $t (id) VALUES (1)"),
+        ("DELETE FROM $t everything", "leave the word out", "DELETE FROM $t"),
+        ("CREATE TABLE $t_2 (id INT) AS SELECT 1", "leave out their list", "CREATE TABLE $t_2 AS SELECT 1"),
+        ("REORG TABLE $t", "APPLY (PURGE)", "REORG TABLE $t APPLY (PURGE)"),
+    ],
+)
+def test_the_statement_that_a_refusal_suggests_runs(server, name, refused, advice, follow):
+    server.act("sql", statement=f"CREATE TABLE {name} AS SELECT 1 AS id, 2 AS n")
+    with pytest.raises(pa.ArrowInvalid, match=re.escape(advice)):
+        server.act("sql", statement=refused.replace("$t", name))
+    assert server.act("sql", statement=follow.replace("$t", name))["version"] > 0

@@ -29,7 +29,7 @@ func (p *parser) create() (command, form) {
 	}
 	for seen := map[string]bool{}; !p.atLast() && cr.query == nil; {
 		at, clause := p.Peek().Offset, ""
-		if clause = p.oneOf("PARTITIONED", "CLUSTER", "TBLPROPERTIES", "AS"); seen[clause] {
+		if clause = p.oneOf("PARTITIONED", "CLUSTER", "TBLPROPERTIES", "USING", "AS"); seen[clause] {
 			p.refuse(at, "%s comes twice", clause)
 		}
 		switch seen[clause] = true; clause {
@@ -40,6 +40,8 @@ func (p *parser) create() (command, form) {
 			cr.clusterBy = p.clusterBy()
 		case "TBLPROPERTIES":
 			cr.properties = p.properties(p.property)
+		case "USING":
+			p.Require("DELTA")
 		case "AS":
 			if cr.fields != nil {
 				p.refuse(at, "the SELECT gives the columns: leave out their list, or INSERT afterwards")

@@ -75,7 +75,8 @@ func (c *call) parameterRows(types map[int]arrow.DataType) (table.Source, error)
 }
 
 // runEachRow runs the statement for each row of parameters. Several run in the request's
-// transaction, or else in one of their own.
+// transaction, or else in one of their own. If one fails after another has run, that transaction
+// is rolled back, so that no part of the batch can be committed.
 func (c *call) runEachRow() (_ any, err error) {
 	rows, err := c.parameterRows(nil)
 	if err != nil {
@@ -83,10 +84,13 @@ func (c *call) runEachRow() (_ any, err error) {
 	}
 	c.Rows = nil
 	var total int64
-	seen, own := 0, ""
+	seen, own, begun := 0, c.Transaction == "", false
 	defer func() {
-		if own != "" {
-			_, _ = c.db.Rollback(context.WithoutCancel(c.ctx), table.EndRequest{Transaction: own}) // A commit has ended it.
+		if err != nil && (begun || own && c.Transaction != "") {
+			_, _ = c.db.Rollback(context.WithoutCancel(c.ctx), table.EndRequest{Transaction: c.Transaction}) // It may have ended.
+			if !own {
+				err = fmt.Errorf("%w; earlier rows of parameters had run, so the whole transaction is undone: roll back, and start it again", err)
+			}
 		}
 	}()
 	// Each row runs when the next arrives, since only then is it known to be one of several.
@@ -96,16 +100,15 @@ func (c *call) runEachRow() (_ any, err error) {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
 			}
 			if c.Transaction == "" {
-				if own, err = c.db.Begin(c.ctx); err != nil {
+				if c.Transaction, err = c.db.Begin(c.ctx); err != nil {
 					return err
 				}
-				c.Transaction = own
 			}
 			outcome, err := c.command.run(c)
 			if err != nil {
 				return err
 			}
-			total += changed(outcome)
+			total, begun = total+changed(outcome), true
 		}
 		c.Params = params
 		return nil
@@ -124,9 +127,9 @@ func (c *call) runEachRow() (_ any, err error) {
 	}
 	last := outcome.(table.Outcome)
 	last.Rows = new(total + changed(last))
-	if own != "" {
+	if own {
 		var ended table.Ended
-		ended, err = c.db.Commit(c.ctx, table.EndRequest{Transaction: own})
+		ended, err = c.db.Commit(c.ctx, table.EndRequest{Transaction: c.Transaction})
 		for _, version := range ended.Versions { // There is one at most.
 			last.Version = version
 		}

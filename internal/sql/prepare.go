@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/syntax"
+	"flightd/internal/table"
 	"flightd/internal/value"
 )
 
@@ -22,8 +23,8 @@ type Signature struct {
 }
 
 // Prepare checks a statement's syntax and finds its signature. It runs nothing and keeps nothing.
-func (s *Session) Prepare(ctx context.Context, text, transaction string) (_ Signature, err error) {
-	c := &call{Session: s, ctx: ctx, preparing: true}
+func Prepare(ctx context.Context, db *table.DB, text, transaction string) (_ Signature, err error) {
+	c := &call{db: db, ctx: ctx, preparing: true}
 	if c.statement, err = parse(text); err != nil {
 		return Signature{}, err
 	}

@@ -1,13 +1,14 @@
 package sql
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
 	"flightd/internal/expr/syntax"
 	"flightd/internal/snapshot"
+	"flightd/internal/table"
 )
 
 // properties holds values by name, in lower case. A null stands for the default.
@@ -28,13 +29,26 @@ func (p *parser) properties(item func() property) properties {
 	return all
 }
 
+// fabricNames maps the names of Microsoft Fabric's Spark settings, in lower case, to properties.
+var fabricNames = map[string]string{
+	fabricPrefix:                    "incremental",
+	fabricPrefix + ".autorecluster": "auto_recluster",
+	fabricPrefix + ".autorecluster.minoffendingfiles":   "min_offending_files",
+	fabricPrefix + ".autorecluster.minoverlapthreshold": "min_overlap_threshold",
+}
+
+const fabricPrefix = "spark.microsoft.delta.optimize.clustering.strategy.incremental"
+
 // defaultProperty parses the name of a property, with or without quotes.
 func (p *parser) defaultProperty() property {
-	key := p.Peek()
-	if !isName(key) && key.Kind != syntax.TokenString {
-		p.Expected("the name of a property")
+	key, text := p.Peek(), ""
+	if key.Kind == syntax.TokenString {
+		text = strings.ToLower(p.Next().Text)
+	} else {
+		parts, _ := p.path("a property")
+		text = strings.ToLower(strings.Join(parts, "."))
 	}
-	return p.checked(property{name{strings.ToLower(p.Next().Text), key.Offset}, []byte(null)})
+	return p.checked(property{name{cmp.Or(fabricNames[text], text), key.Offset}, []byte(null)})
 }
 
 func (p *parser) property() property {
@@ -56,60 +70,38 @@ func (p *parser) checked(property property) property {
 	return property
 }
 
-// optimizeProperties lists those that one run of OPTIMIZE heeds.
-var optimizeProperties = strings.Fields("target_file_bytes layout incremental auto_recluster min_offending_files " +
-	"min_overlap_threshold deleted_ratio_threshold max_cube_bytes")
-
-// setting is SET or RESET. One without a name resets all.
-type setting property
-
-func (p *parser) set() (command, form) {
-	if p.atLast() {
-		return showSettings{}, settings
-	}
-	return p.setting(p.property()), written
+// showProperties is SHOW TBLPROPERTIES, of all or of the one with a key.
+type showProperties struct {
+	*tableRef
+	key string
 }
 
-func (p *parser) reset() (command, form) {
-	if p.Accept("ALL") || p.atLast() {
-		return setting{}, written
+func (p *parser) showProperties() command {
+	s := showProperties{tableRef: p.table()}
+	if p.Accept("(") {
+		s.key = p.defaultProperty().text
+		p.Require(")")
 	}
-	return p.setting(p.defaultProperty()), written
+	return s
 }
 
-func (p *parser) setting(property property) setting {
-	if !slices.Contains(optimizeProperties, property.text) {
-		p.refuse(property.offset, "SET holds for OPTIMIZE, on which %s has no effect; use ALTER TABLE ... SET TBLPROPERTIES", property.text)
+func (s showProperties) run(c *call) (any, error) {
+	description, err := c.db.Describe(c.ctx, table.DescribeRequest{Table: s.text, Transaction: c.Transaction})
+	if err != nil {
+		return nil, err
 	}
-	return setting(property)
+	var all properties
+	text, _ := json.Marshal(description.Properties) // They are numbers, strings and booleans.
+	err = json.Unmarshal(text, &all)
+	maps.DeleteFunc(all, func(key string, _ json.RawMessage) bool { return s.key != "" && key != s.key })
+	return map[string]any{"properties": propertyRows("key", all)}, err
 }
 
-func (s setting) run(c *call) (any, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case s.text == "":
-		clear(c.settings)
-	case string(s.value) == null:
-		delete(c.settings, s.text)
-	default:
-		c.settings[s.text] = s.value
+// propertyRows lists properties in order of name, with that name in the given column.
+func propertyRows(column string, all properties) []map[string]any {
+	rows := []map[string]any{}
+	for _, name := range sortedKeys(all) {
+		rows = append(rows, map[string]any{column: name, "value": all[name]})
 	}
-	return struct{}{}, nil
-}
-
-func (s *Session) currentSettings() properties {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.settings)
-}
-
-type showSettings struct{}
-
-func (showSettings) run(c *call) (any, error) {
-	current, rows := c.currentSettings(), []map[string]any{}
-	for _, name := range sortedKeys(current) {
-		rows = append(rows, map[string]any{"property": name, "value": current[name]})
-	}
-	return map[string]any{"settings": rows}, nil
+	return rows
 }

@@ -25,16 +25,17 @@ const (
 type form string
 
 const (
-	written    form = "write"
-	optimized  form = "optimize"
-	vacuumed   form = "vacuum"
-	explained  form = "explain"
-	settings   form = "settings"
-	tableList  form = "tables"
-	columnList form = "columns"
-	detail     form = "detail"
-	history    form = "history"
-	clustering form = "clustering"
+	written      form = "write"
+	optimized    form = "optimize"
+	vacuumed     form = "vacuum"
+	explained    form = "explain"
+	settings     form = "settings"
+	propertyList form = "properties"
+	tableList    form = "tables"
+	columnList   form = "columns"
+	detail       form = "detail"
+	history      form = "history"
+	clustering   form = "clustering"
 )
 
 // forms gives each form its columns, which are keys of the outcome. With a list, there is a row
@@ -43,15 +44,16 @@ var forms = map[form]struct {
 	list   string
 	schema *arrow.Schema
 }{
-	written:    {"", columns("version rows replayed:bool")},
-	optimized:  {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
-	vacuumed:   {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
-	explained:  {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read")},
-	settings:   {"settings", columns("property:text value:text")},
-	tableList:  {"tables", columns("schema:text name:text rows bytes")},
-	columnList: {"columns", columns("name:text type:text nullable:bool")},
-	detail:     {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text")},
-	history:    {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
+	written:      {"", columns("version rows replayed:bool")},
+	optimized:    {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
+	vacuumed:     {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
+	explained:    {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read")},
+	settings:     {"settings", columns("property:text value:text")},
+	propertyList: {"properties", columns("key:text value:text")},
+	tableList:    {"tables", columns("schema:text name:text rows bytes")},
+	columnList:   {"columns", columns("name:text type:text nullable:bool")},
+	detail:       {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text")},
+	history:      {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
 	clustering: {"columns", columns("column_name:text status:text num_files num_files_with_stats avg_coverage_pct:float avg_depth:float " +
 		"max_depth overlap_ratio:float skipping_effectiveness:float ideal_depth:float unclustered_bytes deleted_rows recommended:text")},
 }
@@ -87,7 +89,11 @@ func (c *call) report(outcome any) (*Result, error) {
 		ticket = Ticket{SQL: c.text, Options: c.Options}
 	}
 	rows, err := report.rows()
-	return &Result{Source: rows, Close: func() {}, Outcome: outcome, Ticket: ticket, Rows: -1, Changed: changed(outcome)}, err
+	result := &Result{Source: rows, Close: func() {}, Outcome: outcome, Ticket: ticket, Rows: -1, Changed: changed(outcome)}
+	if _, sets := c.command.(setting); sets {
+		result.Settings = c.Settings
+	}
+	return result, err
 }
 
 type object = map[string]json.RawMessage

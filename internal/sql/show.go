@@ -40,7 +40,9 @@ type showTables struct {
 }
 
 func (p *parser) show() (command, form) {
-	p.Require("TABLES")
+	if p.oneOf("TABLES", "TBLPROPERTIES") == "TBLPROPERTIES" {
+		return p.showProperties(), propertyList
+	}
 	var s showTables
 	if p.Accept("IN") || p.Accept("FROM") {
 		parts, _ := p.path("a schema")

@@ -43,6 +43,7 @@ var verbs = map[string]func(*parser) (command, form){
 	"DROP":     (*parser).drop,
 	"RESTORE":  (*parser).restore,
 	"OPTIMIZE": (*parser).optimize,
+	"REORG":    (*parser).reorg,
 	"VACUUM":   (*parser).vacuum,
 	"SET":      (*parser).set,
 	"RESET":    (*parser).reset,

@@ -25,12 +25,22 @@ func (p *parser) optimize() (command, form) {
 	return o, optimized
 }
 
+// reorg parses Delta's spelling of OPTIMIZE ... PURGE.
+func (p *parser) reorg() (command, form) {
+	p.Accept("TABLE")
+	o := &optimization{tableRef: p.table(), purge: true}
+	if p.where(o.tableRef); !p.phrase("APPLY", "(", "PURGE", ")") {
+		p.Expected("APPLY (PURGE)")
+	}
+	return o, optimized
+}
+
 func (o *optimization) run(c *call) (any, error) {
 	s, err := c.open(o.tableRef)
 	if err != nil {
 		return nil, err
 	}
-	r := table.OptimizeRequest{Write: c.write(), Full: o.full, Purge: o.purge, DryRun: o.dryRun, Properties: c.currentSettings()}
+	r := table.OptimizeRequest{Write: c.write(), Full: o.full, Purge: o.purge, DryRun: o.dryRun, Properties: c.Settings}
 	r.Where, r.Params = c.filter(s, "")
 	return c.db.Optimize(c.ctx, r, func(progress table.Progress) {
 		if c.Progress != nil {

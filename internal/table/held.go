@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"time"
 
 	"flightd/internal/fault"
 )
@@ -90,6 +91,9 @@ type Alive struct {
 	// IdleSeconds is how long the transaction may now go unused.
 	IdleSeconds float64 `json:"idle_seconds"`
 }
+
+// TransactionIdle returns how long a transaction may go unused before it is rolled back.
+func (db *DB) TransactionIdle() time.Duration { return db.options.TransactionIdle }
 
 // KeepAlive counts as a use of a transaction.
 func (db *DB) KeepAlive(ctx context.Context, r KeepAliveRequest) (Alive, error) {

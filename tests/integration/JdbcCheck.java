@@ -11,6 +11,7 @@ public class JdbcCheck {
       parameters(c, s);
       encodedColumns(s);
       catalog(c.getMetaData());
+      unsigned(c, s);
       everyAbility(c.getMetaData());
     }
   }
@@ -46,6 +47,8 @@ public class JdbcCheck {
     expect(false, s.execute("UPDATE dbo.sales SET id = id + 10 WHERE region = 'b'"));
     expect(1, s.getUpdateCount());
     expect("[1 a, 12 b]", rows(s.executeQuery("SELECT x.id, x.region FROM \"dbo\".\"sales\" x")));
+    s.executeUpdate("SET layout = zorder");
+    expect("[layout zorder]", rows(s.executeQuery("SET")));
     s.execute("SET layout = hilbert");
     expect("[layout hilbert]", rows(s.executeQuery("SET")));
     expect("[4 2]", rows(s.executeQuery("OPTIMIZE dbo.sales"), "version", "rows_rewritten"));
@@ -96,15 +99,39 @@ public class JdbcCheck {
     expect("[x p 0.5 1.25, y q 1.5 2.50]", rows(s.executeQuery("SELECT * FROM encoded")));
   }
 
+  static void unsigned(Connection c, Statement s) throws SQLException {
+    s.execute("CREATE TABLE counts (a UTINYINT, b USMALLINT, c UINTEGER, d UBIGINT)");
+    BigDecimal large = BigDecimal.TEN.pow(19);
+    try (PreparedStatement insert = c.prepareStatement("INSERT INTO counts VALUES (?, ?, ?, ?)");
+        PreparedStatement query = c.prepareStatement("SELECT * FROM counts WHERE a = ? AND b = ? AND c = ? AND d = ?")) {
+      for (PreparedStatement statement : List.of(insert, query)) {
+        statement.setInt(1, 200);
+        statement.setInt(2, 40_000);
+        statement.setLong(3, 3_000_000_000L);
+        statement.setBigDecimal(4, large);
+      }
+      expect(1, insert.executeUpdate());
+      expect("[200 40000 3000000000 " + large + "]", rows(query.executeQuery()));
+    }
+    try (ResultSet nested = s.executeQuery("SELECT * FROM nested")) {
+      nested.next();
+      expect("[200]", Arrays.toString((Object[]) nested.getArray("list").getArray()));
+      expect("{\"n\":" + large + ",\"half\":1.5}", nested.getObject("struct"));
+      expect("{\"40000\":3000000000}", nested.getObject("map"));
+    }
+  }
+
   static void catalog(DatabaseMetaData m) throws SQLException {
     expect("flightd", m.getDatabaseProductName());
+    expect(false, m.supportsTransactions());
+    expect(Connection.TRANSACTION_NONE, m.getDefaultTransactionIsolation());
     expect("[]", rows(m.getCatalogs()));
     expect("[, dbo]", rows(m.getSchemas(), "TABLE_SCHEM"));
     expect("[TABLE]", rows(m.getTableTypes()));
     expect("[dbo sales]", rows(m.getTables(null, "d_o", "%", new String[] {"TABLE"}), "TABLE_SCHEM", "TABLE_NAME"));
     expect("[amount DECIMAL 10 2]",
         rows(m.getColumns(null, "dbo", "sales", "amount"), "COLUMN_NAME", "TYPE_NAME", "COLUMN_SIZE", "DECIMAL_DIGITS"));
-    expect(9, rows(m.getColumns(null, null, null, null)).size());
+    expect(12, rows(m.getColumns(null, null, null, null)).size());
     expect("[]", rows(m.getPrimaryKeys(null, "dbo", "sales")));
     expect("[]", rows(m.getImportedKeys(null, "dbo", "sales")));
     expect("[]", rows(m.getExportedKeys(null, "dbo", "sales")));

@@ -30,9 +30,22 @@ def test_statements_parameters_and_catalog(java, own_server):
         "narrow": pa.array([Decimal("2.50"), Decimal("1.25")], pa.decimal64(9, 2)),
     }
     own_server.put("encoded", pa.table(encoded))
+    struct = [pa.array([10**19], pa.uint64()), pa.array([1.5]).cast(pa.float16())]
+    nested = {
+        "list": pa.array([[200]], pa.list_(pa.uint8())),
+        "struct": pa.StructArray.from_arrays(struct, ["n", "half"]),
+        "map": pa.array([[(40_000, 3 * 10**9)]], pa.map_(pa.uint16(), pa.uint32())),
+    }
+    own_server.put("nested", pa.table(nested))
     url = own_server.url.replace("grpc:", "jdbc:arrow-flight-sql:") + "?useEncryption=false"
     subprocess.run([*java, HERE / "JdbcCheck.java", url], check=True, timeout=300)
     assert sorted(own_server.get("dbo.sales")["id"].to_pylist()) == [1, 12, 20, 21, 22, 23, 24]
+
+
+def test_arrows_own_java_client(java, own_server):
+    port = own_server.url.rpartition(":")[2]
+    subprocess.run([*java, HERE / "FlightSqlCheck.java", port], check=True, timeout=300)
+    assert own_server.get("t")["id"].to_pylist() == [2]
 
 
 def test_the_documented_example(java, own_server, tmp_path):

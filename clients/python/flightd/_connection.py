@@ -61,6 +61,8 @@ class Session:
     def __init__(self, channel: Channel, transaction: str | None = None) -> None:
         self._channel = channel
         self._transaction = transaction
+        # What SET has changed. The server keeps none of it.
+        self._settings: dict[str, str] = {}
 
     def table(self, name: str) -> Table:
         """Returns a table by name, with no call to the server. It need not exist yet."""
@@ -86,11 +88,13 @@ class Session:
     def sql(self, statement: str, params: Params | None = None, **options: Unpack[WriteOptions]) -> Any:
         """Runs a statement. Returns a Scan for a SELECT, and otherwise the Report of the matching action."""
         values = encode_params(params)
-        body = identified(
-            {"statement": statement, "params": values, "transaction": self._transaction, **options}
-        )
+        state = {"transaction": self._transaction, "settings": dict(self._settings)}
+        body = identified({"statement": statement, "params": values, **state, **options})
         with ProgressBar("Optimizing") as bar:
             outcome = self._channel.act("sql", body, lambda now: bar.show(now.rows_done, now.rows_total))
+        if "settings" in outcome:
+            self._settings.clear()
+            self._settings.update({row.property: row.value for row in outcome.settings})
         if "ticket" in outcome:
             # The outcome's copy of the parameters went through floats.
             return Scan(self._channel, command(outcome.ticket | {"params": values}), outcome.get("version"))
@@ -118,7 +122,9 @@ class Connection(Session):
 
         With `keep_alive`, it does not expire while its `with` block runs.
         """
-        return Transaction(self._channel, id or self._channel.act("begin", {}).transaction, keep_alive)
+        transaction = Transaction(self._channel, id or self._channel.act("begin", {}).transaction, keep_alive)
+        transaction._settings = self._settings
+        return transaction
 
     def action(self, name: str, /, **body: Any) -> Report:
         """Runs any action by name. It is repeated after a broken connection only if it has a request_id."""

@@ -17,25 +17,24 @@ import (
 	"flightd/internal/table"
 )
 
-// start returns a session with the tables t and u, and the owner's context.
-func start(t testing.TB) (context.Context, *Session) {
+// start returns a store with the tables t and u, and the owner's context.
+func start(t testing.TB) (context.Context, *table.DB) {
 	ctx := auth.With(context.Background(), auth.Owner)
 	db, err := table.Open(ctx, table.Options{Dir: t.TempDir(), MemoryBytes: 256 << 20})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	s := NewSession(db)
 	for _, text := range []string{
 		"CREATE TABLE t (a INT, b STRING, c DATE, p INT, q DOUBLE) PARTITIONED BY (p, q)",
 		"CREATE TABLE u AS SELECT 1 AS a",
 	} {
-		_, err := s.Run(ctx, Request{Statement: text})
+		_, err := Run(ctx, db, Request{Statement: text})
 		require.NoError(t, err)
 	}
-	return ctx, s
+	return ctx, db
 }
 
 func TestPrepareFindsTheTypesOfParameters(t *testing.T) {
-	ctx, s := start(t)
+	ctx, db := start(t)
 	for text, want := range map[string]string{
 		"SELECT ? FROM t VERSION AS OF ? x WHERE ? < x.c AND a IN (?, ?) LIMIT ?":    "utf8 int64 date32 int32 int32 int64",
 		"DELETE FROM t WHERE ? OR b LIKE ? OR a + ? > ? OR c = CAST(? AS DATE)":      "bool utf8 int32 int32 utf8",
@@ -44,7 +43,7 @@ func TestPrepareFindsTheTypesOfParameters(t *testing.T) {
 		"INSERT INTO t (c, a) SELECT ?, a FROM u WHERE a = ?":                        "date32 int64",
 		"CREATE TABLE fresh AS SELECT * FROM t TIMESTAMP AS OF ? WHERE lower(b) = ?": "timestamp utf8",
 	} {
-		signature, err := s.Prepare(ctx, text, "")
+		signature, err := Prepare(ctx, db, text, "")
 		require.NoError(t, err, text)
 		var types []string
 		for _, field := range signature.Parameters {
@@ -55,13 +54,13 @@ func TestPrepareFindsTheTypesOfParameters(t *testing.T) {
 }
 
 func TestEveryTableOfAStatementNeedsItsRight(t *testing.T) {
-	ctx, s := start(t)
+	ctx, db := start(t)
 	ctx = auth.With(ctx, &auth.Principal{Grants: auth.Grants{Write: []string{"t"}}})
 	for _, text := range []string{"INSERT INTO t (a) SELECT a FROM u", "DESCRIBE u", "DELETE FROM u"} {
-		_, err := s.Run(ctx, Request{Statement: text})
+		_, err := Run(ctx, db, Request{Statement: text})
 		require.ErrorIs(t, err, fault.ErrDenied, text)
 	}
-	_, err := s.Prepare(ctx, "SELECT * FROM u", "")
+	_, err := Prepare(ctx, db, "SELECT * FROM u", "")
 	require.ErrorIs(t, err, fault.ErrDenied)
 }
 
@@ -70,19 +69,19 @@ func FuzzRun(f *testing.F) {
 	for _, c := range accepted {
 		f.Add(c.text)
 	}
-	ctx, s := start(f)
+	ctx, db := start(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		transaction, err := s.db.Begin(ctx)
+		transaction, err := db.Begin(ctx)
 		require.NoError(t, err)
 		defer func() {
-			_, err := s.db.Rollback(ctx, table.EndRequest{Transaction: transaction})
+			_, err := db.Rollback(ctx, table.EndRequest{Transaction: transaction})
 			require.NoError(t, err)
 		}()
-		signature, err := s.Prepare(ctx, text, transaction)
+		signature, err := Prepare(ctx, db, text, transaction)
 		var result *Result
 		if err == nil {
 			params := slices.Repeat([]json.RawMessage{[]byte("1")}, len(signature.Parameters))
-			result, err = s.Run(ctx, Request{Statement: text, Options: Options{Params: params, Transaction: transaction}})
+			result, err = Run(ctx, db, Request{Statement: text, Options: Options{Params: params, Transaction: transaction}})
 		}
 		if err == nil {
 			defer result.Close()
@@ -98,14 +97,14 @@ func FuzzRun(f *testing.F) {
 }
 
 func BenchmarkInsertValues(b *testing.B) {
-	ctx, s := start(b)
+	ctx, db := start(b)
 	rows := make([]string, 10_000)
 	for i := range rows {
 		rows[i] = fmt.Sprintf("(%d, 'row %d', '2025-01-31', 1, 0.5)", i, i)
 	}
 	request := Request{Statement: "INSERT INTO t VALUES " + strings.Join(rows, ", ")}
 	for b.Loop() {
-		_, err := s.Run(ctx, request)
+		_, err := Run(ctx, db, request)
 		require.NoError(b, err)
 	}
 }

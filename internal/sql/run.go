@@ -6,22 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
-	"sync"
 
 	"flightd/internal/fault"
 	"flightd/internal/table"
 )
 
-// Session runs the statements of one connection. It is safe for concurrent use.
-type Session struct {
-	db *table.DB
-
-	mu       sync.Mutex
-	settings properties
-}
-
-// NewSession returns a session in which nothing is SET.
-func NewSession(db *table.DB) *Session { return &Session{db: db, settings: properties{}} }
+// ErrMayBeCut refuses to replace rows by an upload whose end does not show that it is whole.
+var ErrMayBeCut = fault.Invalid("this client may end an upload cleanly when its source has failed, so it can replace rows " +
+	"only in a transaction: begin one, pass it to this call, and commit once the call has succeeded")
 
 // Options is what goes with a statement.
 type Options struct {
@@ -30,6 +22,8 @@ type Options struct {
 	ExpectedVersion *int64            `json:"expected_version,omitempty"`
 	Note            string            `json:"note,omitempty"`
 	RequestID       string            `json:"request_id,omitempty"`
+	// Settings is nil for a client that keeps none.
+	Settings Settings `json:"settings,omitzero"`
 }
 
 // Request is the body of the sql action.
@@ -38,6 +32,10 @@ type Request struct {
 	Options
 	// Rows, if set, holds rows of parameters, in place of Params.
 	Rows *table.Source
+	// MayBeCut says that Rows may end early with no error.
+	MayBeCut bool
+	// AsUpdate says that the client gets only a count of rows, and so no new settings.
+	AsUpdate bool
 	// Progress, if set, hears how far an OPTIMIZE is.
 	Progress func(table.Progress)
 }
@@ -69,11 +67,13 @@ type Result struct {
 	Version int64
 	// Rows counts the rows of a SELECT, or is -1. Changed counts those written or removed.
 	Rows, Changed int64
+	// Settings is what the client must send from now on, after a SET or RESET. Otherwise it is nil.
+	Settings Settings
 }
 
 // call is one run of a statement.
 type call struct {
-	*Session
+	db *table.DB
 	*statement
 	Request
 	ctx context.Context
@@ -83,17 +83,17 @@ type call struct {
 }
 
 // Run runs a statement.
-func (s *Session) Run(ctx context.Context, r Request) (*Result, error) {
-	return (&call{Session: s, Request: r, ctx: ctx}).start()
+func Run(ctx context.Context, db *table.DB, r Request) (*Result, error) {
+	return (&call{db: db, Request: r, ctx: ctx}).start()
 }
 
 // Redeem runs the statement of a ticket, unless the ticket holds its result.
-func (s *Session) Redeem(ctx context.Context, t Ticket) (*Result, error) {
+func Redeem(ctx context.Context, db *table.DB, t Ticket) (*Result, error) {
 	if t.Report != nil {
 		rows, err := t.Report.rows()
 		return &Result{Source: rows, Close: func() {}, Ticket: t, Rows: -1}, err
 	}
-	return (&call{Session: s, Request: Request{Statement: t.SQL, Options: t.Options}, ctx: ctx, pin: t.Pin}).start()
+	return (&call{db: db, Request: Request{Statement: t.SQL, Options: t.Options}, ctx: ctx, pin: t.Pin}).start()
 }
 
 func (c *call) start() (_ *Result, err error) {
@@ -109,6 +109,9 @@ func (c *call) start() (_ *Result, err error) {
 		return nil, c.miscount(c.Rows.Schema.NumFields())
 	case c.Rows == nil && len(c.Params) != c.marks:
 		return nil, c.miscount(len(c.Params))
+	}
+	if i, inserts := c.command.(*insert); inserts && i.overwrite && c.MayBeCut && c.Transaction == "" {
+		return nil, ErrMayBeCut
 	}
 	outcome, err := c.runOnce()
 	if err != nil {
@@ -150,7 +153,7 @@ func (c *call) write() table.Write {
 	}
 	if c.RequestID != "" {
 		options := c.Options
-		options.Transaction = ""                                         // A retry may have another.
+		options.Transaction, options.Settings = "", nil                  // A retry may have others.
 		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options}) // It came from JSON.
 		w.Origin = string(origin)
 	}

@@ -1,0 +1,93 @@
+package flightsvc
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"flightd/internal/fault"
+	"flightd/internal/sql"
+)
+
+const (
+	// sessionKey starts a session's text: as a cookie, or after a "~" at the end of the bearer token.
+	sessionKey = "flightd-session="
+	// maxSessionBytes is the size of cookie that HTTP clients must keep.
+	maxSessionBytes = 4000
+)
+
+// session is what a Flight SQL client sends back with each call, so it outlasts connections and
+// restarts. JDBC returns cookies. ADBC by default does not, but returns any authorization header.
+// It is not signed, as it holds only what the caller could put in a request.
+type session struct {
+	// Transaction is ADBC's current one, which that driver leaves out of some of its calls.
+	Transaction string `json:"transaction,omitempty"`
+	// Settings is nil if the client sent no session.
+	Settings sql.Settings `json:"settings"`
+
+	inCookie bool
+}
+
+func sessionOf(ctx context.Context) (s session, err error) {
+	for _, header := range []string{authorization, "cookie"} {
+		values := strings.Join(metadata.ValueFromIncomingContext(ctx, header), ";")
+		if _, text, found := strings.Cut(values, sessionKey); found {
+			text, _, _ = strings.Cut(text, ";")
+			decoded, err := base64.RawURLEncoding.DecodeString(strings.Trim(text, `"`))
+			if err != nil || json.Unmarshal(decoded, &s) != nil {
+				return s, fault.Invalid("the session in the %s header is not one that the server made; connect again", header)
+			}
+			s.inCookie = header != authorization
+			break
+		}
+	}
+	return s, nil
+}
+
+func (s session) exists() bool { return s.Settings != nil }
+
+// ofADBC reports whether the client has one transaction at a time, which holds all that it does.
+// A proxy may hide the user agent, but no other client returns an authorization header.
+func (s session) ofADBC(ctx context.Context) bool {
+	return s.exists() && !s.inCookie || calledBy(ctx, "ADBC Flight SQL Driver")
+}
+
+// send puts the session in the reply's headers. ADBC takes it up only from a call that succeeds
+// and that it reads to the end, which an update is not.
+func (s session) send(ctx context.Context) error {
+	if !s.exists() {
+		s.Settings = sql.Settings{}
+	}
+	encoded, _ := json.Marshal(s) // It came from JSON.
+	text := sessionKey + base64.RawURLEncoding.EncodeToString(encoded)
+	switch {
+	case len(text) > maxSessionBytes:
+		return fault.Exhausted("a session's settings may have %d bytes; give a shorter value", maxSessionBytes)
+	case s.inCookie:
+		return grpc.SetHeader(ctx, metadata.Pairs("set-cookie", text))
+	}
+	return grpc.SetHeader(ctx, metadata.Pairs(authorization, bearer(ctx)+"~"+text))
+}
+
+// offer sends a new session to a client that has none. Drivers are offered a cookie first, and so
+// the authorization header changes only for one that did not return it.
+func (s session) offer(ctx context.Context) error {
+	if sent, err := sessionOf(ctx); err != nil || sent.exists() {
+		return err
+	}
+	return s.send(ctx)
+}
+
+// bearer returns an authorization header with the caller's token.
+func bearer(ctx context.Context) string {
+	token := tokenOf(ctx)
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		token = "" // A server without tokens takes any password, but a header cannot hold them all.
+	}
+	return "Bearer " + cmp.Or(token, "none")
+}

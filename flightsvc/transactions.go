@@ -1,0 +1,151 @@
+package flightsvc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+
+	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
+	"google.golang.org/protobuf/proto"
+
+	"flightd/internal/auth"
+	"flightd/internal/fault"
+	"flightd/internal/table"
+)
+
+// generationSize bounds the handles of abandoned transactions. A handle is kept until at least
+// so many newer ones are open.
+const generationSize = 16 << 10
+
+// transactions maps Flight SQL's transaction handles to package table's ids. ADBC begins a
+// transaction as soon as the last has ended, so each takes its snapshot, and can expire, only from
+// its first statement on. Until then its id is "".
+type transactions struct {
+	db *table.DB
+
+	mu           sync.Mutex
+	newer, older map[ownedHandle]string
+}
+
+// ownedHandle is a handle and the id of the caller who began it. To any other it is unknown.
+type ownedHandle struct{ caller, handle string }
+
+func owned(ctx context.Context, handle string) ownedHandle {
+	caller, _ := auth.Caller(ctx) // The gate lets no call through without one.
+	return ownedHandle{caller.ID, handle}
+}
+
+// put needs mu. It forgets old handles and never refuses a new one, because ADBC commits each
+// statement at once after a begin has failed.
+func (t *transactions) put(key ownedHandle, id string) {
+	if t.newer == nil || len(t.newer) == generationSize {
+		t.newer, t.older = map[ownedHandle]string{}, t.newer
+	}
+	t.newer[key] = id
+}
+
+// take removes a handle and returns its id. An unknown handle stands for itself, so it may be
+// an id from the begin action. It needs mu.
+func (t *transactions) take(key ownedHandle) (id string, known bool) {
+	for _, generation := range []map[ownedHandle]string{t.newer, t.older} {
+		if id, known = generation[key]; known {
+			delete(generation, key)
+			return id, true
+		}
+	}
+	return key.handle, false
+}
+
+// resolve returns package table's id for a call that names a handle, or names none.
+func (t *transactions) resolve(ctx context.Context, s session, handle string) (_ string, err error) {
+	if s.exists() && s.ofADBC(ctx) {
+		handle = s.Transaction // A prepared statement names the one in which it was prepared.
+	}
+	if handle == "" {
+		return "", nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := owned(ctx, handle)
+	id, known := t.take(key)
+	if id == "" {
+		id, err = t.db.Begin(ctx)
+	}
+	if known {
+		t.put(key, id)
+	}
+	return id, err
+}
+
+// end forgets a handle and passes its transaction, if it has had a statement, to commit or rollback.
+func (t *transactions) end(ctx context.Context, handle string, how func(context.Context, table.EndRequest) (table.Ended, error)) error {
+	t.mu.Lock()
+	id, known := t.take(owned(ctx, handle))
+	t.mu.Unlock()
+	if known && id == "" {
+		return nil
+	}
+	_, err := how(ctx, table.EndRequest{Transaction: id})
+	return err
+}
+
+// rollback accepts a transaction that is over, as a driver's way on from an expiry is a rollback.
+func (t *transactions) rollback(ctx context.Context, handle string) error {
+	if err := t.end(ctx, handle, t.db.Rollback); !errors.Is(err, fault.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+func (s *service) beginTransaction(ctx context.Context, _ *pb.ActionBeginTransactionRequest) (proto.Message, error) {
+	current, err := sessionOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	current.Transaction = rand.Text()
+	s.transactions.mu.Lock()
+	s.transactions.put(owned(ctx, current.Transaction), "")
+	s.transactions.mu.Unlock()
+	if current.ofADBC(ctx) {
+		err = current.send(ctx)
+	}
+	return &pb.ActionBeginTransactionResult{TransactionId: []byte(current.Transaction)}, err
+}
+
+func (s *service) endTransaction(ctx context.Context, r *pb.ActionEndTransactionRequest) (proto.Message, error) {
+	switch r.Action {
+	case pb.ActionEndTransactionRequest_END_TRANSACTION_COMMIT:
+		return nil, s.commit(ctx, string(r.TransactionId))
+	case pb.ActionEndTransactionRequest_END_TRANSACTION_ROLLBACK:
+		return nil, s.transactions.rollback(ctx, string(r.TransactionId))
+	}
+	return nil, fault.Invalid("EndTransaction must say whether to commit or to roll back")
+}
+
+// commit is the one way for a session to leave its transaction without beginning another, which
+// is how ADBC turns autocommit on. After any other end, its statements fail until the next begin.
+func (s *service) commit(ctx context.Context, handle string) error {
+	current, err := sessionOf(ctx)
+	if err != nil {
+		return err
+	}
+	if err = s.transactions.end(ctx, handle, s.db.Commit); !current.ofADBC(ctx) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w. ADBC cannot use a connection after a failed commit, so open another and try again. "+
+			"If each statement may commit by itself, connect with autocommit=True", err)
+	}
+	current.Transaction = ""
+	return current.send(ctx)
+}
+
+// closeSession frees the transaction of an ADBC connection that is closed.
+func (s *service) closeSession(ctx context.Context, _ []byte) (proto.Message, error) {
+	current, err := sessionOf(ctx)
+	if err == nil && current.Transaction != "" {
+		err = s.transactions.rollback(ctx, current.Transaction)
+	}
+	return &pb.CloseSessionResult{Status: pb.CloseSessionResult_CLOSED}, err
+}

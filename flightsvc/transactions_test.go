@@ -1,0 +1,22 @@
+package flightsvc
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAbandonedTransactionHandlesAreBounded(t *testing.T) {
+	var open transactions
+	for i := range 3 * generationSize {
+		open.put(ownedHandle{"me", strconv.Itoa(i)}, "")
+	}
+	require.Equal(t, 2*generationSize, len(open.newer)+len(open.older))
+	for key, want := range map[ownedHandle]bool{
+		{"me", "0"}: false, {"me", strconv.Itoa(generationSize)}: true, {"you", strconv.Itoa(generationSize + 1)}: false,
+	} {
+		_, known := open.take(key)
+		require.Equal(t, want, known, key)
+	}
+}
