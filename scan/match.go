@@ -27,6 +27,9 @@ func (m Matches) Rows() (rows int64) {
 // a commit costs only what is new. It is not safe for concurrent use.
 type Matcher struct {
 	Filter *expr.Filter
+	// Load, if set, is called before each match. It sets a Filter that is too large to keep between
+	// them. Until then, Filter only names the columns.
+	Load func(context.Context) error
 
 	scanner *Scanner
 	seen    map[snapshot.FileID]sighting
@@ -45,8 +48,26 @@ func (s *Scanner) Matcher(filter *expr.Filter) *Matcher {
 	return &Matcher{Filter: filter, scanner: s, seen: map[snapshot.FileID]sighting{}}
 }
 
+func (m *Matcher) load(ctx context.Context) error {
+	if m.Load == nil {
+		return nil
+	}
+	return m.Load(ctx)
+}
+
+// MatchTable is Match for all of a table's files.
+func (m *Matcher) MatchTable(ctx context.Context, table *snapshot.Snapshot) (Matches, error) {
+	if err := m.load(ctx); err != nil {
+		return nil, err
+	}
+	return m.Match(ctx, Query{Filter: m.Filter}.Files(table))
+}
+
 // Match returns the live rows of files that pass. A file that passes whole is not read.
 func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Matches, error) {
+	if err := m.load(ctx); err != nil {
+		return nil, err
+	}
 	p := newPlan(files, Query{Filter: m.Filter})
 	candidates := slices.Clone(p.files)
 	found := map[snapshot.FileID]*roaring.Bitmap{}

@@ -7,6 +7,7 @@ import (
 
 	"flightd/internal/budget"
 	"flightd/internal/parallel"
+	"flightd/internal/snapshot"
 )
 
 // lookahead is how many tasks run or wait ahead of their consumer.
@@ -69,4 +70,15 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 			memory.Adjust(-r.bytes)
 		}
 	}
+}
+
+// PlainBytes returns the decoded size of what a query reads.
+func (s *Scanner) PlainBytes(ctx context.Context, files iter.Seq[*snapshot.File], q Query) (bytes int64, err error) {
+	for next, err := range s.pieces(ctx, newPlan(files, q)) {
+		if err != nil {
+			return 0, err
+		}
+		bytes += next.plainBytes
+	}
+	return bytes, nil
 }

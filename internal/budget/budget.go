@@ -18,8 +18,6 @@ const fixedBytes = 56 << 20
 type Budget struct {
 	// Calls is for work that needs what it needs, and must wait for it.
 	Calls *Pool
-	// Filters is Calls.
-	Filters *Pool
 	// Rewrites is for work that makes do with what it gets, and spills the rest to disk.
 	Rewrites *Pool
 	// Queue is how long a call waits before it is refused. Set it before use.
@@ -39,7 +37,6 @@ func New(bytes int64) *Budget {
 	b := &Budget{Queue: time.Minute, total: bytes, onChange: func(int64) {}}
 	b.Calls = &Pool{budget: b, size: live / 10 * 4}
 	b.Rewrites = &Pool{budget: b, size: live / 10 * 6}
-	b.Filters = b.Calls
 	return b
 }
 

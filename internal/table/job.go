@@ -28,8 +28,8 @@ type job struct {
 	holders atomic.Int32
 	// held maps keys to work in the transaction that spans several calls.
 	held sync.Map
-	// filters holds the memory of the upserts' keys.
-	filters *budget.Grant
+	// keyMemory holds the upserts' keys that are loaded.
+	keyMemory *budget.Reservation
 
 	// mu is held while the fields below are used. A single statement has no need of it.
 	mu       sync.Mutex
@@ -38,6 +38,8 @@ type job struct {
 	receipts map[string]pendingReceipt
 	ended    bool
 	losses   int
+	// unloads drop the upserts' keys that are loaded.
+	unloads []func()
 	// readBytes and writeBytes are the sizes of the filters that a transaction keeps.
 	readBytes, writeBytes int64
 	// unlock is set while the job holds its tables' commit locks alone.
@@ -51,8 +53,8 @@ type job struct {
 
 func (db *DB) newJob(caller *auth.Principal, pin *manifest.Pin) *job {
 	j := &job{db: db, caller: caller, files: map[string]bool{}, receipts: map[string]pendingReceipt{}}
-	j.filters = db.memory.Filters.NewGrant()
-	j.atEnd(j.filters.Release)
+	j.keyMemory = db.memory.Calls.Reserve(context.Background(), budget.Keys)
+	j.atEnd(j.keyMemory.Release)
 	j.holders.Store(1)
 	j.startAt(pin)
 	return j

@@ -60,7 +60,7 @@ func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (snapshot.
 	if c.matcher == nil {
 		return edit, nil
 	}
-	matches, err := c.matcher.Match(ctx, scan.Query{Filter: c.matcher.Filter}.Files(at))
+	matches, err := c.matcher.MatchTable(ctx, at)
 	c.removed = matches.Rows()
 	edit.Delete = map[snapshot.FileID]*roaring.Bitmap{}
 	for _, id := range slices.Sorted(maps.Keys(matches)) {

@@ -150,6 +150,7 @@ func (j *job) withDraft(ctx context.Context, table string, use func(*draft) erro
 	if err != nil {
 		return err
 	}
+	defer j.unloadKeys() // A transaction may now be idle for long.
 	return use(d)
 }
 

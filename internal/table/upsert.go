@@ -9,11 +9,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
-	"flightd/internal/vec"
-	"flightd/scan"
 )
 
 // upsert replaces the rows whose key is in a stream. Where the stream omits columns or struct
@@ -69,7 +66,7 @@ func allowOmitted(table *snapshot.Snapshot, sent []arrow.Field) *snapshot.Snapsh
 }
 
 func (u *upsert) plan(ctx context.Context, d *draft) (*step, error) {
-	view, scanner := d.view(), d.job.db.scanner
+	view := d.view()
 	base := allowOmitted(view, slices.Collect(maps.Values(u.sent)))
 	definition, err := u.stream.fit(ctx, base)
 	if err != nil {
@@ -79,14 +76,14 @@ func (u *upsert) plan(ctx context.Context, d *draft) (*step, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := u.stream.keys(ctx, plainFields(keyColumns))
+	keys, err := u.stream.keyMatcher(ctx, plainFields(keyColumns))
 	if err != nil {
 		return nil, err
 	}
-	change := &rowChange{operation: snapshot.Upsert, matcher: scanner.Matcher(keys), uploads: []*upload{u.stream}}
+	change := &rowChange{operation: snapshot.Upsert, matcher: keys, uploads: []*upload{u.stream}}
 	join := u.newJoin(definition.Schema, plainFields(keyColumns))
 	if join.keepsAny() {
-		matches, err := change.matcher.Match(ctx, scan.Query{Filter: keys}.Files(view))
+		matches, err := keys.MatchTable(ctx, view)
 		if err != nil {
 			return nil, err
 		}
@@ -121,34 +118,4 @@ func (u *upsert) plan(ctx context.Context, d *draft) (*step, error) {
 		}
 	}
 	return s, nil
-}
-
-// What a key, and each column of it, takes in an expr.KeySet and its filter, beside two copies of its values.
-const keyBytes, keyColumnBytes = 48, 112
-
-// keys returns the filter for rows whose key is in the upload.
-func (u *upload) keys(ctx context.Context, fields []expr.Field) (*expr.Filter, error) {
-	for _, field := range fields {
-		if !expr.Orderable(field.Type) {
-			return nil, fault.Invalid("column %q has type %s, which cannot be an upsert's key", field.Name, field.Type)
-		}
-	}
-	keys := expr.NewKeySet(fields)
-	// The filter guards the job until it ends. A statement that starts over has dropped its last one.
-	if !u.job.explicit {
-		u.job.filters.Release()
-	}
-	if err := u.job.filters.Grow(ctx, u.rows*int64(keyBytes+len(fields)*keyColumnBytes)); err != nil {
-		return nil, err
-	}
-	err := u.job.db.scanner.Run(ctx, slices.Values(u.files), scan.Query{Fields: fields}, func(b vec.Batch) error {
-		if err := u.job.filters.Grow(ctx, 2*b.Bytes()); err != nil {
-			return err
-		}
-		return keys.Add(b.Columns)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return keys.Filter(), nil
 }
