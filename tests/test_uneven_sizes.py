@@ -1,9 +1,14 @@
 """Values of very uneven size, in every order, keep their rows and end in files near the target size."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from helpers import load
+
+from benchmarks.server import Server
+from benchmarks.tables import peak_mib
 
 ROWS = 600
 TARGET = 1 << 20  # The default for a small table.
@@ -53,3 +58,13 @@ def test_uneven_values_end_in_files_near_the_target(server, name, order, kind, k
     assert max(files) < 2 * TARGET + max(TARGET, *(size for size, _ in sizes))
     assert sum(size < TARGET // 2 for size in files) <= 1, "only the last file may be small"
     assert server.act("optimize", table=name)["files_added"] == 0
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+def test_huge_values_are_appended_and_optimized_within_memory(tmp_path):
+    value = np.random.default_rng(11).bytes(60_000_000)
+    with Server(tmp_path, "--memory", "256MiB") as server:
+        load(server, "t", *(pa.table({"id": [-i], "value": [value]}) for i in range(5)), cluster_by=["id"])
+        assert server.act("optimize", table="t")["files_added"] == 5
+        assert peak_mib(server) <= 320
+        assert server.get("t", where="id = -3")["value"].to_pylist() == [value]

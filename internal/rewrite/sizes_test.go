@@ -159,3 +159,18 @@ func TestOversizedRowsAreSortedIntoFilesOfTheirOwn(t *testing.T) {
 		require.Equal(t, []int64{2, 3, 7}, slices.Sorted(slices.Values(small)))
 	}
 }
+
+// A rewrite's time follows its chunks, so four times the columns must not make more row groups.
+func TestMoreColumnsMakeNoMoreRowGroups(t *testing.T) {
+	groups := func(columns int) int64 {
+		rng, arrays := rand.New(rand.NewPCG(1, 2)), make([]arrow.Array, columns)
+		for i := range arrays {
+			arrays[i] = ints(2000, func(int) int64 { return rng.Int64() })
+		}
+		tb := newTable(t, typesOf(arrays), 0, 1)
+		tb.append(arrays...)
+		tb.optimize(incremental)
+		return tb.Totals.Groups
+	}
+	require.LessOrEqual(t, groups(800), groups(200))
+}
