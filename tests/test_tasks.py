@@ -59,8 +59,10 @@ def test_tasks_cluster_as_well_as_the_server(server, db, name):
     outcome, expected = plan.run().commit(), twin.optimize()
     assert (plan.tasks, outcome.rows_rewritten, outcome.files_added) == (3, len(ROWS), expected.files_added)
     assert rows_of(table) == ROWS
-    for got, want in zip(table.clustering_quality().columns, twin.clustering_quality().columns, strict=True):
-        assert got.avg_depth <= 1.1 * want.avg_depth
+    # In a grid of five by six files, either key may be the one with five.
+    depths = [sorted(key.avg_depth for key in t.clustering_quality().columns) for t in (table, twin)]
+    for got, want in zip(*depths, strict=True):
+        assert got <= 1.1 * want
     assert table.optimize().files_added == Plan(db, table).run().commit().files_added == 0
 
 

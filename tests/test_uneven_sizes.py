@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import load
+from helpers import load, refused
 
 from benchmarks.server import Server
 from benchmarks.tables import peak_mib
@@ -68,3 +68,12 @@ def test_huge_values_are_appended_and_optimized_within_memory(tmp_path):
         assert server.act("optimize", table="t")["files_added"] == 5
         assert peak_mib(server) <= 320
         assert server.get("t", where="id = -3")["value"].to_pylist() == [value]
+
+
+def test_a_list_too_large_to_read_back_is_refused(tmp_path):
+    items = np.zeros(2_400_000, np.int8)
+    with Server(tmp_path, "--memory", "128MiB") as server:
+        with refused(pa.ArrowException, '"value"', "16 MiB", "split it over more rows"):
+            server.put("t", pa.table({"value": [items]}))
+        server.put("t", pa.table({"value": np.split(items, 2)}))
+        assert server.get("t").num_rows == 2

@@ -270,6 +270,7 @@ func (s *stager) writeFile(id snapshot.FileID, partition expr.Key, batches iter.
 		return err
 	}
 	defer w.Abort()
+	w.MemoryBytes = s.job.db.memory.Total()
 	groups := vec.Packer{MaxRows: datafile.GroupRows, MaxBytes: datafile.GroupBytes, Emit: w.WriteGroup}
 	for b := range batches {
 		if err := groups.Add(b); err != nil {
