@@ -1,8 +1,6 @@
 package expr
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -57,13 +55,7 @@ func (k *KeySet) Rows(columns []arrow.Array) []int32 {
 func (k *KeySet) describe(columns []arrow.Array, row int) string {
 	parts := make([]string, len(columns))
 	for i, a := range columns {
-		text := "NULL"
-		if v := peek(a, row); v.form == formText {
-			text = fmt.Sprintf("%.100q", v.text)
-		} else if !v.IsNull() {
-			text = v.sqlText(a.DataType())
-		}
-		parts[i] = k.fields[i].Name + " = " + text
+		parts[i] = k.fields[i].Name + " = " + peek(a, row).describe(a.DataType())
 	}
 	return strings.Join(parts, ", ")
 }
@@ -73,20 +65,14 @@ func (k *KeySet) describe(columns []arrow.Array, row int) string {
 func (k *KeySet) Filter() *Filter {
 	var in inputs
 	var terms []*Condition
+	slots := make([]int, len(k.fields))
 	for i, field := range k.fields {
+		slots[i] = i
 		terms = append(terms, within(in.add(k.fields, rootOf(field).Column), points(k.values[i], unitOf(field.Type).scale), false))
 	}
 	if len(k.fields) > 1 {
 		// Each column's own values allow every combination of them, so the whole key is checked too.
-		rows := k.rows
-		terms = append(terms, opaque(func(f frame, candidates []int32) ([]int32, error) {
-			var key []byte
-			return slices.DeleteFunc(candidates, func(row int32) bool {
-				key = AppendKey(key[:0], f, int(row))
-				_, found := rows[Key(key)]
-				return !found
-			}), nil
-		}))
+		terms = append(terms, opaque(keysKeeper(slots, k.rows, true)))
 	}
 	return newFilter(in, join(And, terms))
 }
