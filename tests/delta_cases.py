@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder
 
 QUIET = {"auto_optimize": False}
 
@@ -212,6 +213,18 @@ def adoption(server, name):
     yield "adopt numbers", ["x IS NULL", "x > 2"]
 
 
+def nested_nulls(server, name):
+    rows = {
+        "s": [{"a": None, "b": 1}, None],
+        "l": [[None], []],
+        "m": pa.array([[("k", None)], None], pa.map_(pa.string(), pa.null())),
+    }
+    load(server, name, pa.table(rows), file_rows=2)
+    yield "nested nulls", ["s.b = 1", "l IS NOT NULL"]
+    server.put(name, pa.table({"id": [2], "s": [{"a": "x", "b": 2}], "l": [["y"]]}))
+    yield "adopt nested strings", ["s.a = 'x'", "s.a IS NULL"]
+
+
 def widening(server, name):
     rows = {
         "n": pa.array([1, -5], pa.int32()),
@@ -248,6 +261,7 @@ CASES = [
     encodings,
     frame,
     adoption,
+    nested_nulls,
     widening,
     checkpoints,
 ]
@@ -257,6 +271,11 @@ def location(server, name):
     described = server.act("describe", table=name)
     assert described["delta_reason"] is None
     return described["delta_location"]
+
+
+def delta_rs(table, where="true"):
+    table = table if isinstance(table, DeltaTable) else DeltaTable(table)
+    return pa.table(QueryBuilder().register("t", table).execute(f"SELECT * FROM t WHERE {where}").read_all())
 
 
 def comparable(rows):

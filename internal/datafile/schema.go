@@ -44,12 +44,8 @@ func partsOf(t arrow.DataType) []arrow.Field {
 func parquetSchema(columns []snapshot.Column) (*schema.Schema, error) {
 	nodes := make(schema.FieldList, len(columns))
 	for i, column := range columns {
-		t := column.Plain().Type
-		if t.ID() == arrow.NULL {
-			t = arrow.BinaryTypes.String // As in the Delta log. The pages hold only levels, which suit any type.
-		}
 		var err error
-		if nodes[i], err = node(part(column.Physical, t), column.ID); err != nil {
+		if nodes[i], err = node(part(column.Physical, column.Plain().Type), column.ID); err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Field.Name, err)
 		}
 	}
@@ -66,6 +62,9 @@ func node(field arrow.Field, id int32) (schema.Node, error) {
 	repetition := parquet.Repetitions.Required
 	if field.Nullable {
 		repetition = parquet.Repetitions.Optional
+	}
+	if field.Type.ID() == arrow.NULL {
+		field.Type = arrow.BinaryTypes.String // As in the Delta log. The pages hold only levels, which suit any type.
 	}
 	if isFlat(field.Type) {
 		l := natural(field.Type)

@@ -2,6 +2,7 @@ package deltalog
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -117,6 +118,9 @@ func (s *schema) typeOf(t arrow.DataType) (any, error) {
 		element, err := s.typeOf(t.Elem())
 		return map[string]any{"type": "array", "elementType": element, "containsNull": true}, err
 	case *arrow.StructType:
+		if t.NumFields() == 0 { // In the files it has one, as Parquet has no empty groups.
+			return nil, errors.New("a struct with no fields, which Delta Lake's readers cannot read")
+		}
 		return s.structOf(t)
 	}
 	if name, ok := primitives[t.ID()]; ok {

@@ -22,8 +22,9 @@ const (
 	versionsPerInterval = 4000
 	// maxPublishers is how many logs are written at once.
 	maxPublishers = 8
-	// maxFailures is how many tries in a row may fail before a log is removed for being stale.
-	maxFailures = 4
+	// maxFailures is how many tries in a row, an upkeep interval apart, may fail before a log is
+	// removed for being stale. That ends its readers' streams, which a short outage should not.
+	maxFailures = 60
 )
 
 // publications keeps each table's Delta log in step with it.
@@ -157,7 +158,11 @@ func (db *DB) startPublishing(ctx context.Context) {
 
 func (p *publication) publishOrWithdraw(ctx context.Context, version int64) {
 	err := p.reach(ctx, version)
-	if err != nil && ctx.Err() == nil && p.failures.Add(1)%maxFailures == 0 {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	p.restsUntil.Store(new(time.Now().Add(p.db.options.UpkeepInterval)))
+	if p.failures.Add(1)%maxFailures == 0 {
 		_ = p.withdraw(ctx, err) // If it fails too, its turn comes again.
 	}
 }

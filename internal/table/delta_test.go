@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,6 +65,22 @@ func TestALogThatCannotBeWrittenGoesAndComesBack(t *testing.T) {
 		s.Store.InterceptLog(nil)
 		awaitPublished(s, 4)
 	})
+}
+
+func TestAShortOutageCostsNoVersion(t *testing.T) {
+	s := filled(t)
+	awaitPublished(s, 3)
+	before := published(s)
+	var tries atomic.Int64
+	s.Store.InterceptLog(func(op Op, do func() error) error {
+		if op.Kind == "Finish" && tries.Add(1) <= 10 {
+			return errInjected
+		}
+		return do()
+	})
+	s.Must("t", Delete(IDs(1, 1)))
+	awaitPublished(s, 4)
+	require.Equal(t, before, published(s)[:len(before)])
 }
 
 func TestCommitsDoNotWaitForTheLogAndShareAVersion(t *testing.T) {

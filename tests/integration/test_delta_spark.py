@@ -1,9 +1,12 @@
 """Delta Lake on Spark reads the rows that DoGet returns, and can change nothing."""
 
+import itertools
+import signal
 from pathlib import Path
 
 import pyarrow.compute as pc
 import pytest
+from deltalake import DeltaTable
 from helpers import paused
 
 from benchmarks import delta_spark
@@ -45,6 +48,65 @@ def test_spark_refuses_files_of_another_type(spark, server, name, case):
     next(case(server, name))
     with pytest.raises(Exception, match="PARQUET_COLUMN_DATA_TYPE_MISMATCH"):
         spark.read.format("delta").load(location(server, name)).collect()
+
+
+@pytest.mark.parametrize("skip_changes", [False, True])
+def test_a_stream_gets_each_appended_row_once(spark, own_server, tmp_path, skip_changes):
+    server, batches = own_server, itertools.count()
+
+    def append(**options):
+        server.put("t", numbered(10 * next(batches), 10), **options)
+
+    append()
+    table, seen = location(server, "t"), []
+    source = spark.readStream.format("delta").option("skipChangeCommits", skip_changes).load(table)
+    sink = source.writeStream.option("checkpointLocation", str(tmp_path / "offsets"))
+    sink = sink.foreachBatch(lambda rows, _: seen.extend(row.id for row in rows.collect()))
+    stream = sink.start()
+    stream.processAllAvailable()
+    for turn in range(12):
+        append()
+        append()
+        assert server.act("optimize", table="t")["files_removed"] > 0
+        append()
+        if skip_changes:
+            server.act("delete", table="t", where=f"id = {30 * turn + 1}")
+            append()
+            server.act("update", table="t", set={"price": "0"}, where=f"id = {30 * turn + 2}")
+        if turn == 4:
+            server.stop(signal.SIGKILL)
+            server.start()
+        elif turn == 8:
+            stream.stop()
+            DeltaTable(location(server, "t")).create_checkpoint()
+            server.stop()
+            server.start()
+    transaction = server.act("begin")["transaction"]
+    append(transaction=transaction)
+    server.act("optimize", table="t", transaction=transaction)
+    server.act("commit", transaction=transaction)
+    location(server, "t")
+
+    stream = sink.start()
+    stream.processAllAvailable()
+    stream.stop()
+    assert sorted(seen) == list(range(10 * next(batches)))
+
+
+def test_a_checkpoint_of_sparks_changes_nothing(spark, own_server):
+    server = own_server
+    server.put("t", numbered(0, 100))
+    for row in (1, 2):
+        server.act("delete", table="t", where=f"id = {row}")
+        table = location(server, "t")
+    log = spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, table)
+    log.checkpoint(log.unsafeVolatileSnapshot())
+    before = DeltaTable(table)
+    server.stop()
+    server.start()
+    assert DeltaTable(location(server, "t")).version() == before.version()
+    server.act("delete", table="t", where="id = 3")
+    assert len(spark.read.format("delta").load(location(server, "t")).collect()) == 97
 
 
 def test_spark_changes_nothing_and_notices_when_publishing_stops(spark, server, name, subtests):
