@@ -13,18 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from helpers import eventually, paused
 
 from benchmarks.server import Server
 from tests import delta_cases
-from tests.delta_cases import QUIET, comparable, location, numbered
-
-
-def delta_rs(table, where="true"):
-    table = table if isinstance(table, DeltaTable) else DeltaTable(table)
-    return pa.table(QueryBuilder().register("t", table).execute(f"SELECT * FROM t WHERE {where}").read_all())
-
+from tests.delta_cases import QUIET, comparable, delta_rs, location, numbered
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 
@@ -173,6 +167,8 @@ def test_erased_values_leave_the_log(server, name):
         (pa.array([1.0], pa.float16()), "float16"),
         (pa.array([1], pa.decimal256(39, 0)), "decimal256"),
         (pa.array([{"a": 1, "A": 2}]), "cannot tell apart"),
+        (pa.array([{}]), "no fields"),
+        (pa.array([[{"in": {}}]]), "no fields"),
         (pa.array([1001], pa.timestamp("ns")), "microseconds"),
         (pa.array([[1001]], pa.list_(pa.timestamp("ns", "UTC"))), "microseconds"),
         (pa.array([2**60], pa.timestamp("s")), "microseconds"),
@@ -201,6 +197,38 @@ def test_finer_fractions_stop_the_log_until_the_old_files_are_rewritten(server, 
     server.act("alter_table", table=name, widen_columns={"x": wider})
     assert "widened" in server.act("describe", table=name)["delta_reason"]
     server.act("optimize", table=name, purge=True)
+    assert comparable(read_resumed(server, name)) == comparable(server.get(name))
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, [1]), (None, {"a": 1}), ([None], [{"a": 1}])])
+def test_a_null_that_becomes_nested_stops_the_log_until_a_purge(server, name, before, after):
+    delta_cases.load(server, name, pa.table({"x": [before]}))
+    location(server, name)
+    server.put(name, pa.table({"id": [1], "x": [after]}))
+    assert "adopted a type" in server.act("describe", table=name)["delta_reason"]
+    server.act("optimize", table=name, purge=True)
+    assert comparable(read_resumed(server, name)) == comparable(server.get(name))
+
+
+def test_an_update_rewrites_files_from_before_an_adoption(server, name):
+    next(delta_cases.adoption(server, name))
+    server.act("update", table=name, set={"x": "x"}, where="true")
+    assert comparable(polars(location(server, name), "true")) == comparable(server.get(name))
+
+
+@pytest.mark.parametrize(("action", "body"), [("delete", {}), ("update", {"set": {"t": "'2025-01-01'"}})])
+def test_a_purge_brings_back_a_log_that_a_time_stopped(server, name, action, body):
+    delta_cases.load(server, name, pa.table({"t": pa.array([1000, 1], pa.timestamp("ns"))}), file_rows=2)
+    server.act(action, table=name, where="id = 1", **body)
+    assert "purge" in server.act("describe", table=name)["delta_reason"]
+    server.act("optimize", table=name, purge=True)
+    assert len(read_resumed(server, name)) == len(server.get(name))
+
+
+def test_a_rename_tells_two_columns_apart(server, name):
+    delta_cases.load(server, name, pa.table({"a": [1], "A": [2]}))
+    assert "cannot tell apart" in server.act("describe", table=name)["delta_reason"]
+    server.act("alter_table", table=name, rename_columns={"A": "b"})
     assert comparable(read_resumed(server, name)) == comparable(server.get(name))
 
 

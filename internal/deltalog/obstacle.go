@@ -38,13 +38,14 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.Fil
 	for file := range files {
 		for _, caveat := range file.Caveats {
 			if at, present := head.Schema.Index(caveat.Column); present && caveat.BeyondMicros {
-				return nil, fmt.Errorf("column %q has values that Delta Lake cannot hold: it counts time in 64 bits of microseconds",
+				return nil, fmt.Errorf("column %q has values that Delta Lake cannot hold: it counts time in 64 bits of microseconds; "+
+					"update or delete those rows, and optimize with purge",
 					head.Schema.Names()[at])
 			}
 		}
 		// DuckDB rounds a filter's literal to the type in the file, and Spark refuses most other kinds.
 		if name, found := outdated(file); found {
-			return nil, fmt.Errorf("column %q was widened, and not every reader can be trusted with files of its older type: "+
+			return nil, fmt.Errorf("column %q was widened or adopted a type, and not every reader can be trusted with files of its older type: "+
 				"optimize with purge rewrites them", name)
 		}
 	}

@@ -17,19 +17,38 @@ type Caveat struct {
 	// Coarseness and Conversions are those of the column when the file was written.
 	Coarseness  int32 `cbor:"3,keyasint,omitempty"`
 	Conversions int32 `cbor:"4,keyasint,omitempty"`
+	// Untyped is 0 unless the column then had the null type in it, at any depth. It counts the types
+	// in the column's, so the count rises when a null adopts a list, a map or a struct.
+	Untyped int32 `cbor:"5,keyasint,omitempty"`
 }
 
 // Caveat returns what a file that is written now records of the column's type.
 func (c Column) Caveat() Caveat {
-	return Caveat{Column: c.ID, Coarseness: Coarseness(c.Plain()), Conversions: c.Conversions}
+	caveat := Caveat{Column: c.ID, Coarseness: Coarseness(c.Plain()), Conversions: c.Conversions}
+	if types, hasNull := countTypes(c.Plain().Type); hasNull {
+		caveat.Untyped = types
+	}
+	return caveat
+}
+
+func countTypes(t arrow.DataType) (count int32, hasNull bool) {
+	count, hasNull = 1, t.ID() == arrow.NULL
+	if nested, ok := t.(arrow.NestedType); ok {
+		for _, field := range nested.Fields() {
+			more, null := countTypes(field.Type)
+			count, hasNull = count+more, hasNull || null
+		}
+	}
+	return count, hasNull
 }
 
 // Outdated returns a function that finds a column which a file holds under an older type: one of
-// another kind, or with coarser fractions. Other engines may misread such a file.
+// another kind, with coarser fractions, or null where it is now nested. Other engines may misread such a file.
 func (s *Schema) Outdated() func(*File) (name string, found bool) {
 	current := make([]Caveat, len(s.Columns))
 	for i, column := range s.Columns {
 		current[i] = column.Caveat()
+		current[i].Untyped, _ = countTypes(s.fields[i].Type)
 	}
 	return func(f *File) (string, bool) {
 		caveats := f.Caveats // They are in the order of the statistics.
@@ -39,12 +58,16 @@ func (s *Schema) Outdated() func(*File) (name string, found bool) {
 				written, caveats = caveats[0], caveats[1:]
 			}
 			at, present := s.index[b.Leaf.Column]
-			if present && b.Leaf.Node == 0 && (written.Coarseness > current[at].Coarseness || written.Conversions < current[at].Conversions) {
+			if present && b.Leaf.Node == 0 && written.before(current[at]) {
 				return s.names[at], true
 			}
 		}
 		return "", false
 	}
+}
+
+func (c Caveat) before(now Caveat) bool {
+	return c.Coarseness > now.Coarseness || c.Conversions < now.Conversions || c.Untyped > 0 && c.Untyped < now.Untyped
 }
 
 // NeedsPurge returns a function that reports whether a purge rewrites a file: it has deleted rows,

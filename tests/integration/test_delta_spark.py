@@ -100,7 +100,7 @@ def test_a_checkpoint_of_sparks_changes_nothing(spark, own_server):
         server.act("delete", table="t", where=f"id = {row}")
         table = location(server, "t")
     log = spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, table)
-    log.checkpoint(log.unsafeVolatileSnapshot())
+    log.checkpoint()
     before = DeltaTable(table)
     server.stop()
     server.start()
