@@ -14,11 +14,12 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
 
 // errDiffers marks a version that is damaged, or does not show the table version that it names.
-var errDiffers = errors.New("it differs from the table")
+var errDiffers = fault.Corrupt("it differs from the table")
 
 // load reads the latest version back from the store, as a reader would. A log that differs from the
 // table is left to be written anew.
