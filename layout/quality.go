@@ -190,17 +190,16 @@ func (r *ranges) coverage() float64 {
 // Numbering returns a map from the values between low and high to finite numbers in the same
 // order. Strings count from the end of their common prefix.
 func Numbering(low, high expr.Value) func(expr.Value) float64 {
-	a, isText := low.Text()
-	if !isText {
+	if !low.IsText() {
 		return func(v expr.Value) float64 { return max(-math.MaxFloat64, min(v.Float(), math.MaxFloat64)) }
 	}
-	b, _ := high.Text()
+	a, b := low.Text(), high.Text()
 	prefix := 0
 	for prefix < min(len(a), len(b)) && a[prefix] == b[prefix] {
 		prefix++
 	}
 	return func(v expr.Value) float64 {
-		text, _ := v.Text()
+		text := v.Text()
 		return float64(word([]byte(text[prefix:min(prefix+8, len(text))]), 0))
 	}
 }

@@ -18,11 +18,10 @@ const (
 // shorten returns bounds that are no tighter than those given, are of limited size, and own
 // their memory. Bounds that were UTF-8 stay so.
 func shorten(least, greatest expr.Value) (expr.Value, expr.Value) {
-	low, ok := least.Text()
-	if !ok {
+	if !least.IsText() {
 		return least, greatest
 	}
-	high, _ := greatest.Text()
+	low, high := least.Text(), greatest.Text()
 	shared := 0
 	for shared < min(len(low), len(high), maxBoundBytes-distinctBytes) && low[shared] == high[shared] {
 		shared++

@@ -57,8 +57,8 @@ func TestShortenedBoundsStillBound(t *testing.T) {
 		short := exprtest.Table{}.With("x", exprtest.Array(t, arrow.BinaryTypes.Binary, `[""]`))
 		s := stored(t, table)
 		for _, s := range []*skip.Stats{s, skip.Merge([]*skip.Stats{s, stored(t, short), s})} {
-			low, _ := s.Columns[0].Min.Text()
-			high, bounded := s.Columns[0].Max.Text()
+			low := s.Columns[0].Min.Text()
+			high, bounded := s.Columns[0].Max.Text(), s.Columns[0].Max.IsText()
 			require.True(t, low <= slices.Min(values) && (!bounded || slices.Max(values) <= high))
 			require.Less(t, s.MemoryBytes(), int64(2300))
 			if utf8.ValidString(values[0]) && utf8.ValidString(values[1]) {

@@ -62,9 +62,8 @@ func footerBounds(column *schema.Column, values dense, b skip.Bounds) (least, gr
 		return decimalBounds(values.buffers[0], values.width)
 	}
 	// A float16 is not text, and so gets no bounds.
-	low, hasLow := b.Min.Text()
-	high, hasHigh := b.Max.Text()
-	ok = hasLow && hasHigh && max(len(low), len(high), values.width) <= maxFooterBound
+	low, high := b.Min.Text(), b.Max.Text()
+	ok = b.Min.IsText() && b.Max.IsText() && max(len(low), len(high), values.width) <= maxFooterBound
 	return []byte(low), []byte(high), ok
 }
 

@@ -99,8 +99,7 @@ func appendBound(dst []byte, t arrow.DataType, v expr.Value, nans int64, s side)
 	switch id := t.ID(); {
 	case v.IsNull() || nans > 0: // Readers disagree on where NaN sorts.
 	case id == arrow.STRING:
-		text, _ := v.Text()
-		return appendString(dst, text)
+		return appendString(dst, v.Text())
 	case arrow.IsInteger(id) || arrow.IsDecimal(id):
 		return fmt.Append(dst, v.JSON(t))
 	case id == arrow.FLOAT32 || id == arrow.FLOAT64:

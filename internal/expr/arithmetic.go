@@ -5,10 +5,13 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 var (
-	exactOperators = map[string]func(a, b Value) Value{"+": addExact, "-": subtractExact, "*": multiplyExact}
+	exactOperators = map[string]func(a, b value.Value) value.Value{"+": value.Add, "-": value.Subtract, "*": value.Multiply}
 	floatOperators = map[string]func(a, b float64) float64{
 		"+": func(a, b float64) float64 { return a + b },
 		"-": func(a, b float64) float64 { return a - b },
@@ -24,10 +27,10 @@ func arithmetic(a term, op string, b term, at place) (_ term, err error) {
 	if b, err = b.meeting(operandType(a)); err != nil {
 		return term{}, err
 	}
-	switch x, y := a.class(), b.class(); {
-	case x == classNull || y == classNull:
-		return constantTerm(Value{}, arrow.Null, at), nil
-	case !x.isNumber() || !y.isNumber():
+	switch x, y := a.kind(), b.kind(); {
+	case x == value.KindNull || y == value.KindNull:
+		return constantTerm(value.Value{}, arrow.Null, at), nil
+	case !x.IsNumber() || !y.IsNumber():
 		return timeArithmetic(a, op, b, at)
 	}
 	if typ := floatTypeOf(a, b); typ != nil {
@@ -38,27 +41,27 @@ func arithmetic(a term, op string, b term, at place) (_ term, err error) {
 	}
 	typ := exactTypeOf(a, b)
 	if decimal, ok := typ.(arrow.DecimalType); ok && op == "*" {
-		scale := unitOf(a.typ).scale + unitOf(b.typ).scale
+		scale := value.UnitOf(a.typ).Scale + value.UnitOf(b.typ).Scale
 		if scale > maxWideDigits {
 			return term{}, at.invalid("overflow: the product has %d digits after the point, and the limit is %d; CAST an operand to DOUBLE", scale, maxWideDigits)
 		}
 		typ = decimalType(max(decimal.GetPrecision(), scale), scale)
 	}
-	operate, limits := exactOperators[op], limitsOf(typ)
-	return paired(a, b, typ, at, func(x, y Value) (Value, error) {
-		if v := operate(x, y); limits.hold(v) {
+	operate, limits := exactOperators[op], value.RangeOf(typ)
+	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+		if v := operate(x, y); limits.Contains(v) {
 			return v, nil
 		}
-		return Value{}, fmt.Errorf("overflow: %s %s %s does not fit %s", x.decimalText(), op, y.decimalText(), typ)
+		return value.Value{}, fmt.Errorf("overflow: %s %s %s does not fit %s", x.Format(a.typ), op, y.Format(b.typ), typ)
 	})
 }
 
 // operandType returns the type that a string literal takes in arithmetic with t.
 func operandType(t term) arrow.DataType {
-	switch t.class() {
-	case classString:
+	switch t.kind() {
+	case value.KindString:
 		return arrow.Null
-	case classDate, classTimestamp:
+	case value.KindDate, value.KindTimestamp:
 		return durationType
 	}
 	return t.typ
@@ -84,68 +87,55 @@ func exactTypeOf(terms ...term) arrow.DataType {
 	return decimalType(precision, scale)
 }
 
-// limits are the least and the greatest value of an exact type.
-type limits struct {
-	least, greatest Value
-	anySmall        bool // every formSmall of the type's scale fits
-}
-
-func limitsOf(t arrow.DataType) *limits {
-	least, greatest := storedRange(t)
-	one := unitOf(t).value(1)
-	anySmall := t.ID() == arrow.INT64 || least.form == formBig
-	return &limits{multiplyExact(least, one), multiplyExact(greatest, one), anySmall}
-}
-
-func (l *limits) hold(v Value) bool {
-	return l.anySmall && v.form == formSmall && v.scale == l.least.scale || Compare(v, l.least) >= 0 && Compare(v, l.greatest) <= 0
-}
-
 // floatArithmetic follows IEEE 754, but a division by zero gives NULL.
 func floatArithmetic(a term, op string, b term, typ arrow.DataType, at place) (term, error) {
-	operate, width, divides := floatOperators[op], bitWidth(typ), op == "/"
-	return paired(a, b, typ, at, func(x, y Value) (Value, error) {
-		left, right := roundFloat(x.Float(), width), roundFloat(y.Float(), width)
+	operate, width, divides := floatOperators[op], vec.Width(typ), op == "/"
+	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+		left, right := value.RoundFloat(x.Float(), width), value.RoundFloat(y.Float(), width)
 		if divides && right == 0 {
-			return Value{}, nil
+			return value.Value{}, nil
 		}
-		return FloatValue(roundFloat(operate(left, right), width)), nil
+		return value.Float(value.RoundFloat(operate(left, right), width)), nil
 	})
 }
 
 // timeArithmetic is plain arithmetic on seconds, except that an integer beside a date counts days.
 func timeArithmetic(a term, op string, b term, at place) (term, error) {
-	if op == "+" && b.class().family() == classTimestamp || op == "*" && b.class() == classDuration {
+	if op == "+" && b.kind().Family() == value.KindTimestamp || op == "*" && b.kind() == value.KindDuration {
 		a, b = b, a
 	}
 	a, b, err := shareZone(a, b)
 	if err != nil {
 		return term{}, err
 	}
-	x, y, sum := a.class(), b.class(), op == "+" || op == "-"
+	x, y, sum := a.kind(), b.kind(), op == "+" || op == "-"
 	operate := exactOperators[op]
-	apply := func(p, q Value) (Value, error) { return operate(p, q), nil }
+	apply := func(p, q value.Value) (value.Value, error) { return operate(p, q), nil }
 	var typ arrow.DataType
 	switch {
-	case sum && x == classDate && y == classInteger:
+	case sum && x == value.KindDate && y == value.KindInteger:
 		typ = a.typ
-		apply = func(p, q Value) (Value, error) { return operate(p, multiplyExact(q, day.value(1))), nil }
-	case op == "-" && x == classDate && y == classDate:
+		apply = func(p, q value.Value) (value.Value, error) {
+			return operate(p, value.Multiply(q, value.Day.Value(1))), nil
+		}
+	case op == "-" && x == value.KindDate && y == value.KindDate:
 		typ = integerType
-		apply = func(p, q Value) (Value, error) { return subtractExact(day.count(p, down), day.count(q, down)), nil }
-	case sum && x.family() == classTimestamp && y == classDuration:
-		typ = withZone(timestampType, zoneName(a.typ))
-	case op == "-" && x.family() == classTimestamp && y.family() == classTimestamp,
-		sum && x == classDuration && y == classDuration,
-		op == "*" && x == classDuration && y == classInteger:
+		apply = func(p, q value.Value) (value.Value, error) {
+			return value.Subtract(value.Day.Count(p, value.Floor), value.Day.Count(q, value.Floor)), nil
+		}
+	case sum && x.Family() == value.KindTimestamp && y == value.KindDuration:
+		typ = withZone(timestampType, value.ZoneName(a.typ))
+	case op == "-" && x.Family() == value.KindTimestamp && y.Family() == value.KindTimestamp,
+		sum && x == value.KindDuration && y == value.KindDuration,
+		op == "*" && x == value.KindDuration && y == value.KindInteger:
 		typ = durationType
 	default:
 		return term{}, at.invalid("cannot apply %s to %s and %s", op, a, b)
 	}
-	t, err := paired(a, b, typ, at, func(p, q Value) (Value, error) {
+	t, err := paired(a, b, typ, at, func(p, q value.Value) (value.Value, error) {
 		v, err := apply(p, q)
-		if v.form == formBig && v.rescale(0, down).form == formBig {
-			return Value{}, errTimeOverflow
+		if !v.FitsInt64() {
+			return value.Value{}, errTimeOverflow
 		}
 		return v, err
 	})
@@ -156,8 +146,8 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 var errTimeOverflow = errors.New("overflow: the time is out of range")
 
 func negate(t term, at place) (term, error) {
-	if c := t.class(); !c.isNumber() && c != classDuration && c != classNull && !t.untyped {
+	if c := t.kind(); !c.IsNumber() && c != value.KindDuration && c != value.KindNull && !t.untyped {
 		return term{}, at.invalid("cannot negate %s", t)
 	}
-	return arithmetic(constantTerm(exact(-1, 0), integerType, at), "*", t, at)
+	return arithmetic(constantTerm(value.Int(-1), integerType, at), "*", t, at)
 }

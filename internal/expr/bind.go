@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 // maxSteps limits the operations that an expression takes for each row. Constants are free.
@@ -27,9 +28,9 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 	at := place{b.source, n.Offset}
 	switch n.Kind {
 	case syntax.Null:
-		return constantTerm(Value{}, arrow.Null, at), nil
+		return constantTerm(value.Value{}, arrow.Null, at), nil
 	case syntax.True, syntax.False:
-		return constantTerm(boolean(n.Kind == syntax.True), booleanType, at), nil
+		return constantTerm(value.Bool(n.Kind == syntax.True), booleanType, at), nil
 	case syntax.Number:
 		return numberTerm(n.Text, at)
 	case syntax.String:
@@ -39,7 +40,7 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 		if err != nil {
 			return term{}, at.invalid("X'…' takes pairs of hex digits")
 		}
-		return constantTerm(TextValue(string(raw)), binaryType, at), nil
+		return constantTerm(value.Text(string(raw)), binaryType, at), nil
 	case syntax.Param:
 		value, err := b.params.next()
 		if err != nil {
@@ -68,7 +69,7 @@ func (b *binder) column(path []syntax.Identifier, at place) (term, error) {
 	}
 	in := b.inputs.add(b.table, c)
 	if c.Type.ID() == arrow.NULL {
-		return constantTerm(Value{}, c.Type, at), nil
+		return constantTerm(value.Value{}, c.Type, at), nil
 	}
 	return term{scalar: in, typ: c.Type, place: at, categories: in.categories}, nil
 }

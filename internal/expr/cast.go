@@ -20,11 +20,11 @@ func castTo(t term, name string, at place) (term, error) {
 	}
 	// Unless the name gives a unit, a time keeps all its digits, as a literal does.
 	switch sized := strings.Contains(name, "("); {
-	case classOf(to) == classTimestamp:
+	case value.KindOf(to) == value.KindTimestamp:
 		return castToTimestamp(t, to, sized, at)
-	case classOf(to) == classTime && !sized:
+	case value.KindOf(to) == value.KindTime && !sized:
 		to = timeType
-	case classOf(to) == classDuration && !sized:
+	case value.KindOf(to) == value.KindDuration && !sized:
 		to = durationType
 	}
 	return cast(t, vec.Plain(to), at)
@@ -37,10 +37,10 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at place) (term, err
 	if err != nil {
 		return term{}, err
 	}
-	zone := zoneName(to)
+	zone := value.ZoneName(to)
 	anyZone := zone != "" && !sized
 	if operand.isInstant() && (anyZone || zone == "" && t.untyped) {
-		zone = zoneName(operand.typ)
+		zone = value.ZoneName(operand.typ)
 	}
 	if !sized {
 		to = timestampType
@@ -52,17 +52,17 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at place) (term, err
 
 // cast converts as CAST does. Where no value changes only the type does, so a test still skips.
 func cast(t term, to arrow.DataType, at place) (_ term, err error) {
-	from, target := t.class(), classOf(to)
-	if t.scientific && target == classString && t.spelling == "" {
+	from, target := t.kind(), value.KindOf(to)
+	if t.scientific && target == value.KindString && t.spelling == "" {
 		if t, err = t.asFloat(doubleType); err != nil {
 			return term{}, err
 		}
-	} else if t.spelling != "" && target == classString {
-		return constantTerm(TextValue(t.spelling), to, at), nil
+	} else if t.spelling != "" && target == value.KindString {
+		return constantTerm(value.Text(t.spelling), to, at), nil
 	}
-	if zoneName(to) != "" {
+	if value.ZoneName(to) != "" {
 		t, err = t.inZoneOf(to)
-	} else if target.family() == classTimestamp || target == classTime {
+	} else if target.Family() == value.KindTimestamp || target == value.KindTime {
 		t, err = t.localTime()
 	}
 	if err != nil {
@@ -71,13 +71,13 @@ func cast(t term, to arrow.DataType, at place) (_ term, err error) {
 	// Only a stored number is sure to be within the range of its type.
 	_, stored := t.scalar.(*input)
 	switch {
-	case vec.CanWiden(t.typ, to) && (stored || !from.isNumber()), isFinerTime(t.typ, to):
+	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
 		return term{scalar: t.scalar, typ: to, place: at}, nil
-	case from.family() == classTimestamp && target == classDate:
+	case from.Family() == value.KindTimestamp && target == value.KindDate:
 		return derive(&truncation{mapping{t.scalar, fit(to), at}}, to, at, t)
 	}
 	convert := conversion(t.typ, to)
-	if from == classString && target == classTimestamp {
+	if from == value.KindString && target == value.KindTimestamp {
 		return derive(&parsing{mapping{t.scalar, convert, at}}, to, at, t)
 	}
 	if convert == nil {
@@ -89,30 +89,32 @@ func cast(t term, to arrow.DataType, at place) (_ term, err error) {
 // isFinerTime reports whether to holds times of from's kind, in a unit that is no coarser.
 func isFinerTime(from, to arrow.DataType) bool {
 	_, hasUnit := to.(arrow.TemporalWithUnit)
-	return hasUnit && classOf(from).family() == classOf(to) && unitOf(from).scale <= unitOf(to).scale
+	return hasUnit && value.KindOf(from).Family() == value.KindOf(to) && value.UnitOf(from).Scale <= value.UnitOf(to).Scale
 }
 
 // conversion returns nil for types that do not convert.
 func conversion(from, to arrow.DataType) unaryFunc {
-	source, target := classOf(from), classOf(to)
+	source, target := value.KindOf(from), value.KindOf(to)
 	switch {
-	case source == classOpaque || target == classOpaque || target == classNull:
+	case source == value.KindOpaque || target == value.KindOpaque || target == value.KindNull:
 		return nil
-	case target == classString:
-		return func(v Value) (Value, error) { return TextValue(v.sqlText(from)), nil }
-	case source == classString:
+	case target == value.KindString:
+		return func(v value.Value) (value.Value, error) { return value.Text(v.Format(from)), nil }
+	case source == value.KindString:
 		finish := fit(to)
-		return func(v Value) (Value, error) {
-			v, err := parseAs(to, v.text)
+		return func(v value.Value) (value.Value, error) {
+			v, err := value.Parse(to, v.Text())
 			if err != nil {
-				return Value{}, err
+				return value.Value{}, err
 			}
 			return finish(v)
 		}
-	case source == classTimestamp && target == classTime:
+	case source == value.KindTimestamp && target == value.KindTime:
 		finish := fit(to)
-		return func(v Value) (Value, error) { return finish(subtractExact(v, day.round(v, down))) }
-	case source.family() == target.family(), source == classBool && target.isNumber(), source.isNumber() && target == classBool:
+		return func(v value.Value) (value.Value, error) {
+			return finish(value.Subtract(v, value.Day.Round(v, value.Floor)))
+		}
+	case source.Family() == target.Family(), source == value.KindBool && target.IsNumber(), source.IsNumber() && target == value.KindBool:
 		return fit(to)
 	}
 	return nil
@@ -120,59 +122,59 @@ func conversion(from, to arrow.DataType) unaryFunc {
 
 // fit returns the function that rounds a value to a type, and checks a number's range.
 func fit(to arrow.DataType) unaryFunc {
-	scale := unitOf(to).scale
-	switch classOf(to) {
-	case classBool:
-		return func(v Value) (Value, error) { return boolean(v.bits != 0), nil }
-	case classFloat:
-		return func(v Value) (Value, error) {
-			f := roundFloat(v.Float(), bitWidth(to))
-			if math.IsInf(f, 0) && (v.isExact() || !math.IsInf(v.Float(), 0)) {
-				return Value{}, overflow(v, doubleType, to)
+	scale := value.UnitOf(to).Scale
+	switch value.KindOf(to) {
+	case value.KindBool:
+		return func(v value.Value) (value.Value, error) { return value.Bool(v.Bool()), nil }
+	case value.KindFloat:
+		return func(v value.Value) (value.Value, error) {
+			f := value.RoundFloat(v.Float(), vec.Width(to))
+			if math.IsInf(f, 0) && (v.IsExact() || !math.IsInf(v.Float(), 0)) {
+				return value.Value{}, overflow(v, doubleType, to)
 			}
-			return FloatValue(f), nil
+			return value.Float(f), nil
 		}
-	case classInteger, classDecimal:
-		limits := limitsOf(to)
-		return func(v Value) (Value, error) {
-			if rounded := roundNumber(v, to, scale); !rounded.IsNull() && limits.hold(rounded) {
+	case value.KindInteger, value.KindDecimal:
+		limits := value.RangeOf(to)
+		return func(v value.Value) (value.Value, error) {
+			if rounded := roundNumber(v, to, scale); !rounded.IsNull() && limits.Contains(rounded) {
 				return rounded, nil
 			}
-			return Value{}, overflow(v, doubleType, to)
+			return value.Value{}, overflow(v, doubleType, to)
 		}
-	case classDate:
-		return func(v Value) (Value, error) { return day.round(v, down), nil }
-	case classBinary:
-		return func(v Value) (Value, error) {
-			if to.ID() == arrow.FIXED_SIZE_BINARY && len(v.text) != vec.Width(to) {
-				return Value{}, fmt.Errorf("%s takes exactly %d bytes, not %d", to, vec.Width(to), len(v.text))
+	case value.KindDate:
+		return func(v value.Value) (value.Value, error) { return value.Day.Round(v, value.Floor), nil }
+	case value.KindBinary:
+		return func(v value.Value) (value.Value, error) {
+			if to.ID() == arrow.FIXED_SIZE_BINARY && len(v.Text()) != vec.Width(to) {
+				return value.Value{}, fmt.Errorf("%s takes exactly %d bytes, not %d", to, vec.Width(to), len(v.Text()))
 			}
 			return v, nil
 		}
 	}
-	return func(v Value) (Value, error) { return v.rescale(min(v.scale, scale), nearest), nil }
+	return func(v value.Value) (value.Value, error) { return v.Rescale(min(v.Scale(), scale), value.Nearest), nil }
 }
 
 // roundNumber rounds as DuckDB does: halves go away from zero, but from a float to an integer
 // they go to the even one. It returns NULL for NaN and the infinities.
-func roundNumber(v Value, to arrow.DataType, scale int32) Value {
-	if v.isExact() {
-		return v.rescale(scale, nearest)
+func roundNumber(v value.Value, to arrow.DataType, scale int32) value.Value {
+	if v.IsExact() {
+		return v.Rescale(scale, value.Nearest)
 	}
 	f := math.Round(v.Float() * math.Pow10(int(scale)))
-	if classOf(to) == classInteger {
+	if value.KindOf(to) == value.KindInteger {
 		f = math.RoundToEven(v.Float())
 	}
 	switch {
 	case math.IsNaN(f) || math.IsInf(f, 0):
-		return Value{}
+		return value.Value{}
 	case math.Abs(f) < 0x1p63:
-		return exact(int64(f), scale)
+		return value.Decimal(int64(f), scale)
 	}
 	n, _ := big.NewFloat(f).Int(nil)
-	return exactBig(n, scale)
+	return value.BigDecimal(n, scale)
 }
 
-func overflow(v Value, from, to arrow.DataType) error {
-	return fmt.Errorf("overflow: %.80s does not fit %s", v.sqlText(from), to)
+func overflow(v value.Value, from, to arrow.DataType) error {
+	return fmt.Errorf("overflow: %.80s does not fit %s", v.Format(from), to)
 }

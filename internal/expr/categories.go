@@ -67,7 +67,7 @@ type categories struct {
 	list arrow.Array
 
 	// The rest is set by index, at the first test of order.
-	values  []Value
+	values  []value.Value
 	byValue []int // the ranks, sorted by their values
 	visited int   // the categories that lowering has looked at
 }
@@ -76,15 +76,15 @@ func (c *categories) index() {
 	if c.values != nil {
 		return
 	}
-	c.values, c.byValue = make([]Value, c.list.Len()), make([]int, c.list.Len())
+	c.values, c.byValue = make([]value.Value, c.list.Len()), make([]int, c.list.Len())
 	for rank := range c.values {
-		c.values[rank], c.byValue[rank] = peek(c.list, rank), rank
+		c.values[rank], c.byValue[rank] = value.View(c.list, rank), rank
 	}
-	slices.SortFunc(c.byValue, func(a, b int) int { return Compare(c.values[a], c.values[b]) })
+	slices.SortFunc(c.byValue, func(a, b int) int { return value.Compare(c.values[a], c.values[b]) })
 }
 
-func (c *categories) rank(v Value) (rank int, found bool) {
-	i, found := slices.BinarySearchFunc(c.byValue, v, func(rank int, v Value) int { return Compare(c.values[rank], v) })
+func (c *categories) rank(v value.Value) (rank int, found bool) {
+	i, found := slices.BinarySearchFunc(c.byValue, v, func(rank int, v value.Value) int { return value.Compare(c.values[rank], v) })
 	if !found {
 		return -1, false
 	}
@@ -109,7 +109,7 @@ func (c *categories) String() string {
 	const most = 8
 	var names []string
 	for _, v := range c.values[:min(len(c.values), most)] {
-		names = append(names, v.describe(c.list.DataType()))
+		names = append(names, v.Describe(c.list.DataType()))
 	}
 	if len(c.values) > most {
 		names = append(names, "…")
@@ -137,12 +137,12 @@ func byRank(a, b term, x, y *categories, at place) (_, _ term, err error) {
 }
 
 func (c *categories) ranks(t term) (term, error) {
-	find := func(v Value) (Value, error) {
+	find := func(v value.Value) (value.Value, error) {
 		rank, found := c.rank(v)
 		if !found {
-			return Value{}, fmt.Errorf("%s is not a category of %s, so it has no place in its order; %s", v.describe(t.typ), c, plainOrderHint)
+			return value.Value{}, fmt.Errorf("%s is not a category of %s, so it has no place in its order; %s", v.Describe(t.typ), c, plainOrderHint)
 		}
-		return exact(int64(rank), 0), nil
+		return value.Int(int64(rank)), nil
 	}
 	return derive(&ranking{mapping{t.scalar, find, t.place}, c}, integerType, t.place, t)
 }
@@ -164,11 +164,11 @@ func (r *ranking) lower(ranks Set, null bool) *Condition {
 	if c.visited += len(c.values); !isColumn || c.visited > maxVisited {
 		return nil
 	}
-	var members []Value
+	var members []value.Value
 	for _, rank := range c.byValue {
-		if ranks.Has(exact(int64(rank), 0)) {
+		if ranks.Has(value.Int(int64(rank))) {
 			members = append(members, c.values[rank])
 		}
 	}
-	return within(in, points(members, unitOf(in.Type).scale), null)
+	return within(in, points(members, value.UnitOf(in.Type).Scale), null)
 }

@@ -4,13 +4,15 @@ import (
 	"cmp"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/value"
 )
 
 // coalesce reads its string literals as the first argument that has a type of its own.
 func coalesce(args []term, at place) (_ term, err error) {
 	model := args[0]
 	for _, arg := range args {
-		if model.class() == classNull || model.untyped && arg.class() != classNull {
+		if model.kind() == value.KindNull || model.untyped && arg.kind() != value.KindNull {
 			model = arg
 		}
 	}
@@ -19,12 +21,12 @@ func coalesce(args []term, at place) (_ term, err error) {
 		if arg, err = arg.meeting(model.typ); err != nil {
 			return term{}, err
 		}
-		switch c := arg.class(); {
-		case c == classNull:
+		switch c := arg.kind(); {
+		case c == value.KindNull:
 			continue
-		case c == classOpaque:
+		case c == value.KindOpaque:
 			return term{}, arg.place.invalid("coalesce does not take %s", arg)
-		case c.family() != model.class().family():
+		case c.Family() != model.kind().Family():
 			return term{}, arg.place.invalid("coalesce cannot mix %s with %s", model, arg)
 		}
 		operands = append(operands, arg)
@@ -39,10 +41,10 @@ func coalesce(args []term, at place) (_ term, err error) {
 		}
 	}
 	typ := commonType(operands)
-	if zoneName(zoned) != "" {
-		typ = withZone(typ, zoneName(zoned))
+	if value.ZoneName(zoned) != "" {
+		typ = withZone(typ, value.ZoneName(zoned))
 	}
-	for i := 0; i < len(operands) && classOf(typ) == classFloat; i++ {
+	for i := 0; i < len(operands) && value.KindOf(typ) == value.KindFloat; i++ {
 		if operands[i], err = operands[i].asFloat(typ); err != nil {
 			return term{}, err
 		}
@@ -72,18 +74,18 @@ func commonType(terms []term) arrow.DataType {
 	if typ := floatTypeOf(terms...); typ != nil {
 		return typ
 	}
-	if terms[0].class().isNumber() {
+	if terms[0].kind().IsNumber() {
 		return exactTypeOf(terms...)
 	}
 	finest := terms[0]
 	for _, t := range terms[1:] {
-		if t.class() != finest.class() {
+		if t.kind() != finest.kind() {
 			return timestampType
-		} else if unitOf(t.typ).scale > unitOf(finest.typ).scale {
+		} else if value.UnitOf(t.typ).Scale > value.UnitOf(finest.typ).Scale {
 			finest = t
 		}
 	}
-	if finest.class() == classBinary {
+	if finest.kind() == value.KindBinary {
 		return binaryType
 	}
 	return finest.typ

@@ -1,6 +1,10 @@
 package expr
 
-import "slices"
+import (
+	"slices"
+
+	"flightd/internal/value"
+)
 
 // Op is the kind of a Condition.
 type Op uint8
@@ -39,7 +43,7 @@ func settled(passes bool) *Condition {
 }
 
 func within(in *input, set Set, null bool) *Condition {
-	set = set.floorsIn(unitOf(in.Type))
+	set = set.floorsIn(value.UnitOf(in.Type))
 	if len(set.cuts) == 0 && set.start == null {
 		return settled(null)
 	}
@@ -51,11 +55,11 @@ func opaque(keep keeper) *Condition { return &Condition{Op: Opaque, keep: keep, 
 // wanted says which of a predicate's three results let a row pass.
 type wanted struct{ yes, no, null bool }
 
-func (w wanted) has(v Value) bool {
+func (w wanted) has(v value.Value) bool {
 	if v.IsNull() {
 		return w.null
 	}
-	return v.bits != 0 && w.yes || v.bits == 0 && w.no
+	return v.Bool() && w.yes || !v.Bool() && w.no
 }
 
 // lower returns the condition that the result of a predicate is among the wanted ones.
@@ -66,11 +70,11 @@ func lower(s scalar, w wanted) *Condition {
 	case *negation:
 		return lower(s.operand, wanted{w.no, w.yes, w.null})
 	case *input:
-		return within(s, w.of(Set{cuts: []Value{boolean(true)}}), w.null)
+		return within(s, w.of(Set{cuts: []value.Value{value.Bool(true)}}), w.null)
 	case *membership:
 		set, null := w.of(s.set), w.has(s.ifNull)
-		if classOf(s.operand.typ) == classBool {
-			return lower(s.operand.scalar, wanted{set.Has(boolean(true)), set.Has(boolean(false)), null})
+		if value.KindOf(s.operand.typ) == value.KindBool {
+			return lower(s.operand.scalar, wanted{set.Has(value.Bool(true)), set.Has(value.Bool(false)), null})
 		}
 		if c := lowerTest(s.operand.scalar, set, null); c != nil {
 			return c
@@ -113,7 +117,7 @@ func lowerTest(s scalar, set Set, null bool) *Condition {
 	case *input:
 		return within(s, set, null)
 	case *truncation:
-		return lowerTest(s.operand, set.floorsIn(day), null)
+		return lowerTest(s.operand, set.floorsIn(value.Day), null)
 	case *localization:
 		return lowerTest(s.operand, set.instants(s.zone), null)
 	case *ranking:

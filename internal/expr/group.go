@@ -3,6 +3,8 @@ package expr
 import (
 	"fmt"
 	"slices"
+
+	"flightd/internal/value"
 )
 
 const (
@@ -32,7 +34,7 @@ func groupTerms(op Op, terms []*Condition) []*Condition {
 			slots[j] = test.input.slot
 		}
 		if shapes[i] = fmt.Sprint(slots, keys == nil); groups[shapes[i]] == nil {
-			groups[shapes[i]] = &group{slots: slots, keys: map[Key]int{}}
+			groups[shapes[i]] = &group{slots: slots, keys: map[value.Key]int{}}
 		}
 		g := groups[shapes[i]]
 		g.terms, g.tests = append(g.terms, t), append(g.tests, tests...)
@@ -55,7 +57,7 @@ func groupTerms(op Op, terms []*Condition) []*Condition {
 type group struct {
 	slots        []int
 	terms, tests []*Condition // tests are the terms of the terms
-	keys         map[Key]int
+	keys         map[value.Key]int
 }
 
 // condition keeps the terms even where keys stand for them, as they skip more than the
@@ -75,8 +77,8 @@ func (g *group) condition(op Op) *Condition {
 // keysOf returns the keys of the rows that pass all of some Withins, or that fail all if negated.
 // It returns nil if they are too many. A null is a value like any other here, since each Within
 // says whether it passes.
-func keysOf(tests []*Condition, negated bool) []Key {
-	keys := []Key{""}
+func keysOf(tests []*Condition, negated bool) []value.Key {
+	keys := []value.Key{""}
 	for _, test := range tests {
 		set := test.Set
 		if negated {
@@ -84,15 +86,15 @@ func keysOf(tests []*Condition, negated bool) []Key {
 		}
 		values, ok := set.members(test.input.Column, maxTermKeys)
 		if test.Null != negated {
-			values = append(values, Value{})
+			values = append(values, value.Value{})
 		}
 		if !ok || len(keys)*len(values) > maxTermKeys {
 			return nil
 		}
-		var longer []Key
+		var longer []value.Key
 		for _, key := range keys {
 			for _, v := range values {
-				longer = append(longer, Key(v.appendKey([]byte(key))))
+				longer = append(longer, value.Key(v.AppendKey([]byte(key))))
 			}
 		}
 		keys = longer
@@ -101,16 +103,16 @@ func keysOf(tests []*Condition, negated bool) []Key {
 }
 
 // members lists the values of a column that are in the set, unless it has a range or more than most.
-func (s Set) members(c Column, most int) (values []Value, ok bool) {
-	if classOf(c.Type) == classBool {
-		return slices.DeleteFunc([]Value{boolean(false), boolean(true)}, func(v Value) bool { return !s.Has(v) }), true
+func (s Set) members(c Column, most int) (values []value.Value, ok bool) {
+	if value.KindOf(c.Type) == value.KindBool {
+		return slices.DeleteFunc([]value.Value{value.Bool(false), value.Bool(true)}, func(v value.Value) bool { return !s.Has(v) }), true
 	}
 	if s.start || len(s.cuts)%2 == 1 || len(s.cuts) > 2*most {
 		return nil, false
 	}
-	u := unitOf(c.Type)
+	u := value.UnitOf(c.Type)
 	for cuts := range slices.Chunk(s.cuts, 2) {
-		if single := ordered(equal, cuts[0], u.scale).floorsIn(u); Compare(single.cuts[1], cuts[1]) != 0 {
+		if single := ordered(equal, cuts[0], u.Scale).floorsIn(u); value.Compare(single.cuts[1], cuts[1]) != 0 {
 			return nil, false
 		}
 		values = append(values, cuts[0])
@@ -119,15 +121,15 @@ func (s Set) members(c Column, most int) (values []Value, ok bool) {
 }
 
 // keysKeeper keeps the rows whose key, over some slots, is among keys or else is not.
-func keysKeeper(slots []int, keys map[Key]int, among bool) keeper {
+func keysKeeper(slots []int, keys map[value.Key]int, among bool) keeper {
 	return func(f frame, rows []int32) ([]int32, error) {
 		var key []byte
 		return slices.DeleteFunc(rows, func(row int32) bool {
 			key = key[:0]
 			for _, slot := range slots {
-				key = peek(f[slot], int(row)).appendKey(key)
+				key = value.View(f[slot], int(row)).AppendKey(key)
 			}
-			_, found := keys[Key(key)]
+			_, found := keys[value.Key(key)]
 			return found != among
 		}), nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -49,9 +50,8 @@ func keepBits(bits vec.Bits, want bool, rows []int32) []int32 {
 type loop func(a arrow.Array, rows []int32) []int32
 
 func memberLoop(t arrow.DataType, set Set) loop {
-	if storedAsInteger(t) {
-		words := newWordSet(t, set)
-		return func(a arrow.Array, rows []int32) []int32 { return integersOf(a).keep(words, rows) }
+	if value.StoredAsInteger(t) {
+		return integerLoop(t, newWordSet(t, set))
 	}
 	switch t.ID() {
 	case arrow.FLOAT32:
@@ -65,15 +65,52 @@ func memberLoop(t arrow.DataType, set Set) loop {
 	case arrow.DECIMAL256:
 		return wideLoop(t, set, func(w [4]uint64) decimal256.Num { return decimal256.New(w[3], w[2], w[1], w[0]) })
 	case arrow.BOOL:
-		if yes := set.Has(boolean(true)); yes != set.Has(boolean(false)) {
+		if yes := set.Has(value.Bool(true)); yes != set.Has(value.Bool(false)) {
 			return func(a arrow.Array, rows []int32) []int32 {
 				return keepBits(vec.Bits{Bytes: vec.Buffer(a.Data(), 1), Offset: a.Data().Offset()}, yes, rows)
 			}
 		}
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
-		return slices.DeleteFunc(rows, func(row int32) bool { return !set.Has(peek(a, int(row))) })
+		return slices.DeleteFunc(rows, func(row int32) bool { return !set.Has(value.View(a, int(row))) })
 	}
+}
+
+func integerLoop(t arrow.DataType, set *wordSet) loop {
+	keep := keepIntegers[int64]
+	switch id := t.ID(); {
+	case id == arrow.INT8:
+		keep = keepIntegers[int8]
+	case id == arrow.INT16:
+		keep = keepIntegers[int16]
+	case id == arrow.UINT8:
+		keep = keepIntegers[uint8]
+	case id == arrow.UINT16:
+		keep = keepIntegers[uint16]
+	case id == arrow.UINT32:
+		keep = keepIntegers[uint32]
+	case vec.Width(t) == 4:
+		keep = keepIntegers[int32]
+	}
+	return func(a arrow.Array, rows []int32) []int32 { return keep(a.Data(), set, rows) }
+}
+
+func keepIntegers[T arrow.IntType | arrow.UintType](d arrow.ArrayData, set *wordSet, rows []int32) []int32 {
+	// The shift skips the high words of a wide decimal type whose precision fits 64 bits.
+	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(vec.Width(d.DataType())/16)&3, 0
+	if set.buckets != nil {
+		for _, row := range rows {
+			rows[n] = row
+			n += set.bit(uint64(words[int(row)<<shift]))
+		}
+		return rows[:n]
+	}
+	base, width, outside := set.base, set.width, set.outside
+	for _, row := range rows {
+		rows[n] = row
+		n += bit(uint64(words[int(row)<<shift])-base < width) ^ outside
+	}
+	return rows[:n]
 }
 
 func floatLoop[T float32 | float64](set *wordSet) loop {
@@ -85,14 +122,14 @@ func keepFloats[T float32 | float64](values []T, set *wordSet, rows []int32) []i
 	if set.buckets != nil {
 		for _, row := range rows {
 			rows[n] = row
-			n += set.bit(uint64(floatKey(float64(values[row]))))
+			n += set.bit(uint64(value.FloatKey(float64(values[row]))))
 		}
 		return rows[:n]
 	}
 	base, width, outside := set.base, set.width, set.outside
 	for _, row := range rows {
 		rows[n] = row
-		n += bit(uint64(floatKey(float64(values[row])))-base < width) ^ outside
+		n += bit(uint64(value.FloatKey(float64(values[row])))-base < width) ^ outside
 	}
 	return rows[:n]
 }
@@ -101,21 +138,21 @@ func keepFloats[T float32 | float64](values []T, set *wordSet, rows []int32) []i
 func textLoop(set Set) loop {
 	heads, ties := make([]uint64, len(set.cuts)), make([]int32, len(set.cuts))
 	for i, cut := range set.cuts {
-		if heads[i], ties[i] = headOf(cut.text), 1; i > 0 && heads[i-1] == heads[i] {
+		if heads[i], ties[i] = value.Prefix(cut.Text()), 1; i > 0 && heads[i-1] == heads[i] {
 			ties[i] += ties[i-1]
 		}
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
-		values, n, start := textsOf(a), 0, bit(set.start)
+		values, n, start := value.TextsOf(a), 0, bit(set.start)
 		if bounded := !set.start && len(heads)%2 == 0; bounded {
 			rows = keepHeads(values, heads[0], heads[len(heads)-1], rows)
 		}
 		for _, row := range rows {
-			head := values.head(int(row))
+			head := values.Prefix(int(row))
 			rank := rankWord(heads, head)
 			if rank > 0 && heads[rank-1] == head {
-				tied, text := set.cuts[rank-int(ties[rank-1]):rank], values.at(int(row))
-				rank += sort.Search(len(tied), func(i int) bool { return tied[i].text > text }) - len(tied)
+				tied, text := set.cuts[rank-int(ties[rank-1]):rank], values.At(int(row))
+				rank += sort.Search(len(tied), func(i int) bool { return tied[i].Text() > text }) - len(tied)
 			}
 			rows[n] = row
 			n += rank&1 ^ start
@@ -125,11 +162,11 @@ func textLoop(set Set) loop {
 }
 
 // keepHeads cheaply drops most rows that lie outside a range of text.
-func keepHeads(values texts, least, greatest uint64, rows []int32) []int32 {
+func keepHeads(values value.Texts, least, greatest uint64, rows []int32) []int32 {
 	n := 0
 	for _, row := range rows {
 		rows[n] = row
-		n += bit(values.head(int(row))-least <= greatest-least)
+		n += bit(values.Prefix(int(row))-least <= greatest-least)
 	}
 	return rows[:n]
 }
@@ -141,7 +178,7 @@ func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uin
 	set = set.stored(t)
 	cuts := make([]T, len(set.cuts))
 	for i, cut := range set.cuts {
-		cuts[i] = fromWords(cut.words())
+		cuts[i] = fromWords(cut.Words())
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
 		values, n, start := vec.Values[T](a.Data()), 0, bit(set.start)
@@ -176,8 +213,8 @@ func columnsKeeper(c *comparison, w wanted) keeper {
 		defer keyBuffers.Put(keys)
 		*keys = slices.Grow((*keys)[:0], 2*a.Len())
 		x, y, n := (*keys)[:a.Len()], (*keys)[a.Len():2*a.Len()], 0
-		OrderKeys(a, x)
-		OrderKeys(b, y)
+		value.OrderKeys(a, x)
+		value.OrderKeys(b, y)
 		for _, row := range rows {
 			rows[n] = row
 			n += passing.bit(bit(x[row] > y[row]) - bit(x[row] < y[row]))
@@ -188,7 +225,7 @@ func columnsKeeper(c *comparison, w wanted) keeper {
 
 func sameOrderKeys(a, b arrow.DataType) bool {
 	return vec.IsFloat(a) && vec.IsFloat(b) ||
-		storedAsInteger(a) && storedAsInteger(b) && unitOf(a) == unitOf(b) && arrow.IsUnsignedInteger(a.ID()) == arrow.IsUnsignedInteger(b.ID())
+		value.StoredAsInteger(a) && value.StoredAsInteger(b) && value.UnitOf(a) == value.UnitOf(b) && arrow.IsUnsignedInteger(a.ID()) == arrow.IsUnsignedInteger(b.ID())
 }
 
 // scalarKeeper evaluates any predicate.
@@ -198,7 +235,7 @@ func scalarKeeper(s scalar, w wanted) keeper {
 		n := 0
 		for row, v := range each(s, f, rows, &err) {
 			rows[n] = row
-			n += passes[2*bit(!v.IsNull())+bit(v.bits != 0)]
+			n += passes[2*bit(!v.IsNull())+bit(v.Bool())]
 		}
 		return rows[:n], err
 	}

@@ -6,18 +6,19 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 // KeySet collects the keys of an upsert. It is not safe for concurrent use.
 type KeySet struct {
 	fields []Field
-	rows   map[Key]int // the row that had each key
-	values [][]Value   // of each field
+	rows   map[value.Key]int // the row that had each key
+	values [][]value.Value   // of each field
 }
 
 // NewKeySet returns an empty set of keys over distinct, orderable top-level columns.
 func NewKeySet(fields []Field) *KeySet {
-	return &KeySet{fields, map[Key]int{}, make([][]Value, len(fields))}
+	return &KeySet{fields, map[value.Key]int{}, make([][]value.Value, len(fields))}
 }
 
 // Add adds the key of each row of columns, which follow the fields. It refuses a key that
@@ -26,17 +27,17 @@ func (k *KeySet) Add(columns []arrow.Array) error {
 	var key []byte
 	for row := range columns[0].Len() {
 		for i, a := range columns {
-			v := ValueAt(a, row)
+			v := value.At(a, row)
 			if v.IsNull() {
 				return fault.Invalid("row %d has a null in its key (%s): an upsert needs every key column", len(k.rows), k.describe(columns, row))
 			}
 			k.values[i] = append(k.values[i], v)
 		}
-		key = AppendKey(key[:0], columns, row)
-		if first, repeated := k.rows[Key(key)]; repeated {
+		key = value.AppendKey(key[:0], columns, row)
+		if first, repeated := k.rows[value.Key(key)]; repeated {
 			return fault.Invalid("row %d repeats the key of row %d (%s): an upsert takes each key once", len(k.rows), first, k.describe(columns, row))
 		}
-		k.rows[Key(key)] = len(k.rows)
+		k.rows[value.Key(key)] = len(k.rows)
 	}
 	return nil
 }
@@ -46,8 +47,8 @@ func (k *KeySet) Rows(columns []arrow.Array) []int32 {
 	var key []byte
 	rows := make([]int32, columns[0].Len())
 	for i := range rows {
-		key = AppendKey(key[:0], columns, i)
-		rows[i] = int32(k.rows[Key(key)])
+		key = value.AppendKey(key[:0], columns, i)
+		rows[i] = int32(k.rows[value.Key(key)])
 	}
 	return rows
 }
@@ -55,7 +56,7 @@ func (k *KeySet) Rows(columns []arrow.Array) []int32 {
 func (k *KeySet) describe(columns []arrow.Array, row int) string {
 	parts := make([]string, len(columns))
 	for i, a := range columns {
-		parts[i] = k.fields[i].Name + " = " + peek(a, row).describe(a.DataType())
+		parts[i] = k.fields[i].Name + " = " + value.View(a, row).Describe(a.DataType())
 	}
 	return strings.Join(parts, ", ")
 }
@@ -68,7 +69,7 @@ func (k *KeySet) Filter() *Filter {
 	slots := make([]int, len(k.fields))
 	for i, field := range k.fields {
 		slots[i] = i
-		terms = append(terms, within(in.add(k.fields, rootOf(field).Column), points(k.values[i], unitOf(field.Type).scale), false))
+		terms = append(terms, within(in.add(k.fields, rootOf(field).Column), points(k.values[i], value.UnitOf(field.Type).Scale), false))
 	}
 	if len(k.fields) > 1 {
 		// Each column's own values allow every combination of them, so the whole key is checked too.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"unicode/utf8"
+
+	"flightd/internal/value"
 )
 
 // like binds the subject, the pattern and any escape character of a LIKE or an ILIKE.
@@ -13,24 +15,24 @@ func like(operator string, args []term, at place) (_ term, err error) {
 			args[i], err = changeCase("lower", args[i], at)
 		}
 		if err != nil || args[i].isNull() {
-			return constantTerm(Value{}, booleanType, at), err
+			return constantTerm(value.Value{}, booleanType, at), err
 		}
 	}
 	subject, source, escape := args[0], args[1], ""
 	if len(args) == 3 {
 		v, fixed := args[2].constant()
-		if escape = v.text; !fixed || utf8.RuneCountInString(escape) > 1 {
+		if escape = v.Text(); !fixed || utf8.RuneCountInString(escape) > 1 {
 			return term{}, args[2].place.invalid("ESCAPE takes one constant character")
 		}
 	}
 	text, fixed := source.constant()
 	if !fixed {
-		return paired(subject, source, booleanType, at, func(s, text Value) (Value, error) {
-			p, err := compilePattern(text.text, escape)
-			return boolean(err == nil && p.matches(s.text)), err
+		return paired(subject, source, booleanType, at, func(s, text value.Value) (value.Value, error) {
+			p, err := compilePattern(text.Text(), escape)
+			return value.Bool(err == nil && p.matches(s.Text())), err
 		})
 	}
-	p, err := compilePattern(text.text, escape)
+	p, err := compilePattern(text.Text(), escape)
 	if err != nil {
 		return term{}, source.place.wrap(err)
 	}
@@ -73,19 +75,19 @@ func compilePattern(text, escape string) (pattern, error) {
 func (p pattern) bind(subject term, at place) (term, error) {
 	prefix, _, wild := strings.Cut(p[0], anyChar)
 	if !wild && len(p) == 1 {
-		return test(subject, ordered(equal, TextValue(prefix), 0), Value{}, at)
+		return test(subject, ordered(equal, value.Text(prefix), 0), value.Value{}, at)
 	}
 	prefixed := Set{start: true}
 	if prefix != "" {
 		past := []byte(prefix)
 		past[len(past)-1]++ // cannot wrap, in UTF-8
-		prefixed = Set{cuts: []Value{TextValue(prefix), TextValue(string(past))}}
+		prefixed = Set{cuts: []value.Value{value.Text(prefix), value.Text(string(past))}}
 	}
-	starts, err := test(subject, prefixed, Value{}, at)
+	starts, err := test(subject, prefixed, value.Value{}, at)
 	if err != nil || !wild && len(p) == 2 && p[1] == "" {
 		return starts, err
 	}
-	matches, err := subject.mapped(booleanType, at, func(v Value) (Value, error) { return boolean(p.matches(v.text)), nil })
+	matches, err := subject.mapped(booleanType, at, func(v value.Value) (value.Value, error) { return value.Bool(p.matches(v.Text())), nil })
 	if _, isColumn := subject.scalar.(*input); err != nil || !isColumn {
 		return matches, err
 	}

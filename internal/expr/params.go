@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 // Params hands JSON values to the ? marks of one or more texts, in order. A nil *Params has none.
@@ -41,17 +42,17 @@ func (p *Params) next() (value any, err error) {
 }
 
 // paramTerm returns the literal that a decoded parameter stands for.
-func paramTerm(value any, at place) (term, error) {
-	switch value := value.(type) {
+func paramTerm(param any, at place) (term, error) {
+	switch param := param.(type) {
 	case nil:
-		return constantTerm(Value{}, arrow.Null, at), nil
+		return constantTerm(value.Value{}, arrow.Null, at), nil
 	case bool:
-		return constantTerm(boolean(value), booleanType, at), nil
+		return constantTerm(value.Bool(param), booleanType, at), nil
 	case string:
-		return stringTerm(value, at), nil
+		return stringTerm(param, at), nil
 	case json.Number:
-		t, err := numberTerm(string(value), at)
-		t.spelling = string(value)
+		t, err := numberTerm(string(param), at)
+		t.spelling = string(param)
 		return t, err
 	case []any:
 		return term{}, at.invalid("this parameter is a list, which fits only IN (?)")

@@ -1,6 +1,10 @@
 package expr
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/value"
+)
 
 func connect(op Op, at place, operands ...term) (_ term, err error) {
 	for i := range operands {
@@ -16,29 +20,16 @@ func not(t term, at place) (term, error) {
 	if err != nil {
 		return term{}, err
 	}
-	flip := func(v Value) (Value, error) { return boolean(v.bits == 0), nil }
+	flip := func(v value.Value) (value.Value, error) { return value.Bool(!v.Bool()), nil }
 	return derive(&negation{mapping{t.scalar, flip, at}}, booleanType, at, t)
 }
 
 // test returns the predicate that t is in set, which is ifNull where t is NULL.
-func test(t term, set Set, ifNull Value, at place) (term, error) {
+func test(t term, set Set, ifNull value.Value, at place) (term, error) {
 	return derive(&membership{t, set, ifNull}, booleanType, at, t)
 }
 
-func isNull(t term, at place) (term, error) { return test(t, Set{}, boolean(true), at) }
-
-// family groups the classes that compare with each other.
-func (c class) family() class {
-	switch c {
-	case classInteger, classFloat:
-		return classDecimal
-	case classDate:
-		return classTimestamp
-	}
-	return c
-}
-
-func (c class) isNumber() bool { return c.family() == classDecimal }
+func isNull(t term, at place) (term, error) { return test(t, Set{}, value.Bool(true), at) }
 
 const opaqueHint = "lists, maps and structs allow only IS [NOT] NULL"
 
@@ -47,17 +38,17 @@ func align(a, b term, at place) (_, _ term, err error) {
 	if a, b, err = meet(a, b); err != nil || a.isNull() || b.isNull() {
 		return a, b, err
 	}
-	x, y := a.class(), b.class()
+	x, y := a.kind(), b.kind()
 	switch {
-	case x == classOpaque || y == classOpaque:
+	case x == value.KindOpaque || y == value.KindOpaque:
 		return a, b, at.invalid("cannot compare %s with %s: %s", a, b, opaqueHint)
-	case x == classFloat && y.isNumber():
+	case x == value.KindFloat && y.IsNumber():
 		b, err = b.asFloat(roundingType(a, b))
-	case y == classFloat && x.isNumber():
+	case y == value.KindFloat && x.IsNumber():
 		a, err = a.asFloat(roundingType(b, a))
-	case x.family() == y.family():
+	case x.Family() == y.Family():
 		return shareZone(a, b)
-	case x == classBool && y == classInteger, x == classInteger && y == classBool:
+	case x == value.KindBool && y == value.KindInteger, x == value.KindInteger && y == value.KindBool:
 	default:
 		err = at.invalid("cannot compare %s with %s%s", a, b, mismatchHint(x, y)+mismatchHint(y, x))
 	}
@@ -72,16 +63,16 @@ func roundingType(float, number term) arrow.DataType {
 	return floatTypeOf(float)
 }
 
-func mismatchHint(c, other class) string {
-	if !other.isNumber() {
+func mismatchHint(c, other value.Kind) string {
+	if !other.IsNumber() {
 		return ""
 	}
-	return map[class]string{
-		classString:    ": put a string in single quotes, or use CAST",
-		classDate:      ": write a date as '2025-01-31'",
-		classTimestamp: ": write a timestamp as '2025-01-31 12:00:00'",
-		classTime:      ": write a time as '12:00:00'",
-		classDuration:  ": write a duration with its unit, as '90 seconds'",
+	return map[value.Kind]string{
+		value.KindString:    ": put a string in single quotes, or use CAST",
+		value.KindDate:      ": write a date as '2025-01-31'",
+		value.KindTimestamp: ": write a timestamp as '2025-01-31 12:00:00'",
+		value.KindTime:      ": write a time as '12:00:00'",
+		value.KindDuration:  ": write a duration with its unit, as '90 seconds'",
 	}[c]
 }
 
@@ -89,7 +80,7 @@ func compare(a term, o order, b term, at place) (term, error) {
 	left, right := a.categories, b.categories
 	a, b, err := align(a, b, at)
 	if err != nil || a.isNull() || b.isNull() {
-		return constantTerm(Value{}, booleanType, at), err
+		return constantTerm(value.Value{}, booleanType, at), err
 	}
 	if testsOrder := o != o.mirror(); testsOrder && (left != nil || right != nil) {
 		if a, b, err = byRank(a, b, left, right, at); err != nil {
@@ -100,12 +91,12 @@ func compare(a term, o order, b term, at place) (term, error) {
 	y, rightFixed := b.constant()
 	switch {
 	case leftFixed == rightFixed:
-		holds := func(x, y Value) (Value, error) { return exact(int64(o.bit(Compare(x, y))), 0), nil }
+		holds := func(x, y value.Value) (value.Value, error) { return value.Int(int64(o.bit(value.Compare(x, y)))), nil }
 		return derive(&comparison{pairing{a.scalar, b.scalar, holds, at}, o}, booleanType, at, a, b)
 	case leftFixed:
 		a, o, y = b, o.mirror(), x
 	}
-	return test(a, ordered(o, y, unitOf(a.typ).scale), Value{}, at)
+	return test(a, ordered(o, y, value.UnitOf(a.typ).Scale), value.Value{}, at)
 }
 
 // is binds IS NOT DISTINCT FROM: coalesce(a = b, a IS NULL AND b IS NULL).
@@ -115,7 +106,7 @@ func is(a, b term, at place) (term, error) {
 		return isNull(a, at)
 	case a.isNull():
 		return isNull(b, at)
-	case a.class() == classInteger && b.class() == classBool:
+	case a.kind() == value.KindInteger && b.kind() == value.KindBool:
 		return a.asPredicate() // refuses it, as 2 IS TRUE could mean either 2 <> 0 or 2 = 1
 	}
 	same, err := compare(a, equal, b, at)
@@ -124,9 +115,9 @@ func is(a, b term, at place) (term, error) {
 	}
 	_, leftFixed := a.constant()
 	if _, rightFixed := b.constant(); leftFixed || rightFixed {
-		return test(same, ordered(equal, boolean(true), 0), boolean(false), at)
+		return test(same, ordered(equal, value.Bool(true), 0), value.Bool(false), at)
 	}
-	bothNull := &logic{And, []scalar{&membership{a, Set{}, boolean(true)}, &membership{b, Set{}, boolean(true)}}}
+	bothNull := &logic{And, []scalar{&membership{a, Set{}, value.Bool(true)}, &membership{b, Set{}, value.Bool(true)}}}
 	return derive(&coalescence{[]scalar{same.scalar, bothNull}}, booleanType, at, same)
 }
 
@@ -144,7 +135,7 @@ func between(t, low, high term, at place) (term, error) {
 
 // in binds an OR of equalities, with all the constants in one Set.
 func in(t term, items []term, at place) (term, error) {
-	var exacts, floats []Value // the latter need an exact t as a float
+	var exacts, floats []value.Value // the latter need an exact t as a float
 	var alternatives []term
 	_, fixed := t.constant()
 	for _, item := range items {
@@ -161,22 +152,22 @@ func in(t term, items []term, at place) (term, error) {
 				return term{}, err
 			}
 			alternatives = append(alternatives, same)
-		case v.form == formFloat && t.class() != classFloat:
+		case aligned.kind() == value.KindFloat && t.kind() != value.KindFloat:
 			floats = append(floats, v)
 		default:
 			exacts = append(exacts, v)
 		}
 	}
 	if len(exacts) > 0 {
-		set := points(exacts, unitOf(t.typ).scale)
-		alternatives = append(alternatives, term{scalar: &membership{t, set, Value{}}, typ: booleanType})
+		set := points(exacts, value.UnitOf(t.typ).Scale)
+		alternatives = append(alternatives, term{scalar: &membership{t, set, value.Value{}}, typ: booleanType})
 	}
 	if len(floats) > 0 {
 		float, err := t.asFloat(doubleType)
 		if err != nil {
 			return term{}, err
 		}
-		alternatives = append(alternatives, term{scalar: &membership{float, points(floats, 0), Value{}}, typ: booleanType})
+		alternatives = append(alternatives, term{scalar: &membership{float, points(floats, 0), value.Value{}}, typ: booleanType})
 	}
 	return connect(Or, at, alternatives...)
 }

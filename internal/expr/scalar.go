@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/value"
 )
 
 // frame holds one batch's array for each column that an expression reads.
@@ -14,20 +16,20 @@ type frame []arrow.Array
 // scalar computes a value for each row, under three-valued logic.
 type scalar interface {
 	// eval sets out[i] for rows[i]. Both have the same length, of at most chunkRows.
-	eval(f frame, rows []int32, out []Value) error
+	eval(f frame, rows []int32, out []value.Value) error
 }
 
 // chunkRows keeps the operands of an expression in the processor's first cache.
 const chunkRows = 256
 
-type chunk [chunkRows]Value
+type chunk [chunkRows]value.Value
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // each yields the value of s for each of rows, and sets *err if it has to stop early.
 // A consumer may overwrite the rows that it has been given.
-func each(s scalar, f frame, rows []int32, err *error) iter.Seq2[int32, Value] {
-	return func(yield func(int32, Value) bool) {
+func each(s scalar, f frame, rows []int32, err *error) iter.Seq2[int32, value.Value] {
+	return func(yield func(int32, value.Value) bool) {
 		out := chunks.Get().(*chunk)
 		defer chunks.Put(out)
 		for part := range slices.Chunk(rows, chunkRows) {
@@ -43,9 +45,9 @@ func each(s scalar, f frame, rows []int32, err *error) iter.Seq2[int32, Value] {
 	}
 }
 
-type constant struct{ value Value }
+type constant struct{ value value.Value }
 
-func (c *constant) eval(_ frame, _ []int32, out []Value) error {
+func (c *constant) eval(_ frame, _ []int32, out []value.Value) error {
 	for i := range out {
 		out[i] = c.value
 	}
@@ -60,14 +62,14 @@ type input struct {
 	categories *categories // if they are ordered
 }
 
-func (in *input) eval(f frame, rows []int32, out []Value) error {
-	load(f[in.slot], rows, out)
+func (in *input) eval(f frame, rows []int32, out []value.Value) error {
+	value.Load(f[in.slot], rows, out)
 	return nil
 }
 
 type (
-	unaryFunc  func(Value) (Value, error)
-	binaryFunc func(a, b Value) (Value, error)
+	unaryFunc  func(value.Value) (value.Value, error)
+	binaryFunc func(a, b value.Value) (value.Value, error)
 )
 
 // mapping applies a function to the values that are not NULL.
@@ -77,7 +79,7 @@ type mapping struct {
 	place   place
 }
 
-func (m *mapping) eval(f frame, rows []int32, out []Value) error {
+func (m *mapping) eval(f frame, rows []int32, out []value.Value) error {
 	err := m.operand.eval(f, rows, out)
 	for i := 0; i < len(out) && err == nil; i++ {
 		if !out[i].IsNull() {
@@ -105,7 +107,7 @@ type pairing struct {
 	place       place
 }
 
-func (p *pairing) eval(f frame, rows []int32, out []Value) error {
+func (p *pairing) eval(f frame, rows []int32, out []value.Value) error {
 	right := chunks.Get().(*chunk)
 	defer chunks.Put(right)
 	err := p.left.eval(f, rows, out)
@@ -114,7 +116,7 @@ func (p *pairing) eval(f frame, rows []int32, out []Value) error {
 	}
 	for i := 0; i < len(out) && err == nil; i++ {
 		if out[i].IsNull() || right[i].IsNull() {
-			out[i] = Value{}
+			out[i] = value.Value{}
 		} else if out[i], err = p.apply(out[i], right[i]); err != nil {
 			return p.place.wrap(err)
 		}
@@ -132,10 +134,10 @@ type comparison struct {
 type membership struct {
 	operand term
 	set     Set
-	ifNull  Value // the result for a NULL operand
+	ifNull  value.Value // the result for a NULL operand
 }
 
-func (m *membership) eval(f frame, rows []int32, out []Value) error {
+func (m *membership) eval(f frame, rows []int32, out []value.Value) error {
 	if err := m.operand.eval(f, rows, out); err != nil {
 		return err
 	}
@@ -143,7 +145,7 @@ func (m *membership) eval(f frame, rows []int32, out []Value) error {
 		if v.IsNull() {
 			out[i] = m.ifNull
 		} else {
-			out[i] = boolean(m.set.Has(v))
+			out[i] = value.Bool(m.set.Has(v))
 		}
 	}
 	return nil
@@ -155,12 +157,12 @@ type logic struct {
 	operands []scalar
 }
 
-func (l *logic) eval(f frame, rows []int32, out []Value) error {
-	decisive := boolean(l.op == Or)
+func (l *logic) eval(f frame, rows []int32, out []value.Value) error {
+	decisive := value.Bool(l.op == Or)
 	for i := range out {
-		out[i] = boolean(l.op == And)
+		out[i] = value.Bool(l.op == And)
 	}
-	return evalUntil(l.operands, f, rows, func(i int, v Value) bool {
+	return evalUntil(l.operands, f, rows, func(i int, v value.Value) bool {
 		if v.IsNull() || v == decisive {
 			out[i] = v
 		}
@@ -170,8 +172,8 @@ func (l *logic) eval(f frame, rows []int32, out []Value) error {
 
 type coalescence struct{ operands []scalar }
 
-func (c *coalescence) eval(f frame, rows []int32, out []Value) error {
-	return evalUntil(c.operands, f, rows, func(i int, v Value) bool {
+func (c *coalescence) eval(f frame, rows []int32, out []value.Value) error {
+	return evalUntil(c.operands, f, rows, func(i int, v value.Value) bool {
 		out[i] = v
 		return !v.IsNull()
 	})
@@ -179,7 +181,7 @@ func (c *coalescence) eval(f frame, rows []int32, out []Value) error {
 
 // evalUntil passes the operands' values for rows[i] to settle, until that returns true.
 // The later operands never see such a row, so it cannot make them fail.
-func evalUntil(operands []scalar, f frame, rows []int32, settle func(i int, v Value) bool) error {
+func evalUntil(operands []scalar, f frame, rows []int32, settle func(i int, v value.Value) bool) error {
 	values := chunks.Get().(*chunk)
 	defer chunks.Put(values)
 	rows, indexes := slices.Clone(rows), appendRows(nil, len(rows))

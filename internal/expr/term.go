@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/syntax"
+	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // place is where in its source a part of an expression stands.
@@ -65,28 +67,28 @@ type term struct {
 	categories *categories
 }
 
-func constantTerm(v Value, typ arrow.DataType, at place) term {
+func constantTerm(v value.Value, typ arrow.DataType, at place) term {
 	return term{scalar: &constant{v}, typ: typ, place: at}
 }
 
 func stringTerm(text string, at place) term {
-	t := constantTerm(TextValue(text), stringType, at)
+	t := constantTerm(value.Text(text), stringType, at)
 	t.untyped = true
 	return t
 }
 
 func numberTerm(text string, at place) (term, error) {
-	v, err := parseNumber(text)
+	v, err := value.ParseNumber(text)
 	if err != nil {
 		return term{}, at.wrap(err)
 	}
 	t := constantTerm(v, integerType, at)
-	if v.form == formBig || strings.Contains(text, ".") || v.scale > 0 {
+	if !v.FitsInt64() || strings.Contains(text, ".") || v.Scale() > 0 {
 		precision := int32(maxDigits)
 		if len(text) > maxDigits+1 {
 			precision = maxWideDigits
 		}
-		t.typ = decimalType(precision, v.scale)
+		t.typ = decimalType(precision, v.Scale())
 	}
 	t.scientific = strings.ContainsAny(text, "eE")
 	return t, nil
@@ -94,14 +96,14 @@ func numberTerm(text string, at place) (term, error) {
 
 // timestampTerm reads a string literal that meets a date or a timestamp. With an offset it is an
 // instant, and its zone is UTC.
-func timestampTerm(text string, meets class, at place) (term, error) {
-	local, offset, err := parseTimestamp(text)
+func timestampTerm(text string, meets value.Kind, at place) (term, error) {
+	local, offset, err := value.ParseTimestamp(text)
 	switch {
 	case err != nil:
 		return term{}, at.wrap(err)
 	case !offset.IsNull():
-		return constantTerm(subtractExact(local, offset), instantType, at), nil
-	case meets == classDate && Compare(local, day.round(local, down)) == 0:
+		return constantTerm(value.Subtract(local, offset), instantType, at), nil
+	case meets == value.KindDate && value.Compare(local, value.Day.Round(local, value.Floor)) == 0:
 		return constantTerm(local, dateType, at), nil
 	}
 	return constantTerm(local, timestampType, at), nil
@@ -114,7 +116,7 @@ func derive(s scalar, typ arrow.DataType, at place, operands ...term) (term, err
 			return term{scalar: s, typ: typ, place: at}, nil
 		}
 	}
-	result := make([]Value, 1)
+	result := make([]value.Value, 1)
 	err := s.eval(nil, make([]int32, 1), result)
 	return constantTerm(result[0], typ, at), err
 }
@@ -135,14 +137,14 @@ func scalars(terms []term) []scalar {
 	return all
 }
 
-func (t term) constant() (Value, bool) {
+func (t term) constant() (value.Value, bool) {
 	if c, ok := t.scalar.(*constant); ok {
 		return c.value, true
 	}
-	return Value{}, false
+	return value.Value{}, false
 }
 
-func (t term) class() class { return classOf(t.typ) }
+func (t term) kind() value.Kind { return value.KindOf(t.typ) }
 
 func (t term) isNull() bool {
 	v, ok := t.constant()
@@ -166,28 +168,28 @@ func typeName(t arrow.DataType) string {
 
 // meeting returns t as it is read beside a value of another type. Only literals change.
 func (t term) meeting(other arrow.DataType) (term, error) {
-	c := classOf(other)
-	if t.spelling != "" && c == classString {
+	c := value.KindOf(other)
+	if t.spelling != "" && c == value.KindString {
 		return stringTerm(t.spelling, t.place), nil
 	}
-	if !t.untyped || c == classString || c == classNull || c == classOpaque {
+	if !t.untyped || c == value.KindString || c == value.KindNull || c == value.KindOpaque {
 		return t, nil
 	}
 	text, _ := t.constant()
-	if c == classInteger || c == classDecimal || c == classFloat && !isFloatWord(text.text) {
-		return numberTerm(strings.TrimSpace(text.text), t.place)
+	if c == value.KindInteger || c == value.KindDecimal || c == value.KindFloat && !value.IsFloatWord(text.Text()) {
+		return numberTerm(strings.TrimSpace(text.Text()), t.place)
 	}
-	if c.family() == classTimestamp {
-		return timestampTerm(strings.TrimSpace(text.text), c, t.place)
+	if c.Family() == value.KindTimestamp {
+		return timestampTerm(strings.TrimSpace(text.Text()), c, t.place)
 	}
-	v, err := parseAs(other, text.text)
+	v, err := value.Parse(other, text.Text())
 	if err != nil {
 		return term{}, t.place.wrap(err)
 	}
 	switch c {
-	case classTime:
+	case value.KindTime:
 		other = timeType
-	case classDuration:
+	case value.KindDuration:
 		other = durationType
 	}
 	return constantTerm(v, other, t.place), nil
@@ -208,16 +210,16 @@ func meet(a, b term) (_, _ term, err error) {
 // asFloat returns a number as a float of this type. A float is never narrowed. A number past
 // the type's range stays finite, so that it still orders below infinity.
 func (t term) asFloat(typ arrow.DataType) (term, error) {
-	if t.class() == classFloat {
+	if t.kind() == value.KindFloat {
 		return t, nil
 	}
-	width := bitWidth(typ)
-	return t.mapped(typ, t.place, func(v Value) (Value, error) {
+	width := vec.Width(typ)
+	return t.mapped(typ, t.place, func(v value.Value) (value.Value, error) {
 		f := v.Float()
-		if rounded := roundFloat(f, width); !math.IsInf(rounded, 0) {
-			return FloatValue(rounded), nil
+		if rounded := value.RoundFloat(f, width); !math.IsInf(rounded, 0) {
+			return value.Float(rounded), nil
 		}
-		return FloatValue(max(-math.MaxFloat64, min(f, math.MaxFloat64))), nil
+		return value.Float(max(-math.MaxFloat64, min(f, math.MaxFloat64))), nil
 	})
 }
 
@@ -226,7 +228,7 @@ func floatTypeOf(terms ...term) (typ arrow.DataType) {
 	for _, t := range terms {
 		if t.scientific || t.typ.ID() == arrow.FLOAT64 {
 			return doubleType
-		} else if t.class() == classFloat {
+		} else if t.kind() == value.KindFloat {
 			typ = floatType
 		}
 	}
@@ -235,7 +237,7 @@ func floatTypeOf(terms ...term) (typ arrow.DataType) {
 
 func (t term) asPredicate() (term, error) {
 	t, err := t.meeting(booleanType)
-	if err == nil && t.class() != classBool && t.class() != classNull {
+	if err == nil && t.kind() != value.KindBool && t.kind() != value.KindNull {
 		err = t.place.invalid("expected a condition, such as a comparison, but this is %s", t)
 	}
 	return t, err

@@ -1,13 +1,17 @@
 package expr
 
-import "strings"
+import (
+	"strings"
+
+	"flightd/internal/value"
+)
 
 func (t term) asString(operator string) (term, error) {
-	if t.class() == classOpaque {
+	if t.kind() == value.KindOpaque {
 		return t, t.place.invalid("%s does not take %s: %s", operator, t, opaqueHint)
 	}
 	t, err := t.meeting(stringType)
-	if err == nil && t.class() != classString && t.class() != classNull {
+	if err == nil && t.kind() != value.KindString && t.kind() != value.KindNull {
 		err = t.place.invalid("%s takes a string, not %s: use CAST(… AS VARCHAR)", operator, t)
 	}
 	return t, err
@@ -23,13 +27,13 @@ func changeCase(function string, t term, at place) (term, error) {
 		// DuckDB gives ß its capital, which Unicode's simple mapping lacks.
 		change = func(s string) string { return strings.ReplaceAll(strings.ToUpper(s), "ß", "ẞ") }
 	}
-	return t.mapped(stringType, at, func(v Value) (Value, error) { return TextValue(change(v.text)), nil })
+	return t.mapped(stringType, at, func(v value.Value) (value.Value, error) { return value.Text(change(v.Text())), nil })
 }
 
 // concat joins two binaries, or any two values as strings.
 func concat(a, b term, at place) (_ term, err error) {
 	typ := stringType
-	if a.class() == classBinary || b.class() == classBinary {
+	if a.kind() == value.KindBinary || b.kind() == value.KindBinary {
 		typ = binaryType
 	}
 	if a, err = cast(a, typ, a.place); err != nil {
@@ -38,5 +42,5 @@ func concat(a, b term, at place) (_ term, err error) {
 	if b, err = cast(b, typ, b.place); err != nil {
 		return term{}, err
 	}
-	return paired(a, b, typ, at, func(x, y Value) (Value, error) { return TextValue(x.text + y.text), nil })
+	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) { return value.Text(x.Text() + y.Text()), nil })
 }

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/value"
 )
 
 // wordSet is a Set over 64-bit words: stored integers, sign-extended, or floatKeys.
@@ -31,21 +33,17 @@ const (
 )
 
 func newWordSet(t arrow.DataType, set Set) *wordSet {
-	least := exact(math.MinInt64, 0)
-	if classOf(t) != classFloat {
-		least, _ = storedRange(t)
+	least := value.Int(math.MinInt64)
+	if value.KindOf(t) != value.KindFloat {
+		least, _ = value.StoredRange(t)
 		set = set.stored(t)
 	}
 	cuts := make([]uint64, 0, len(set.cuts)+1)
 	if len(set.cuts)%2 == 1 {
-		cuts, set.start = append(cuts, uint64(least.bits)), !set.start
+		cuts, set.start = append(cuts, least.Words()[0]), !set.start
 	}
 	for _, cut := range set.cuts {
-		if cut.form == formBig {
-			cuts = append(cuts, cut.words()[0])
-		} else {
-			cuts = append(cuts, uint64(cut.bits))
-		}
+		cuts = append(cuts, cut.Words()[0])
 	}
 	s := &wordSet{outside: bit(set.start)}
 	if len(cuts) > 0 {
@@ -97,28 +95,23 @@ func rankWord(sorted []uint64, word uint64) (rank int) {
 // stored returns the set in terms of the integers that a type stores. It drops the cuts
 // that cannot tell any two of them apart.
 func (s Set) stored(t arrow.DataType) Set {
-	u := unitOf(t)
-	least, greatest := storedRange(t)
-	counts := Set{s.start, make([]Value, 0, len(s.cuts))}
+	u := value.UnitOf(t)
+	least, greatest := value.StoredRange(t)
+	counts := Set{s.start, make([]value.Value, 0, len(s.cuts))}
 	for _, cut := range s.cuts {
-		if count := u.count(cut, up); Compare(count, least) <= 0 {
+		if count := u.Count(cut, value.Ceiling); value.Compare(count, least) <= 0 {
 			counts.start = !counts.start
-		} else if Compare(count, greatest) <= 0 {
+		} else if value.Compare(count, greatest) <= 0 {
 			counts.flip(count)
 		}
 	}
 	return counts
 }
 
-// storedRange returns the least and the greatest integer that an exact type other than bool stores.
-func storedRange(t arrow.DataType) (least, greatest Value) {
-	if decimal, ok := t.(arrow.DecimalType); ok {
-		greatest = addExact(powerOfTen(decimal.GetPrecision()), exact(-1, 0))
-		return negateExact(greatest), greatest
+// bit compiles to a flag move, with no branch.
+func bit(b bool) int {
+	if b {
+		return 1
 	}
-	spare := 64 - bitWidth(t)
-	if arrow.IsUnsignedInteger(t.ID()) {
-		return exact(0, 0), unsigned(math.MaxUint64 >> spare)
-	}
-	return exact(math.MinInt64>>spare, 0), exact(math.MaxInt64>>spare, 0)
+	return 0
 }

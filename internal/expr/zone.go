@@ -12,41 +12,21 @@ import (
 // A timestamp with a zone holds an instant. A date, or a timestamp with no zone, holds a local
 // time, which becomes an instant in the zone of whatever it meets.
 
-func zoneName(t arrow.DataType) string {
-	if t, ok := t.(*arrow.TimestampType); ok {
-		return t.TimeZone
-	}
-	return ""
-}
-
 // withZone returns the timestamp type in a zone that has the digits of a date or timestamp type.
 func withZone(t arrow.DataType, zone string) *arrow.TimestampType {
-	return &arrow.TimestampType{Unit: arrow.TimeUnit(unitOf(t).scale / 3), TimeZone: zone}
+	return &arrow.TimestampType{Unit: arrow.TimeUnit(value.UnitOf(t).Scale / 3), TimeZone: zone}
 }
 
-func zoneOf(t arrow.DataType) (value.Zone, error) {
-	if zoneName(t) == "" {
-		return value.Zone{Location: time.UTC}, nil
-	}
-	return value.ZoneOf(t.(*arrow.TimestampType))
-}
-
-func (t term) isInstant() bool { return zoneName(t.typ) != "" && !t.local }
-
-func (v Value) seconds() int64 { return v.rescale(0, down).bits }
-
-func instantAt(zone value.Zone, local Value) Value {
-	return subtractExact(local, exact(zone.OffsetOf(local.seconds()), 0))
-}
+func (t term) isInstant() bool { return value.ZoneName(t.typ) != "" && !t.local }
 
 // inZoneOf returns a local time as an instant in the zone of another type, if that has one.
 // Other terms stay as they are.
 func (t term) inZoneOf(other arrow.DataType) (term, error) {
-	if t.class().family() != classTimestamp || t.isInstant() || zoneName(other) == "" {
+	if t.kind().Family() != value.KindTimestamp || t.isInstant() || value.ZoneName(other) == "" {
 		return t, nil
 	}
-	zone, err := zoneOf(other)
-	typ := withZone(t.typ, zoneName(other))
+	zone, err := value.ZoneOf(other)
+	typ := withZone(t.typ, value.ZoneName(other))
 	switch p, isParsed := t.scalar.(*parsing); {
 	case err != nil:
 		return term{}, t.place.invalid("%w, so give this time an offset", err)
@@ -55,7 +35,7 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 	case isParsed: // Some of its strings may have an offset, which they keep.
 		return cast(term{scalar: p.operand, typ: stringType}, typ, t.place)
 	}
-	return t.mapped(typ, t.place, func(v Value) (Value, error) { return instantAt(zone, v), nil })
+	return t.mapped(typ, t.place, func(v value.Value) (value.Value, error) { return zone.Instant(v), nil })
 }
 
 // shareZone reads either operand in the zone of the other, if only that one has a zone.
@@ -73,13 +53,13 @@ func (t term) localTime() (term, error) {
 	if !t.isInstant() {
 		return t, nil
 	}
-	zone, err := zoneOf(t.typ)
+	zone, err := value.ZoneOf(t.typ)
 	if err != nil {
 		return term{}, t.place.wrap(err)
 	} else if zone.Location == time.UTC {
 		return t, nil
 	}
-	shift := func(v Value) (Value, error) { return addExact(v, exact(zone.OffsetAt(v.seconds()), 0)), nil }
+	shift := func(v value.Value) (value.Value, error) { return zone.Local(v), nil }
 	return derive(&localization{mapping{t.scalar, shift, t.place}, zone}, withZone(t.typ, ""), t.place, t)
 }
 
@@ -95,13 +75,13 @@ type localization struct {
 // cut-after once they have. So each cut becomes three flips, of which two cancel unless the
 // clocks go back across it.
 func (s Set) instants(zone value.Zone) Set {
-	var flips []Value
+	var flips []value.Value
 	for _, cut := range s.cuts {
-		before, after, at := zone.Change(cut.seconds())
-		first, second, change := subtractExact(cut, exact(before, 0)), subtractExact(cut, exact(after, 0)), exact(at, 0)
-		flips = append(flips, slices.MinFunc([]Value{first, change}, Compare), change, slices.MaxFunc([]Value{second, change}, Compare))
+		before, after, at := zone.Change(cut.Seconds())
+		first, second, change := value.Subtract(cut, value.Int(before)), value.Subtract(cut, value.Int(after)), value.Int(at)
+		flips = append(flips, slices.MinFunc([]value.Value{first, change}, value.Compare), change, slices.MaxFunc([]value.Value{second, change}, value.Compare))
 	}
-	slices.SortFunc(flips, Compare)
+	slices.SortFunc(flips, value.Compare)
 	instants := Set{start: s.start}
 	for _, flip := range flips {
 		instants.flip(flip)

@@ -34,7 +34,7 @@ func newAxis(column expr.Column, files []*skip.Stats) *axis {
 	for _, file := range files {
 		b := file.Of(column.Leaf)
 		for _, v := range []expr.Value{b.Min, b.Max} {
-			if _, isText := v.Text(); isText || !v.IsNull() && !math.IsInf(v.Float(), 0) {
+			if v.IsText() || !v.IsNull() && !math.IsInf(v.Float(), 0) {
 				a.bounds = append(a.bounds, v)
 			}
 		}
@@ -123,9 +123,9 @@ func (a *axis) label(v expr.Value) string {
 		return fmt.Sprintf("%.4g", number)
 	}
 	text := []rune(fmt.Sprint(value))
-	if _, isText := v.Text(); len(text) <= maxLabelRunes {
+	if len(text) <= maxLabelRunes {
 		return string(text)
-	} else if isText { // Long keys tend to differ at their ends.
+	} else if v.IsText() { // Long keys tend to differ at their ends.
 		return "…" + string(text[len(text)-maxLabelRunes:])
 	}
 	return string(text[:maxLabelRunes-2]) + "…"

@@ -1,5 +1,3 @@
-// Package value says what types and their values mean, for SQL and JSON alike: the names of
-// types, time zones, and the order of categories.
 package value
 
 import (
@@ -67,11 +65,11 @@ var (
 
 // ParseType reads a flat type as Arrow or SQL spells it.
 func ParseType(text string) (arrow.DataType, error) {
-	tidy := strings.Join(strings.Fields(text), " ")
-	t := namedTypes[strings.ToLower(tidy)]
-	if parts := sizedType.FindStringSubmatch(strings.ToLower(tidy)); parts != nil {
+	spaced := strings.Join(strings.Fields(text), " ")
+	t := namedTypes[strings.ToLower(spaced)]
+	if parts := sizedType.FindStringSubmatch(strings.ToLower(spaced)); parts != nil {
 		t = parseSized(parts[1], parts[2], parts[3])
-	} else if parts := timedType.FindStringSubmatch(tidy); parts != nil {
+	} else if parts := timedType.FindStringSubmatch(spaced); parts != nil {
 		t = parseTimed(strings.ToLower(parts[1]), timeUnits[strings.ToLower(parts[2])], parts[3])
 	}
 	switch t := t.(type) {

@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"encoding/json"
@@ -9,43 +9,45 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
 )
 
 // JSON returns v, a value of type t, in a form that encoding/json always accepts and that
 // means the same value as a parameter. Decimals are json.Numbers with every digit.
 func (v Value) JSON(t arrow.DataType) any {
-	c := classOf(t)
+	c := KindOf(t)
 	switch {
 	case v.form == formNull:
 		return nil
 	case v.form == formFloat:
 		return floatJSON(v.Float())
-	case v.form == formText && c == classBinary:
+	case v.form == formText && c == KindBinary:
 		return escapeBytes(v.text)
 	case v.form == formText:
 		return v.text
 	}
 	switch c {
-	case classBool:
+	case KindBool:
 		return v.bits != 0
-	case classInteger:
+	case KindInteger:
 		if v.form == formSmall {
 			return v.bits
 		}
-		return v.mantissa().Uint64()
-	case classDate:
+		return v.Unscaled().Uint64()
+	case KindDate:
 		return v.Time().Format(time.DateOnly)
-	case classTimestamp:
+	case KindTimestamp:
 		if t.(*arrow.TimestampType).TimeZone != "" {
 			return v.Time().Format(time.RFC3339Nano)
 		}
 		return v.Time().Format("2006-01-02T" + clockLayout)
-	case classTime:
+	case KindTime:
 		return v.Time().Format(clockLayout)
-	case classDuration:
+	case KindDuration:
 		return v.decimalText() + " seconds"
 	}
-	return json.Number(v.rescale(max(v.scale, unitOf(t).scale), down).decimalText())
+	return json.Number(v.Rescale(max(v.scale, UnitOf(t).Scale), Floor).decimalText())
 }
 
 const clockLayout = "15:04:05.999999999"
@@ -62,10 +64,13 @@ func floatJSON(f float64) any {
 	return f
 }
 
+// Seconds returns a time as whole seconds, rounded down.
+func (v Value) Seconds() int64 { return v.Rescale(0, Floor).bits }
+
 // Time returns a date or a timestamp, in UTC.
 func (v Value) Time() time.Time {
-	seconds := v.rescale(0, down)
-	return time.Unix(seconds.bits, subtractExact(v, seconds).rescale(nanoScale, down).bits).UTC()
+	seconds := v.Seconds()
+	return time.Unix(seconds, Subtract(v, Int(seconds)).Rescale(nanoScale, Floor).bits).UTC()
 }
 
 // escapeBytes writes all but printable ASCII as \xHH.
@@ -81,30 +86,30 @@ func escapeBytes(raw string) string {
 	return text.String()
 }
 
-// sqlText returns v, a value of type t that is not NULL, as DuckDB casts it to VARCHAR.
-func (v Value) sqlText(t arrow.DataType) string {
+// Format returns v, a value of type t that is not NULL, as DuckDB casts it to VARCHAR.
+func (v Value) Format(t arrow.DataType) string {
 	switch {
 	case v.form == formFloat:
-		return floatText(v.Float(), max(bitWidth(t), 32))
+		return floatText(v.Float(), max(8*vec.Width(t), 32))
 	case t.ID() != arrow.TIMESTAMP:
 		return fmt.Sprint(v.JSON(t))
-	case zoneName(t) == "":
+	case ZoneName(t) == "":
 		return v.Time().Format("2006-01-02 " + clockLayout)
 	}
-	zone, _ := zoneOf(t) // An unknown zone gives UTC, which names the same instant.
+	zone, _ := ZoneOf(t) // An unknown zone gives UTC, which names the same instant.
 	text := v.Time().In(zone.Location).Format("2006-01-02 " + clockLayout + "-07:00:00")
 	return strings.TrimSuffix(strings.TrimSuffix(text, ":00"), ":00")
 }
 
-// describe returns v, a value of type t, for a message.
-func (v Value) describe(t arrow.DataType) string {
+// Describe returns v, a value of type t, for a message.
+func (v Value) Describe(t arrow.DataType) string {
 	switch v.form {
 	case formNull:
 		return "NULL"
 	case formText:
 		return fmt.Sprintf("%.100q", v.text)
 	}
-	return v.sqlText(t)
+	return v.Format(t)
 }
 
 func floatText(f float64, width int) string {

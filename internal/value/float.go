@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"math"
@@ -6,13 +6,13 @@ import (
 	"github.com/x448/float16"
 )
 
-// nanKey is the floatKey of every NaN: the next after that of +Inf.
+// nanKey is the FloatKey of every NaN: the next after that of +Inf.
 const nanKey = 0x7FF0_0000_0000_0001
 
 const maxHalf = 65504
 
-// floatKey numbers the floats in order and without gaps. Both zeros are 0.
-func floatKey(f float64) int64 {
+// FloatKey maps floats to consecutive integers in the same order. Both zeros map to 0.
+func FloatKey(f float64) int64 {
 	bits := int64(math.Float64bits(f))
 	magnitude, sign := bits&math.MaxInt64, bits>>63
 	if magnitude >= nanKey {
@@ -31,12 +31,12 @@ func keyFloat(key int64) float64 {
 // halfFloat decodes a float16. Arrow's own conversion misreads the subnormal ones.
 func halfFloat(bits uint16) float64 { return float64(float16.Frombits(bits).Float32()) }
 
-// roundFloat returns the nearest float of the given width, or an infinity past its range.
-func roundFloat(f float64, width int) float64 {
+// RoundFloat returns the nearest float that is width bytes wide, or an infinity beyond its range.
+func RoundFloat(f float64, width int) float64 {
 	switch width {
-	case 64:
+	case 8:
 		return f
-	case 32:
+	case 4:
 		return float64(float32(f))
 	}
 	_, exponent := math.Frexp(f)

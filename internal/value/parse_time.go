@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"cmp"
@@ -29,9 +29,9 @@ func digits(text string) int {
 	return n
 }
 
-// parseTimestamp reads a date, with or without a time. It returns the local time as seconds
+// ParseTimestamp reads a date, with or without a time. It returns the local time as seconds
 // since 1970, and the offset from UTC in seconds, or NULL if there is none.
-func parseTimestamp(text string) (local, offset Value, err error) {
+func ParseTimestamp(text string) (local, offset Value, err error) {
 	m := timestampPattern.FindStringSubmatch(text)
 	if m == nil {
 		local, err = parseOtherDate(text)
@@ -43,7 +43,7 @@ func parseTimestamp(text string) (local, offset Value, err error) {
 		return local, offset, fmt.Errorf("%.40q is not a date: there is no such day", text)
 	}
 	if m[7] == "" {
-		return exact(date.Unix(), 0), offset, nil
+		return Int(date.Unix()), offset, nil
 	}
 	clock, err := parseTime(m[7])
 	switch sign := m[9]; {
@@ -52,27 +52,27 @@ func parseTimestamp(text string) (local, offset Value, err error) {
 	case digits(m[10]) >= 24:
 		return local, offset, fmt.Errorf("%.40q has an offset of a day or more", text)
 	case m[8] != "":
-		offset = exact(int64(3600*digits(sign+m[10])+60*digits(sign+m[11])+digits(sign+m[12])), 0)
+		offset = Int(int64(3600*digits(sign+m[10]) + 60*digits(sign+m[11]) + digits(sign+m[12])))
 	}
-	return addExact(exact(date.Unix(), 0), clock), offset, nil
+	return Add(Int(date.Unix()), clock), offset, nil
 }
 
 // parseTimestampAs reads text in the zone of t, unless it has an offset. A date is the one written.
 func parseTimestampAs(t arrow.DataType, text string) (Value, error) {
-	local, offset, err := parseTimestamp(text)
-	if err != nil || classOf(t) == classDate {
+	local, offset, err := ParseTimestamp(text)
+	if err != nil || KindOf(t) == KindDate {
 		return local, err
 	} else if !offset.IsNull() {
-		return subtractExact(local, offset), nil
+		return Subtract(local, offset), nil
 	}
-	zone, err := zoneOf(t)
-	return instantAt(zone, local), err
+	zone, err := ZoneOf(t)
+	return zone.Instant(local), err
 }
 
 func parseOtherDate(text string) (Value, error) {
 	for _, layout := range monthNameLayouts {
 		if date, err := time.Parse(layout, strings.Replace(text, ",", "", 1)); err == nil {
-			return exact(date.Unix(), 0), nil
+			return Int(date.Unix()), nil
 		}
 	}
 	if yearLastPattern.MatchString(text) {
@@ -87,12 +87,12 @@ func parseClock(text string) (Value, bool) {
 	if m == nil {
 		return Value{}, false
 	}
-	seconds, err := parseNumber(cmp.Or(m[3], "0"))
-	return addExact(exact(int64(3600*digits(m[1])+60*digits(m[2])), 0), seconds), err == nil
+	seconds, err := ParseNumber(cmp.Or(m[3], "0"))
+	return Add(Int(int64(3600*digits(m[1])+60*digits(m[2]))), seconds), err == nil
 }
 
 func parseTime(text string) (Value, error) {
-	if v, ok := parseClock(text); ok && Compare(v, day.value(1)) < 0 {
+	if v, ok := parseClock(text); ok && Compare(v, Day.Value(1)) < 0 {
 		return v, nil
 	}
 	return Value{}, fmt.Errorf("%.40q is not a time of day: write it as '13:30' or '13:30:00', with at most 9 digits after the point", text)
@@ -101,14 +101,14 @@ func parseTime(text string) (Value, error) {
 var durationUnits = func() map[string]Value {
 	units := map[string]Value{}
 	for names, seconds := range map[string]Value{
-		"w week weeks":                   day.value(7),
-		"d day days":                     day.value(1),
-		"h hr hrs hour hours":            exact(3600, 0),
-		"m min mins minute minutes":      exact(60, 0),
-		"s sec secs second seconds":      exact(1, 0),
-		"ms millisecond milliseconds":    exact(1, 3),
-		"us µs microsecond microseconds": exact(1, 6),
-		"ns nanosecond nanoseconds":      exact(1, 9),
+		"w week weeks":                   Day.Value(7),
+		"d day days":                     Day.Value(1),
+		"h hr hrs hour hours":            Int(3600),
+		"m min mins minute minutes":      Int(60),
+		"s sec secs second seconds":      Int(1),
+		"ms millisecond milliseconds":    Decimal(1, 3),
+		"us µs microsecond microseconds": Decimal(1, 6),
+		"ns nanosecond nanoseconds":      Decimal(1, 9),
 	} {
 		for name := range strings.FieldsSeq(names) {
 			units[name] = seconds
@@ -120,28 +120,28 @@ var durationUnits = func() map[string]Value {
 // parseDuration reads amounts with units and then any clock time, as in '1 day 02:30:00'.
 // Each part has its own sign, which is how SQL, Python and pandas all print them.
 func parseDuration(text string) (Value, error) {
-	total, rest, ok := exact(0, 0), strings.ToLower(text), text != ""
+	total, rest, ok := Int(0), strings.ToLower(text), text != ""
 	for ok && rest != "" {
 		var part Value
 		if m := amountPattern.FindStringSubmatch(rest); m != nil {
-			amount, err := parseNumber(m[1])
+			amount, err := ParseNumber(m[1])
 			seconds, known := durationUnits[m[2]]
 			if ok = known && err == nil; !ok {
 				break
 			}
-			part, rest = multiplyExact(amount, seconds), rest[len(m[0]):]
+			part, rest = Multiply(amount, seconds), rest[len(m[0]):]
 		} else {
 			clock, negative := strings.CutPrefix(strings.TrimPrefix(rest, "+"), "-")
 			if part, ok = parseClock(clock); !ok {
 				break
 			}
 			if rest = ""; negative {
-				part = negateExact(part)
+				part = negate(part)
 			}
 		}
-		total = addExact(total, part)
+		total = Add(total, part)
 	}
-	if rounded := total.rescale(min(total.scale, nanoScale), down); ok && Compare(rounded, total) == 0 {
+	if rounded := total.Rescale(min(total.scale, nanoScale), Floor); ok && Compare(rounded, total) == 0 {
 		return rounded, nil
 	}
 	return Value{}, fmt.Errorf("%.40q is not a duration: write '90 seconds' or '1 day 02:30:00', in units from nanoseconds to weeks (months and years have no fixed length)", text)

@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"encoding/hex"
@@ -9,34 +9,37 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
 )
 
 // maxNumberDigits limits a literal's length and its exponent. Every double fits.
 const maxNumberDigits = 1100
 
-// parseAs reads text as a value of t's class. It does not round it to t, or check t's range.
-func parseAs(t arrow.DataType, text string) (Value, error) {
-	c, trimmed := classOf(t), strings.TrimSpace(text)
+// Parse reads text as a value of t's kind. It does not round it to t, or check t's range.
+func Parse(t arrow.DataType, text string) (Value, error) {
+	c, trimmed := KindOf(t), strings.TrimSpace(text)
 	switch c {
-	case classBinary:
+	case KindBinary:
 		return parseBytes(t, text)
-	case classBool:
+	case KindBool:
 		return parseBool(trimmed)
-	case classDate, classTimestamp:
+	case KindDate, KindTimestamp:
 		return parseTimestampAs(t, trimmed)
-	case classTime:
+	case KindTime:
 		return parseTime(trimmed)
-	case classDuration:
+	case KindDuration:
 		return parseDuration(trimmed)
 	}
-	if c == classFloat && isFloatWord(trimmed) {
+	if c == KindFloat && IsFloatWord(trimmed) {
 		f, err := strconv.ParseFloat(trimmed, 64)
-		return FloatValue(f), err
+		return Float(f), err
 	}
-	return parseNumber(trimmed)
+	return ParseNumber(trimmed)
 }
 
-func isFloatWord(text string) bool {
+// IsFloatWord reports whether text spells NaN or an infinity.
+func IsFloatWord(text string) bool {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
 		return true
@@ -44,8 +47,8 @@ func isFloatWord(text string) bool {
 	return false
 }
 
-// parseNumber reads a decimal number exactly, with a scale that is not negative.
-func parseNumber(text string) (Value, error) {
+// ParseNumber reads a decimal number exactly, with a scale that is not negative.
+func ParseNumber(text string) (Value, error) {
 	digits, exponent := text, 0
 	var err error
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
@@ -59,10 +62,10 @@ func parseNumber(text string) (Value, error) {
 	if err == nil && !strings.ContainsAny(fraction, "+-") {
 		scale := int32(len(fraction) - exponent)
 		if n, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil {
-			return exact(n, scale).rescale(max(scale, 0), down).signed(strings.HasPrefix(text, "-")), nil
+			return Decimal(n, scale).Rescale(max(scale, 0), Floor).signed(strings.HasPrefix(text, "-")), nil
 		}
 		if n, ok := new(big.Int).SetString(whole+fraction, 10); ok {
-			return exactBig(n, scale).rescale(max(scale, 0), down), nil
+			return BigDecimal(n, scale).Rescale(max(scale, 0), Floor), nil
 		}
 	}
 	return Value{}, fmt.Errorf("%.40q is not a number", text)
@@ -71,9 +74,9 @@ func parseNumber(text string) (Value, error) {
 func parseBool(text string) (Value, error) {
 	switch strings.ToLower(text) {
 	case "true", "t", "yes", "y", "1":
-		return boolean(true), nil
+		return Bool(true), nil
 	case "false", "f", "no", "n", "0":
-		return boolean(false), nil
+		return Bool(false), nil
 	}
 	return Value{}, fmt.Errorf("%.40q is not a boolean: write TRUE or FALSE", text)
 }
@@ -82,9 +85,9 @@ var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:x
 
 // parseBytes reverses escapeBytes. For 16 fixed bytes it also reads a UUID.
 func parseBytes(t arrow.DataType, text string) (Value, error) {
-	if t.ID() == arrow.FIXED_SIZE_BINARY && bitWidth(t) == 128 && uuidPattern.MatchString(text) {
+	if t.ID() == arrow.FIXED_SIZE_BINARY && vec.Width(t) == 16 && uuidPattern.MatchString(text) {
 		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
-		return TextValue(string(raw)), err
+		return Text(string(raw)), err
 	}
 	parts := strings.Split(text, `\`)
 	raw := []byte(parts[0])
@@ -98,5 +101,5 @@ func parseBytes(t arrow.DataType, text string) (Value, error) {
 		}
 		return Value{}, fmt.Errorf(`%.40q is not a binary value: a backslash must start \xHH, as in \x5C for itself`, text)
 	}
-	return TextValue(string(raw)), nil
+	return Text(string(raw)), nil
 }

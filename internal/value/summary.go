@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"math"
@@ -28,7 +28,7 @@ func Summarize(a arrow.Array) Summary {
 	if s.Nulls == a.Len() || !Orderable(a.DataType()) {
 		return s
 	}
-	if storedAsInteger(a.DataType()) {
+	if StoredAsInteger(a.DataType()) {
 		s.Min, s.Max = integersOf(a).extremes(valid)
 		return s
 	}
@@ -38,14 +38,14 @@ func Summarize(a arrow.Array) Summary {
 	case *array.Float64:
 		s.Min, s.Max, s.NaNs = floatExtremes(a.Values(), valid)
 	case *array.String, *array.Binary:
-		s.Min, s.Max = textExtremes(textsOf(a), valid)
+		s.Min, s.Max = textExtremes(TextsOf(a), valid)
 	case *array.Decimal128:
 		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
 	case *array.Decimal256:
 		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
 	default:
 		for row := range a.Len() {
-			s.add(peek(a, row))
+			s.add(View(a, row))
 		}
 	}
 	return s
@@ -58,7 +58,7 @@ func firstValid(valid vec.Bits) (row int) {
 	return row
 }
 
-func wideExtremes[T wideDecimal[T]](a arrow.Array, values []T, valid vec.Bits) (Value, Value) {
+func wideExtremes[T interface{ Less(T) bool }](a arrow.Array, values []T, valid vec.Bits) (Value, Value) {
 	least := firstValid(valid)
 	greatest := least
 	for row, v := range values {
@@ -70,7 +70,7 @@ func wideExtremes[T wideDecimal[T]](a arrow.Array, values []T, valid vec.Bits) (
 			greatest = row
 		}
 	}
-	return peek(a, least), peek(a, greatest)
+	return View(a, least), View(a, greatest)
 }
 
 func (s *Summary) add(v Value) {
@@ -104,23 +104,23 @@ func floatExtremes[T float32 | float64](values []T, valid vec.Bits) (_, _ Value,
 	if least > greatest {
 		return Value{}, Value{}, nans
 	}
-	return FloatValue(float64(least)).signed(false), FloatValue(float64(greatest)).signed(false), nans
+	return Float(float64(least)).signed(false), Float(float64(greatest)).signed(false), nans
 }
 
-func textExtremes(t texts, valid vec.Bits) (Value, Value) {
+func textExtremes(t Texts, valid vec.Bits) (Value, Value) {
 	first := firstValid(valid)
-	least, greatest := t.at(first), t.at(first)
-	low, high := t.head(first), t.head(first)
+	least, greatest := t.At(first), t.At(first)
+	low, high := t.Prefix(first), t.Prefix(first)
 	for row := first + 1; row < len(t.offsets)-1; row++ {
-		head := t.head(row)
-		if head > low && head < high || !valid.Has(row) {
+		prefix := t.Prefix(row)
+		if prefix > low && prefix < high || !valid.Has(row) {
 			continue
 		}
-		if s := t.at(row); head <= low && s < least {
-			least, low = s, head
-		} else if head >= high && s > greatest {
-			greatest, high = s, head
+		if s := t.At(row); prefix <= low && s < least {
+			least, low = s, prefix
+		} else if prefix >= high && s > greatest {
+			greatest, high = s, prefix
 		}
 	}
-	return TextValue(least), TextValue(greatest)
+	return Text(least), Text(greatest)
 }

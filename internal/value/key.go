@@ -1,4 +1,4 @@
-package expr
+package value
 
 import (
 	"encoding/binary"
@@ -36,12 +36,13 @@ const signBit = 1 << 63
 // AppendKey appends the Key of one row of orderable columns.
 func AppendKey(dst []byte, columns []arrow.Array, row int) []byte {
 	for _, a := range columns {
-		dst = peek(a, row).appendKey(dst)
+		dst = View(a, row).AppendKey(dst)
 	}
 	return dst
 }
 
-func (v Value) appendKey(dst []byte) []byte {
+// AppendKey appends v as one part of a Key.
+func (v Value) AppendKey(dst []byte) []byte {
 	switch {
 	case v.form == formNull:
 		return append(dst, keyNull)
@@ -70,14 +71,14 @@ func OrderKeys(a arrow.Array, dst []uint64) bool {
 		}
 	case *array.Float16:
 		for row, half := range a.Values() {
-			dst[row] = uint64(floatKey(halfFloat(half.Uint16()))) ^ signBit
+			dst[row] = uint64(FloatKey(halfFloat(half.Uint16()))) ^ signBit
 		}
 	case *array.Float32:
 		floatOrderKeys(a.Values(), dst)
 	case *array.Float64:
 		floatOrderKeys(a.Values(), dst)
 	default:
-		if !storedAsInteger(a.DataType()) {
+		if !StoredAsInteger(a.DataType()) {
 			return false
 		}
 		integersOf(a).orderKeys(dst[:a.Len()])
@@ -87,6 +88,6 @@ func OrderKeys(a arrow.Array, dst []uint64) bool {
 
 func floatOrderKeys[T float32 | float64](values []T, dst []uint64) {
 	for row, f := range values {
-		dst[row] = uint64(floatKey(float64(f))) ^ signBit
+		dst[row] = uint64(FloatKey(float64(f))) ^ signBit
 	}
 }
