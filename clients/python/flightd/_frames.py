@@ -1,5 +1,6 @@
 """Frames, dicts of columns and lists of rows as Arrow tables."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Mapping, MappingView, Set
 from dataclasses import replace
@@ -28,6 +29,13 @@ def record(number: int, row: Any) -> Any:
 
 
 def from_columns(columns: Mapping[Any, Any], converter: Converter) -> pa.Table:
+    series = [(name, values.index) for name, values in columns.items() if is_a(values, "pandas", "Series")]
+    for (first, expected), (name, index) in itertools.pairwise(series):
+        if not index.equals(expected):  # pandas pairs their values by label, and Arrow by position.
+            raise InvalidError(
+                f'columns "{first}" and "{name}" are Series whose indexes differ; give pd.DataFrame(data) '
+                "to pair their values by label, or each one's .array to pair them by position"
+            )
     return table({name: column(name, values, converter) for name, values in columns.items()})
 
 

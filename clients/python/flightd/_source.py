@@ -60,8 +60,14 @@ class Chunks:
 
 
 def batches(data: Any) -> Iterable[pa.RecordBatch]:
+    if isinstance(data, pa.Table) and not data.num_rows:  # to_batches() would drop its categories.
+        return [pa.record_batch(list(map(no_rows, data.columns)), schema=data.schema)]
     found: Iterable[pa.RecordBatch] = data.to_batches() if isinstance(data, pa.Table) else data
     return found
+
+
+def no_rows(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks else pa.nulls(0, column.type)
 
 
 def to_arrow(data: Any, converter: Converter) -> Any:
