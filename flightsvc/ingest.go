@@ -102,9 +102,8 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	case err != nil:
 		return nil, err
 	case write.Transaction != "":
-	case current.ofADBC(ctx) && !current.exists():
-		return nil, fault.Invalid("ADBC's ingest does not name its transaction, and the session that would did not come back; connect again. " +
-			`If a proxy replaces the authorization header, set "adbc.flight.sql.rpc.with_cookie_middleware" to "true" in db_kwargs`)
+	case current.checkAutocommit(ctx) != nil:
+		return nil, current.checkAutocommit(ctx)
 	case ifExists == replaceIfExists && !endsOnlyWhole(ctx):
 		return nil, sql.ErrMayBeCut
 	}

@@ -41,7 +41,7 @@ func decodeHandle(text []byte) (*handle, error) {
 // request returns a statement with the caller's transaction and settings.
 func (s *service) request(ctx context.Context, h *handle) (r sql.Request, current session, err error) {
 	if current, err = sessionOf(ctx); err == nil {
-		r.Statement, r.Settings = h.Statement, current.Settings
+		r.Statement, r.Settings, r.AutocommitErr = h.Statement, current.Settings, current.checkAutocommit(ctx)
 		r.Transaction, err = s.transactions.resolve(ctx, current, h.Transaction)
 	}
 	return r, current, err
@@ -76,7 +76,7 @@ func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStateme
 	h := &handle{Statement: r.Query, Transaction: string(r.TransactionId)}
 	signature, err := s.signature(ctx, h)
 	if err == nil {
-		err = session{inCookie: true}.offer(ctx) // JDBC prepares every statement.
+		err = session{inCookie: true}.offer(ctx, r) // JDBC prepares every statement.
 	}
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package flightsvc
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"net"
 	"runtime"
@@ -57,7 +58,7 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
 	)...)
 	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Metrics()}
-	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db), transactions: transactions{db: db}})
+	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db), transactions: transactions{db: db, none: rand.Text()}})
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	healthService{ctx}.register(server)

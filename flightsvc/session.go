@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 
+	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"flightd/internal/fault"
 	"flightd/internal/sql"
@@ -76,11 +79,26 @@ func (s session) send(ctx context.Context) error {
 
 // offer sends a new session to a client that has none. Drivers are offered a cookie first, and so
 // the authorization header changes only for one that did not return it.
-func (s session) offer(ctx context.Context) error {
-	if sent, err := sessionOf(ctx); err != nil || sent.exists() {
+//
+// ADBC gets one only as it connects, when it asks whether there are transactions. Later, a new
+// session would wrongly say that its user has none open.
+func (s session) offer(ctx context.Context, command proto.Message) error {
+	info, _ := command.(*pb.CommandGetSqlInfo)
+	connecting := slices.Contains(info.GetInfo(), uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION))
+	if sent, err := sessionOf(ctx); err != nil || sent.exists() || (!s.inCookie || s.ofADBC(ctx)) && !connecting {
 		return err
 	}
 	return s.send(ctx)
+}
+
+// checkAutocommit refuses a write outside a transaction if the client's user may believe it is in one.
+// ADBC's ingest names no transaction, and a connection made while the server was away begins none.
+func (s session) checkAutocommit(ctx context.Context) error {
+	if s.exists() || !s.ofADBC(ctx) {
+		return nil
+	}
+	return fault.Invalid("this ADBC connection has no session, so a write might commit outside its transaction; connect again. " +
+		`If a proxy replaces the authorization header, set "adbc.flight.sql.rpc.with_cookie_middleware" to "true" in db_kwargs`)
 }
 
 // bearer returns an authorization header with the caller's token.

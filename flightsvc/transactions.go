@@ -24,6 +24,8 @@ const generationSize = 16 << 10
 // its first statement on. Until then its id is "".
 type transactions struct {
 	db *table.DB
+	// none is a handle that means no transaction, and that the server does not know after a restart.
+	none string
 
 	mu           sync.Mutex
 	newer, older map[ownedHandle]string
@@ -63,7 +65,7 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 	if s.exists() && s.ofADBC(ctx) {
 		handle = s.Transaction // A prepared statement names the one in which it was prepared.
 	}
-	if handle == "" {
+	if handle == "" || handle == t.none {
 		return "", nil
 	}
 	t.mu.Lock()
@@ -80,20 +82,20 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 }
 
 // end forgets a handle and passes its transaction, if it has had a statement, to commit or rollback.
-func (t *transactions) end(ctx context.Context, handle string, how func(context.Context, table.EndRequest) (table.Ended, error)) error {
+func (t *transactions) end(ctx context.Context, handle string, how func(context.Context, table.EndRequest) (table.Ended, error)) (used bool, err error) {
 	t.mu.Lock()
 	id, known := t.take(owned(ctx, handle))
 	t.mu.Unlock()
 	if known && id == "" {
-		return nil
+		return false, nil
 	}
-	_, err := how(ctx, table.EndRequest{Transaction: id})
-	return err
+	_, err = how(ctx, table.EndRequest{Transaction: id})
+	return true, err
 }
 
 // rollback accepts a transaction that is over, as a driver's way on from an expiry is a rollback.
 func (t *transactions) rollback(ctx context.Context, handle string) error {
-	if err := t.end(ctx, handle, t.db.Rollback); !errors.Is(err, fault.ErrNotFound) {
+	if _, err := t.end(ctx, handle, t.db.Rollback); !errors.Is(err, fault.ErrNotFound) {
 		return err
 	}
 	return nil
@@ -131,13 +133,18 @@ func (s *service) commit(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
-	if err = s.transactions.end(ctx, handle, s.db.Commit); !current.ofADBC(ctx) {
+	used, err := s.transactions.end(ctx, handle, s.db.Commit)
+	if !current.ofADBC(ctx) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w. ADBC cannot use a connection after a failed commit, so open another and try again. "+
 			"If each statement may commit by itself, connect with autocommit=True", err)
 	}
-	current.Transaction = ""
+	// A stopping server finishes a commit and refuses the begin that follows, which leaves ADBC in
+	// autocommit against its user's will. So after a real commit, that state ends with this process.
+	if current.Transaction = ""; used {
+		current.Transaction = s.transactions.none
+	}
 	return current.send(ctx)
 }
 

@@ -34,6 +34,8 @@ type Request struct {
 	Rows *table.Source
 	// MayBeCut says that Rows may end early with no error.
 	MayBeCut bool
+	// AutocommitErr, if set, refuses a write that is in no transaction.
+	AutocommitErr error
 	// AsUpdate says that the client gets only a count of rows, and so no new settings.
 	AsUpdate bool
 	// Progress, if set, hears how far an OPTIMIZE is.
@@ -103,6 +105,8 @@ func (c *call) start() (_ *Result, err error) {
 	switch {
 	case c.pin != nil && c.form != "":
 		return nil, fault.Invalid(`"pin" goes with a SELECT`)
+	case c.AutocommitErr != nil && c.writes() && c.Transaction == "":
+		return nil, c.AutocommitErr
 	case c.ExpectedVersion != nil && !c.writes():
 		return nil, fault.Invalid(`"expected_version" goes with a statement that commits to a table`)
 	case c.Rows != nil && c.Rows.Schema.NumFields() != c.marks:
