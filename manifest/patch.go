@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"flightd/internal/conform"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -107,7 +106,7 @@ func (p *patch) diffCategories(id int32, old, next arrow.Array) arrow.Array {
 	}
 	var spans []span
 	added := []int32{}
-	for row, at := range conform.Positions(old, next) {
+	for row, at := range vec.Positions(old, next) {
 		if at < 0 {
 			at, added = int32(old.Len()+len(added)), append(added, int32(row))
 		}

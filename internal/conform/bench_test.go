@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
+	"flightd/internal/conform/present"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -37,10 +39,10 @@ func BenchmarkColumn(b *testing.B) {
 			})
 		}
 		tb := table{schema: snapshot.NewSchema(nil, arrow.Metadata{})}
-		tb.schema = must(conform.AddColumns(tb.schema, []arrow.Field{field("x", c.declared)}, tb.newID))
+		tb.schema = must(evolve.AddColumns(tb.schema, []arrow.Field{field("x", c.declared)}, tb.newID))
 		must(0, tb.put(batch("x", c.plain)))
 		sent, records := tb.scan()
-		in, p := must(conform.NewIntake(tb.schema, sent, conform.Options{})), conform.NewPresenter(tb.schema.Columns, tb.schema)
+		in, p := must(conform.NewConverter(tb.schema, sent, conform.Options{})), present.New(tb.schema.Columns, tb.schema)
 		run("convert", func() { must(in.Convert(records[0])) })
 		run("present", func() { must(p.Present(vec.Batch{Rows: n, Columns: []arrow.Array{c.plain}})) })
 	}

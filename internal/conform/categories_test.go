@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
@@ -128,7 +128,7 @@ func TestMergeJoinsBothJobsChanges(t *testing.T) {
 		return tb
 	}
 	base, empty := coded(false, `["a"]`, `[0]`), parse("null", `[]`)
-	merged, changed, err := conform.Merge(column(base, numbered(100)).schema.Columns[0], column(base, vec.Slice(numbered(200), 100, 200)).schema.Columns[0])
+	merged, changed, err := evolve.Merge(column(base, numbered(100)).schema.Columns[0], column(base, vec.Slice(numbered(200), 100, 200)).schema.Columns[0])
 	require.NoError(t, err)
 	require.True(t, changed)
 	require.Equal(t, append([]string{`"a"`}, rows(numbered(200))...), rows(merged.Categories))
@@ -149,7 +149,7 @@ func TestMergeJoinsBothJobsChanges(t *testing.T) {
 	} {
 		current := column(c.current).schema.Columns[0]
 		current.Field.Name = "renamed"
-		merged, changed, err := conform.Merge(current, column(c.written).schema.Columns[0])
+		merged, changed, err := evolve.Merge(current, column(c.written).schema.Columns[0])
 		if c.want == nil {
 			require.ErrorIs(t, err, fault.ErrConflict)
 			continue

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
+	"flightd/internal/conform/present"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
@@ -110,12 +112,12 @@ func (tb *table) put(records ...arrow.RecordBatch) error {
 
 func (tb *table) upload(sent *arrow.Schema, records []arrow.RecordBatch) (err error) {
 	if tb.schema == nil {
-		if tb.schema, err = conform.NewSchema(sent, tb.newID); err != nil {
+		if tb.schema, err = evolve.NewSchema(sent, tb.newID); err != nil {
 			return err
 		}
 	}
 	tb.options.NewID = tb.newID
-	in, err := conform.NewIntake(tb.schema, sent, tb.options)
+	in, err := conform.NewConverter(tb.schema, sent, tb.options)
 	if err != nil {
 		return err
 	}
@@ -149,7 +151,7 @@ func tableOf(t testing.TB, records ...arrow.RecordBatch) *table {
 
 // scan returns what a client reads.
 func (tb *table) scan() (*arrow.Schema, []arrow.RecordBatch) {
-	p := conform.NewPresenter(tb.schema.Columns, tb.schema)
+	p := present.New(tb.schema.Columns, tb.schema)
 	var records []arrow.RecordBatch
 	for _, byID := range tb.batches {
 		var b vec.Batch

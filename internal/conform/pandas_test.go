@@ -10,7 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
+	"flightd/internal/conform/present"
 	"flightd/internal/snapshot"
 )
 
@@ -35,7 +36,7 @@ func fromPandas(frame string, namesAndArrays ...any) arrow.RecordBatch {
 }
 
 func (tb *table) frameOf(columns ...snapshot.Column) string {
-	return conform.NewPresenter(columns, tb.schema).Schema().Metadata().ToMap()["pandas"]
+	return present.New(columns, tb.schema).Schema().Metadata().ToMap()["pandas"]
 }
 
 func TestRowNumbersAreNotData(t *testing.T) {
@@ -72,7 +73,7 @@ func TestFrameFollowsTheColumns(t *testing.T) {
 	require.JSONEq(t, frameJSON(`"k"`, labels, "0:Int8", "1:Int8", "k:int8"), tb.frameOf(columns...))
 	require.JSONEq(t, frameJSON("", labels, "1:Int8"), tb.frameOf(columns[1]))
 
-	columns[0] = must(conform.WidenColumn(columns[0], number.Int64))
+	columns[0] = must(evolve.WidenColumn(columns[0], number.Int64))
 	columns[0].Field.Name, columns[2].Field.Name = "k", "key"
 	require.JSONEq(t, frameJSON(`"key"`, "", "k:Int64", "key:int8"), tb.frameOf(columns[0], columns[2]))
 }

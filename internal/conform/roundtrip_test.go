@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/present"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
@@ -177,8 +178,8 @@ func TestArrowIntegrationFiles(t *testing.T) {
 func TestMatchingTypesAreNotCopied(t *testing.T) {
 	rec := batch("n", parse("int64", `[1, null]`), "s", parse("string", `["a", "b"]`))
 	tb := tableOf(t, rec)
-	in := must(conform.NewIntake(tb.schema, rec.Schema(), conform.Options{}))
-	back := must(conform.NewPresenter(tb.schema.Columns, tb.schema).Present(must(in.Convert(rec))))
+	in := must(conform.NewConverter(tb.schema, rec.Schema(), conform.Options{}))
+	back := must(present.New(tb.schema.Columns, tb.schema).Present(must(in.Convert(rec))))
 	for i, column := range rec.Columns() {
 		require.Same(t, &vec.Buffer(column.Data(), 1+i)[0], &vec.Buffer(back[0].Column(i).Data(), 1+i)[0])
 	}

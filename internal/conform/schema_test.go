@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
@@ -33,7 +33,7 @@ func TestTypesThatCannotBeStoredAreRefusedByName(t *testing.T) {
 		&arrow.Decimal128Type{Precision: 5, Scale: -2}, &arrow.Decimal32Type{Precision: 10},
 		&arrow.FixedSizeBinaryType{}, arrow.FixedSizeListOf(0, text), arrow.FixedSizeListOf(1<<30, text),
 	} {
-		_, err := conform.NewSchema(schemaOf(field("ok", text), field("odd", dtype)), new(table).newID)
+		_, err := evolve.NewSchema(schemaOf(field("ok", text), field("odd", dtype)), new(table).newID)
 		require.ErrorIs(t, err, fault.ErrInvalid, dtype)
 		require.ErrorContains(t, err, `column "odd"`)
 	}
@@ -106,27 +106,27 @@ func TestExtensionTypesTravelAsMetadata(t *testing.T) {
 
 func TestPhysicalNamesOfDroppedColumnsAreNotReused(t *testing.T) {
 	tb := tableOf(t, batch("a", array.NewNull(0), "", array.NewNull(0)))
-	grown := must(conform.AddColumns(tb.schema, []arrow.Field{field("b", text)}, tb.newID))
+	grown := must(evolve.AddColumns(tb.schema, []arrow.Field{field("b", text)}, tb.newID))
 	require.Equal(t, []string{"a", "__c2", "b"}, physicalNames(grown))
 	dropped := snapshot.NewSchema(grown.Columns[:2], grown.Metadata)
-	require.Equal(t, "b__c4", must(conform.AddColumns(dropped, []arrow.Field{field("b", text)}, tb.newID)).Columns[2].Physical)
+	require.Equal(t, "b__c4", must(evolve.AddColumns(dropped, []arrow.Field{field("b", text)}, tb.newID)).Columns[2].Physical)
 
-	_, err := conform.AddColumns(grown, []arrow.Field{field("b", text)}, tb.newID)
+	_, err := evolve.AddColumns(grown, []arrow.Field{field("b", text)}, tb.newID)
 	require.ErrorIs(t, err, fault.ErrInvalid)
 }
 
 func TestReplaceKeepsTheIDsOfLikeColumns(t *testing.T) {
 	tb := tableOf(t, batch("s", parse("string", `[]`), "n", parse("int8", `[]`)))
-	replaced := must(conform.Replace(tb.schema, schemaOf(field("S", text), field("n", text), field("s", arrow.BinaryTypes.StringView)), tb.newID))
+	replaced := must(evolve.Replace(tb.schema, schemaOf(field("S", text), field("n", text), field("s", arrow.BinaryTypes.StringView)), tb.newID))
 	require.Equal(t, []string{"S__c3", "n", "s"}, physicalNames(replaced))
 	require.Equal(t, []int32{3, 4, 1}, []int32{replaced.Columns[0].ID, replaced.Columns[1].ID, replaced.Columns[2].ID})
 }
 
 func TestWidenColumnKeepsItsEncoding(t *testing.T) {
 	column := tableOf(t, batch("x", codedAs(false, parse("int8", `[5]`), `[0]`))).schema.Columns[0]
-	wide := must(conform.WidenColumn(column, number.Int64))
+	wide := must(evolve.WidenColumn(column, number.Int64))
 	require.Equal(t, number.Int64, wide.Field.Type.(*arrow.DictionaryType).ValueType)
 	require.True(t, array.Equal(parse("int64", `[5]`), wide.Categories))
-	_, err := conform.WidenColumn(wide, number.Int32)
+	_, err := evolve.WidenColumn(wide, number.Int32)
 	require.ErrorIs(t, err, fault.ErrInvalid)
 }

@@ -20,13 +20,13 @@ type converter interface {
 type small[T int8 | uint8 | int16 | uint16] struct{}
 
 func (small[T]) lower(dst, src []byte) bool {
-	cast[int32, T](dst, src)
+	convertAll[int32, T](dst, src)
 	return true
 }
 
-func (small[T]) raise(dst, src []byte) { cast[T, int32](dst, src) }
+func (small[T]) raise(dst, src []byte) { convertAll[T, int32](dst, src) }
 
-func cast[To, From vec.Number](dst, src []byte) {
+func convertAll[To, From vec.Number](dst, src []byte) {
 	out := vec.View[To](dst)
 	for i, v := range vec.View[From](src) {
 		out[i] = To(v)

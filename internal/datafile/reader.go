@@ -12,7 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -167,7 +167,7 @@ func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field, optio
 	}
 	for i, field := range fields {
 		stored := arrays[i].DataType()
-		if arrays[i], err = conform.Widen(arrays[i], field); err != nil {
+		if arrays[i], err = cast.Widen(arrays[i], field.Type, field.Name); err != nil {
 			return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
 		}
 	}

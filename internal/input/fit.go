@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/compute"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/dataframe"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
@@ -22,18 +23,21 @@ type fitter struct {
 	schema *arrow.Schema
 	// rows counts those passed on.
 	rows int64
-	// index names the column that a pandas range stands for. The server knows only of one range,
-	// so with several files each one's is spelled out here.
-	index              string
-	start, step, count int64
+	// index is the file's pandas range index, if it is one of several files. A stream's metadata
+	// holds only one range, so each file's becomes a column here.
+	index *dataframe.RangeIndex
 }
 
 func newFitter(f *file, schema *arrow.Schema) *fitter {
 	t := &fitter{file: f, schema: schema}
 	if !f.alone {
-		t.index, t.start, t.step, t.count = conform.RangeIndex(f.schema)
+		t.index = f.rangeIndex()
 	}
 	return t
+}
+
+func (f *file) rangeIndex() *dataframe.RangeIndex {
+	return dataframe.ReadPandas(f.schema.Metadata()).RangeIndex(f.schema)
 }
 
 func (t *fitter) fit(record arrow.RecordBatch, yield func(arrow.RecordBatch) error) error {
@@ -79,19 +83,15 @@ func (t *fitter) column(record arrow.RecordBatch, field arrow.Field, sliced bool
 	if value, has := t.file.partitions[field.Name]; has {
 		return repeatPartition(field, value, n)
 	}
-	if t.index == "" || field.Name != t.index {
+	if t.index == nil || field.Name != t.index.Name {
 		return nulls(field, n)
 	}
-	labels := make([]int64, n)
-	for i := range labels {
-		labels[i] = t.start + (t.rows+int64(i))*t.step
-	}
-	return convert(vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, labels), field, t.rows)
+	return convert(t.index.Values(t.rows, int64(n)), field, t.rows)
 }
 
 func (t *fitter) finish() error {
-	if t.index != "" && t.rows != t.count {
-		return fault.Invalid("its pandas index %q is a range of %d values, and it has %d rows; write it after reset_index()", t.index, t.count, t.rows)
+	if t.index != nil && t.rows != t.index.Len() {
+		return fault.Invalid("its pandas index %q is a range of %d values, and it has %d rows; write it after reset_index()", t.index.Name, t.index.Len(), t.rows)
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func bufferBytes(d arrow.ArrayData) (total int64) {
 }
 
 func hasViews(field arrow.Field) (found bool) {
-	conform.MapFields(field, func(f arrow.Field) arrow.Field {
+	vec.MapFields(field, func(f arrow.Field) arrow.Field {
 		_, isView := f.Type.(arrow.BinaryViewDataType)
 		found = found || isView
 		return f

@@ -13,7 +13,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
-	"flightd/internal/conform"
 	"flightd/internal/ipccheck"
 	"flightd/internal/vec"
 )
@@ -111,7 +110,7 @@ func (p *parquetTypes) nested(read pqarrow.SchemaField, written arrow.DataType) 
 		}
 	}
 	if nested, ok := read.Field.Type.(arrow.NestedType); ok {
-		return conform.WithFields(nested, fields)
+		return vec.WithChildren(nested, fields)
 	}
 	return arrow.StructOf(fields...) // A variant, which is read as its parts.
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 )
 
@@ -17,8 +17,8 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 	position, holders := map[string]int{}, map[string]int{}
 	for _, f := range files {
 		own := f.schema.Fields()
-		if name, _, _, _ := conform.RangeIndex(f.schema); name != "" && len(files) > 1 {
-			own = append(own, arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Int64, Nullable: true})
+		if index := f.rangeIndex(); index != nil && len(files) > 1 {
+			own = append(own, index.Field())
 		}
 		for _, field := range own {
 			if len(f.schema.FieldIndices(field.Name)) > 1 {
@@ -28,7 +28,7 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 			if i, seen := position[field.Name]; !seen {
 				position[field.Name], fields = len(fields), append(fields, field)
 			} else if !fields[i].Equal(field) {
-				if fields[i], err = conform.Unite(fields[i], field); err != nil {
+				if fields[i], err = evolve.Unite(fields[i], field); err != nil {
 					return nil, f.explain(err)
 				}
 			}
@@ -70,9 +70,9 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 // what its input lacks, but would take the nulls that fill such a gap for new values.
 func (r *Rows) RequireSameColumns() error {
 	for _, f := range r.files {
-		index, _, _, _ := conform.RangeIndex(f.schema)
+		index := f.rangeIndex()
 		wanted := slices.DeleteFunc(r.Schema.Fields(), func(field arrow.Field) bool {
-			return !f.schema.HasField(field.Name) && (field.Name == index || slices.Contains(f.keys, field.Name))
+			return !f.schema.HasField(field.Name) && (index != nil && field.Name == index.Name || slices.Contains(f.keys, field.Name))
 		})
 		if name, found := firstMissing(f.schema.Fields(), wanted); found {
 			return f.explain(fault.Invalid("it lacks %q, which another file has, so the upsert would clear it; put them separately", name))

@@ -49,9 +49,9 @@ func newParquetWriter(out io.Writer, schema *arrow.Schema) (w *parquetWriter, er
 	simple, stored := schema.Fields(), schema.Fields()
 	for i, field := range schema.Fields() {
 		if !keepsOrder(field) {
-			simple[i] = conform.MapFields(field, simplify)
+			simple[i] = vec.MapFields(field, simplify)
 		}
-		stored[i] = conform.MapFields(simple[i], countDurations)
+		stored[i] = vec.MapFields(simple[i], countDurations)
 		if _, err := pqarrow.ToParquet(arrow.NewSchema(stored[i:i+1], nil), nil, pqarrow.DefaultWriterProps()); err != nil {
 			return nil, fault.Invalid("column %q has the type %s, which Parquet lacks; write Arrow instead", field.Name, field.Type)
 		}
@@ -104,7 +104,7 @@ func simplify(field arrow.Field) arrow.Field {
 		field.Type = arrow.ListOfField(t.(arrow.ListLikeType).ElemField())
 	case *arrow.DictionaryType, arrow.BinaryViewDataType:
 		field.Type = vec.Plain(t)
-		return conform.MapFields(field, simplify)
+		return vec.MapFields(field, simplify)
 	case *arrow.Date64Type:
 		field.Type = arrow.FixedWidthTypes.Date32
 	case *arrow.Time32Type:

@@ -159,3 +159,11 @@ func copyShort(dst, src []byte, offsets, from, rows []int32) int {
 	}
 	return len(rows)
 }
+
+// AppendRange appends the row numbers in [from, to).
+func AppendRange(dst []int32, from, to int32) []int32 {
+	for i := from; i < to; i++ {
+		dst = append(dst, i)
+	}
+	return dst
+}

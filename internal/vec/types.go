@@ -1,6 +1,11 @@
 package vec
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 // Plain returns the one type that stands for all encodings of t's values: no views, large
 // offsets, dictionaries or extensions, and children that are nullable and have no metadata.
@@ -75,4 +80,91 @@ func EachLeaf(from, to arrow.DataType, accept func(from, to arrow.DataType) bool
 // IsFloat reports whether t is float16, float32 or float64.
 func IsFloat(t arrow.DataType) bool {
 	return t.ID() == arrow.FLOAT16 || t.ID() == arrow.FLOAT32 || t.ID() == arrow.FLOAT64
+}
+
+// Children returns the fields of a nested type, or of a dictionary's nested values.
+func Children(t arrow.DataType) []arrow.Field {
+	if nested, ok := ValueType(t).(arrow.NestedType); ok {
+		return nested.Fields()
+	}
+	return nil
+}
+
+// WithChildren returns the nested type t around other fields, or t itself if they are its own.
+func WithChildren(t arrow.DataType, fields []arrow.Field) arrow.DataType {
+	if slices.EqualFunc(Children(t), fields, arrow.Field.Equal) {
+		return t
+	}
+	switch t := t.(type) {
+	case *arrow.MapType:
+		entry := Children(fields[0].Type)
+		rebuilt := arrow.MapOfFields(entry[0], entry[1])
+		rebuilt.KeysSorted = t.KeysSorted
+		return rebuilt
+	case *arrow.ListType:
+		return arrow.ListOfField(fields[0])
+	case *arrow.LargeListType:
+		return arrow.LargeListOfField(fields[0])
+	case *arrow.FixedSizeListType:
+		return arrow.FixedSizeListOfField(t.Len(), fields[0])
+	}
+	return arrow.StructOf(fields...)
+}
+
+// ValueType returns the type of a dictionary's values, or any other type as it is.
+func ValueType(t arrow.DataType) arrow.DataType {
+	if dictionary, ok := t.(*arrow.DictionaryType); ok {
+		return dictionary.ValueType
+	}
+	return t
+}
+
+// IsList reports whether t is a list of any flavour, or a map.
+func IsList(t arrow.DataType) bool {
+	_, ok := t.(arrow.ListLikeType)
+	return ok
+}
+
+// Names returns the fields' names.
+func Names(fields []arrow.Field) []string {
+	out := make([]string, len(fields))
+	for i, field := range fields {
+		out[i] = field.Name
+	}
+	return out
+}
+
+// MapFields returns a field with change applied to it and to all within it, innermost first.
+func MapFields(field arrow.Field, change func(arrow.Field) arrow.Field) arrow.Field {
+	if nested, ok := field.Type.(arrow.NestedType); ok {
+		fields := nested.Fields()
+		for i := range fields {
+			fields[i] = MapFields(fields[i], change)
+		}
+		field.Type = WithChildren(nested, fields)
+	}
+	return change(field)
+}
+
+// IndexCapacity returns how many values a dictionary with this index type can have.
+func IndexCapacity(index arrow.DataType) int {
+	bits := 8 * Width(index)
+	switch {
+	case bits >= 32:
+		return math.MaxInt32
+	case arrow.IsSignedInteger(index.ID()):
+		return 1 << (bits - 1)
+	}
+	return 1 << bits
+}
+
+// WithIndexCapacity widens t's indices, if they are too narrow for count values.
+func WithIndexCapacity(t *arrow.DictionaryType, count int) *arrow.DictionaryType {
+	choices := []arrow.DataType{t.IndexType, arrow.PrimitiveTypes.Int16, arrow.PrimitiveTypes.Int32}
+	if arrow.IsUnsignedInteger(t.IndexType.ID()) {
+		choices = []arrow.DataType{t.IndexType, arrow.PrimitiveTypes.Uint16, arrow.PrimitiveTypes.Uint32}
+	}
+	wider := *t
+	wider.IndexType = choices[slices.IndexFunc(choices, func(index arrow.DataType) bool { return IndexCapacity(index) >= count })]
+	return &wider
 }

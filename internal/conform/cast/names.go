@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"strings"
@@ -6,43 +6,44 @@ import (
 	"flightd/internal/fault"
 )
 
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+// FoldName returns one spelling for all names that differ only in letter case.
+func FoldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// match returns, for each name sent, its index among the known names or -1. Exact matches are
+// MatchNames returns, for each name sent, its index among the known names or -1. Exact matches are
 // made first. The names that are left match whatever their case, if that leaves no choice.
-func match(sent, known []string) ([]int, error) {
-	unclaimed := make(map[string]int, len(known))
+func MatchNames(sent, known []string) ([]int, error) {
+	unmatched := make(map[string]int, len(known))
 	for i, name := range known {
-		unclaimed[name] = i
+		unmatched[name] = i
 	}
 	targets := make([]int, len(sent))
 	for i, name := range sent {
-		target, ok := unclaimed[name]
+		target, ok := unmatched[name]
 		if !ok {
 			target = -1
 		}
 		targets[i] = target
-		delete(unclaimed, name)
+		delete(unmatched, name)
 	}
 	folded := map[string][]int{}
 	for i, name := range known {
-		if _, ok := unclaimed[name]; ok {
-			folded[fold(name)] = append(folded[fold(name)], i)
+		if _, ok := unmatched[name]; ok {
+			folded[FoldName(name)] = append(folded[FoldName(name)], i)
 		}
 	}
-	claimedBy := map[int]string{}
+	matchedBy := map[int]string{}
 	for i, name := range sent {
 		if targets[i] >= 0 {
 			continue
 		}
-		switch choices := folded[fold(name)]; {
+		switch choices := folded[FoldName(name)]; {
 		case len(choices) > 1:
 			return nil, fault.Invalid("%q could mean %q or %q; spell it as the table does", name, known[choices[0]], known[choices[1]])
 		case len(choices) == 1:
-			if other, taken := claimedBy[choices[0]]; taken {
+			if other, taken := matchedBy[choices[0]]; taken {
 				return nil, fault.Invalid("both %q and %q could mean %q; spell one as the table does", other, name, known[choices[0]])
 			}
-			targets[i], claimedBy[choices[0]] = choices[0], name
+			targets[i], matchedBy[choices[0]] = choices[0], name
 		}
 	}
 	return targets, nil

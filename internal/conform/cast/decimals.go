@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"bytes"
@@ -46,7 +46,7 @@ func checkPrecision(d arrow.ArrayData, t arrow.DecimalType, valid vec.Bits) erro
 			_, borrow = bits.Sub64(span[i&3], sum, borrow)
 		}
 		if borrow != 0 && valid.Has(row) {
-			return refuse(row, "%s has more digits than its own type, %s; cast it to a wider decimal", show(d, row), t)
+			return refuse(row, "%s has more digits than its own type, %s; cast it to a wider decimal", FormatValue(d, row), t)
 		}
 	}
 	return nil
@@ -136,9 +136,9 @@ func (e *exact) rescale(scale int) bool {
 func (e *exact) reader(d arrow.ArrayData) func(row int) bool {
 	switch t := d.DataType(); {
 	case arrow.IsDecimal(t.ID()):
-		values := keysOf(d)
+		values, width := vec.FixedBytes(d), vec.Width(t)
 		return func(row int) bool {
-			readTwosComplement(&e.digits, values.at(row))
+			readTwosComplement(&e.digits, values[row*width:][:width])
 			e.scale = int(t.(arrow.DecimalType).GetScale())
 			return true
 		}

@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"math"
@@ -47,7 +47,7 @@ func isLongEnough(d arrow.ArrayData) bool {
 	case arrow.FixedWidthDataType:
 		return 8*values >= end*t.BitWidth()
 	case arrow.BinaryViewDataType:
-		return values >= end*viewBytes
+		return values >= end*arrow.ViewHeaderSizeBytes
 	case *arrow.FixedSizeListType:
 		return d.Children()[0].Len() >= end*int(t.Len())
 	case *arrow.StructType:

@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,16 +14,18 @@ type dictionary struct {
 	values arrow.Array // plain
 	padded arrow.Array // the values and then a null
 	sizes  []int64     // of each row of padded
+	// converted caches the result of Caster.Dictionary.
+	converted arrow.ArrayData
 }
 
-func (f *flattener) prepare(sent arrow.ArrayData) (*dictionary, error) {
+func (f *normalizer) prepare(sent arrow.ArrayData) (*dictionary, error) {
 	if f.dictionary != nil && f.dictionary.sent == sent {
 		return f.dictionary, nil
 	}
-	if err := f.allowance.spend(8 * int64(sent.Len())); err != nil {
+	if err := f.memory.Add(8 * int64(sent.Len())); err != nil {
 		return nil, err
 	}
-	values, err := f.children[0].flatten(sent, vec.Bits{})
+	values, err := f.children[0].normalize(sent, vec.Bits{})
 	if err != nil {
 		return nil, fault.Invalid("its dictionary is refused: %v", err)
 	}
@@ -32,12 +34,12 @@ func (f *flattener) prepare(sent arrow.ArrayData) (*dictionary, error) {
 	for i := range sizes {
 		sizes[i] = vec.RangeBytes(padded.Data(), i, i+1)
 	}
-	f.dictionary = &dictionary{sent, vec.Slice(padded, 0, sent.Len()), padded, sizes}
+	f.dictionary = &dictionary{sent: sent, values: vec.Slice(padded, 0, sent.Len()), padded: padded, sizes: sizes}
 	return f.dictionary, nil
 }
 
 // decode replaces a dictionary array's indices with their values.
-func (f *flattener) decode(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, error) {
+func (f *normalizer) decode(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, error) {
 	if dictionaryOf(d) == nil { // Only an empty array may lack one.
 		return vec.Nulls(f.plain, 0).Data(), nil
 	}
@@ -47,7 +49,7 @@ func (f *flattener) decode(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, 
 	}
 	indices := array.NewData(d.DataType().(*arrow.DictionaryType).IndexType, d.Len(), d.Buffers(), nil, 0, d.Offset())
 	rows, count, total := vec.Numbers[int32](indices), dictionary.values.Len(), int64(0)
-	var wide []uint64 // Where 32 bits may not be the whole index.
+	var wide []uint64 // rows holds only the low half of a 64-bit index.
 	if vec.Width(indices.DataType()) == 8 {
 		wide = vec.Values[uint64](indices)
 	}
@@ -55,11 +57,11 @@ func (f *flattener) decode(d arrow.ArrayData, valid vec.Bits) (arrow.ArrayData, 
 		if !valid.Has(row) {
 			rows[row] = int32(count)
 		} else if index < 0 || int(index) >= count || wide != nil && wide[row] != uint64(index) {
-			return nil, refuse(row, "the index %s is outside the dictionary of %d values", show(indices, row), count)
+			return nil, refuse(row, "the index %s is outside the dictionary of %d values", FormatValue(indices, row), count)
 		}
 		total += dictionary.sizes[rows[row]]
 	}
-	if err := f.allowance.spend(total); err != nil {
+	if err := f.memory.Add(total); err != nil {
 		return nil, err
 	}
 	if valid.Bytes == nil {

@@ -1,4 +1,4 @@
-package conform
+package present
 
 import (
 	"errors"
@@ -10,16 +10,16 @@ import (
 	"flightd/internal/vec"
 )
 
-var errTooManyValues = errors.New("one row has more distinct values than the dictionary's indices can number")
+var errTooManyValues = errors.New("one row has more distinct values than the dictionary's index type allows")
 
 // encoder turns plain arrays into dictionary arrays. While their values are all among the
 // categories they share one dictionary, which is then sent only once.
 type encoder struct {
 	declared   *arrow.DictionaryType
-	values     *dresser
+	values     *converter
 	categories arrow.Array
-	ids        valueSet        // of the categories, made on first use
-	shared     arrow.ArrayData // the categories, dressed
+	ids        vec.ValueSet    // of the categories, made on first use
+	shared     arrow.ArrayData // the categories, in the declared type
 	made, sent arrow.ArrayData // the dictionaries of the last result, and of the last that was sent
 }
 
@@ -27,17 +27,17 @@ func newEncoder(declared *arrow.DictionaryType, categories arrow.Array) *encoder
 	if categories == nil {
 		categories = vec.Nulls(vec.Plain(declared), 0)
 	}
-	return &encoder{declared: declared, values: newDresser(declared.ValueType, nil), categories: categories}
+	return &encoder{declared: declared, values: newConverter(declared.ValueType, nil), categories: categories}
 }
 
 func (e *encoder) encode(d arrow.ArrayData) (_ arrow.ArrayData, err error) {
 	if e.ids == nil {
-		if e.shared, err = e.values.dress(vec.SliceData(e.categories.Data(), 0, e.categories.Len())); err != nil {
+		if e.shared, err = e.values.convert(vec.SliceData(e.categories.Data(), 0, e.categories.Len())); err != nil {
 			return nil, err
 		}
-		e.ids = newValueSet(e.categories)
+		e.ids = vec.NewValueSet(e.categories)
 	}
-	ids, unknown := e.ids.find(d)
+	ids, unknown := e.ids.Find(d)
 	e.made = e.shared
 	if unknown {
 		if e.made, err = e.ownDictionary(d, ids); err != nil {
@@ -64,30 +64,30 @@ func (e *encoder) encode(d arrow.ArrayData) (_ arrow.ArrayData, err error) {
 }
 
 // ownDictionary returns the categories followed by d's other values, and renumbers ids to match.
-// Where the indices cannot number all those, the categories that d does not use are left out.
+// Where the indices are too narrow for all those, the categories that d does not use are left out.
 func (e *encoder) ownDictionary(d arrow.ArrayData, ids []int32) (arrow.ArrayData, error) {
-	strays, rows := array.MakeFromData(d), []int32{}
+	others, rows := array.MakeFromData(d), []int32{}
 	for row, id := range ids {
-		if id == unknownID {
+		if id == vec.UnknownID {
 			rows = append(rows, int32(row))
 		}
 	}
 	if len(rows) < d.Len() {
-		strays = vec.Take(strays, rows)
+		others = vec.Take(others, rows)
 	}
-	room, others, kept := capacity(e.declared.IndexType), valueSet{}, e.categories
-	firstRows := others.add(strays.Data(), room)
-	if kept.Len()+len(others) > room {
+	room, distinct, kept := vec.IndexCapacity(e.declared.IndexType), vec.ValueSet{}, e.categories
+	firstRows := distinct.Add(others.Data(), room)
+	if kept.Len()+len(distinct) > room {
 		kept = keepUsed(kept, ids)
 	}
-	if kept.Len()+len(others) > room {
+	if kept.Len()+len(distinct) > room {
 		return nil, errTooManyValues
 	}
-	strayIDs, _ := others.find(strays.Data())
+	otherIDs, _ := distinct.Find(others.Data())
 	for i, row := range rows {
-		ids[row] = int32(kept.Len()) + strayIDs[i]
+		ids[row] = int32(kept.Len()) + otherIDs[i]
 	}
-	return e.values.dress(vec.Concat([]arrow.Array{kept, vec.Take(strays, firstRows)}).Data())
+	return e.values.convert(vec.Concat([]arrow.Array{kept, vec.Take(others, firstRows)}).Data())
 }
 
 // keepUsed returns the values that ids number, in their order, and renumbers ids to match.

@@ -1,11 +1,8 @@
-// Package conform turns the arrays that clients send into a table's plain arrays, and plain
-// arrays back into the types that the table declares. No other package sees the rest.
-package conform
+package cast
 
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,6 +10,7 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 const (
@@ -20,9 +18,6 @@ const (
 	maxDepth = 32
 	// maxFixedBytes bounds the space that a value takes even when it is null.
 	maxFixedBytes = 16 << 20
-
-	extensionNameKey     = "ARROW:extension:name"
-	extensionMetadataKey = "ARROW:extension:metadata"
 )
 
 // With no extension type registered, all of them travel alike: as their storage type and two
@@ -41,55 +36,8 @@ func init() {
 	}
 }
 
-// children returns the fields of a nested type, or of a dictionary's nested values.
-func children(t arrow.DataType) []arrow.Field {
-	if nested, ok := valueType(t).(arrow.NestedType); ok {
-		return nested.Fields()
-	}
-	return nil
-}
-
-// withChildren returns the nested type t around other fields.
-func withChildren(t arrow.DataType, fields []arrow.Field) arrow.DataType {
-	switch t := t.(type) {
-	case *arrow.MapType:
-		entry := children(fields[0].Type)
-		rebuilt := arrow.MapOfFields(entry[0], entry[1])
-		rebuilt.KeysSorted = t.KeysSorted
-		return rebuilt
-	case *arrow.ListType:
-		return arrow.ListOfField(fields[0])
-	case *arrow.LargeListType:
-		return arrow.LargeListOfField(fields[0])
-	case *arrow.FixedSizeListType:
-		return arrow.FixedSizeListOfField(t.Len(), fields[0])
-	}
-	return arrow.StructOf(fields...)
-}
-
-// valueType looks through a dictionary.
-func valueType(t arrow.DataType) arrow.DataType {
-	if dictionary, ok := t.(*arrow.DictionaryType); ok {
-		return dictionary.ValueType
-	}
-	return t
-}
-
-func isList(t arrow.DataType) bool {
-	_, ok := t.(arrow.ListLikeType)
-	return ok
-}
-
-func names(fields []arrow.Field) []string {
-	out := make([]string, len(fields))
-	for i, field := range fields {
-		out[i] = field.Name
-	}
-	return out
-}
-
-// checkFields refuses the first column that cannot be stored.
-func checkFields(fields []arrow.Field) error {
+// CheckFields refuses the first column that cannot be stored.
+func CheckFields(fields []arrow.Field) error {
 	if err := checkNames(fields); err != nil {
 		return fault.Invalid("the schema has %w", err)
 	}
@@ -122,7 +70,7 @@ func checkType(t arrow.DataType, depth int) error {
 	if fix := unsupported(t); fix != "" {
 		return fmt.Errorf("the type %s, which cannot be stored; %s", t, fix)
 	}
-	fields := children(t)
+	fields := vec.Children(t)
 	for _, field := range fields {
 		if err := checkType(field.Type, depth+1); err != nil {
 			return err
@@ -146,7 +94,7 @@ func unsupported(t arrow.DataType) (fix string) {
 	case *arrow.ListViewType, *arrow.LargeListViewType:
 		return "rebuild it as a list" // pyarrow's cast gives a broken one.
 	case *arrow.DictionaryType:
-		if !canBeCategory(t.ValueType) {
+		if !CanBeCategory(t.ValueType) {
 			return "decode the dictionary first"
 		}
 		return unsupported(t.ValueType)
@@ -164,15 +112,16 @@ func unsupported(t arrow.DataType) (fix string) {
 	return ""
 }
 
-// canBeCategory allows flat types and structs of them, which pandas' cut produces.
-func canBeCategory(t arrow.DataType) bool {
-	return t.ID() != arrow.DICTIONARY && !isList(t) &&
-		!slices.ContainsFunc(children(t), func(f arrow.Field) bool { return !canBeCategory(f.Type) })
+// CanBeCategory reports whether a dictionary may have values of type t: a flat type, or a struct
+// of them as pandas' cut produces.
+func CanBeCategory(t arrow.DataType) bool {
+	return t.ID() != arrow.DICTIONARY && !vec.IsList(t) &&
+		!slices.ContainsFunc(vec.Children(t), func(f arrow.Field) bool { return !CanBeCategory(f.Type) })
 }
 
 // fixedBytes returns about the space that one null of a type takes.
 func fixedBytes(t arrow.DataType) int64 {
-	switch t := valueType(t).(type) {
+	switch t := vec.ValueType(t).(type) {
 	case arrow.FixedWidthDataType:
 		return int64(t.Bytes())
 	case *arrow.FixedSizeListType:
@@ -187,28 +136,4 @@ func fixedBytes(t arrow.DataType) int64 {
 		return 1
 	}
 	return 4 // An offset.
-}
-
-// extensionOf returns a field's extension type and its parameters, or "" if it has none.
-func extensionOf(field arrow.Field) string {
-	name, ok := field.Metadata.GetValue(extensionNameKey)
-	if !ok {
-		return ""
-	}
-	parameters, _ := field.Metadata.GetValue(extensionMetadataKey)
-	return name + strings.TrimSuffix(strings.Join(strings.Fields(parameters), ""), "{}")
-}
-
-// withKey returns metadata in which key has the value. An empty value removes the key.
-func withKey(metadata arrow.Metadata, key, value string) arrow.Metadata {
-	keys, values := slices.Clone(metadata.Keys()), slices.Clone(metadata.Values())
-	switch i := metadata.FindKey(key); {
-	case i >= 0 && value == "":
-		keys, values = slices.Delete(keys, i, i+1), slices.Delete(values, i, i+1)
-	case i >= 0:
-		values[i] = value
-	case value != "":
-		keys, values = append(keys, key), append(values, value)
-	}
-	return arrow.NewMetadata(keys, values)
 }

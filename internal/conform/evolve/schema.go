@@ -1,4 +1,4 @@
-package conform
+package evolve
 
 import (
 	"fmt"
@@ -7,9 +7,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/conform/cast"
+	"flightd/internal/conform/dataframe"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -30,8 +32,8 @@ func NewSchema(sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error)
 // Replace is NewSchema for a table that exists: a column of the same name and plain type keeps
 // its id and physical name.
 func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error) {
-	frame := readFrame(sent.Metadata())
-	fields, _, err := dataFields(sent, frame, nil)
+	pandas := dataframe.ReadPandas(sent.Metadata())
+	fields, _, err := pandas.DataFields(sent, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -50,21 +52,21 @@ func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*s
 		}
 		if kept, ok := old[field.Name]; ok && arrow.TypeEqual(kept.Plain().Type, vec.Plain(field.Type)) {
 			columns[i].ID, columns[i].Physical = kept.ID, kept.Physical
-			taken[fold(kept.Physical)] = true
+			taken[cast.FoldName(kept.Physical)] = true
 		} else {
 			fresh = append(fresh, i)
 		}
 	}
 	for _, i := range fresh {
 		columns[i].ID = newID()
-		columns[i].Physical = taken.claim(fields[i].Name, columns[i].ID)
+		columns[i].Physical = taken.assign(fields[i].Name, columns[i].ID)
 	}
-	return snapshot.NewSchema(columns, frame.store(sent.Metadata(), columns)), nil
+	return snapshot.NewSchema(columns, pandas.TableMetadata(sent.Metadata(), columns)), nil
 }
 
 // AddColumns returns the schema with more columns at its end, all nullable.
 func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32) (*snapshot.Schema, error) {
-	if err := checkFields(fields); err != nil {
+	if err := cast.CheckFields(fields); err != nil {
 		return nil, err
 	}
 	if err := checkWidth(len(table.Columns) + len(fields)); err != nil {
@@ -72,7 +74,7 @@ func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32
 	}
 	columns, taken, used := slices.Clone(table.Columns), physicalNames{}, map[string]bool{}
 	for _, column := range columns {
-		taken[fold(column.Physical)], used[column.Field.Name] = true, true
+		taken[cast.FoldName(column.Physical)], used[column.Field.Name] = true, true
 	}
 	for _, field := range fields {
 		if used[field.Name] {
@@ -86,9 +88,9 @@ func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32
 		column.ID = newID()
 		// A gap in the ids may be a dropped column that old files still hold under this name.
 		if int(column.ID) != len(columns)+1 {
-			taken[fold(field.Name)] = true
+			taken[cast.FoldName(field.Name)] = true
 		}
-		column.Physical = taken.claim(field.Name, column.ID)
+		column.Physical = taken.assign(field.Name, column.ID)
 		columns = append(columns, column)
 	}
 	return snapshot.NewSchema(columns, table.Metadata), nil
@@ -103,9 +105,9 @@ func newColumn(field arrow.Field) (snapshot.Column, error) {
 func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
 	// pyarrow sends a categorical of intervals or periods in a form that it cannot read back.
 	if strings.HasPrefix(extensionOf(field), "pandas.") {
-		field.Type = valueType(field.Type)
+		field.Type = vec.ValueType(field.Type)
 	}
-	if hasUnknownOrder(children(field.Type)) {
+	if hasUnknownOrder(vec.Children(field.Type)) {
 		return c, fault.Invalid("column %q has an ordered dictionary inside a list or struct, "+
 			"whose order cannot be stored; send it unordered, or as plain values", field.Name)
 	}
@@ -113,12 +115,12 @@ func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
 	case field.Type.ID() != arrow.DICTIONARY:
 		c.Categories = nil
 	case c.Field.Type.ID() != arrow.DICTIONARY:
-		c.Categories = enumValues(field)
+		c.Categories = dataframe.EnumValues(field)
 		if c.Categories == nil {
 			c.Categories = vec.Nulls(plain, 0)
 		}
 	case c.Categories != nil:
-		categories, err := Widen(c.Categories, expr.Field{Name: field.Name, Type: plain})
+		categories, err := cast.Widen(c.Categories, plain, field.Name)
 		if err != nil {
 			return c, fmt.Errorf("%w, among its categories; choose a type that can", err)
 		}
@@ -131,17 +133,18 @@ func withField(c snapshot.Column, field arrow.Field) (snapshot.Column, error) {
 // hasUnknownOrder finds an ordered dictionary whose field does not list its values.
 func hasUnknownOrder(fields []arrow.Field) bool {
 	return slices.ContainsFunc(fields, func(f arrow.Field) bool {
-		return isOrdered(f.Type) && enumValues(f) == nil || hasUnknownOrder(children(f.Type))
+		return value.IsOrdered(f.Type) && dataframe.EnumValues(f) == nil || hasUnknownOrder(vec.Children(f.Type))
 	})
 }
 
 // physicalNames is the set of a schema's names in Parquet, folded.
 type physicalNames map[string]bool
 
-func (taken physicalNames) claim(name string, id int32) string {
-	for name == "" || taken[fold(name)] {
+// assign returns a name that is not yet taken, and takes it.
+func (taken physicalNames) assign(name string, id int32) string {
+	for name == "" || taken[cast.FoldName(name)] {
 		name = fmt.Sprintf("%s__c%d", name, id)
 	}
-	taken[fold(name)] = true
+	taken[cast.FoldName(name)] = true
 	return name
 }

@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"math"
@@ -10,7 +10,8 @@ import (
 	"flightd/internal/vec"
 )
 
-func isNumber(t arrow.DataType) bool {
+// IsNumber reports whether t is an integer, a float or a decimal.
+func IsNumber(t arrow.DataType) bool {
 	return arrow.IsInteger(t.ID()) || vec.IsFloat(t) || arrow.IsDecimal(t.ID())
 }
 
@@ -32,6 +33,14 @@ func castNumbers(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
 		return nil, lossy(d, bad, to)
 	}
 	return values, nil
+}
+
+func castFromBools(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
+	flags, bits := make([]bool, d.Len()), vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}
+	for row := range flags {
+		flags[row] = bits.Has(row)
+	}
+	return castNumbers(vec.NewFixed(arrow.PrimitiveTypes.Uint8, nil, flags).Data(), to)
 }
 
 // castToBools takes the integers 0 and 1.

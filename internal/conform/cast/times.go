@@ -1,4 +1,4 @@
-package conform
+package cast
 
 import (
 	"time"
@@ -71,7 +71,7 @@ func castTimes(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
 			fix = "convert it to the table's local time and drop the zone first (pandas: tz_localize(None))"
 		}
 		row := firstRow(d, true)
-		return nil, refuse(row, "%s has the type %s, which is ambiguous as the table's %s; %s", show(d, row), from, to, fix)
+		return nil, refuse(row, "%s has the type %s, which is ambiguous as the table's %s; %s", FormatValue(d, row), from, to, fix)
 	}
 	var ticks []int64
 	var bad int

@@ -1,9 +1,10 @@
-package conform
+package cast
 
 import (
 	"errors"
 	"fmt"
 	"math/big"
+	"sort"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,9 +14,9 @@ import (
 	"flightd/internal/vec"
 )
 
-// refusal is the fault of one row. On its way out of nested arrays, row becomes that of each
-// parent in turn, and path gains the names of struct fields.
-type refusal struct {
+// rowError says why one row is refused. As it is returned through nested arrays, row becomes that
+// of each parent in turn, and path gains the names of struct fields.
+type rowError struct {
 	row    int
 	path   string
 	reason string
@@ -24,10 +25,10 @@ type refusal struct {
 	to    arrow.DataType
 }
 
-func (r *refusal) Error() string { return r.reason }
+func (r *rowError) Error() string { return r.reason }
 
 func refuse(row int, format string, args ...any) error {
-	return &refusal{row: row, reason: fmt.Sprintf(format, args...)}
+	return &rowError{row: row, reason: fmt.Sprintf(format, args...)}
 }
 
 // spelling turns Arrow's timestamp[us, tz=UTC] into timestamp(us, UTC), which SQL takes too.
@@ -35,7 +36,7 @@ var spelling = strings.NewReplacer("[", "(", "]", ")", "tz=", "")
 
 // lossy refuses a value that the table's type cannot hold.
 func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
-	r := &refusal{row: row, value: show(d, row), to: to}
+	r := &rowError{row: row, value: FormatValue(d, row), to: to}
 	r.reason = fmt.Sprintf("%s does not fit the table's %s exactly; convert it first", r.value, to)
 	if wider := widerFor(d, to); wider != nil {
 		r.reason += fmt.Sprintf(", or widen that type to %s (widen_columns, or ALTER COLUMN in SQL)", spelling.Replace(wider.String()))
@@ -43,17 +44,25 @@ func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
 	return r
 }
 
-// inField moves a refusal from a field to its struct.
+// inList turns an item's error into that of its list.
+func inList(err error, l vec.Lists) error {
+	if r, ok := errors.AsType[*rowError](err); ok {
+		r.row = sort.Search(l.Len(), func(row int) bool { return int(l.Offsets[row+1]) > r.row })
+	}
+	return err
+}
+
+// inField turns a field's error into that of its struct.
 func inField(err error, name string) error {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*rowError](err); ok {
 		r.path = "." + name + r.path
 	}
 	return err
 }
 
-// inColumn turns a refusal into the error that the client sees.
-func inColumn(err error, name string, firstRow int64) error {
-	if r, ok := errors.AsType[*refusal](err); ok {
+// InColumn names the column in an array's error, and counts its rows from firstRow.
+func InColumn(err error, name string, firstRow int64) error {
+	if r, ok := errors.AsType[*rowError](err); ok {
 		return fault.Invalid("column %q, row %d: %s", name+r.path, firstRow+int64(r.row), r.reason)
 	}
 	return fmt.Errorf("column %q: %w", name, err)
@@ -68,15 +77,14 @@ func firstRow(d arrow.ArrayData, valid bool) int {
 	return row
 }
 
-// show returns a plain value as an error message gives it.
-func show(d arrow.ArrayData, row int) string {
+// FormatValue returns a plain value as an error message gives it.
+func FormatValue(d arrow.ArrayData, row int) string {
 	value := vec.SliceData(d, row, row+1)
 	switch t := d.DataType().(type) {
 	case arrow.NestedType:
 		return "a " + t.Name()
 	case *arrow.StringType, *arrow.BinaryType, *arrow.FixedSizeBinaryType:
-		keys := keysOf(value)
-		return quote(keys.at(0))
+		return quote(vec.StringsOf(value).At(0))
 	case arrow.DecimalType:
 		digits := new(big.Int)
 		readTwosComplement(digits, vec.FixedBytes(value))

@@ -1,4 +1,4 @@
-package conform
+package vec
 
 import (
 	"bytes"
@@ -6,41 +6,39 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"flightd/internal/vec"
 )
 
-// Ids that number no value.
+// The ids that Find gives to a null, and to a value that is not in the set.
 const (
-	nullID    = -1
-	unknownID = -2
+	NullID    = -1
+	UnknownID = -2
 )
 
-// valueSet numbers distinct values in the order that they were added.
-type valueSet map[string]int32
+// ValueSet numbers distinct values in the order that they were added.
+type ValueSet map[string]int32
 
-// newValueSet numbers the rows of an array that has no repeats or nulls.
-func newValueSet(values arrow.Array) valueSet {
-	set := make(valueSet, values.Len())
-	set.add(values.Data(), values.Len())
+// NewValueSet numbers the rows of an array that has no repeats or nulls.
+func NewValueSet(values arrow.Array) ValueSet {
+	set := make(ValueSet, values.Len())
+	set.Add(values.Data(), values.Len())
 	return set
 }
 
-// find returns the id of each row, and whether any is unknownID.
-func (s valueSet) find(d arrow.ArrayData) (ids []int32, unknown bool) {
+// Find returns the id of each row, and whether any is UnknownID.
+func (s ValueSet) Find(d arrow.ArrayData) (ids []int32, unknown bool) {
 	ids = make([]int32, d.Len())
-	keys, valid := keysOf(d), vec.Validity(d)
+	keys, valid := keysOf(d), Validity(d)
 	var last []byte // Sorted and clustered rows come in runs.
-	id := int32(nullID)
+	id := int32(NullID)
 	for row := range ids {
 		if !valid.Has(row) {
-			ids[row] = nullID
+			ids[row] = NullID
 			continue
 		}
-		if key := keys.at(row); id == nullID || !bytes.Equal(key, last) {
+		if key := keys.at(row); id == NullID || !bytes.Equal(key, last) {
 			var ok bool
 			if id, ok = s[string(key)]; !ok {
-				id, unknown = unknownID, true
+				id, unknown = UnknownID, true
 			}
 			last = key
 		}
@@ -49,41 +47,41 @@ func (s valueSet) find(d arrow.ArrayData) (ids []int32, unknown bool) {
 	return ids, unknown
 }
 
-// Positions returns where each of some categories stands among the known ones, or a negative
-// number. It hashes only those that follow their common start.
+// Positions returns the row of known that holds each of values, or a negative number if none does.
+// Neither array has repeats or nulls. The rows that both start with are compared, and not hashed.
 func Positions(known, values arrow.Array) []int32 {
 	a, b := keysOf(known.Data()), keysOf(values.Data())
 	positions, same := make([]int32, values.Len()), 0
 	for ; same < min(known.Len(), values.Len()) && bytes.Equal(a.at(same), b.at(same)); same++ {
 		positions[same] = int32(same)
 	}
-	rest := valueSet{}
+	rest := ValueSet{}
 	for row := same; row < known.Len(); row++ {
 		rest[string(a.at(row))] = int32(row)
 	}
-	ids, _ := rest.find(vec.SliceData(values.Data(), same, values.Len()))
+	ids, _ := rest.Find(SliceData(values.Data(), same, values.Len()))
 	return append(positions[:same], ids...)
 }
 
 // Difference is the distinct values of a plain array, less those that are subtracted.
 type Difference struct {
-	set valueSet
-	// rows holds each value's first row, or nullID once it is subtracted.
+	set ValueSet
+	// rows holds each value's first row, or NullID once it is subtracted.
 	rows []int32
 }
 
 // NewDifference starts with all of d's values.
 func NewDifference(d arrow.ArrayData) Difference {
-	set := valueSet{}
-	return Difference{set, set.add(d, d.Len())}
+	set := ValueSet{}
+	return Difference{set, set.Add(d, d.Len())}
 }
 
 // Subtract takes away the values of an array of the same type.
 func (f Difference) Subtract(d arrow.ArrayData) Difference {
-	ids, _ := f.set.find(d)
+	ids, _ := f.set.Find(d)
 	for _, id := range ids {
 		if id >= 0 {
-			f.rows[id] = nullID
+			f.rows[id] = NullID
 		}
 	}
 	return f
@@ -91,13 +89,13 @@ func (f Difference) Subtract(d arrow.ArrayData) Difference {
 
 // Rows returns the first row of each value that is left.
 func (f Difference) Rows() []int32 {
-	return slices.DeleteFunc(slices.Clone(f.rows), func(row int32) bool { return row == nullID })
+	return slices.DeleteFunc(slices.Clone(f.rows), func(row int32) bool { return row == NullID })
 }
 
-// add numbers d's new values, and returns the first row of each. It gives up, with the set
+// Add numbers d's new values, and returns the first row of each. It gives up, with the set
 // changed, as soon as there are more than limit values in all.
-func (s valueSet) add(d arrow.ArrayData, limit int) (firstRows []int32) {
-	keys, valid := keysOf(d), vec.Validity(d)
+func (s ValueSet) Add(d arrow.ArrayData, limit int) (firstRows []int32) {
+	keys, valid := keysOf(d), Validity(d)
 	for row := 0; row < d.Len() && len(s) <= limit; row++ {
 		if !valid.Has(row) {
 			continue
@@ -110,7 +108,7 @@ func (s valueSet) add(d arrow.ArrayData, limit int) (firstRows []int32) {
 	return firstRows
 }
 
-// keys gives each row of a flat or struct array bytes that are equal just when the values are.
+// keys holds a byte string for each row of a flat or struct array. Two are equal only if the values are.
 type keys struct {
 	bytes   []byte
 	offsets []int32 // nil if every key has the same width
@@ -129,26 +127,26 @@ func keysOf(d arrow.ArrayData) keys {
 	case arrow.NULL:
 		return keys{}
 	case arrow.STRING, arrow.BINARY:
-		return keys{bytes: vec.Buffer(d, 2), offsets: vec.Offsets[int32](d)}
+		return keys{bytes: Buffer(d, 2), offsets: Offsets[int32](d)}
 	case arrow.STRUCT:
 		return structKeys(d)
 	case arrow.BOOL:
-		flags, bits := make([]bool, d.Len()), vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}
+		flags, bits := make([]bool, d.Len()), Bits{Bytes: Buffer(d, 1), Offset: d.Offset()}
 		for row := range flags {
 			flags[row] = bits.Has(row)
 		}
-		return keys{bytes: vec.Raw(flags), width: 1}
+		return keys{bytes: Raw(flags), width: 1}
 	}
-	return keys{bytes: vec.FixedBytes(d), width: vec.Width(d.DataType())}
+	return keys{bytes: FixedBytes(d), width: Width(d.DataType())}
 }
 
 // structKeys joins the fields' keys, each after its length plus one; a null is a lone zero.
 func structKeys(d arrow.ArrayData) keys {
 	var fields []keys
-	var valid []vec.Bits
+	var valid []Bits
 	for i := range d.Children() {
-		child := structField(d, i)
-		fields, valid = append(fields, keysOf(child)), append(valid, vec.Validity(child))
+		child := StructField(d, i)
+		fields, valid = append(fields, keysOf(child)), append(valid, Validity(child))
 	}
 	joined := keys{offsets: make([]int32, d.Len()+1)}
 	for row := range d.Len() {

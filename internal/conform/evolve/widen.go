@@ -1,0 +1,59 @@
+package evolve
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/conform/cast"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+	"flightd/skip"
+)
+
+// WidenColumn returns the column with a wider type. It keeps its encoding: a dictionary stays a
+// dictionary. If the result has more Conversions, the caller must check the stored values.
+func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) {
+	wider := arrow.Field{Name: c.Field.Name, Type: to}
+	if err := cast.CheckFields([]arrow.Field{wider}); err != nil {
+		return c, err
+	}
+	from, plain := c.Plain().Type, vec.Plain(to)
+	if !cast.CanConvert(from, plain) {
+		return c, fault.Invalid("column %q cannot change from %s to %s, which is not a wider type; "+
+			"overwrite the table with replace_schema instead", c.Field.Name, c.Field.Type, to)
+	}
+	field := typeMerger{leaf: func(have, other arrow.DataType) arrow.DataType {
+		if arrow.TypeEqual(vec.Plain(have), vec.Plain(other)) {
+			return have
+		}
+		return other
+	}}.column(c.Field, wider)
+	if !arrow.TypeEqual(vec.Plain(field.Type), plain) {
+		return c, fault.Invalid("column %q has an extension type, which cannot be widened; "+
+			"overwrite the table with replace_schema instead", c.Field.Name)
+	}
+	if !vec.CanWiden(from, plain) {
+		c.Conversions++
+	}
+	return withField(c, field)
+}
+
+// BoundsFit reports whether statistics alone show that a column's values survive a conversion.
+func BoundsFit(stats *skip.Stats, from, to expr.Field) bool {
+	nodes := from.Nodes()
+	return !slices.ContainsFunc(nodes, func(node expr.Column) bool {
+		wider, _ := expr.ColumnOf([]expr.Field{to}, node.Leaf)
+		b := stats.Of(node.Leaf)
+		switch {
+		case b.Nulls == stats.Rows || vec.CanWiden(node.Type, wider.Type):
+			return false
+		case arrow.IsNested(node.Type.ID()): // A struct's fields have bounds of their own, and a list's items none.
+			return node.Type.ID() != arrow.STRUCT || !slices.ContainsFunc(nodes, func(c expr.Column) bool { return len(c.Path) > len(node.Path) })
+		}
+		const margin = 0.999 // Both sides of the test are rounded.
+		return max(-b.Min.Float(), b.Max.Float()) > margin*cast.ExactBelow(node.Type, wider.Type)
+	})
+}
