@@ -107,6 +107,21 @@ def test_a_day_is_the_columns_own(server, name):
             assert server.act("explain", table=name, where=where, params=[day])["rows_read"] == count
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
+def test_an_instant_meets_a_columns_day_in_the_columns_zone(server, name, zone):
+    hours = pd.Series(pd.date_range("2025-03-03", periods=72, freq="h", tz=zone))
+    load(server, name, pa.table({"x": hours}))
+    for midnight in (hours[24], hours[24].tz_convert("UTC")):
+        for where, want in {
+            "x::DATE < ?": hours[:24],
+            "? <= x::DATE": hours[24:],
+            "x::DATE IN (?)": hours[24:48],
+            "x::TIMESTAMP = ?": hours[24:25],
+            "x::TIMESTAMP - ?::TIMESTAMPTZ = INTERVAL 1 HOUR": hours[25:26],
+        }.items():
+            assert sorted(values(server, name, where, params=[midnight.isoformat()])) == list(want), where
+
+
 def test_new_values_are_read_in_the_columns_zone(server, name):
     sql(server, f"CREATE TABLE {name} (id INT, x timestamp(us, America/New_York), naive TIMESTAMP)")
     noon = dt.datetime(2025, 3, 4, 12)

@@ -40,10 +40,20 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 
 // shareZone reads either operand in the zone of the other, if only that one has a zone.
 func shareZone(a, b term) (_, _ term, err error) {
-	if a.isInstant() {
+	if !a.isInstant() && b.isInstant() {
+		b, a, err = shareZone(b, a)
+		return a, b, err
+	}
+	inner := b.scalar
+	if date, ok := inner.(*truncation); ok {
+		inner = date.operand
+	}
+	// A constant has only an offset, so beside ts::DATE it is read in the zone of ts.
+	local, isLocalized := inner.(*localization)
+	if v, fixed := a.constant(); fixed && isLocalized && a.isInstant() && !b.isInstant() && !v.IsNull() {
+		return constantTerm(local.zone.Local(v), timestampType, a.place), b, nil
+	} else if a.isInstant() {
 		b, err = b.inZoneOf(a.typ)
-	} else if b.isInstant() {
-		a, err = a.inZoneOf(b.typ)
 	}
 	return a, b, err
 }
