@@ -1,7 +1,6 @@
 package output
 
 import (
-	"bufio"
 	"io"
 	"strings"
 
@@ -10,27 +9,21 @@ import (
 	"flightd/internal/fault"
 )
 
-// brokenMessage promises a message that never comes. Readers take a stream that merely stops
-// between two batches for a whole one.
-const brokenMessage = "\xff\xff\xff\xff\x08\x00\x00\x00"
+// truncatedMessage is the header of an IPC message with no body. It ends a stream that failed,
+// because readers treat one that just stops between two batches as complete.
+const truncatedMessage = "\xff\xff\xff\xff\x08\x00\x00\x00"
 
 func writeArrowStream(out io.Writer, rows Rows) error {
-	buffered := bufio.NewWriter(out)
-	writer := ipc.NewWriter(buffered, ipc.WithSchema(rows.Schema()))
+	writer := ipc.NewWriter(out, ipc.WithSchema(rows.Schema()))
 	if err := each(rows, writer.Write); err != nil {
-		_, _ = buffered.WriteString(brokenMessage) // The first error is the one to report.
-		_ = buffered.Flush()
+		_, _ = io.WriteString(out, truncatedMessage) // The first error is the one to report.
 		return err
 	}
-	if err := writer.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return writer.Close()
 }
 
 func writeArrowFile(out io.Writer, rows Rows) error {
-	buffered := bufio.NewWriter(out)
-	writer, err := ipc.NewFileWriter(buffered, ipc.WithSchema(rows.Schema()))
+	writer, err := ipc.NewFileWriter(out, ipc.WithSchema(rows.Schema()))
 	if err != nil {
 		return err
 	}
@@ -40,8 +33,5 @@ func writeArrowFile(out io.Writer, rows Rows) error {
 		}
 		return err
 	}
-	if err := writer.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return writer.Close()
 }

@@ -10,18 +10,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/x448/float16"
 
 	"flightd/internal/conform"
-	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
-const flushBytes = 64 << 10
-
 // writeJSON writes an object a line. After a failure the last line is not valid JSON.
 func writeJSON(out io.Writer, rows Rows) error {
-	var text []byte
+	var line []byte
 	err := each(rows, func(record arrow.RecordBatch) error {
 		columns, err := plainColumns(record)
 		if err != nil {
@@ -29,20 +26,16 @@ func writeJSON(out io.Writer, rows Rows) error {
 		}
 		encode := objectEncoder(record.Schema().Fields(), columns)
 		for row := range int(record.NumRows()) {
-			if text = append(encode(text, row), '\n'); len(text) > flushBytes {
-				if _, err := out.Write(text); err != nil {
-					return err
-				}
-				text = text[:0]
+			line = append(encode(line[:0], row), '\n')
+			if _, err := out.Write(line); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		_, _ = out.Write(append(text, "{\n"...)) // The first error is the one to report.
-		return err
+		_, _ = io.WriteString(out, "{\n") // The first error is the one to report.
 	}
-	_, err = out.Write(text)
 	return err
 }
 
@@ -80,14 +73,6 @@ func valueEncoder(a arrow.Array) encoder {
 		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, a.Value(row), 10) }
 	case *array.Int32:
 		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, int64(a.Value(row)), 10) }
-	case *array.Float64:
-		return func(dst []byte, row int) []byte { return appendFloat(dst, a.Value(row), 64) }
-	case *array.Float32:
-		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(a.Value(row)), 32) }
-	case *array.Float16:
-		return func(dst []byte, row int) []byte {
-			return appendFloat(dst, float64(float16.Frombits(a.Value(row).Uint16()).Float32()), 32)
-		}
 	case *array.Struct:
 		fields := make([]arrow.Array, a.NumField())
 		for i := range fields {
@@ -98,10 +83,17 @@ func valueEncoder(a arrow.Array) encoder {
 		return listEncoder(a)
 	}
 	t := a.DataType()
-	if !expr.Orderable(t) { // An interval.
+	if !value.Orderable(t) { // An interval.
 		return func(dst []byte, row int) []byte { return appendAny(dst, a.GetOneForMarshal(row)) }
 	}
-	return func(dst []byte, row int) []byte { return appendAny(dst, expr.ValueAt(a, row).JSON(t)) }
+	isFloat := vec.IsFloat(t)
+	return func(dst []byte, row int) []byte {
+		v := value.View(a, row)
+		if isFloat && math.Abs(v.Float()) <= math.MaxFloat64 { // NaN and the infinities are strings.
+			return value.AppendFloat(dst, v.Float(), t)
+		}
+		return appendAny(dst, v.JSON(t))
+	}
 }
 
 func objectEncoder(fields []arrow.Field, columns []arrow.Array) encoder {
@@ -136,28 +128,15 @@ func listEncoder(a array.ListLike) encoder {
 	}
 }
 
-func appendAny(dst []byte, value any) []byte {
-	switch value := value.(type) {
+func appendAny(dst []byte, v any) []byte {
+	switch v := v.(type) {
 	case string:
-		return appendString(dst, value)
+		return appendString(dst, v)
 	case json.Number:
-		return append(dst, value...)
+		return append(dst, v...)
 	}
-	text, _ := json.Marshal(value) // Integers, bools and structs of them always encode.
+	text, _ := json.Marshal(v) // Integers, bools and structs of them always encode.
 	return append(dst, text...)
-}
-
-// appendFloat keeps a point or an exponent, so that readers take 2.0 for a float.
-func appendFloat(dst []byte, number float64, bits int) []byte {
-	switch size := math.Abs(number); {
-	case math.IsNaN(number) || math.IsInf(number, 0):
-		return appendAny(dst, expr.FloatValue(number).JSON(arrow.PrimitiveTypes.Float64))
-	case size >= 1e16 || size < 1e-6 && size > 0:
-		return strconv.AppendFloat(dst, number, 'e', -1, bits)
-	case number == math.Trunc(number):
-		return append(strconv.AppendFloat(dst, number, 'f', -1, bits), ".0"...)
-	}
-	return strconv.AppendFloat(dst, number, 'f', -1, bits)
 }
 
 // appendString escapes more than JSON asks, as JSON is often read on a terminal.
@@ -165,7 +144,7 @@ func appendString(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	start := 0
 	for i, r := range text {
-		if r != '"' && r != '\\' && !acts(r) {
+		if r != '"' && r != '\\' && !isControl(r) {
 			continue
 		}
 		dst, start = append(dst, text[start:i]...), i+len(string(r))

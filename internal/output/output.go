@@ -3,6 +3,8 @@
 package output
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -53,17 +55,20 @@ type Screen struct{ Width, Rows int }
 // Write writes rows. If they fail midway, what it wrote does not end as a whole file would.
 func Write(out io.Writer, rows Rows, format Format, screen Screen) (err error) {
 	defer fault.Recover(&err)
+	buffered := bufio.NewWriterSize(out, 64<<10)
 	switch format {
 	case JSON:
-		return writeJSON(out, rows)
+		err = writeJSON(buffered, rows)
 	case Parquet:
-		return writeParquet(out, rows)
+		err = writeParquet(buffered, rows)
 	case ArrowFile:
-		return writeArrowFile(out, rows)
+		err = writeArrowFile(buffered, rows)
 	case ArrowStream:
-		return writeArrowStream(out, rows)
+		err = writeArrowStream(buffered, rows)
+	default:
+		err = writeText(buffered, rows, screen)
 	}
-	return writeText(out, rows, screen)
+	return cmp.Or(err, buffered.Flush())
 }
 
 func each(rows Rows, write func(arrow.RecordBatch) error) error {

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"bufio"
 	"encoding/base64"
 	"io"
 
@@ -31,18 +30,14 @@ type parquetWriter struct {
 }
 
 func writeParquet(out io.Writer, rows Rows) error {
-	buffered := bufio.NewWriter(out)
-	w, err := newParquetWriter(buffered, rows.Schema())
+	w, err := newParquetWriter(out, rows.Schema())
 	if err != nil {
 		return err
 	}
 	if err := each(rows, w.write); err != nil {
 		return err
 	}
-	if err := w.file.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return w.file.Close()
 }
 
 func newParquetWriter(out io.Writer, schema *arrow.Schema) (w *parquetWriter, err error) {
@@ -51,7 +46,7 @@ func newParquetWriter(out io.Writer, schema *arrow.Schema) (w *parquetWriter, er
 		if !keepsOrder(field) {
 			simple[i] = vec.MapFields(field, simplify)
 		}
-		stored[i] = vec.MapFields(simple[i], countDurations)
+		stored[i] = vec.MapFields(simple[i], durationAsInteger)
 		if _, err := pqarrow.ToParquet(arrow.NewSchema(stored[i:i+1], nil), nil, pqarrow.DefaultWriterProps()); err != nil {
 			return nil, fault.Invalid("column %q has the type %s, which Parquet lacks; write Arrow instead", field.Name, field.Type)
 		}
@@ -115,7 +110,7 @@ func simplify(field arrow.Field) arrow.Field {
 	return field
 }
 
-func countDurations(field arrow.Field) arrow.Field {
+func durationAsInteger(field arrow.Field) arrow.Field {
 	if field.Type.ID() == arrow.DURATION {
 		field.Type = arrow.PrimitiveTypes.Int64
 	}

@@ -14,25 +14,26 @@ import (
 
 const (
 	gap = "  "
-	// measuredRows decide the widths. Later rows follow at once, so memory does not grow with a table.
+	// measuredRows is how many rows decide the widths, and the most that are buffered.
 	measuredRows = 1000
-	// narrowest is the width that text is cut to before the table gives way to a list of records.
-	narrowest = 24
+	// minTextWidth is the least width that text is cut to. If the table is still too wide, each row
+	// is printed as a record, with a line for each column.
+	minTextWidth = 24
 )
 
-// Column is the heading of a column of text. Numbers stand to the right, and are never cut.
+// Column is the heading of a column of text. Numbers are aligned right, and are never cut.
 type Column struct {
 	Name   string
 	Number bool
 }
 
-// Table lines up cells of text, none of which can act on a terminal.
+// Table aligns cells of text in columns, and escapes their control characters.
 type Table struct {
 	out     *bufio.Writer
 	columns []Column
 	// screen is the most that a line should take, or 0.
 	screen  int
-	waiting [][]string
+	pending [][]string
 	// widths is nil until the first rows have been measured.
 	widths   []int
 	vertical bool
@@ -54,7 +55,7 @@ func (t *Table) Add(cells ...string) error {
 	for i, cell := range cells {
 		row[i] = Inert(cell)
 	}
-	if t.waiting = append(t.waiting, row); len(t.waiting) < measuredRows {
+	if t.pending = append(t.pending, row); len(t.pending) < measuredRows {
 		return nil
 	}
 	return t.Flush()
@@ -69,17 +70,17 @@ func (t *Table) Flush() error {
 			for i, column := range t.columns {
 				names[i], rules[i] = column.Name, strings.Repeat("-", t.widths[i])
 			}
-			t.waiting = slices.Insert(t.waiting, 0, names, rules)
+			t.pending = slices.Insert(t.pending, 0, names, rules)
 		}
 	}
-	for _, row := range t.waiting {
+	for _, row := range t.pending {
 		if t.vertical {
 			t.writeRecord(row)
 		} else {
 			t.writeLine(row)
 		}
 	}
-	t.waiting = nil
+	t.pending = nil
 	return t.out.Flush()
 }
 
@@ -89,22 +90,22 @@ func (t *Table) measure() {
 	total := -len(gap)
 	for i, column := range t.columns {
 		t.widths[i] = uniseg.StringWidth(column.Name)
-		for _, row := range t.waiting {
+		for _, row := range t.pending {
 			t.widths[i] = max(t.widths[i], uniseg.StringWidth(row[i]))
 		}
-		if !column.Number && t.screen > 0 && len(t.waiting) > 1 {
+		if !column.Number && t.screen > 0 && len(t.pending) > 1 {
 			t.widths[i] = min(t.widths[i], t.screen)
 		}
 		total += len(gap) + t.widths[i]
 	}
-	for ; t.screen > 0 && total > t.screen && len(t.waiting) > 0; total-- {
-		widest, width := -1, narrowest
+	for ; t.screen > 0 && total > t.screen && len(t.pending) > 0; total-- {
+		widest, width := -1, minTextWidth
 		for i, column := range t.columns {
 			if !column.Number && t.widths[i] > width {
 				widest, width = i, t.widths[i]
 			}
 		}
-		if t.vertical = widest < 0 || len(t.waiting) == 1; t.vertical {
+		if t.vertical = widest < 0 || len(t.pending) == 1; t.vertical {
 			return
 		}
 		t.widths[widest]--
@@ -153,20 +154,20 @@ func cut(text string, width int) string {
 	return text
 }
 
-// acts reports whether a character can move the cursor, start a command or reorder a line.
-func acts(r rune) bool {
+// isControl reports whether a character can move the cursor, start a command or reorder a line.
+func isControl(r rune) bool {
 	return r < ' ' || r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Inert spells out the characters that a terminal would act on, as \n or \x1b.
+// Inert escapes the characters that a terminal would act on, as \n or \x1b.
 func Inert(text string) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")
-	if !strings.ContainsFunc(text, acts) {
+	if !strings.ContainsFunc(text, isControl) {
 		return text
 	}
 	var inert strings.Builder
 	for _, r := range text {
-		if acts(r) {
+		if isControl(r) {
 			inert.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			inert.WriteRune(r)

@@ -38,7 +38,7 @@ func (v Value) JSON(t arrow.DataType) any {
 	case KindDate:
 		return v.Time().Format(time.DateOnly)
 	case KindTimestamp:
-		if t.(*arrow.TimestampType).TimeZone != "" {
+		if ZoneName(t) != "" {
 			return v.Time().Format(time.RFC3339Nano)
 		}
 		return v.Time().Format("2006-01-02T" + clockLayout)
@@ -90,7 +90,7 @@ func escapeBytes(raw string) string {
 func (v Value) Format(t arrow.DataType) string {
 	switch {
 	case v.form == formFloat:
-		return floatText(v.Float(), max(8*vec.Width(t), 32))
+		return string(AppendFloat(nil, v.Float(), t))
 	case t.ID() != arrow.TIMESTAMP:
 		return fmt.Sprint(v.JSON(t))
 	case ZoneName(t) == "":
@@ -112,13 +112,17 @@ func (v Value) Describe(t arrow.DataType) string {
 	return v.Format(t)
 }
 
-func floatText(f float64, width int) string {
-	if size := math.Abs(f); !(size >= 1e-4 && size < 1e16 || size == 0) {
-		return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, 'e', -1, width), "+"))
+// AppendFloat appends the shortest digits that read back as the same float of this type, as Python
+// and DuckDB print them: 2.0, 0.0001, 1e-05, 1e+16, nan and -inf.
+func AppendFloat(dst []byte, f float64, t arrow.DataType) []byte {
+	bits := max(8*vec.Width(t), 32) // strconv has no float16.
+	switch size := math.Abs(f); {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return append(dst, strings.ToLower(strings.TrimPrefix(fmt.Sprint(f), "+"))...)
+	case size >= 1e16 || size < 1e-4 && size > 0:
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	case f == math.Trunc(f):
+		return append(strconv.AppendFloat(dst, f, 'f', -1, bits), ".0"...)
 	}
-	text := strconv.FormatFloat(f, 'f', -1, width)
-	if !strings.Contains(text, ".") {
-		text += ".0"
-	}
-	return text
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
 }
