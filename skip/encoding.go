@@ -4,12 +4,13 @@ import (
 	"encoding/binary"
 	"math"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 // formatVersion is the first byte of encoded Stats. Uvarints follow: the rows, the number of
-// columns, and for each its id, node, nulls and NaNs, and then Min and Max as expr encodes them.
+// columns, and for each its id, node, nulls and NaNs, and then Min and Max as value encodes them.
 const formatVersion = 1
 
 // minBoundsBytes is the size of the shortest encoded Bounds.
@@ -49,7 +50,7 @@ func (s *Stats) UnmarshalBinary(data []byte) error {
 	columns := make([]Bounds, d.count(int64(len(data)/minBoundsBytes)))
 	for i := range columns {
 		b := &columns[i]
-		b.Leaf = expr.Leaf{Column: int32(d.count(math.MaxUint32)), Node: d.count(math.MaxInt64)}
+		b.Leaf = column.Leaf{Column: int32(d.count(math.MaxUint32)), Node: d.count(math.MaxInt64)}
 		b.Nulls = d.count(rows)
 		b.NaNs = d.count(rows - b.Nulls)
 		b.Min, b.Max = d.value(), d.value()
@@ -77,8 +78,8 @@ func (d *decoder) count(limit int64) int64 {
 	return int64(n)
 }
 
-func (d *decoder) value() expr.Value {
-	v, rest, err := expr.DecodeValue(d.rest)
+func (d *decoder) value() value.Value {
+	v, rest, err := value.Decode(d.rest)
 	d.rest, d.failed = rest, d.failed || err != nil
 	return v
 }

@@ -3,13 +3,14 @@ package skip
 import (
 	"math"
 
-	"flightd/internal/expr"
+	"flightd/internal/predicate"
+	"flightd/internal/value"
 )
 
 // Verdict is what statistics tell of the rows that a filter selects.
 type Verdict uint8
 
-// The verdicts. Only None and All are promises.
+// The verdicts. None and All are certain.
 const (
 	Maybe Verdict = iota // the rows must be read
 	None                 // the filter is TRUE for no row
@@ -22,34 +23,34 @@ func (v Verdict) String() string { return [...]string{"Maybe", "None", "All"}[v]
 //
 // The statistics may be older than the filter's schema, but not newer: a filter must be bound
 // again after one of its columns is widened.
-type Judge struct{ condition *expr.Condition }
+type Judge struct{ condition *predicate.Condition }
 
 // NewJudge returns the judge of f. A nil filter selects all rows.
-func NewJudge(f *expr.Filter) *Judge { return &Judge{f.Condition()} }
+func NewJudge(f *predicate.Filter) *Judge { return &Judge{f.Condition()} }
 
 // Verdict judges the rows that s describes. It also holds for any part of them.
 func (j *Judge) Verdict(s *Stats) Verdict { return judge(j.condition, s) }
 
-// judge needs no third truth value: a Condition has no NOT, and says itself whether nulls pass.
-func judge(c *expr.Condition, s *Stats) Verdict {
+// judge needs no three-valued logic, because a Condition has no NOT and states whether nulls pass.
+func judge(c *predicate.Condition, s *Stats) Verdict {
 	switch c.Op {
-	case expr.Within:
+	case predicate.Within:
 		return judgeWithin(c, s)
-	case expr.And:
-		// A term that no row passes empties an And. All rows pass it if they pass each term.
+	case predicate.And:
+		// No row passes if some term is None. All rows pass if every term is All.
 		return judgeTerms(c.Terms, s, None, All)
-	case expr.Or:
-		// A term that all rows pass fills an Or. No row passes it if none passes any term.
+	case predicate.Or:
+		// All rows pass if some term is All. No row passes if every term is None.
 		return judgeTerms(c.Terms, s, All, None)
 	}
 	return Maybe
 }
 
-// A longer list of terms is usually one of keys. Rows that may have one key do not all have
-// another, so judging stops at the first Maybe.
+// Beyond longList terms, judging stops at the first Maybe. Such a list is usually one of keys, where
+// a later term cannot decide: if some row may have this key, not all rows have another.
 const longList = 64
 
-func judgeTerms(terms []*expr.Condition, s *Stats, decisive, unanimous Verdict) Verdict {
+func judgeTerms(terms []*predicate.Condition, s *Stats, decisive, unanimous Verdict) Verdict {
 	for _, term := range terms {
 		switch judge(term, s) {
 		case decisive:
@@ -64,11 +65,11 @@ func judgeTerms(terms []*expr.Condition, s *Stats, decisive, unanimous Verdict) 
 	return unanimous
 }
 
-var nan = expr.FloatValue(math.NaN())
+var nan = value.Float(math.NaN())
 
 // judgeWithin splits the rows into nulls, NaNs and the rest, and asks of each part that has
 // rows whether one may pass and whether one may fail.
-func judgeWithin(c *expr.Condition, s *Stats) Verdict {
+func judgeWithin(c *predicate.Condition, s *Stats) Verdict {
 	b := s.find(c.Leaf)
 	if b == nil {
 		// The column was added, or became a struct, after these rows were written.
@@ -76,10 +77,10 @@ func judgeWithin(c *expr.Condition, s *Stats) Verdict {
 	}
 	var passes, fails bool
 	if b.ordered(s.Rows) > 0 {
-		// Every such value lies between the bounds. Looser ones, as of shortened strings, can only
-		// add to what may happen. Bounds of a narrower type are the same numbers, and bounds and
-		// filter alike hold -0.0 as 0.0. A type with no order has no bounds, but then the set is
-		// empty or full.
+		// Every such value lies between the bounds. Looser bounds, as of shortened strings, can only
+		// turn a verdict into Maybe. Bounds written before a column was widened are the same
+		// numbers, and -0.0 is 0.0 in both bounds and filter. A type with no order has no bounds,
+		// but allows only IS [NOT] NULL, whose set is empty or full.
 		passes, fails = c.Set.Between(b.Min, b.Max)
 	}
 	if b.Nulls > 0 {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"flightd/internal/expr"
+	"flightd/internal/value"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // shorten returns bounds that are no tighter than those given, are of limited size, and own
 // their memory. Bounds that were UTF-8 stay so.
-func shorten(least, greatest expr.Value) (expr.Value, expr.Value) {
+func shorten(least, greatest value.Value) (value.Value, value.Value) {
 	if !least.IsText() {
 		return least, greatest
 	}
@@ -28,9 +28,9 @@ func shorten(least, greatest expr.Value) (expr.Value, expr.Value) {
 	}
 	size := shared + distinctBytes
 	// A prefix of a string never orders after it.
-	least = expr.TextValue(strings.Clone(prefix(low, size)))
+	least = value.Text(strings.Clone(prefix(low, size)))
 	if len(high) <= size {
-		return least, expr.TextValue(strings.Clone(high))
+		return least, value.Text(strings.Clone(high))
 	}
 	return least, above(prefix(high, size))
 }
@@ -48,19 +48,19 @@ func prefix(s string, size int) string {
 }
 
 // above returns a string that orders after all that start with s, or NULL if it finds none.
-// It raises the last character that can be raised, as UTF-8 orders like its code points.
-func above(s string) expr.Value {
+// It increments the last character that can be incremented, as UTF-8 orders like its code points.
+func above(s string) value.Value {
 	for s != "" {
 		r, size := utf8.DecodeLastRuneInString(s)
 		last := s[len(s)-1]
 		s = s[:len(s)-size]
-		if stray := r == utf8.RuneError && size == 1; stray {
+		if invalid := r == utf8.RuneError && size == 1; invalid {
 			if last < 0xFF {
-				return expr.TextValue(s + string([]byte{last + 1}))
+				return value.Text(s + string([]byte{last + 1}))
 			}
 		} else if utf8.ValidRune(r + 1) {
-			return expr.TextValue(s + string(r+1))
+			return value.Text(s + string(r+1))
 		}
 	}
-	return expr.Value{}
+	return value.Value{}
 }

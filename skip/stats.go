@@ -7,16 +7,17 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
 // Bounds describes one column's values in a file or a row group.
 type Bounds struct {
-	Leaf expr.Leaf
+	Leaf column.Leaf
 	// INVARIANT: Min <= v <= Max for every v that is neither null nor NaN. Either is NULL where
 	// there is no bound on that side. Those of long strings need not be values of the column.
-	Min, Max    expr.Value
+	Min, Max    value.Value
 	Nulls, NaNs int64
 }
 
@@ -34,16 +35,16 @@ func NewStats(rows, columns int) *Stats {
 }
 
 // Add describes one more column, and its struct descendants. It keeps no reference to the array.
-func (s *Stats) Add(field expr.Field, a arrow.Array) {
-	for _, column := range field.Nodes() {
-		summary := expr.Summarize(vec.Child(a, column.Path))
+func (s *Stats) Add(field column.Field, a arrow.Array) {
+	for _, node := range field.Nodes() {
+		summary := value.Summarize(vec.Child(a, node.Path))
 		least, greatest := shorten(summary.Min, summary.Max)
-		s.Columns = append(s.Columns, Bounds{column.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
+		s.Columns = append(s.Columns, Bounds{node.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
 	}
 }
 
 // Collect returns the statistics of a batch whose columns follow fields.
-func Collect(fields []expr.Field, b vec.Batch) *Stats {
+func Collect(fields []column.Field, b vec.Batch) *Stats {
 	s := NewStats(b.Rows, len(fields))
 	for i, field := range fields {
 		s.Add(field, b.Columns[i])
@@ -69,7 +70,7 @@ func Merge(parts []*Stats) *Stats {
 	return merged
 }
 
-// ordered counts the rows, out of so many, that Min and Max speak of.
+// ordered returns how many of rows are neither null nor NaN, and so lie between Min and Max.
 func (b *Bounds) ordered(rows int64) int64 { return rows - b.Nulls - b.NaNs }
 
 func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
@@ -78,11 +79,12 @@ func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
 	case b.ordered(rows) == 0:
 		b.Min, b.Max = other.Min, other.Max
 	default:
-		// A side with no bound stays so. For Min that needs no test, as NULL orders first.
-		if expr.Compare(other.Min, b.Min) < 0 {
+		// A missing bound in either part is missing in the result.
+		// For Min that needs no test, as NULL orders first.
+		if value.Compare(other.Min, b.Min) < 0 {
 			b.Min = other.Min
 		}
-		if other.Max.IsNull() || !b.Max.IsNull() && expr.Compare(other.Max, b.Max) > 0 {
+		if other.Max.IsNull() || !b.Max.IsNull() && value.Compare(other.Max, b.Max) > 0 {
 			b.Max = other.Max
 		}
 	}
@@ -91,15 +93,16 @@ func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
 }
 
 // Of returns the bounds of a column, which are those of nulls if it is absent.
-func (s *Stats) Of(leaf expr.Leaf) Bounds {
+func (s *Stats) Of(leaf column.Leaf) Bounds {
 	if b := s.find(leaf); b != nil {
 		return *b
 	}
 	return Bounds{Leaf: leaf, Nulls: s.Rows}
 }
 
-// find starts where the column would be if ids had no gaps, which is usually right.
-func (s *Stats) find(leaf expr.Leaf) *Bounds {
+// find returns the bounds of a column, or nil. It starts at the index that the column would have if
+// ids were consecutive, as they usually are.
+func (s *Stats) find(leaf column.Leaf) *Bounds {
 	columns := s.Columns
 	if len(columns) == 0 {
 		return nil

@@ -1,15 +1,32 @@
 package expr
 
-import "flightd/internal/value"
-
-// These names have moved to package value.
-type (
-	Value = value.Value
-	Key   = value.Key
+import (
+	"flightd/internal/column"
+	"flightd/internal/predicate"
+	"flightd/internal/value"
 )
 
-// These functions have moved to package value.
+// These names have moved.
+type (
+	Value     = value.Value
+	Key       = value.Key
+	Field     = column.Field
+	Leaf      = column.Leaf
+	Column    = column.Column
+	Filter    = predicate.Filter
+	Condition = predicate.Condition
+	KeySet    = predicate.KeySet
+)
+
+// These functions have moved.
 var (
+	ColumnOf    = column.Of
+	FindColumn  = column.Find
+	Leaves      = column.Leaves
+	Names       = column.Names
+	OrderOf     = column.OrderOf
+	Resolve     = column.Resolve
+	NewKeySet   = predicate.NewKeySet
 	AppendKey   = value.AppendKey
 	Compare     = value.Compare
 	DecodeValue = value.Decode
@@ -19,4 +36,12 @@ var (
 	Summarize   = value.Summarize
 	TextValue   = value.Text
 	ValueAt     = value.At
+)
+
+// These constants have moved.
+const (
+	And    = predicate.And
+	Or     = predicate.Or
+	Within = predicate.Within
+	Opaque = predicate.Opaque
 )

@@ -20,11 +20,11 @@ var (
 	}
 )
 
-func arithmetic(a term, op string, b term, at place) (_ term, err error) {
-	if a, err = a.meeting(operandType(b)); err != nil {
+func arithmetic(a term, op string, b term, at position) (_ term, err error) {
+	if a, err = a.coerceTo(operandType(b)); err != nil {
 		return term{}, err
 	}
-	if b, err = b.meeting(operandType(a)); err != nil {
+	if b, err = b.coerceTo(operandType(a)); err != nil {
 		return term{}, err
 	}
 	switch x, y := a.kind(), b.kind(); {
@@ -48,7 +48,7 @@ func arithmetic(a term, op string, b term, at place) (_ term, err error) {
 		typ = decimalType(max(decimal.GetPrecision(), scale), scale)
 	}
 	operate, limits := exactOperators[op], value.RangeOf(typ)
-	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
 		if v := operate(x, y); limits.Contains(v) {
 			return v, nil
 		}
@@ -88,9 +88,9 @@ func exactTypeOf(terms ...term) arrow.DataType {
 }
 
 // floatArithmetic follows IEEE 754, but a division by zero gives NULL.
-func floatArithmetic(a term, op string, b term, typ arrow.DataType, at place) (term, error) {
+func floatArithmetic(a term, op string, b term, typ arrow.DataType, at position) (term, error) {
 	operate, width, divides := floatOperators[op], vec.Width(typ), op == "/"
-	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
 		left, right := value.RoundFloat(x.Float(), width), value.RoundFloat(y.Float(), width)
 		if divides && right == 0 {
 			return value.Value{}, nil
@@ -99,8 +99,8 @@ func floatArithmetic(a term, op string, b term, typ arrow.DataType, at place) (t
 	})
 }
 
-// timeArithmetic is plain arithmetic on seconds, except that an integer beside a date counts days.
-func timeArithmetic(a term, op string, b term, at place) (term, error) {
+// timeArithmetic computes in seconds, except that an integer added to or subtracted from a date counts days.
+func timeArithmetic(a term, op string, b term, at position) (term, error) {
 	if op == "+" && b.kind().Family() == value.KindTimestamp || op == "*" && b.kind() == value.KindDuration {
 		a, b = b, a
 	}
@@ -132,7 +132,7 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 	default:
 		return term{}, at.invalid("cannot apply %s to %s and %s", op, a, b)
 	}
-	t, err := paired(a, b, typ, at, func(p, q value.Value) (value.Value, error) {
+	t, err := applyBinary(a, b, typ, at, func(p, q value.Value) (value.Value, error) {
 		v, err := apply(p, q)
 		if !v.FitsInt64() {
 			return value.Value{}, errTimeOverflow
@@ -145,7 +145,7 @@ func timeArithmetic(a term, op string, b term, at place) (term, error) {
 
 var errTimeOverflow = errors.New("overflow: the time is out of range")
 
-func negate(t term, at place) (term, error) {
+func negate(t term, at position) (term, error) {
 	if c := t.kind(); !c.IsNumber() && c != value.KindDuration && c != value.KindNull && !t.untyped {
 		return term{}, at.invalid("cannot negate %s", t)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/value"
@@ -14,13 +15,13 @@ import (
 // Assignment computes the new values of one column, as UPDATE's SET does.
 // It is immutable and safe for concurrent use.
 type Assignment struct {
-	inputs inputs
+	inputs column.Inputs
 	value  term
-	target Field
+	target column.Field
 }
 
 // ParseAssignment parses and binds an expression whose values go to target.
-func ParseAssignment(text string, params *Params, fields []Field, target Field) (*Assignment, error) {
+func ParseAssignment(text string, params *Params, fields []column.Field, target column.Field) (*Assignment, error) {
 	tree, err := syntax.Parse(text)
 	if err != nil {
 		return nil, inAssignment(target, err)
@@ -30,7 +31,7 @@ func ParseAssignment(text string, params *Params, fields []Field, target Field) 
 
 // BindAssignment binds a tree that was parsed from source. A target without a type takes that
 // of the expression.
-func BindAssignment(source string, tree *syntax.Node, params *Params, fields []Field, target Field) (*Assignment, error) {
+func BindAssignment(source string, tree *syntax.Node, params *Params, fields []column.Field, target column.Field) (*Assignment, error) {
 	b := &binder{source: source, params: params, table: fields}
 	t, err := b.bind(tree)
 	if target.Type == nil {
@@ -39,18 +40,18 @@ func BindAssignment(source string, tree *syntax.Node, params *Params, fields []F
 		}
 	}
 	if err == nil {
-		t, err = cast(t, target.Type, t.place)
+		t, err = cast(t, target.Type, t.position)
 	}
 	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
-		t, err = t.mapped(target.Type, t.place, timeRangeCheck(target.Type))
+		t, err = t.apply(target.Type, t.position, timeRangeCheck(target.Type))
 	}
 	if err != nil {
 		return nil, inAssignment(target, err)
 	}
-	return &Assignment{b.inputs.finished(), t, target}, nil
+	return &Assignment{b.finish(), t, target}, nil
 }
 
-func inAssignment(target Field, err error) error {
+func inAssignment(target column.Field, err error) error {
 	if target.Name == "" {
 		return err
 	}
@@ -69,20 +70,20 @@ func timeRangeCheck(t arrow.DataType) unaryFunc {
 }
 
 // Fields returns the distinct top-level columns that a names. Callers must not change it.
-func (a *Assignment) Fields() []Field { return slices.Clip(a.inputs.fields) }
+func (a *Assignment) Fields() []column.Field { return slices.Clip(a.inputs.Fields) }
 
 // Eval returns an array of the target's type, for a batch whose columns follow Fields.
 func (a *Assignment) Eval(b vec.Batch) (arrow.Array, error) {
-	t, f := a.target.Type, a.inputs.frame(b)
+	t, arrays := a.target.Type, a.inputs.Arrays(b)
 	if a.value.isNull() {
 		return vec.Nulls(t, b.Rows), nil
 	}
-	if in, ok := a.value.scalar.(*input); ok && vec.CanWiden(in.Type, t) {
-		return vec.Widen(f[in.slot], t), nil
+	if in, ok := a.value.evaluator.(*input); ok && vec.CanWiden(in.Type, t) {
+		return vec.Widen(arrays[in.Slot], t), nil
 	}
 	var err error
 	out := value.NewBuilder(t, b.Rows)
-	for row, v := range each(a.value, f, appendRows(nil, b.Rows), &err) {
+	for row, v := range each(a.value, arrays, vec.AppendRows(nil, b.Rows), &err) {
 		if !out.Set(int(row), v) {
 			return nil, fault.Exhausted("the new values of column %q pass 2 GiB in one batch", a.target.Name)
 		}

@@ -6,8 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
 
@@ -19,13 +21,14 @@ const maxSteps = 1_000_000
 type binder struct {
 	source string
 	params *Params
-	table  []Field
-	inputs inputs
+	table  []column.Field
+	inputs column.Inputs
+	bound  []*input // by slot
 	steps  int
 }
 
 func (b *binder) bind(n *syntax.Node) (term, error) {
-	at := place{b.source, n.Offset}
+	at := position{b.source, n.Offset}
 	switch n.Kind {
 	case syntax.Null:
 		return constantTerm(value.Value{}, arrow.Null, at), nil
@@ -62,26 +65,43 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 	return t, err
 }
 
-func (b *binder) column(path []syntax.Identifier, at place) (term, error) {
-	c, err := Resolve(b.table, path)
+func (b *binder) column(path []syntax.Identifier, at position) (term, error) {
+	c, err := column.Resolve(b.table, path)
 	if err != nil {
 		return term{}, at.wrap(err)
 	}
-	in := b.inputs.add(b.table, c)
+	added := b.inputs.Add(b.table, c)
+	if added.Slot == len(b.bound) {
+		b.bound = append(b.bound, &input{Input: added})
+		if list := b.inputs.Fields[added.Field].Order.At(c.Path); list != nil {
+			b.bound[added.Slot].categories = &categories{name: c.Name, list: list}
+		}
+	}
+	in := b.bound[added.Slot]
 	if c.Type.ID() == arrow.NULL {
 		return constantTerm(value.Value{}, c.Type, at), nil
 	}
-	return term{scalar: in, typ: c.Type, place: at, categories: in.categories}, nil
+	return term{evaluator: in, typ: c.Type, position: at, categories: in.categories}, nil
 }
 
-// bindArgs also counts steps. BETWEEN, IN and IS may evaluate an operand more than once, so
-// nesting them could otherwise take time that is exponential in the length of the text.
+// finish returns the inputs of the bound expression, and sets Ranked on those whose order it tests.
+func (b *binder) finish() column.Inputs {
+	for _, in := range b.bound {
+		if in.categories != nil && in.categories.values != nil {
+			b.inputs.Fields[in.Field].Ranked = true
+		}
+	}
+	return b.inputs
+}
+
+// bindArgs binds the operands of n, and enforces maxSteps. BETWEEN, IN and IS may evaluate an operand
+// more than once, so without the limit, nesting them could take exponential time.
 func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 	args := make([]term, 0, len(n.Args))
 	before, first, varying := b.steps, 0, 0
 	for i, arg := range n.Args {
 		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param {
-			items, err := b.paramItems(place{b.source, arg.Offset})
+			items, err := b.paramItems(position{b.source, arg.Offset})
 			if err != nil {
 				return nil, err
 			}
@@ -107,13 +127,13 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 		b.steps += 2 * (b.steps - before) * varying
 	}
 	if b.steps++; b.steps > maxSteps {
-		return nil, place{b.source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
+		return nil, position{b.source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
 	}
 	return args, nil
 }
 
 // paramItems binds a ? in the list of an IN, where it may stand for a list.
-func (b *binder) paramItems(at place) ([]term, error) {
+func (b *binder) paramItems(at position) ([]term, error) {
 	value, err := b.params.next()
 	if err != nil {
 		return nil, at.wrap(err)
@@ -131,12 +151,12 @@ func (b *binder) paramItems(at place) ([]term, error) {
 	return items, nil
 }
 
-func operate(n *syntax.Node, args []term, at place) (term, error) {
+func operate(n *syntax.Node, args []term, at position) (term, error) {
 	switch n.Kind {
 	case syntax.And:
-		return connect(And, at, args...)
+		return connect(predicate.And, at, args...)
 	case syntax.Or:
-		return connect(Or, at, args...)
+		return connect(predicate.Or, at, args...)
 	case syntax.Not:
 		return not(args[0], at)
 	case syntax.Compare:
@@ -161,7 +181,7 @@ func operate(n *syntax.Node, args []term, at place) (term, error) {
 	return call(n.Text, args, at)
 }
 
-func call(name string, args []term, at place) (term, error) {
+func call(name string, args []term, at position) (term, error) {
 	switch name := strings.ToLower(name); name {
 	case "coalesce":
 		if len(args) == 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 // castTo binds a CAST, or a literal such as DATE '2025-01-31'.
-func castTo(t term, name string, at place) (term, error) {
+func castTo(t term, name string, at position) (term, error) {
 	to, err := value.ParseType(name)
 	if err != nil {
 		return term{}, at.wrap(err)
@@ -30,10 +30,11 @@ func castTo(t term, name string, at place) (term, error) {
 	return cast(t, vec.Plain(to), at)
 }
 
-// castToTimestamp lets a literal with an offset stay an instant. TIMESTAMPTZ names no zone, so
-// an instant keeps its own, and a local time has yet to meet one.
-func castToTimestamp(t term, to arrow.DataType, sized bool, at place) (term, error) {
-	operand, err := t.meeting(to)
+// castToTimestamp binds a cast to a timestamp type; sized means that its name gave a unit.
+// A literal with an offset stays an instant. TIMESTAMPTZ names no zone, so an instant keeps its
+// zone, and a local time takes that of the operand it is later combined with.
+func castToTimestamp(t term, to arrow.DataType, sized bool, at position) (term, error) {
+	operand, err := t.coerceTo(to)
 	if err != nil {
 		return term{}, err
 	}
@@ -50,8 +51,9 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at place) (term, err
 	return t, err
 }
 
-// cast converts as CAST does. Where no value changes only the type does, so a test still skips.
-func cast(t term, to arrow.DataType, at place) (_ term, err error) {
+// cast converts as CAST does. A cast that changes no value, such as int32 to int64, keeps the
+// evaluator, so that a test of the result can still skip files.
+func cast(t term, to arrow.DataType, at position) (_ term, err error) {
 	from, target := t.kind(), value.KindOf(to)
 	if t.scientific && target == value.KindString && t.spelling == "" {
 		if t, err = t.asFloat(doubleType); err != nil {
@@ -68,22 +70,22 @@ func cast(t term, to arrow.DataType, at place) (_ term, err error) {
 	if err != nil {
 		return term{}, err
 	}
-	// Only a stored number is sure to be within the range of its type.
-	_, stored := t.scalar.(*input)
+	// A computed number may be outside its type's range, so it is checked even when the type widens.
+	_, stored := t.evaluator.(*input)
 	switch {
 	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
-		return term{scalar: t.scalar, typ: to, place: at}, nil
+		return term{evaluator: t.evaluator, typ: to, position: at}, nil
 	case from.Family() == value.KindTimestamp && target == value.KindDate:
-		return derive(&truncation{mapping{t.scalar, fit(to), at}}, to, at, t)
+		return fold(&truncation{unary{t.evaluator, fit(to), at}}, to, at, t)
 	}
 	convert := conversion(t.typ, to)
 	if from == value.KindString && target == value.KindTimestamp {
-		return derive(&parsing{mapping{t.scalar, convert, at}}, to, at, t)
+		return fold(&parsing{unary{t.evaluator, convert, at}}, to, at, t)
 	}
 	if convert == nil {
 		return term{}, at.invalid("cannot convert %s to %s", t, typeName(to))
 	}
-	return t.mapped(to, at, convert)
+	return t.apply(to, at, convert)
 }
 
 // isFinerTime reports whether to holds times of from's kind, in a unit that is no coarser.

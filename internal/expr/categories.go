@@ -6,62 +6,12 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
 
-// Order gives the ordered categories of a column, and those of its struct fields.
-type Order struct {
-	declared   arrow.DataType
-	categories arrow.Array
-}
-
-// OrderOf returns the Order of a column, from its declared type and its categories if it is a
-// dictionary. It is nil if the column has no ordered categories.
-func OrderOf(declared arrow.DataType, categories arrow.Array) *Order {
-	if !hasOrder(declared) {
-		return nil
-	}
-	return &Order{declared, categories}
-}
-
-func hasOrder(t arrow.DataType) bool {
-	parent, isStruct := t.(*arrow.StructType)
-	for i := 0; isStruct && i < parent.NumFields(); i++ {
-		if hasOrder(parent.Field(i).Type) {
-			return true
-		}
-	}
-	return value.IsOrdered(t)
-}
-
-// Equal reports whether two versions of a column have the same categories. Those of struct
-// fields never change.
-func (o *Order) Equal(other *Order) bool {
-	a, b := o.at(nil), other.at(nil)
-	return a == b || a != nil && b != nil && array.Equal(a, b)
-}
-
-// at returns the categories of the column or of one of its descendants, or nil.
-func (o *Order) at(path []int) arrow.Array {
-	if o == nil {
-		return nil
-	} else if len(path) == 0 {
-		return o.categories
-	}
-	field := arrow.Field{Type: o.declared}
-	for _, i := range path {
-		parent, isStruct := field.Type.(*arrow.StructType)
-		if !isStruct {
-			return nil
-		}
-		field = parent.Field(i)
-	}
-	return value.EnumValues(field)
-}
-
-// categories ranks the values of one input of an expression.
+// categories gives the values of an ordered column their ranks: their positions in its list.
 type categories struct {
 	name string
 	list arrow.Array
@@ -119,9 +69,9 @@ func (c *categories) String() string {
 
 const plainOrderHint = "to compare plain values instead, put each categorical column in a CAST, as in CAST(c AS VARCHAR)"
 
-// byRank returns the operands of a test of order as their ranks. Either x or y, their
-// categories, may be nil.
-func byRank(a, b term, x, y *categories, at place) (_, _ term, err error) {
+// byRank replaces the operands of <, <=, > or >= by their ranks. x and y are the categories of
+// a and b, and one of them may be nil.
+func byRank(a, b term, x, y *categories, at position) (_, _ term, err error) {
 	if x == nil || y != nil && y.list.Len() > x.list.Len() {
 		x, y = y, x
 	}
@@ -144,12 +94,12 @@ func (c *categories) ranks(t term) (term, error) {
 		}
 		return value.Int(int64(rank)), nil
 	}
-	return derive(&ranking{mapping{t.scalar, find, t.place}, c}, integerType, t.place, t)
+	return fold(&ranking{unary{t.evaluator, find, t.position}, c}, integerType, t.position, t)
 }
 
-// ranking is the mapping from categories to their ranks, which lowering sees through.
+// ranking maps categories to their ranks. It has its own type so that lowerTest can invert it.
 type ranking struct {
-	mapping
+	unary
 	categories *categories
 }
 
@@ -157,8 +107,9 @@ type ranking struct {
 // Past it, tests of their order are evaluated row by row.
 const maxVisited = 1 << 20
 
-// lower turns a test of ranks into a list of values, as statistics know only those. It may return nil.
-func (r *ranking) lower(ranks Set, null bool) *Condition {
+// lower turns a test of ranks into a list of values, because statistics hold values and not ranks.
+// It returns nil if the test must be evaluated row by row.
+func (r *ranking) lower(ranks predicate.Set, null bool) *predicate.Condition {
 	in, isColumn := r.operand.(*input)
 	c := r.categories
 	if c.visited += len(c.values); !isColumn || c.visited > maxVisited {
@@ -170,5 +121,5 @@ func (r *ranking) lower(ranks Set, null bool) *Condition {
 			members = append(members, c.values[rank])
 		}
 	}
-	return within(in, points(members, value.UnitOf(in.Type).Scale), null)
+	return predicate.NewWithin(in.Input, predicate.Points(members, value.UnitOf(in.Type).Scale), null)
 }

@@ -8,8 +8,8 @@ import (
 	"flightd/internal/value"
 )
 
-// coalesce reads its string literals as the first argument that has a type of its own.
-func coalesce(args []term, at place) (_ term, err error) {
+// coalesce binds coalesce(args...). String literals take the type of the first typed argument.
+func coalesce(args []term, at position) (_ term, err error) {
 	model := args[0]
 	for _, arg := range args {
 		if model.kind() == value.KindNull || model.untyped && arg.kind() != value.KindNull {
@@ -18,16 +18,16 @@ func coalesce(args []term, at place) (_ term, err error) {
 	}
 	var operands []term
 	for _, arg := range args {
-		if arg, err = arg.meeting(model.typ); err != nil {
+		if arg, err = arg.coerceTo(model.typ); err != nil {
 			return term{}, err
 		}
 		switch c := arg.kind(); {
 		case c == value.KindNull:
 			continue
 		case c == value.KindOpaque:
-			return term{}, arg.place.invalid("coalesce does not take %s", arg)
+			return term{}, arg.position.invalid("coalesce does not take %s", arg)
 		case c.Family() != model.kind().Family():
-			return term{}, arg.place.invalid("coalesce cannot mix %s with %s", model, arg)
+			return term{}, arg.position.invalid("coalesce cannot mix %s with %s", model, arg)
 		}
 		operands = append(operands, arg)
 	}
@@ -49,14 +49,15 @@ func coalesce(args []term, at place) (_ term, err error) {
 			return term{}, err
 		}
 	}
-	t, err := derive(&coalescence{scalars(operands)}, typ, at, operands...)
+	t, err := fold(&coalescence{evaluators(operands)}, typ, at, operands...)
 	for _, operand := range operands {
 		t.categories = cmp.Or(t.categories, operand.categories)
 	}
 	return t, err
 }
 
-// zoneAmong returns the type of the first instant that is no constant, else of any instant, else null.
+// zoneAmong returns the type whose zone the result takes: that of the first instant that is not a
+// constant, or else of the last instant. With no instant it returns the null type.
 func zoneAmong(terms []term) (zoned arrow.DataType) {
 	zoned = arrow.Null
 	for _, t := range terms {

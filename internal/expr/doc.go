@@ -1,6 +1,6 @@
-// Package expr binds SQL expressions to columns, and evaluates them.
+// Package expr compiles SQL expressions against a table's columns.
 //
-// Text is parsed by package syntax, bound to a table's fields as a tree of typed scalars, and,
-// for a filter, lowered to a Condition: a tree without NOT that both Filter.Select and
-// package skip read.
+// Package syntax parses the text. The binder then checks types, folds constants, and builds a tree
+// of evaluators. An Assignment runs that tree. For a filter, it is lowered to a
+// predicate.Condition, which tests bare columns directly and keeps an evaluator only for the rest.
 package expr

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
 
 // like binds the subject, the pattern and any escape character of a LIKE or an ILIKE.
-func like(operator string, args []term, at place) (_ term, err error) {
+func like(operator string, args []term, at position) (_ term, err error) {
 	for i := range args {
 		if args[i], err = args[i].asString(operator); err == nil && operator == "ILIKE" {
 			args[i], err = changeCase("lower", args[i], at)
@@ -22,19 +23,19 @@ func like(operator string, args []term, at place) (_ term, err error) {
 	if len(args) == 3 {
 		v, fixed := args[2].constant()
 		if escape = v.Text(); !fixed || utf8.RuneCountInString(escape) > 1 {
-			return term{}, args[2].place.invalid("ESCAPE takes one constant character")
+			return term{}, args[2].position.invalid("ESCAPE takes one constant character")
 		}
 	}
 	text, fixed := source.constant()
 	if !fixed {
-		return paired(subject, source, booleanType, at, func(s, text value.Value) (value.Value, error) {
+		return applyBinary(subject, source, booleanType, at, func(s, text value.Value) (value.Value, error) {
 			p, err := compilePattern(text.Text(), escape)
 			return value.Bool(err == nil && p.matches(s.Text())), err
 		})
 	}
 	p, err := compilePattern(text.Text(), escape)
 	if err != nil {
-		return term{}, source.place.wrap(err)
+		return term{}, source.position.wrap(err)
 	}
 	return p.bind(subject, at)
 }
@@ -71,27 +72,28 @@ func compilePattern(text, escape string) (pattern, error) {
 	return append(p, part.String()), nil
 }
 
-// bind tests the pattern's fixed prefix as a range, which skips, and the rest only if need be.
-func (p pattern) bind(subject term, at place) (term, error) {
+// bind tests the pattern's fixed prefix as a range of strings, so that it can skip files. It also
+// matches the whole pattern, unless the range says everything, as for 'abc%'.
+func (p pattern) bind(subject term, at position) (term, error) {
 	prefix, _, wild := strings.Cut(p[0], anyChar)
 	if !wild && len(p) == 1 {
-		return test(subject, ordered(equal, value.Text(prefix), 0), value.Value{}, at)
+		return test(subject, predicate.Comparing(predicate.Equal, value.Text(prefix), 0), value.Value{}, at)
 	}
-	prefixed := Set{start: true}
+	prefixed := predicate.Set{}.Complement()
 	if prefix != "" {
 		past := []byte(prefix)
 		past[len(past)-1]++ // cannot wrap, in UTF-8
-		prefixed = Set{cuts: []value.Value{value.Text(prefix), value.Text(string(past))}}
+		prefixed = predicate.Range(value.Text(prefix), value.Text(string(past)))
 	}
 	starts, err := test(subject, prefixed, value.Value{}, at)
 	if err != nil || !wild && len(p) == 2 && p[1] == "" {
 		return starts, err
 	}
-	matches, err := subject.mapped(booleanType, at, func(v value.Value) (value.Value, error) { return value.Bool(p.matches(v.Text())), nil })
-	if _, isColumn := subject.scalar.(*input); err != nil || !isColumn {
+	matches, err := subject.apply(booleanType, at, func(v value.Value) (value.Value, error) { return value.Bool(p.matches(v.Text())), nil })
+	if _, isColumn := subject.evaluator.(*input); err != nil || !isColumn {
 		return matches, err
 	}
-	return connect(And, at, starts, matches)
+	return connect(predicate.And, at, starts, matches)
 }
 
 // matches never backtracks: the leftmost match of each part leaves most room for the rest.

@@ -42,7 +42,7 @@ func (p *Params) next() (value any, err error) {
 }
 
 // paramTerm returns the literal that a decoded parameter stands for.
-func paramTerm(param any, at place) (term, error) {
+func paramTerm(param any, at position) (term, error) {
 	switch param := param.(type) {
 	case nil:
 		return constantTerm(value.Value{}, arrow.Null, at), nil

@@ -12,17 +12,20 @@ import (
 	"flightd/internal/vec"
 )
 
-// place is where in its source a part of an expression stands.
-type place struct {
+// position locates part of an expression in its source, for errors.
+type position struct {
 	source string
 	offset int
 }
 
-func (p place) wrap(err error) error { return syntax.ErrorAt(p.source, p.offset, err) }
+func (p position) wrap(err error) error { return syntax.ErrorAt(p.source, p.offset, err) }
 
-func (p place) invalid(format string, args ...any) error { return p.wrap(fmt.Errorf(format, args...)) }
+func (p position) invalid(format string, args ...any) error {
+	return p.wrap(fmt.Errorf(format, args...))
+}
 
-// The types of computed values. Nanoseconds are only their grid: a Value has no limit of range.
+// The types of computed values. Times have nanosecond precision, but are not limited to the
+// range of int64 nanoseconds until they are stored.
 var (
 	booleanType   = arrow.FixedWidthTypes.Boolean
 	integerType   = arrow.PrimitiveTypes.Int64
@@ -52,32 +55,32 @@ func decimalType(precision, scale int32) arrow.DataType {
 // term is a bound expression.
 // INVARIANT: unless it is a constant, its exact values have no digits past the scale of typ.
 type term struct {
-	scalar
-	typ   arrow.DataType
-	place place
-	// spelling is the text of a numeric parameter, for when it meets a string.
+	evaluator
+	typ      arrow.DataType
+	position position
+	// spelling is the text of a numeric parameter, used if the other operand is a string.
 	spelling string
-	// untyped marks a string literal, which takes the type that it meets.
+	// untyped marks a string literal, which takes the type of the other operand.
 	untyped bool
-	// scientific marks a literal with an exponent: exact in comparisons, a double elsewhere.
+	// scientific marks a literal with an exponent: it is exact in comparisons, and a double elsewhere.
 	scientific bool
-	// local marks a TIMESTAMPTZ of a local time. It takes the zone that it meets, and else is in UTC.
+	// local marks a TIMESTAMPTZ of a local time. It takes the other operand's zone, or else UTC.
 	local bool
 	// categories orders the values, if they are ordered categories.
 	categories *categories
 }
 
-func constantTerm(v value.Value, typ arrow.DataType, at place) term {
-	return term{scalar: &constant{v}, typ: typ, place: at}
+func constantTerm(v value.Value, typ arrow.DataType, at position) term {
+	return term{evaluator: &constant{v}, typ: typ, position: at}
 }
 
-func stringTerm(text string, at place) term {
+func stringTerm(text string, at position) term {
 	t := constantTerm(value.Text(text), stringType, at)
 	t.untyped = true
 	return t
 }
 
-func numberTerm(text string, at place) (term, error) {
+func numberTerm(text string, at position) (term, error) {
 	v, err := value.ParseNumber(text)
 	if err != nil {
 		return term{}, at.wrap(err)
@@ -94,26 +97,26 @@ func numberTerm(text string, at place) (term, error) {
 	return t, nil
 }
 
-// timestampTerm reads a string literal that meets a date or a timestamp. With an offset it is an
-// instant, and its zone is UTC.
-func timestampTerm(text string, meets value.Kind, at place) (term, error) {
+// timestampTerm reads a string literal whose other operand is a date or a timestamp. With an
+// offset it is an instant, and its zone is UTC.
+func timestampTerm(text string, other value.Kind, at position) (term, error) {
 	local, offset, err := value.ParseTimestamp(text)
 	switch {
 	case err != nil:
 		return term{}, at.wrap(err)
 	case !offset.IsNull():
 		return constantTerm(value.Subtract(local, offset), instantType, at), nil
-	case meets == value.KindDate && value.Compare(local, value.Day.Round(local, value.Floor)) == 0:
+	case other == value.KindDate && value.Compare(local, value.Day.Round(local, value.Floor)) == 0:
 		return constantTerm(local, dateType, at), nil
 	}
 	return constantTerm(local, timestampType, at), nil
 }
 
-// derive returns the term that s computes from operands. If they are constants, so is it.
-func derive(s scalar, typ arrow.DataType, at place, operands ...term) (term, error) {
+// fold returns the term that s computes from operands. If all are constants, it computes it now.
+func fold(s evaluator, typ arrow.DataType, at position, operands ...term) (term, error) {
 	for _, operand := range operands {
 		if _, ok := operand.constant(); !ok {
-			return term{scalar: s, typ: typ, place: at}, nil
+			return term{evaluator: s, typ: typ, position: at}, nil
 		}
 	}
 	result := make([]value.Value, 1)
@@ -121,24 +124,24 @@ func derive(s scalar, typ arrow.DataType, at place, operands ...term) (term, err
 	return constantTerm(result[0], typ, at), err
 }
 
-func (t term) mapped(typ arrow.DataType, at place, apply unaryFunc) (term, error) {
-	return derive(&mapping{t.scalar, apply, at}, typ, at, t)
+func (t term) apply(typ arrow.DataType, at position, apply unaryFunc) (term, error) {
+	return fold(&unary{t.evaluator, apply, at}, typ, at, t)
 }
 
-func paired(a, b term, typ arrow.DataType, at place, apply binaryFunc) (term, error) {
-	return derive(&pairing{a.scalar, b.scalar, apply, at}, typ, at, a, b)
+func applyBinary(a, b term, typ arrow.DataType, at position, apply binaryFunc) (term, error) {
+	return fold(&binary{a.evaluator, b.evaluator, apply, at}, typ, at, a, b)
 }
 
-func scalars(terms []term) []scalar {
-	all := make([]scalar, len(terms))
+func evaluators(terms []term) []evaluator {
+	all := make([]evaluator, len(terms))
 	for i, t := range terms {
-		all[i] = t.scalar
+		all[i] = t.evaluator
 	}
 	return all
 }
 
 func (t term) constant() (value.Value, bool) {
-	if c, ok := t.scalar.(*constant); ok {
+	if c, ok := t.evaluator.(*constant); ok {
 		return c.value, true
 	}
 	return value.Value{}, false
@@ -153,7 +156,7 @@ func (t term) isNull() bool {
 
 // String names t in messages.
 func (t term) String() string {
-	if in, ok := t.scalar.(*input); ok {
+	if in, ok := t.evaluator.(*input); ok {
 		return fmt.Sprintf("column %q (%s)", in.Name, typeName(t.typ))
 	}
 	return "a value of type " + typeName(t.typ)
@@ -166,25 +169,26 @@ func typeName(t arrow.DataType) string {
 	return t.String()
 }
 
-// meeting returns t as it is read beside a value of another type. Only literals change.
-func (t term) meeting(other arrow.DataType) (term, error) {
+// coerceTo gives a literal the type of the other operand, so that '2025-01-31' compared with a date
+// is a date. Other terms are unchanged.
+func (t term) coerceTo(other arrow.DataType) (term, error) {
 	c := value.KindOf(other)
 	if t.spelling != "" && c == value.KindString {
-		return stringTerm(t.spelling, t.place), nil
+		return stringTerm(t.spelling, t.position), nil
 	}
 	if !t.untyped || c == value.KindString || c == value.KindNull || c == value.KindOpaque {
 		return t, nil
 	}
 	text, _ := t.constant()
 	if c == value.KindInteger || c == value.KindDecimal || c == value.KindFloat && !value.IsFloatWord(text.Text()) {
-		return numberTerm(strings.TrimSpace(text.Text()), t.place)
+		return numberTerm(strings.TrimSpace(text.Text()), t.position)
 	}
 	if c.Family() == value.KindTimestamp {
-		return timestampTerm(strings.TrimSpace(text.Text()), c, t.place)
+		return timestampTerm(strings.TrimSpace(text.Text()), c, t.position)
 	}
 	v, err := value.Parse(other, text.Text())
 	if err != nil {
-		return term{}, t.place.wrap(err)
+		return term{}, t.position.wrap(err)
 	}
 	switch c {
 	case value.KindTime:
@@ -192,17 +196,17 @@ func (t term) meeting(other arrow.DataType) (term, error) {
 	case value.KindDuration:
 		other = durationType
 	}
-	return constantTerm(v, other, t.place), nil
+	return constantTerm(v, other, t.position), nil
 }
 
-// meet applies meeting to both operands of an operator.
-func meet(a, b term) (_, _ term, err error) {
+// coerce applies coerceTo to both operands of an operator.
+func coerce(a, b term) (_, _ term, err error) {
 	if a.untyped {
-		a, err = a.meeting(b.typ)
+		a, err = a.coerceTo(b.typ)
 		return a, b, err
 	}
-	if b, err = b.meeting(a.typ); err == nil {
-		a, err = a.meeting(b.typ)
+	if b, err = b.coerceTo(a.typ); err == nil {
+		a, err = a.coerceTo(b.typ)
 	}
 	return a, b, err
 }
@@ -214,7 +218,7 @@ func (t term) asFloat(typ arrow.DataType) (term, error) {
 		return t, nil
 	}
 	width := vec.Width(typ)
-	return t.mapped(typ, t.place, func(v value.Value) (value.Value, error) {
+	return t.apply(typ, t.position, func(v value.Value) (value.Value, error) {
 		f := v.Float()
 		if rounded := value.RoundFloat(f, width); !math.IsInf(rounded, 0) {
 			return value.Float(rounded), nil
@@ -236,9 +240,9 @@ func floatTypeOf(terms ...term) (typ arrow.DataType) {
 }
 
 func (t term) asPredicate() (term, error) {
-	t, err := t.meeting(booleanType)
+	t, err := t.coerceTo(booleanType)
 	if err == nil && t.kind() != value.KindBool && t.kind() != value.KindNull {
-		err = t.place.invalid("expected a condition, such as a comparison, but this is %s", t)
+		err = t.position.invalid("expected a condition, such as a comparison, but this is %s", t)
 	}
 	return t, err
 }

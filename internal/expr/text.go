@@ -8,16 +8,16 @@ import (
 
 func (t term) asString(operator string) (term, error) {
 	if t.kind() == value.KindOpaque {
-		return t, t.place.invalid("%s does not take %s: %s", operator, t, opaqueHint)
+		return t, t.position.invalid("%s does not take %s: %s", operator, t, opaqueHint)
 	}
-	t, err := t.meeting(stringType)
+	t, err := t.coerceTo(stringType)
 	if err == nil && t.kind() != value.KindString && t.kind() != value.KindNull {
-		err = t.place.invalid("%s takes a string, not %s: use CAST(… AS VARCHAR)", operator, t)
+		err = t.position.invalid("%s takes a string, not %s: use CAST(… AS VARCHAR)", operator, t)
 	}
 	return t, err
 }
 
-func changeCase(function string, t term, at place) (term, error) {
+func changeCase(function string, t term, at position) (term, error) {
 	t, err := t.asString(function)
 	if err != nil {
 		return term{}, err
@@ -27,20 +27,20 @@ func changeCase(function string, t term, at place) (term, error) {
 		// DuckDB gives ß its capital, which Unicode's simple mapping lacks.
 		change = func(s string) string { return strings.ReplaceAll(strings.ToUpper(s), "ß", "ẞ") }
 	}
-	return t.mapped(stringType, at, func(v value.Value) (value.Value, error) { return value.Text(change(v.Text())), nil })
+	return t.apply(stringType, at, func(v value.Value) (value.Value, error) { return value.Text(change(v.Text())), nil })
 }
 
 // concat joins two binaries, or any two values as strings.
-func concat(a, b term, at place) (_ term, err error) {
+func concat(a, b term, at position) (_ term, err error) {
 	typ := stringType
 	if a.kind() == value.KindBinary || b.kind() == value.KindBinary {
 		typ = binaryType
 	}
-	if a, err = cast(a, typ, a.place); err != nil {
+	if a, err = cast(a, typ, a.position); err != nil {
 		return term{}, err
 	}
-	if b, err = cast(b, typ, b.place); err != nil {
+	if b, err = cast(b, typ, b.position); err != nil {
 		return term{}, err
 	}
-	return paired(a, b, typ, at, func(x, y value.Value) (value.Value, error) { return value.Text(x.Text() + y.Text()), nil })
+	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) { return value.Text(x.Text() + y.Text()), nil })
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/vec"
 )
 
 // Key encodes a tuple so that its bytes compare as Compare does, and equal values have equal
@@ -67,7 +69,7 @@ func OrderKeys(a arrow.Array, dst []uint64) bool {
 	switch a := a.(type) {
 	case *array.Boolean:
 		for row := range a.Len() {
-			dst[row] = uint64(bit(a.Value(row)))
+			dst[row] = uint64(vec.Bit(a.Value(row)))
 		}
 	case *array.Float16:
 		for row, half := range a.Values() {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/big"
 	"strings"
+
+	"flightd/internal/vec"
 )
 
 // form says which fields of a Value hold it. These numbers are stored, so they never change.
@@ -55,15 +57,7 @@ func unsigned(n uint64) Value {
 }
 
 // Bool returns TRUE or FALSE, which are the numbers 1 and 0.
-func Bool(b bool) Value { return Int(int64(bit(b))) }
-
-// bit compiles to a flag move, with no branch.
-func bit(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
+func Bool(b bool) Value { return Int(int64(vec.Bit(b))) }
 
 // Float returns f as a value of a floating-point column.
 func Float(f float64) Value {
@@ -77,7 +71,7 @@ const minus = "-"
 // signed sets the sign of a zero, and leaves other numbers unchanged.
 func (v Value) signed(negative bool) Value {
 	if v.bits == 0 {
-		v.text = minus[:bit(negative)]
+		v.text = minus[:vec.Bit(negative)]
 	}
 	return v
 }
@@ -124,7 +118,7 @@ func Compare(a, b Value) int {
 		if a.form == formText {
 			return strings.Compare(a.text, b.text)
 		}
-		return bit(a.bits > b.bits) - bit(a.bits < b.bits)
+		return vec.Bit(a.bits > b.bits) - vec.Bit(a.bits < b.bits)
 	case a.IsExact() && b.IsExact():
 		return compareExact(a, b)
 	case a.IsExact() && b.form == formFloat, a.form == formFloat && b.IsExact():

@@ -1,23 +1,24 @@
-package expr
+package predicate
 
 import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/value"
 )
 
 // KeySet collects the keys of an upsert. It is not safe for concurrent use.
 type KeySet struct {
-	fields []Field
+	fields []column.Field
 	rows   map[value.Key]int // the row that had each key
 	values [][]value.Value   // of each field
 }
 
 // NewKeySet returns an empty set of keys over distinct, orderable top-level columns.
-func NewKeySet(fields []Field) *KeySet {
+func NewKeySet(fields []column.Field) *KeySet {
 	return &KeySet{fields, map[value.Key]int{}, make([][]value.Value, len(fields))}
 }
 
@@ -64,16 +65,16 @@ func (k *KeySet) describe(columns []arrow.Array, row int) string {
 // Filter returns the filter for rows whose key is in the set, with the set's fields in order.
 // The filter shares the set's memory, so no Add may follow.
 func (k *KeySet) Filter() *Filter {
-	var in inputs
+	var in column.Inputs
 	var terms []*Condition
 	slots := make([]int, len(k.fields))
 	for i, field := range k.fields {
 		slots[i] = i
-		terms = append(terms, within(in.add(k.fields, rootOf(field).Column), points(k.values[i], value.UnitOf(field.Type).Scale), false))
+		terms = append(terms, NewWithin(in.Add(k.fields, field.Column()), Points(k.values[i], value.UnitOf(field.Type).Scale), false))
 	}
 	if len(k.fields) > 1 {
-		// Each column's own values allow every combination of them, so the whole key is checked too.
-		terms = append(terms, opaque(keysKeeper(slots, k.rows, true)))
+		// The tests of single columns also pass other combinations of their values, so check the whole key.
+		terms = append(terms, NewOpaque(keySelector(slots, k.rows, true)))
 	}
-	return newFilter(in, join(And, terms))
+	return NewFilter(in, Join(And, terms))
 }

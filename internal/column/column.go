@@ -1,4 +1,5 @@
-package expr
+// Package column identifies the columns of a table and their struct fields, and finds them by name.
+package column
 
 import (
 	"math"
@@ -14,12 +15,12 @@ type Field struct {
 	Type arrow.DataType
 	// Order is nil unless the column, or a struct field of it, has ordered categories.
 	Order *Order
-	// Ranked marks, among the Fields of an expression, those whose Order it depends on.
-	// It must be bound again once that changes.
+	// Ranked is set in the Fields of an expression that compares this column by its Order.
+	// Such an expression must be bound again when the Order changes.
 	Ranked bool
 }
 
-// Leaf identifies a column or a descendant of a struct column, whatever their names.
+// Leaf identifies a column, or a field at any depth of a struct column. Renaming does not change it.
 type Leaf struct {
 	_      struct{} `cbor:",toarray"`
 	Column int32
@@ -29,25 +30,26 @@ type Leaf struct {
 	Node int64
 }
 
-// Column is a Leaf as it stands in one schema.
+// Column is a Leaf with its name and type in one schema.
 type Column struct {
 	Leaf Leaf
 	// Path leads from the top-level column through struct fields.
 	Path []int
-	// Name is the column as a user would write it, and as FindColumn takes it back.
+	// Name is the column as a user would write it, and as Find accepts it.
 	Name string
 	Type arrow.DataType
 }
 
-// node is a Column whose children can be numbered.
+// node is a Column with what it takes to compute the Leaf of each of its fields.
 type node struct {
 	Column
 	weight int64 // of the next digit of Leaf.Node
 }
 
-func rootOf(f Field) node {
-	return node{Column{Leaf: Leaf{Column: f.ID}, Name: f.Name, Type: f.Type}, 1}
-}
+// Column returns the top-level column itself.
+func (f Field) Column() Column { return Column{Leaf: Leaf{Column: f.ID}, Name: f.Name, Type: f.Type} }
+
+func rootOf(f Field) node { return node{f.Column(), 1} }
 
 // members returns a struct's fields, or none once Leaf.Node has no room for another digit.
 func (n node) members() []arrow.Field {
@@ -74,11 +76,11 @@ func (n node) appendTree(dst []Column) []Column {
 }
 
 // Nodes returns the field's own column and all its struct descendants, in pre-order.
-// The descendants have no names; ColumnOf gives those.
+// The descendants have no names; Of gives those.
 func (f Field) Nodes() []Column { return rootOf(f).appendTree(nil) }
 
-// ColumnOf returns the column that leaf identifies, if fields still have it.
-func ColumnOf(fields []Field, leaf Leaf) (Column, bool) {
+// Of returns the column that leaf identifies, if fields still have it.
+func Of(fields []Field, leaf Leaf) (Column, bool) {
 	at := slices.IndexFunc(fields, func(f Field) bool { return f.ID == leaf.Column })
 	if at < 0 {
 		return Column{}, false
@@ -93,11 +95,11 @@ func ColumnOf(fields []Field, leaf Leaf) (Column, bool) {
 		}
 		n, names, digits = n.child(members, i), append(names, members[i].Name), digits/radix
 	}
-	n.Name = spell(fields, names)
+	n.Name = formatPath(fields, names)
 	return n.Column, true
 }
 
-// Leaves returns those of c and its descendants that have no fields.
+// Leaves returns c, or if it is a struct, its descendants that have no fields of their own.
 func Leaves(fields []Field, c Column) []Column {
 	var leaves []Column
 	for _, f := range fields {
@@ -107,10 +109,19 @@ func Leaves(fields []Field, c Column) []Column {
 		for _, n := range f.Nodes() {
 			parent, isStruct := n.Type.(*arrow.StructType)
 			if isLeaf := !isStruct || parent.NumFields() == 0; isLeaf && len(n.Path) >= len(c.Path) && slices.Equal(n.Path[:len(c.Path)], c.Path) {
-				named, _ := ColumnOf(fields, n.Leaf)
+				named, _ := Of(fields, n.Leaf)
 				leaves = append(leaves, named)
 			}
 		}
 	}
 	return leaves
+}
+
+// Names returns the names of columns.
+func Names(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
 }

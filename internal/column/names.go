@@ -1,4 +1,4 @@
-package expr
+package column
 
 import (
 	"slices"
@@ -8,11 +8,11 @@ import (
 	"flightd/internal/fault"
 )
 
-// FindColumn returns the column that a user means by name, outside SQL. A top-level column of
+// Find returns the column that a user means by name, outside SQL. A top-level column of
 // exactly that name wins. Otherwise name is a dotted path whose parts may be in double quotes.
-func FindColumn(fields []Field, name string) (Column, error) {
+func Find(fields []Field, name string) (Column, error) {
 	if i := slices.Index(fieldNames(fields), name); i >= 0 {
-		return rootOf(fields[i]).Column, nil
+		return fields[i].Column(), nil
 	}
 	var path []syntax.Identifier
 	for _, part := range splitPath(name) {
@@ -21,8 +21,8 @@ func FindColumn(fields []Field, name string) (Column, error) {
 	return Resolve(fields, path)
 }
 
-// Resolve follows a column's name and then the names of struct fields. Where that leads
-// nowhere, the path may be one column with dots in its name, as pandas.json_normalize makes.
+// Resolve follows a column's name and then the names of struct fields. If there is no
+// such field, the path may be one column with dots in its name, as pandas.json_normalize makes.
 func Resolve(fields []Field, path []syntax.Identifier) (Column, error) {
 	column, err := follow(fields, path)
 	if err != nil && len(path) > 1 {
@@ -46,7 +46,7 @@ func follow(fields []Field, path []syntax.Identifier) (Column, error) {
 	for _, name := range path[1:] {
 		members := n.members()
 		if len(members) == 0 {
-			return Column{}, fault.Invalid("column %q has no field %q: its type is %s", spell(fields, names), name.Text, n.Type)
+			return Column{}, fault.Invalid("column %q has no field %q: its type is %s", formatPath(fields, names), name.Text, n.Type)
 		}
 		known := make([]string, len(members))
 		for i, member := range members {
@@ -54,11 +54,11 @@ func follow(fields []Field, path []syntax.Identifier) (Column, error) {
 		}
 		i, err := lookup("field", name, known)
 		if err != nil {
-			return Column{}, fault.Invalid("in column %q: %w", spell(fields, names), err)
+			return Column{}, fault.Invalid("in column %q: %w", formatPath(fields, names), err)
 		}
 		n, names = n.child(members, i), append(names, known[i])
 	}
-	n.Name = spell(fields, names)
+	n.Name = formatPath(fields, names)
 	return n.Column, nil
 }
 
@@ -77,8 +77,8 @@ func fieldNames(fields []Field) []string {
 	return names
 }
 
-// spell writes a path so that FindColumn takes it back, with quotes only where they are needed.
-func spell(fields []Field, path []string) string {
+// formatPath writes a path so that Find finds it, with quotes only where they are needed.
+func formatPath(fields []Field, path []string) string {
 	if len(path) == 1 {
 		return path[0]
 	}

@@ -1,4 +1,4 @@
-package expr_test
+package column_test
 
 import (
 	"testing"
@@ -7,39 +7,42 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 )
+
+var text = arrow.BinaryTypes.String
 
 func TestEveryLeafHasANameThatFindsIt(t *testing.T) {
 	inner := testgen.Struct("c", text, `say "hi"`, text, "d.e", text)
-	fields := []expr.Field{
+	fields := []column.Field{
 		{ID: 4, Name: "a", Type: testgen.Struct("b", text, "in", inner, "z", text)},
 		{ID: 9, Name: "a.b", Type: text},
 	}
-	a, err := expr.FindColumn(fields, "A")
+	a, err := column.Find(fields, "A")
 	require.NoError(t, err)
 	var names []string
-	for _, leaf := range expr.Leaves(fields, a) {
+	for _, leaf := range column.Leaves(fields, a) {
 		names = append(names, leaf.Name)
-		found, err := expr.FindColumn(fields, leaf.Name)
+		found, err := column.Find(fields, leaf.Name)
 		require.NoError(t, err)
 		require.Equal(t, leaf, found)
 	}
 	require.Equal(t, []string{`"a"."b"`, "a.in.c", `"a"."in"."say ""hi"""`, `"a"."in"."d.e"`, "a.z"}, names)
 
-	dotted, err := expr.FindColumn(fields, "a.b")
+	dotted, err := column.Find(fields, "a.b")
 	require.NoError(t, err)
-	require.Equal(t, expr.Leaf{Column: 9}, dotted.Leaf)
-	_, err = expr.FindColumn(fields, "a.inn")
+	require.Equal(t, column.Leaf{Column: 9}, dotted.Leaf)
+	_, err = column.Find(fields, "a.inn")
 	require.ErrorContains(t, err, `did you mean "in"`)
-	_, found := expr.ColumnOf(fields, expr.Leaf{Column: 9, Node: 1})
+	_, found := column.Of(fields, column.Leaf{Column: 9, Node: 1})
 	require.False(t, found)
 }
 
 func TestLeavesStayWhenANullFieldBecomesAStruct(t *testing.T) {
-	leafOfB := func(first arrow.DataType) expr.Leaf {
-		c, err := expr.FindColumn([]expr.Field{{Name: "s", Type: testgen.Struct("a", first, "b", text)}}, "s.b")
+	leafOfB := func(first arrow.DataType) column.Leaf {
+		c, err := column.Find([]column.Field{{Name: "s", Type: testgen.Struct("a", first, "b", text)}}, "s.b")
 		require.NoError(t, err)
 		return c.Leaf
 	}
@@ -48,11 +51,11 @@ func TestLeavesStayWhenANullFieldBecomesAStruct(t *testing.T) {
 
 func TestKeysLeavesAndValuesSurviveCBOR(t *testing.T) {
 	type record struct {
-		Key   expr.Key
-		Leaf  expr.Leaf
-		Value expr.Value
+		Key   value.Key
+		Leaf  column.Leaf
+		Value value.Value
 	}
-	want, got := record{"\xff\x00", expr.Leaf{Column: 3, Node: 2}, expr.FloatValue(-1.5)}, record{}
+	want, got := record{"\xff\x00", column.Leaf{Column: 3, Node: 2}, value.Float(-1.5)}, record{}
 	data, err := cbor.Marshal(want)
 	require.NoError(t, err)
 	require.NoError(t, cbor.Unmarshal(data, &got))

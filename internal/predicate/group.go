@@ -1,24 +1,28 @@
-package expr
+package predicate
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/column"
 	"flightd/internal/value"
 )
 
 const (
-	// minGroupTerms is how many terms of one shape it takes for a group to be faster than they are.
+	// minGroupTerms is the number of terms from which a group is faster than testing each term.
 	minGroupTerms = 8
-	// maxTermKeys bounds the keys that one term may stand for.
+	// maxTermKeys bounds the keys that one term may expand to, as a IN (1, 2) AND b = 3 does to two.
 	maxTermKeys = 16
 )
 
 // groupTerms speeds up a long list of keys, as in (a = 1 AND b = 2) OR (a = 3 AND b = 4) OR …
 // It takes the prepared terms of an Or, or those of an And for the negation of such a list.
 //
-// Terms that test the same columns become a group, behind one test for each column of all its
-// values. Where the terms name single values, the group looks each row up among their keys.
+// Terms that test the same columns become a group. The group first tests each column alone, as in
+// a IN (1, 3) AND b IN (2, 4). If its terms test single values, it then looks each remaining row up
+// in a hash table of their keys.
 func groupTerms(op Op, terms []*Condition) []*Condition {
 	if len(terms) < minGroupTerms {
 		return terms
@@ -28,10 +32,10 @@ func groupTerms(op Op, terms []*Condition) []*Condition {
 		if len(t.Terms) == 0 || slices.ContainsFunc(t.Terms, func(test *Condition) bool { return test.Op != Within }) {
 			continue
 		}
-		tests := slices.SortedFunc(slices.Values(t.Terms), func(a, b *Condition) int { return a.input.slot - b.input.slot })
+		tests := slices.SortedFunc(slices.Values(t.Terms), func(a, b *Condition) int { return a.input.Slot - b.input.Slot })
 		slots, keys := make([]int, len(tests)), keysOf(tests, op == And)
 		for j, test := range tests {
-			slots[j] = test.input.slot
+			slots[j] = test.input.Slot
 		}
 		if shapes[i] = fmt.Sprint(slots, keys == nil); groups[shapes[i]] == nil {
 			groups[shapes[i]] = &group{slots: slots, keys: map[value.Key]int{}}
@@ -56,22 +60,22 @@ func groupTerms(op Op, terms []*Condition) []*Condition {
 // group holds terms that test the same columns.
 type group struct {
 	slots        []int
-	terms, tests []*Condition // tests are the terms of the terms
+	terms, tests []*Condition // tests holds the Withins of all the terms
 	keys         map[value.Key]int
 }
 
-// condition keeps the terms even where keys stand for them, as they skip more than the
-// tests of single columns do.
+// condition keeps the terms even where a look-up of keys replaces their evaluation, because they
+// skip more than the tests of single columns do.
 func (g *group) condition(op Op) *Condition {
 	whole := &Condition{Op: op, Terms: g.terms}
 	if len(g.keys) > 0 {
-		whole.keep = keysKeeper(g.slots, g.keys, op == Or)
+		whole.keep = keySelector(g.slots, g.keys, op == Or)
 	}
-	columns := fuse(op, g.tests)
+	columns := mergeByColumn(op, g.tests)
 	for _, test := range columns {
 		test.prepare()
 	}
-	return &Condition{Op: op.dual(), Terms: append(columns, whole)}
+	return &Condition{Op: op.Dual(), Terms: append(columns, whole)}
 }
 
 // keysOf returns the keys of the rows that pass all of some Withins, or that fail all if negated.
@@ -82,7 +86,7 @@ func keysOf(tests []*Condition, negated bool) []value.Key {
 	for _, test := range tests {
 		set := test.Set
 		if negated {
-			set = set.complement()
+			set = set.Complement()
 		}
 		values, ok := set.members(test.input.Column, maxTermKeys)
 		if test.Null != negated {
@@ -103,7 +107,7 @@ func keysOf(tests []*Condition, negated bool) []value.Key {
 }
 
 // members lists the values of a column that are in the set, unless it has a range or more than most.
-func (s Set) members(c Column, most int) (values []value.Value, ok bool) {
+func (s Set) members(c column.Column, most int) (values []value.Value, ok bool) {
 	if value.KindOf(c.Type) == value.KindBool {
 		return slices.DeleteFunc([]value.Value{value.Bool(false), value.Bool(true)}, func(v value.Value) bool { return !s.Has(v) }), true
 	}
@@ -112,7 +116,7 @@ func (s Set) members(c Column, most int) (values []value.Value, ok bool) {
 	}
 	u := value.UnitOf(c.Type)
 	for cuts := range slices.Chunk(s.cuts, 2) {
-		if single := ordered(equal, cuts[0], u.Scale).floorsIn(u); value.Compare(single.cuts[1], cuts[1]) != 0 {
+		if single := Comparing(Equal, cuts[0], u.Scale).FloorsIn(u); value.Compare(single.cuts[1], cuts[1]) != 0 {
 			return nil, false
 		}
 		values = append(values, cuts[0])
@@ -120,14 +124,14 @@ func (s Set) members(c Column, most int) (values []value.Value, ok bool) {
 	return values, true
 }
 
-// keysKeeper keeps the rows whose key, over some slots, is among keys or else is not.
-func keysKeeper(slots []int, keys map[value.Key]int, among bool) keeper {
-	return func(f frame, rows []int32) ([]int32, error) {
+// keySelector selects the rows whose key over these slots is in keys, or is not if among is false.
+func keySelector(slots []int, keys map[value.Key]int, among bool) Selector {
+	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
 		var key []byte
 		return slices.DeleteFunc(rows, func(row int32) bool {
 			key = key[:0]
 			for _, slot := range slots {
-				key = value.View(f[slot], int(row)).AppendKey(key)
+				key = value.View(arrays[slot], int(row)).AppendKey(key)
 			}
 			_, found := keys[value.Key(key)]
 			return found != among

@@ -1,4 +1,4 @@
-package expr
+package predicate
 
 import (
 	"math"
@@ -7,20 +7,23 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
-// wordSet is a Set over 64-bit words: stored integers, sign-extended, or floatKeys.
+// wordSet is a Set over 64-bit words: sign-extended stored integers, or value.FloatKeys.
 //
-// Words are measured from the first cut, and wrap around. INVARIANT: the cuts are even in
-// number, so words below the first and words past the last are alike, and offset < width tells
-// both from the rest.
+// A word's offset is word-base, where base is the first cut, in unsigned arithmetic. So the one
+// test offset < width finds the words between the first cut and the last.
+// INVARIANT: the number of cuts is even, so the words on both sides of that range are all members
+// or all not.
 type wordSet struct {
 	base, width uint64
 	outside     int // 1 if the words outside are members
 
 	// The rest is set only where there are more than two cuts.
 	offsets []uint64
-	// buckets[offset>>shift] is 1 for members, 0 for others, or mixed. The last is for outside.
+	// buckets[offset>>shift] is 1 if all its words are members, 0 if none is, and at least mixed if
+	// it takes a search of offsets to tell. The last bucket is for the words outside.
 	buckets []uint8
 	shift   uint8
 }
@@ -45,7 +48,7 @@ func newWordSet(t arrow.DataType, set Set) *wordSet {
 	for _, cut := range set.cuts {
 		cuts = append(cuts, cut.Words()[0])
 	}
-	s := &wordSet{outside: bit(set.start)}
+	s := &wordSet{outside: vec.Bit(set.start)}
 	if len(cuts) > 0 {
 		s.base, s.width = cuts[0], cuts[len(cuts)-1]-cuts[0]
 	}
@@ -87,13 +90,13 @@ func (s *wordSet) bit(word uint64) int {
 // rankWord counts the sorted words that are at or below word, with no branch on the data.
 func rankWord(sorted []uint64, word uint64) (rank int) {
 	for size := uint(len(sorted)); size > 0; size /= 2 {
-		rank += int(size-size/2) & -bit(sorted[rank+int(size/2)] <= word)
+		rank += int(size-size/2) & -vec.Bit(sorted[rank+int(size/2)] <= word)
 	}
 	return rank
 }
 
 // stored returns the set in terms of the integers that a type stores. It drops the cuts
-// that cannot tell any two of them apart.
+// that are outside the type's range.
 func (s Set) stored(t arrow.DataType) Set {
 	u := value.UnitOf(t)
 	least, greatest := value.StoredRange(t)
@@ -106,12 +109,4 @@ func (s Set) stored(t arrow.DataType) Set {
 		}
 	}
 	return counts
-}
-
-// bit compiles to a flag move, with no branch.
-func bit(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

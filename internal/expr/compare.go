@@ -3,39 +3,40 @@ package expr
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
 
-func connect(op Op, at place, operands ...term) (_ term, err error) {
+func connect(op predicate.Op, at position, operands ...term) (_ term, err error) {
 	for i := range operands {
 		if operands[i], err = operands[i].asPredicate(); err != nil {
 			return term{}, err
 		}
 	}
-	return derive(&logic{op, scalars(operands)}, booleanType, at, operands...)
+	return fold(&logic{op, evaluators(operands)}, booleanType, at, operands...)
 }
 
-func not(t term, at place) (term, error) {
+func not(t term, at position) (term, error) {
 	t, err := t.asPredicate()
 	if err != nil {
 		return term{}, err
 	}
 	flip := func(v value.Value) (value.Value, error) { return value.Bool(!v.Bool()), nil }
-	return derive(&negation{mapping{t.scalar, flip, at}}, booleanType, at, t)
+	return fold(&negation{unary{t.evaluator, flip, at}}, booleanType, at, t)
 }
 
 // test returns the predicate that t is in set, which is ifNull where t is NULL.
-func test(t term, set Set, ifNull value.Value, at place) (term, error) {
-	return derive(&membership{t, set, ifNull}, booleanType, at, t)
+func test(t term, set predicate.Set, ifNull value.Value, at position) (term, error) {
+	return fold(&membership{t, set, ifNull}, booleanType, at, t)
 }
 
-func isNull(t term, at place) (term, error) { return test(t, Set{}, value.Bool(true), at) }
+func isNull(t term, at position) (term, error) { return test(t, predicate.Set{}, value.Bool(true), at) }
 
 const opaqueHint = "lists, maps and structs allow only IS [NOT] NULL"
 
-// align returns two operands in forms that Compare orders.
-func align(a, b term, at place) (_, _ term, err error) {
-	if a, b, err = meet(a, b); err != nil || a.isNull() || b.isNull() {
+// align converts two operands so that value.Compare can order them.
+func align(a, b term, at position) (_, _ term, err error) {
+	if a, b, err = coerce(a, b); err != nil || a.isNull() || b.isNull() {
 		return a, b, err
 	}
 	x, y := a.kind(), b.kind()
@@ -76,13 +77,13 @@ func mismatchHint(c, other value.Kind) string {
 	}[c]
 }
 
-func compare(a term, o order, b term, at place) (term, error) {
+func compare(a term, o predicate.Comparison, b term, at position) (term, error) {
 	left, right := a.categories, b.categories
 	a, b, err := align(a, b, at)
 	if err != nil || a.isNull() || b.isNull() {
 		return constantTerm(value.Value{}, booleanType, at), err
 	}
-	if testsOrder := o != o.mirror(); testsOrder && (left != nil || right != nil) {
+	if testsOrder := o != o.Mirror(); testsOrder && (left != nil || right != nil) {
 		if a, b, err = byRank(a, b, left, right, at); err != nil {
 			return term{}, err
 		}
@@ -91,63 +92,65 @@ func compare(a term, o order, b term, at place) (term, error) {
 	y, rightFixed := b.constant()
 	switch {
 	case leftFixed == rightFixed:
-		holds := func(x, y value.Value) (value.Value, error) { return value.Int(int64(o.bit(value.Compare(x, y)))), nil }
-		return derive(&comparison{pairing{a.scalar, b.scalar, holds, at}, o}, booleanType, at, a, b)
+		holds := func(x, y value.Value) (value.Value, error) {
+			return value.Int(int64(o.Holds(value.Compare(x, y)))), nil
+		}
+		return fold(&comparison{binary{a.evaluator, b.evaluator, holds, at}, o}, booleanType, at, a, b)
 	case leftFixed:
-		a, o, y = b, o.mirror(), x
+		a, o, y = b, o.Mirror(), x
 	}
-	return test(a, ordered(o, y, value.UnitOf(a.typ).Scale), value.Value{}, at)
+	return test(a, predicate.Comparing(o, y, value.UnitOf(a.typ).Scale), value.Value{}, at)
 }
 
 // is binds IS NOT DISTINCT FROM: coalesce(a = b, a IS NULL AND b IS NULL).
-func is(a, b term, at place) (term, error) {
+func is(a, b term, at position) (term, error) {
 	switch {
 	case b.isNull():
 		return isNull(a, at)
 	case a.isNull():
 		return isNull(b, at)
 	case a.kind() == value.KindInteger && b.kind() == value.KindBool:
-		return a.asPredicate() // refuses it, as 2 IS TRUE could mean either 2 <> 0 or 2 = 1
+		return a.asPredicate() // An error: 2 IS TRUE could mean either 2 <> 0 or 2 = 1
 	}
-	same, err := compare(a, equal, b, at)
+	same, err := compare(a, predicate.Equal, b, at)
 	if err != nil {
 		return term{}, err
 	}
 	_, leftFixed := a.constant()
 	if _, rightFixed := b.constant(); leftFixed || rightFixed {
-		return test(same, ordered(equal, value.Bool(true), 0), value.Bool(false), at)
+		return test(same, predicate.Comparing(predicate.Equal, value.Bool(true), 0), value.Bool(false), at)
 	}
-	bothNull := &logic{And, []scalar{&membership{a, Set{}, value.Bool(true)}, &membership{b, Set{}, value.Bool(true)}}}
-	return derive(&coalescence{[]scalar{same.scalar, bothNull}}, booleanType, at, same)
+	bothNull := &logic{predicate.And, []evaluator{&membership{a, predicate.Set{}, value.Bool(true)}, &membership{b, predicate.Set{}, value.Bool(true)}}}
+	return fold(&coalescence{[]evaluator{same.evaluator, bothNull}}, booleanType, at, same)
 }
 
-func between(t, low, high term, at place) (term, error) {
-	above, err := compare(t, greater|equal, low, at)
+func between(t, low, high term, at position) (term, error) {
+	above, err := compare(t, predicate.Greater|predicate.Equal, low, at)
 	if err != nil {
 		return term{}, err
 	}
-	below, err := compare(t, less|equal, high, at)
+	below, err := compare(t, predicate.Less|predicate.Equal, high, at)
 	if err != nil {
 		return term{}, err
 	}
-	return connect(And, at, above, below)
+	return connect(predicate.And, at, above, below)
 }
 
 // in binds an OR of equalities, with all the constants in one Set.
-func in(t term, items []term, at place) (term, error) {
-	var exacts, floats []value.Value // the latter need an exact t as a float
+func in(t term, items []term, at position) (term, error) {
+	var exacts, floats []value.Value // floats are compared with t converted to a double
 	var alternatives []term
 	_, fixed := t.constant()
 	for _, item := range items {
-		left, aligned, err := align(t, item, item.place)
+		left, aligned, err := align(t, item, item.position)
 		if err != nil {
 			return term{}, err
 		}
 		v, isConstant := aligned.constant()
-		shifted := left.isInstant() && left.scalar != t.scalar // t was read in the item's zone
+		shifted := left.isInstant() && left.evaluator != t.evaluator // t was read in the item's zone
 		switch {
 		case fixed || !isConstant || v.IsNull() || shifted:
-			same, err := compare(t, equal, item, item.place)
+			same, err := compare(t, predicate.Equal, item, item.position)
 			if err != nil {
 				return term{}, err
 			}
@@ -159,15 +162,19 @@ func in(t term, items []term, at place) (term, error) {
 		}
 	}
 	if len(exacts) > 0 {
-		set := points(exacts, value.UnitOf(t.typ).Scale)
-		alternatives = append(alternatives, term{scalar: &membership{t, set, value.Value{}}, typ: booleanType})
+		set := predicate.Points(exacts, value.UnitOf(t.typ).Scale)
+		alternatives = append(alternatives, term{evaluator: &membership{t, set, value.Value{}}, typ: booleanType})
 	}
 	if len(floats) > 0 {
 		float, err := t.asFloat(doubleType)
 		if err != nil {
 			return term{}, err
 		}
-		alternatives = append(alternatives, term{scalar: &membership{float, points(floats, 0), value.Value{}}, typ: booleanType})
+		alternatives = append(alternatives, term{evaluator: &membership{float, predicate.Points(floats, 0), value.Value{}}, typ: booleanType})
 	}
-	return connect(Or, at, alternatives...)
+	return connect(predicate.Or, at, alternatives...)
+}
+
+var orders = map[string]predicate.Comparison{
+	"=": predicate.Equal, "<>": predicate.Less | predicate.Greater, "<": predicate.Less, "<=": predicate.Less | predicate.Equal, ">": predicate.Greater, ">=": predicate.Greater | predicate.Equal,
 }

@@ -1,4 +1,4 @@
-package expr
+package predicate
 
 import (
 	"slices"
@@ -9,35 +9,37 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 
+	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
-// The loops here store every row and then advance by 0 or 1, so no result is branched on.
+// These loops write every row to the output and then advance by 0 or 1. That avoids a branch on
+// the result, which the processor could not predict.
 
-// withinKeeper returns the keeper of a Within.
-func withinKeeper(in *input, set Set, null bool) keeper {
+// withinSelector returns the Selector of a Within.
+func withinSelector(in column.Input, set Set, null bool) Selector {
 	if len(set.cuts) == 0 {
-		return func(f frame, rows []int32) ([]int32, error) {
-			return keepBits(vec.Validity(f[in.slot].Data()), set.start, rows), nil
+		return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
+			return keepBits(vec.Validity(arrays[in.Slot].Data()), set.start, rows), nil
 		}
 	}
 	if null {
-		others := withinKeeper(in, set.complement(), false)
-		return func(f frame, rows []int32) ([]int32, error) { return reject(f, rows, others) }
+		others := withinSelector(in, set.Complement(), false)
+		return func(arrays []arrow.Array, rows []int32) ([]int32, error) { return reject(arrays, rows, others) }
 	}
 	members := memberLoop(in.Type, set)
-	return func(f frame, rows []int32) ([]int32, error) {
-		a := f[in.slot]
+	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
+		a := arrays[in.Slot]
 		return keepBits(vec.Validity(a.Data()), true, members(a, rows)), nil
 	}
 }
 
 func keepBits(bits vec.Bits, want bool, rows []int32) []int32 {
 	if bits.Bytes == nil {
-		return rows[:len(rows)*bit(want)]
+		return rows[:len(rows)*vec.Bit(want)]
 	}
-	n, flip := 0, bit(!want)
+	n, flip := 0, vec.Bit(!want)
 	for _, row := range rows {
 		at := uint(bits.Offset + int(row))
 		rows[n] = row
@@ -46,7 +48,7 @@ func keepBits(bits vec.Bits, want bool, rows []int32) []int32 {
 	return rows[:n]
 }
 
-// loop keeps the rows whose values are members of a set. It takes no notice of nulls.
+// loop keeps the rows whose values are members of a set. It ignores nulls.
 type loop func(a arrow.Array, rows []int32) []int32
 
 func memberLoop(t arrow.DataType, set Set) loop {
@@ -108,7 +110,7 @@ func keepIntegers[T arrow.IntType | arrow.UintType](d arrow.ArrayData, set *word
 	base, width, outside := set.base, set.width, set.outside
 	for _, row := range rows {
 		rows[n] = row
-		n += bit(uint64(words[int(row)<<shift])-base < width) ^ outside
+		n += vec.Bit(uint64(words[int(row)<<shift])-base < width) ^ outside
 	}
 	return rows[:n]
 }
@@ -129,28 +131,28 @@ func keepFloats[T float32 | float64](values []T, set *wordSet, rows []int32) []i
 	base, width, outside := set.base, set.width, set.outside
 	for _, row := range rows {
 		rows[n] = row
-		n += bit(uint64(value.FloatKey(float64(values[row])))-base < width) ^ outside
+		n += vec.Bit(uint64(value.FloatKey(float64(values[row])))-base < width) ^ outside
 	}
 	return rows[:n]
 }
 
-// textLoop ranks a row among the cuts by its head, and compares text only where heads tie.
+// textLoop ranks a row among the cuts by its value.Prefix, and compares text only where prefixes tie.
 func textLoop(set Set) loop {
-	heads, ties := make([]uint64, len(set.cuts)), make([]int32, len(set.cuts))
+	prefixes, ties := make([]uint64, len(set.cuts)), make([]int32, len(set.cuts))
 	for i, cut := range set.cuts {
-		if heads[i], ties[i] = value.Prefix(cut.Text()), 1; i > 0 && heads[i-1] == heads[i] {
+		if prefixes[i], ties[i] = value.Prefix(cut.Text()), 1; i > 0 && prefixes[i-1] == prefixes[i] {
 			ties[i] += ties[i-1]
 		}
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
-		values, n, start := value.TextsOf(a), 0, bit(set.start)
-		if bounded := !set.start && len(heads)%2 == 0; bounded {
-			rows = keepHeads(values, heads[0], heads[len(heads)-1], rows)
+		values, n, start := value.TextsOf(a), 0, vec.Bit(set.start)
+		if bounded := !set.start && len(prefixes)%2 == 0; bounded {
+			rows = keepPrefixes(values, prefixes[0], prefixes[len(prefixes)-1], rows)
 		}
 		for _, row := range rows {
-			head := values.Prefix(int(row))
-			rank := rankWord(heads, head)
-			if rank > 0 && heads[rank-1] == head {
+			prefix := values.Prefix(int(row))
+			rank := rankWord(prefixes, prefix)
+			if rank > 0 && prefixes[rank-1] == prefix {
 				tied, text := set.cuts[rank-int(ties[rank-1]):rank], values.At(int(row))
 				rank += sort.Search(len(tied), func(i int) bool { return tied[i].Text() > text }) - len(tied)
 			}
@@ -161,12 +163,12 @@ func textLoop(set Set) loop {
 	}
 }
 
-// keepHeads cheaply drops most rows that lie outside a range of text.
-func keepHeads(values value.Texts, least, greatest uint64, rows []int32) []int32 {
+// keepPrefixes cheaply drops most rows that lie outside a range of text.
+func keepPrefixes(values value.Texts, least, greatest uint64, rows []int32) []int32 {
 	n := 0
 	for _, row := range rows {
 		rows[n] = row
-		n += bit(values.Prefix(int(row))-least <= greatest-least)
+		n += vec.Bit(values.Prefix(int(row))-least <= greatest-least)
 	}
 	return rows[:n]
 }
@@ -181,11 +183,11 @@ func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uin
 		cuts[i] = fromWords(cut.Words())
 	}
 	return func(a arrow.Array, rows []int32) []int32 {
-		values, n, start := vec.Values[T](a.Data()), 0, bit(set.start)
+		values, n, start := vec.Values[T](a.Data()), 0, vec.Bit(set.start)
 		for _, row := range rows {
 			rank := 0
 			for size := len(cuts); size > 0; size /= 2 {
-				rank += (size - size/2) * bit(!values[row].Less(cuts[rank+size/2]))
+				rank += (size - size/2) * vec.Bit(!values[row].Less(cuts[rank+size/2]))
 			}
 			rows[n] = row
 			n += rank&1 ^ start
@@ -196,19 +198,14 @@ func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uin
 
 var keyBuffers = sync.Pool{New: func() any { return new([]uint64) }}
 
-// columnsKeeper compares two columns by their OrderKeys, or is nil where that cannot be done.
-func columnsKeeper(c *comparison, w wanted) keeper {
-	left, isLeft := c.left.(*input)
-	right, isRight := c.right.(*input)
-	if !isLeft || !isRight || w.null || w.yes == w.no || !sameOrderKeys(left.Type, right.Type) {
+// CompareColumns selects the rows in which "left o right" is TRUE. It returns nil unless the
+// value.OrderKeys of the two columns can be compared.
+func CompareColumns(left column.Input, o Comparison, right column.Input) Selector {
+	if !sameOrderKeys(left.Type, right.Type) {
 		return nil
 	}
-	passing := c.order
-	if w.no {
-		passing ^= less | equal | greater
-	}
-	return func(f frame, rows []int32) ([]int32, error) {
-		a, b := f[left.slot], f[right.slot]
+	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
+		a, b := arrays[left.Slot], arrays[right.Slot]
 		keys := keyBuffers.Get().(*[]uint64)
 		defer keyBuffers.Put(keys)
 		*keys = slices.Grow((*keys)[:0], 2*a.Len())
@@ -217,7 +214,7 @@ func columnsKeeper(c *comparison, w wanted) keeper {
 		value.OrderKeys(b, y)
 		for _, row := range rows {
 			rows[n] = row
-			n += passing.bit(bit(x[row] > y[row]) - bit(x[row] < y[row]))
+			n += o.Holds(vec.Bit(x[row] > y[row]) - vec.Bit(x[row] < y[row]))
 		}
 		return keepBits(vec.Validity(a.Data()), true, keepBits(vec.Validity(b.Data()), true, rows[:n])), nil
 	}
@@ -226,17 +223,4 @@ func columnsKeeper(c *comparison, w wanted) keeper {
 func sameOrderKeys(a, b arrow.DataType) bool {
 	return vec.IsFloat(a) && vec.IsFloat(b) ||
 		value.StoredAsInteger(a) && value.StoredAsInteger(b) && value.UnitOf(a) == value.UnitOf(b) && arrow.IsUnsignedInteger(a.ID()) == arrow.IsUnsignedInteger(b.ID())
-}
-
-// scalarKeeper evaluates any predicate.
-func scalarKeeper(s scalar, w wanted) keeper {
-	passes := [4]int{bit(w.null), bit(w.null), bit(w.no), bit(w.yes)}
-	return func(f frame, rows []int32) (_ []int32, err error) {
-		n := 0
-		for row, v := range each(s, f, rows, &err) {
-			rows[n] = row
-			n += passes[2*bit(!v.IsNull())+bit(v.Bool())]
-		}
-		return rows[:n], err
-	}
 }
