@@ -162,6 +162,20 @@ def test_the_type_that_a_refusal_suggests_takes_the_append(db, name, first, seco
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "example"),
+    [([1], [2.5], "ARRAY<.*?>"), ({"a": 1, "b": "x"}, {"a": 2.5, "b": "y"}, "STRUCT<.*?>")],
+)
+def test_a_refusal_shows_how_to_widen_a_nested_type(db, name, first, second, example):
+    table = db.table(name)
+    table.append([{"v": first}])
+    with pytest.raises(flightd.InvalidError, match="the column's whole type") as refusal:
+        table.append([{"v": second}])
+    db.sql(f"ALTER TABLE {name} ALTER COLUMN v TYPE {re.search(example, str(refusal.value))[0]}")
+    table.append([{"v": second}])
+    assert table.scan().to_arrow()["v"].to_pylist() == [first, second]
+
+
+@pytest.mark.parametrize(
     ("first", "second"),
     [([True], [2]), ([0.5], [2**53 + 1]), ([NOON], pa.array([1], pa.timestamp("s")).cast("int64"))],
 )

@@ -20,9 +20,10 @@ type rowError struct {
 	row    int
 	path   string
 	reason string
-	// value and to are set where a value does not fit a type.
-	value string
-	to    arrow.DataType
+	nested bool
+	// value and to are set where a value does not fit a type, and wider if a wider type holds it.
+	value     string
+	to, wider arrow.DataType
 }
 
 func (r *rowError) Error() string { return r.reason }
@@ -36,18 +37,27 @@ var spelling = strings.NewReplacer("[", "(", "]", ")", "tz=", "")
 
 // lossy refuses a value that the table's type cannot hold.
 func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
-	r := &rowError{row: row, value: FormatValue(d, row), to: to}
+	r := &rowError{row: row, value: FormatValue(d, row), to: to, wider: widerFor(d, to)}
 	r.reason = fmt.Sprintf("%s does not fit the table's %s exactly; convert it first", r.value, to)
-	if wider := widerFor(d, to); wider != nil {
-		r.reason += fmt.Sprintf(", or widen that type to %s (widen_columns, or ALTER COLUMN in SQL)", spelling.Replace(wider.String()))
-	}
 	return r
+}
+
+func (r *rowError) advice() string {
+	if r.wider == nil {
+		return ""
+	}
+	wider, how := spelling.Replace(r.wider.String()), "widen_columns, or ALTER COLUMN in SQL"
+	if r.nested {
+		how = fmt.Sprintf("ALTER COLUMN in SQL with the column's whole type, as in ARRAY<%s> or STRUCT<a: %[1]s, b: STRING>", wider)
+	}
+	return fmt.Sprintf(", or widen that type to %s (%s)", wider, how)
 }
 
 // inList turns an item's error into that of its list.
 func inList(err error, l vec.Lists) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
 		r.row = sort.Search(l.Len(), func(row int) bool { return int(l.Offsets[row+1]) > r.row })
+		r.nested = true
 	}
 	return err
 }
@@ -55,7 +65,7 @@ func inList(err error, l vec.Lists) error {
 // inField turns a field's error into that of its struct.
 func inField(err error, name string) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
-		r.path = "." + name + r.path
+		r.path, r.nested = "."+name+r.path, true
 	}
 	return err
 }
@@ -63,7 +73,7 @@ func inField(err error, name string) error {
 // InColumn names the column in an array's error, and counts its rows from firstRow.
 func InColumn(err error, name string, firstRow int64) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
-		return fault.Invalid("column %q, row %d: %s", name+r.path, firstRow+int64(r.row), r.reason)
+		return fault.Invalid("column %q, row %d: %s%s", name+r.path, firstRow+int64(r.row), r.reason, r.advice())
 	}
 	return fmt.Errorf("column %q: %w", name, err)
 }
