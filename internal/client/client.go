@@ -12,7 +12,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/wire"
@@ -108,7 +107,7 @@ func (c *Client) Tables(ctx context.Context) (tables []Listing, err error) {
 // Upload is a DoPut under way. It commits at Finish, and not if its context ends first.
 type Upload struct {
 	stream flight.FlightService_DoPutClient
-	writer *ipc.Writer
+	writer *wire.Writer
 }
 
 // Written is the server's answer to an upload.

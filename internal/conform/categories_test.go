@@ -1,6 +1,7 @@
 package conform_test
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"testing"
 
@@ -157,5 +158,18 @@ func TestMergeJoinsBothJobsChanges(t *testing.T) {
 		require.NoError(t, err)
 		require.True(t, field("renamed", c.want).Equal(merged.Field), merged.Field)
 		require.Equal(t, !arrow.TypeEqual(c.want, c.current.DataType()), changed)
+	}
+}
+
+func TestEveryEncodingCanStandBesideNearlyEqualDictionaries(t *testing.T) {
+	rng := rand.New(rand.NewPCG(4, 0))
+	for _, plain := range testgen.PlainTypes() {
+		_, others := encoded(rng, testgen.Array(rng, plain, 1))
+		var sent []arrow.RecordBatch
+		for _, values := range []string{`[1e-9]`, `[2e-9]`} {
+			sent = append(sent, batch("x", codedAs(false, parse("double", values), `[0]`), "y", others[0].Column(0)))
+		}
+		_, back := decodeIPC(encodeIPC(sent[0].Schema(), sent))
+		require.Equal(t, rowsOf(sent), rowsOf(back), plain)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"flightd/internal/testgen"
 	"flightd/internal/value"
 	"flightd/internal/vec"
+	"flightd/internal/wire"
 )
 
 var (
@@ -78,7 +79,7 @@ func rowsOf(records []arrow.RecordBatch) []string {
 
 func encodeIPC(schema *arrow.Schema, records []arrow.RecordBatch) []byte {
 	var stream bytes.Buffer
-	writer := ipc.NewWriter(&stream, ipc.WithSchema(schema))
+	writer := wire.Writer{Writer: ipc.NewWriter(&stream, ipc.WithSchema(schema))}
 	for _, rec := range records {
 		must(0, writer.Write(rec))
 	}

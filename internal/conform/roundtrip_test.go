@@ -49,8 +49,8 @@ func flavour(rng *rand.Rand, t arrow.DataType) arrow.DataType {
 	return pick(t, t, &arrow.DictionaryType{IndexType: index, ValueType: t})
 }
 
-// dressed returns a plain array's rows in a random flavour, as they arrive from a client.
-func dressed(rng *rand.Rand, a arrow.Array) (*arrow.Schema, []arrow.RecordBatch) {
+// encoded returns a plain array's rows in a random flavour, as they arrive from a client.
+func encoded(rng *rand.Rand, a arrow.Array) (*arrow.Schema, []arrow.RecordBatch) {
 	columns := []snapshot.Column{{ID: 1, Field: field("x", flavour(rng, a.DataType()), "unit", "m")}}
 	tb := table{schema: snapshot.NewSchema(columns, arrow.MetadataFrom(map[string]string{"source": "test"}))}
 	for b := range (vec.Batch{Rows: a.Len(), Columns: []arrow.Array{a}}).Split(1+rng.IntN(30), 1<<20) {
@@ -65,7 +65,7 @@ func TestEveryFlavourComesBackEqualAndAppendsToEveryOther(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, uint64(i)))
 			for range 8 {
 				first, second, third := testgen.Array(rng, plain, rng.IntN(40)), testgen.Array(rng, plain, 30), testgen.Array(rng, plain, 20)
-				sent, records := dressed(rng, first)
+				sent, records := encoded(rng, first)
 				var tb table
 				require.NoError(t, tb.upload(sent, records))
 				got, back := tb.scan()
@@ -73,7 +73,7 @@ func TestEveryFlavourComesBackEqualAndAppendsToEveryOther(t *testing.T) {
 				require.True(t, sent.Equal(got))
 				require.Equal(t, rows(first), rowsOf(back))
 
-				sent, records = dressed(rng, second)
+				sent, records = encoded(rng, second)
 				for i, rec := range records {
 					records = append(records, rec.NewSlice(rec.NumRows()/3, rec.NumRows()))
 					records[i] = rec.NewSlice(0, rec.NumRows()/3)
@@ -128,7 +128,7 @@ func TestDamagedBatchesNeverPanicOrPass(t *testing.T) {
 	}
 	for _, plain := range testgen.PlainTypes() {
 		for range 25 {
-			_, records := dressed(rng, testgen.Array(rng, plain, 8))
+			_, records := encoded(rng, testgen.Array(rng, plain, 8))
 			damage(records[0].Column(0).Data())
 			var tb table
 			if err := tb.put(records[0]); err != nil {

@@ -89,7 +89,6 @@ func (r *Rows) Close() {
 
 // Each passes on every row, in batches that suit a Flight message. It may be called once.
 func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
-	yield = withFreshDictionaries(yield)
 	for _, f := range r.files {
 		var refused error
 		err := f.read(r.Schema, func(record arrow.RecordBatch) error {

@@ -100,15 +100,3 @@ func viewsOf(text vec.Strings) [][]byte {
 	}
 	return [][]byte{vec.Raw(views), long}
 }
-
-// noteSent records that the last result goes to the client, and reports whether any of its
-// dictionaries could be mistaken for the one before.
-func (c *converter) noteSent() (mistakable bool) {
-	if c.encoder != nil {
-		return c.encoder.noteSent()
-	}
-	for _, child := range c.children {
-		mistakable = child.noteSent() || mistakable
-	}
-	return mistakable
-}

@@ -20,7 +20,6 @@ type encoder struct {
 	categories arrow.Array
 	ids        vec.ValueSet    // of the categories, made on first use
 	shared     arrow.ArrayData // the categories, in the declared type
-	made, sent arrow.ArrayData // the dictionaries of the last result, and of the last that was sent
 }
 
 func newEncoder(declared *arrow.DictionaryType, categories arrow.Array) *encoder {
@@ -38,9 +37,9 @@ func (e *encoder) encode(d arrow.ArrayData) (_ arrow.ArrayData, err error) {
 		e.ids = vec.NewValueSet(e.categories)
 	}
 	ids, unknown := e.ids.Find(d)
-	e.made = e.shared
+	dictionary := e.shared
 	if unknown {
-		if e.made, err = e.ownDictionary(d, ids); err != nil {
+		if dictionary, err = e.ownDictionary(d, ids); err != nil {
 			return nil, err
 		}
 	}
@@ -59,7 +58,7 @@ func (e *encoder) encode(d arrow.ArrayData) (_ arrow.ArrayData, err error) {
 		indices = vec.Raw(vec.Convert[uint64](ids))
 	}
 	out := vec.NewData(e.declared, d.Len(), vec.Validity(d).Aligned(d.Len()), [][]byte{indices})
-	out.SetDictionary(e.made)
+	out.SetDictionary(dictionary)
 	return out, nil
 }
 
@@ -101,15 +100,4 @@ func keepUsed(values arrow.Array, ids []int32) arrow.Array {
 		}
 	}
 	return vec.Take(values, used)
-}
-
-func (e *encoder) noteSent() (mistakable bool) {
-	before := e.sent
-	e.sent = e.made
-	if before == nil || before == e.made || before.Len() != e.made.Len() {
-		return false
-	}
-	a, b := array.MakeFromData(before), array.MakeFromData(e.made)
-	same := vec.Plain(e.declared).ID() == arrow.STRING && array.Equal(a, b) // Of floats, Equal takes -0.0 for 0.0.
-	return !same && array.ApproxEqual(a, b, array.WithNaNsEqual(true))
 }

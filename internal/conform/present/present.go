@@ -45,7 +45,7 @@ func New(columns []snapshot.Column, table *snapshot.Schema) *Presenter {
 func (p *Presenter) Schema() *arrow.Schema { return p.schema }
 
 // Present returns b's rows as one batch, or as several where a dictionary or the size of a
-// message needs it. Write them all, in order, even one that has no rows.
+// message needs it.
 func (p *Presenter) Present(b vec.Batch) ([]arrow.RecordBatch, error) {
 	if b.Rows > 1 && p.messageBytes(b) > maxMessageBytes {
 		return p.presentHalves(b)
@@ -57,17 +57,7 @@ func (p *Presenter) Present(b vec.Batch) ([]arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The IPC writer does not send a dictionary that is approximately equal to the last, though
-	// its values differ. An empty batch between the two, with empty dictionaries, makes it.
-	records := []arrow.RecordBatch{rec}
-	mistaken := false
-	for _, column := range p.columns {
-		mistaken = column.noteSent() || mistaken
-	}
-	if mistaken {
-		records = slices.Insert(records, 0, p.blank())
-	}
-	return records, nil
+	return []arrow.RecordBatch{rec}, nil
 }
 
 func (p *Presenter) presentHalves(b vec.Batch) ([]arrow.RecordBatch, error) {
@@ -100,15 +90,6 @@ func (p *Presenter) convert(b vec.Batch) (arrow.RecordBatch, error) {
 		}
 	}
 	return array.NewRecordBatch(p.schema, columns, int64(b.Rows)), nil
-}
-
-func (p *Presenter) blank() arrow.RecordBatch {
-	columns := make([]arrow.Array, len(p.columns))
-	for i, column := range p.columns {
-		d, _ := newConverter(column.declared, nil).convert(vec.Nulls(vec.Plain(column.declared), 0).Data()) // No rows, no errors.
-		columns[i] = array.MakeFromData(d)
-	}
-	return array.NewRecordBatch(p.schema, columns, 0)
 }
 
 // Yielding turns a consumer of record batches into one of plain batches.
