@@ -6,6 +6,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 )
 
 // coreShare is the share of a run's rows, on each key, that its core holds. Leaving the tails
@@ -99,7 +100,7 @@ func (g *grid) core(files []*snapshot.File) box {
 		for _, m := range marks {
 			tail += m.Rows * (1 - coreShare) / 2
 		}
-		var low, high expr.Value
+		var low, high value.Value
 		for i, under, over := 0, 0.0, 0.0; i < len(marks) && min(under, over) <= tail; i++ {
 			if m := marks[i]; under <= tail {
 				low, under = m.Value, under+m.Rows

@@ -2,39 +2,21 @@ package layout
 
 import (
 	"math"
-	"slices"
 
 	"flightd/internal/snapshot"
+	"flightd/layout/order"
 )
 
 const (
 	// A young run's row groups are up to maxRefinement times finer than the table's, but never
-	// under finestGroupRows.
-	maxRefinement   = 8
-	finestGroupRows = 256
+	// under order.MinGroupRows.
+	maxRefinement = 8
 	// A typical range of one key selects rangeShare of the rows, and one of all keys boxShare.
 	rangeShare = 0.01
 	boxShare   = 0.001
 	// Visiting a cached row group takes a scan about as long as this many of its rows.
 	groupVisitRows = 1024
 )
-
-// edge returns the side of the squarest cells that a box of these widths can be cut into. A key
-// that is narrower than that is not cut at all.
-func edge(widths []float64, cells float64) float64 {
-	widths = slices.Sorted(slices.Values(widths))
-	for {
-		volume := 1 / max(cells, 1)
-		for _, width := range widths {
-			volume *= width
-		}
-		side := math.Pow(volume, 1/float64(len(widths)))
-		if side <= widths[0] || len(widths) == 1 {
-			return side
-		}
-		widths = widths[1:]
-	}
-}
 
 // spread returns how far a run's rows spread on each key.
 func (p *partition) spread(r *run) []float64 {
@@ -57,18 +39,18 @@ func (p *planner) groupsIn(rows, bytes int64, groupRows int) float64 {
 }
 
 // groupRowsOf returns the size of the row groups that a run gets when it is written. A sparse
-// run's groups would be wide, so it gets finer ones, which go most of the way to the best edge.
+// run's groups would be wide, so it gets finer ones, which go most of the way to the best order.CellSide.
 func (p *partition) groupRowsOf(r *run) int {
 	if r.rows == p.rows {
 		return p.groupRows
 	}
 	widths := p.spread(r)
-	side := math.Pow(edge(widths, float64(r.rows)/float64(p.groupRows)), 0.25) * math.Pow(p.bestEdge(), 0.75)
+	side := math.Pow(order.CellSide(widths, float64(r.rows)/float64(p.groupRows)), 0.25) * math.Pow(p.bestEdge(), 0.75)
 	rows := float64(r.rows)
 	for _, width := range widths {
 		rows /= max(1, width/side)
 	}
-	return max(min(int(rows), p.groupRows), p.groupRows/maxRefinement, finestGroupRows)
+	return max(min(int(rows), p.groupRows), p.groupRows/maxRefinement, order.MinGroupRows)
 }
 
 // groupsOf returns how many row groups a run has, or will have.
@@ -88,7 +70,7 @@ func (p *partition) readTime(r *run) float64 {
 // three kinds alike: one value of one key, a range of one key, and a range of every key.
 func (p *partition) readCost(r *run) float64 {
 	widths, keys := p.spread(r), float64(len(p.keys))
-	side, best, span := edge(widths, p.groupsOf(r)), p.bestEdge(), math.Pow(boxShare, 1/keys)
+	side, best, span := order.CellSide(widths, p.groupsOf(r)), p.bestEdge(), math.Pow(boxShare, 1/keys)
 	meanSide, boxes := 0.0, 1.0
 	for _, width := range widths {
 		meanSide += min(width, side) / keys

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"flightd/internal/snapshot"
+	"flightd/layout/order"
 )
 
 // A partition is the state of planning for the files with one value of the partition columns.
@@ -160,7 +161,7 @@ func (p *partition) write(r *run, c *cube) {
 }
 
 // elsewhere returns marks for the partition's clustered rows outside these files.
-func (p *partition) elsewhere(files []*snapshot.File) [][]Mark {
+func (p *partition) elsewhere(files []*snapshot.File) [][]order.WeightedValue {
 	if len(p.keys) == 1 || len(files) == len(p.files) {
 		return nil
 	}
@@ -176,7 +177,7 @@ func (p *partition) elsewhere(files []*snapshot.File) [][]Mark {
 			others = append(others, f)
 		}
 	}
-	marks := make([][]Mark, len(p.keys))
+	marks := make([][]order.WeightedValue, len(p.keys))
 	for k, key := range p.keys {
 		marks[k] = marksOf(others, key, rulerFiles/4)
 		for i := range marks[k] {

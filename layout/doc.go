@@ -1,3 +1,3 @@
-// Package layout decides where rows belong: which files OPTIMIZE rewrites (Pick), in what order
-// their rows go (Order), and how good the result is (Quality). It does no I/O.
+// Package layout decides which files OPTIMIZE rewrites (Pick), and reports how well a table is
+// clustered (Quality). It does no I/O. docs/clustering.md explains cubes, runs and the rules.
 package layout

@@ -3,9 +3,13 @@ package layout
 import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
+	"flightd/internal/vec"
 	"flightd/skip"
 )
 
@@ -34,7 +38,7 @@ func newTable(keys ...expr.Leaf) *table {
 
 var x, y = expr.Leaf{Column: 0}, expr.Leaf{Column: 1}
 
-func value(n int64) expr.Value { return expr.ValueAt(ints(n), 0) }
+func intValue(n int64) value.Value { return value.At(ints(n), 0) }
 
 // add appends an unclustered file, with a row for every 32 bytes.
 func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
@@ -42,7 +46,7 @@ func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
 	f := &snapshot.File{ID: tb.lastID, Rows: bytes / 32, Bytes: bytes, PlainBytes: 3 * bytes, Stats: &skip.Stats{Rows: bytes / 32}}
 	f.Groups = 1 + int(f.Rows/1024)
 	for k, s := range append(spans, wide, wide)[:2] {
-		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: expr.Leaf{Column: int32(k)}, Min: value(s[0]), Max: value(s[1])})
+		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: expr.Leaf{Column: int32(k)}, Min: intValue(s[0]), Max: intValue(s[1])})
 	}
 	tb.Snapshot = tb.Apply(snapshot.Edit{Add: []*snapshot.File{f}})
 	return f
@@ -59,9 +63,9 @@ func (tb *table) addRun(side, fileBytes int64, xs span) (files []*snapshot.File)
 		f := tb.add(fileBytes, spans...)
 		f.Cluster = &snapshot.Cluster{Keys: []expr.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
 		for _, s := range spans {
-			var sample []expr.Value
+			var sample []value.Value
 			for tenth := range int64(10) {
-				sample = append(sample, value(s[0]+(s[1]-s[0])*tenth/10))
+				sample = append(sample, intValue(s[0]+(s[1]-s[0])*tenth/10))
 			}
 			f.Cluster.Quantiles = append(f.Cluster.Quantiles, Quantiles(sample))
 		}
@@ -98,4 +102,12 @@ func ids(first, last int) (all []int) {
 		all = append(all, id)
 	}
 	return all
+}
+
+func ints(values ...int64) arrow.Array { return vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, values) }
+
+func texts(values ...string) arrow.Array {
+	b := array.NewStringBuilder(memory.DefaultAllocator)
+	b.AppendValues(values, nil)
+	return b.NewArray()
 }

@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -29,7 +30,7 @@ type forecast struct {
 
 func newForecast(p *planner, s *snapshot.Snapshot, boxes []*skip.Stats) *forecast {
 	fc := &forecast{keys: p.keys, fields: s.Schema.Fields()}
-	partitions := map[expr.Key][]*snapshot.File{}
+	partitions := map[value.Key][]*snapshot.File{}
 	var clustered []*snapshot.File
 	ofFiles := false
 	for f := range s.Files() {
@@ -116,7 +117,7 @@ func (fc *forecast) distinct(leaf expr.Leaf) float64 {
 	most := 1.0
 	for _, stats := range fc.partitions {
 		b := stats.Of(leaf)
-		if expr.Compare(b.Min, b.Max) == 0 {
+		if value.Compare(b.Min, b.Max) == 0 {
 			continue
 		}
 		if !whole {

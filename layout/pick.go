@@ -12,6 +12,8 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
+	"flightd/layout/order"
 	"flightd/skip"
 )
 
@@ -46,7 +48,7 @@ type Bin struct {
 	Cluster *snapshot.Cluster
 	// Elsewhere has, for each key of Cluster, sorted marks for the rest of the partition's rows.
 	// Cells are shaped by ranks among all rows, since that is where filters fall.
-	Elsewhere [][]Mark
+	Elsewhere [][]order.WeightedValue
 	// Chains cuts Files into stretches of these lengths, and the files of each are merged. With
 	// no Chains, each file is copied by itself, and keeps its row groups and its label.
 	Chains []int
@@ -90,7 +92,7 @@ type planner struct {
 // Pick plans an OPTIMIZE. Its time is about linear in the number of files.
 func Pick(s *snapshot.Snapshot, r Request) Plan {
 	p := newPlanner(s, r)
-	partitions := map[expr.Key][]*snapshot.File{}
+	partitions := map[value.Key][]*snapshot.File{}
 	var newest *snapshot.File
 	changed := false
 	for f := range s.Files() {
@@ -126,7 +128,7 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 	if r.Purge {
 		p.needsPurge = s.Schema.NeedsPurge()
 	}
-	p.layout = effective(r.Properties.Layout, len(p.keys))
+	p.layout = order.Effective(r.Properties.Layout, len(p.keys))
 	for _, field := range s.Schema.Fields() {
 		p.rowBytes += leastRowBytes([]arrow.Field{{Type: field.Type}})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 )
 
 // clustered returns a table whose files 1 to 100 are one run.
@@ -184,7 +185,7 @@ func TestCubesFillAndSeal(t *testing.T) {
 func TestBinsNeverMixPartitions(t *testing.T) {
 	for _, tb := range []*table{newTable(), newTable(x)} {
 		for i := range 4 {
-			tb.add(1000).Partition = expr.Key(fmt.Sprint(i % 2))
+			tb.add(1000).Partition = value.Key(fmt.Sprint(i % 2))
 		}
 		require.Equal(t, [][]int{{1, 3}, {2, 4}}, tb.picks(Request{}))
 	}
@@ -259,7 +260,7 @@ func BenchmarkPick(b *testing.B) {
 		},
 		"partitions": func(tb *table) {
 			for i := range files {
-				tb.addRun(1, mib/2, wide)[0].Partition = expr.Key(fmt.Sprint(i / 3))
+				tb.addRun(1, mib/2, wide)[0].Partition = value.Key(fmt.Sprint(i / 3))
 			}
 		},
 	} {

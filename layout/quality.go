@@ -1,12 +1,14 @@
 package layout
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -111,7 +113,7 @@ func score(column expr.Column, boxes []*skip.Stats, forecast *forecast) ColumnRe
 type ranges struct {
 	own []skip.Bounds
 	// lows and highs are each sorted.
-	lows, highs []expr.Value
+	lows, highs []value.Value
 	// unusable counts the boxes that hold values but lack a bound.
 	unusable int
 }
@@ -125,13 +127,13 @@ func rangesOf(boxes []*skip.Stats, leaf expr.Leaf) *ranges {
 			r.unusable++
 		}
 	}
-	slices.SortFunc(r.lows, expr.Compare)
-	slices.SortFunc(r.highs, expr.Compare)
+	slices.SortFunc(r.lows, value.Compare)
+	slices.SortFunc(r.highs, value.Compare)
 	return r
 }
 
 // depth counts the ranges that hold a point, given a comparison of any value with that point.
-func (r *ranges) depth(compare func(expr.Value) int) int {
+func (r *ranges) depth(compare func(value.Value) int) int {
 	begun := sort.Search(len(r.lows), func(i int) bool { return compare(r.lows[i]) > 0 })
 	ended := sort.Search(len(r.highs), func(i int) bool { return compare(r.highs[i]) >= 0 })
 	return begun - ended
@@ -140,7 +142,7 @@ func (r *ranges) depth(compare func(expr.Value) int) int {
 func (r *ranges) maxDepth() (deepest int) {
 	ended := 0
 	for i, low := range r.lows {
-		for expr.Compare(r.highs[ended], low) < 0 {
+		for value.Compare(r.highs[ended], low) < 0 {
 			ended++
 		}
 		deepest = max(deepest, i+1-ended)
@@ -156,17 +158,17 @@ func (r *ranges) meanDepth() float64 {
 		low, high := number(b.Min), number(b.Max)
 		middle := low/2 + high/2
 		if middle <= low || middle >= high { // A float64 cannot tell the ends apart.
-			total += r.depth(func(v expr.Value) int { return expr.Compare(v, b.Min) })
+			total += r.depth(func(v value.Value) int { return value.Compare(v, b.Min) })
 			continue
 		}
-		total += r.depth(func(v expr.Value) int {
+		total += r.depth(func(v value.Value) int {
 			switch {
-			case expr.Compare(v, b.Min) <= 0:
+			case value.Compare(v, b.Min) <= 0:
 				return -1
-			case expr.Compare(v, b.Max) >= 0:
+			case value.Compare(v, b.Max) >= 0:
 				return 1
 			}
-			return one(number(v) > middle) - one(number(v) < middle)
+			return cmp.Compare(number(v), middle)
 		})
 	}
 	return float64(total) / float64(len(r.own))
@@ -189,17 +191,17 @@ func (r *ranges) coverage() float64 {
 
 // Numbering returns a map from the values between low and high to finite numbers in the same
 // order. Strings count from the end of their common prefix.
-func Numbering(low, high expr.Value) func(expr.Value) float64 {
+func Numbering(low, high value.Value) func(value.Value) float64 {
 	if !low.IsText() {
-		return func(v expr.Value) float64 { return max(-math.MaxFloat64, min(v.Float(), math.MaxFloat64)) }
+		return func(v value.Value) float64 { return max(-math.MaxFloat64, min(v.Float(), math.MaxFloat64)) }
 	}
 	a, b := low.Text(), high.Text()
 	prefix := 0
 	for prefix < min(len(a), len(b)) && a[prefix] == b[prefix] {
 		prefix++
 	}
-	return func(v expr.Value) float64 {
+	return func(v value.Value) float64 {
 		text := v.Text()
-		return float64(word([]byte(text[prefix:min(prefix+8, len(text))]), 0))
+		return float64(value.Prefix(text[min(prefix, len(text)):]))
 	}
 }

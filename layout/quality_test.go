@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
@@ -26,7 +27,7 @@ func TestReport(t *testing.T) {
 		nulls = append(nulls, tb.add(mib, xs).Stats)
 	}
 	nulls = append(nulls, tb.add(mib).Stats)
-	nulls[4].Columns[0].Max = expr.Value{}
+	nulls[4].Columns[0].Max = value.Value{}
 	for _, stats := range nulls {
 		stats.Columns = stats.Columns[:1]
 	}
@@ -55,7 +56,7 @@ func TestRangesOfAwkwardValues(t *testing.T) {
 	} {
 		var boxes []*skip.Stats
 		for i := 0; i < c.ends.Len(); i += 2 {
-			boxes = append(boxes, &skip.Stats{Rows: 1, Columns: []skip.Bounds{{Min: expr.ValueAt(c.ends, i), Max: expr.ValueAt(c.ends, i+1)}}})
+			boxes = append(boxes, &skip.Stats{Rows: 1, Columns: []skip.Bounds{{Min: value.At(c.ends, i), Max: value.At(c.ends, i+1)}}})
 		}
 		r := rangesOf(boxes, x)
 		require.Equal(t, []float64{c.depth, c.coverage}, []float64{r.meanDepth(), r.coverage()}, name)

@@ -6,6 +6,8 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
+	"flightd/layout/order"
 )
 
 const (
@@ -18,12 +20,12 @@ const (
 
 // Quantiles returns what a file's label stores for one key, given values sampled from the
 // file. It sorts them. Long values are not worth their room, and leave the file with its bounds.
-func Quantiles(sample []expr.Value) []byte {
-	sample = slices.DeleteFunc(sample, expr.Value.IsNull)
+func Quantiles(sample []value.Value) []byte {
+	sample = slices.DeleteFunc(sample, value.Value.IsNull)
 	if len(sample) == 0 {
 		return nil
 	}
-	slices.SortFunc(sample, expr.Compare)
+	slices.SortFunc(sample, value.Compare)
 	var stored []byte
 	for i := range storedQuantiles {
 		stored = sample[len(sample)*(2*i+1)/(2*storedQuantiles)].Append(stored)
@@ -34,29 +36,23 @@ func Quantiles(sample []expr.Value) []byte {
 	return stored
 }
 
-// Mark is a key's value that stands for some rows.
-type Mark struct {
-	Value expr.Value
-	Rows  float64
-}
-
 // appendMarks appends what is known of a file's values: its quantiles, or else its bounds.
-func appendMarks(marks []Mark, f *snapshot.File, key expr.Leaf) []Mark {
+func appendMarks(marks []order.WeightedValue, f *snapshot.File, key expr.Leaf) []order.WeightedValue {
 	first := len(marks)
 	if f.Cluster != nil {
 		if k := slices.Index(f.Cluster.Keys, key); k >= 0 && k < len(f.Cluster.Quantiles) {
 			for rest := f.Cluster.Quantiles[k]; len(rest) > 0; {
-				value, tail, err := expr.DecodeValue(rest)
+				v, tail, err := value.Decode(rest)
 				if err != nil {
 					break // Quantiles only steer the choice of files.
 				}
-				marks, rest = append(marks, Mark{Value: value}), tail
+				marks, rest = append(marks, order.WeightedValue{Value: v}), tail
 			}
 		}
 	}
 	bounds := f.Stats.Of(key)
 	if len(marks) == first && !bounds.Min.IsNull() && !bounds.Max.IsNull() {
-		marks = append(marks, Mark{Value: bounds.Min}, Mark{Value: bounds.Max})
+		marks = append(marks, order.WeightedValue{Value: bounds.Min}, order.WeightedValue{Value: bounds.Max})
 	}
 	for i := range marks[first:] {
 		marks[first+i].Rows = float64(f.Rows-bounds.Nulls) / float64(len(marks)-first)
@@ -66,12 +62,12 @@ func appendMarks(marks []Mark, f *snapshot.File, key expr.Leaf) []Mark {
 
 // marksOf returns sorted marks for the rows of files. Of more than limit files it reads about
 // that many, each with a chance that follows its rows.
-func marksOf(files []*snapshot.File, key expr.Leaf, limit int) []Mark {
+func marksOf(files []*snapshot.File, key expr.Leaf, limit int) []order.WeightedValue {
 	var step, due float64
 	if len(files) > limit {
 		step = float64(sum(files, func(f *snapshot.File) int64 { return f.Rows })) / float64(limit)
 	}
-	marks := make([]Mark, 0, storedQuantiles*min(len(files), limit))
+	marks := make([]order.WeightedValue, 0, storedQuantiles*min(len(files), limit))
 	for _, f := range files {
 		if due += float64(f.Rows); due < step {
 			continue
@@ -83,13 +79,13 @@ func marksOf(files []*snapshot.File, key expr.Leaf, limit int) []Mark {
 		}
 		due = 0
 	}
-	slices.SortFunc(marks, func(a, b Mark) int { return expr.Compare(a.Value, b.Value) })
+	slices.SortFunc(marks, func(a, b order.WeightedValue) int { return value.Compare(a.Value, b.Value) })
 	return marks
 }
 
 // A ruler ranks one key's values among a partition's rows, from 0 to 1.
 type ruler struct {
-	values []expr.Value
+	values []value.Value
 	// below has the share of the rows under each value, and a last entry of 1.
 	below []float64
 }
@@ -100,19 +96,19 @@ func newRuler(files []*snapshot.File, key expr.Leaf) ruler {
 		first, last := marks[0], marks[len(marks)-1]
 		for _, f := range files {
 			b := f.Stats.Of(key)
-			if !b.Min.IsNull() && expr.Compare(b.Min, first.Value) < 0 {
+			if !b.Min.IsNull() && value.Compare(b.Min, first.Value) < 0 {
 				first.Value = b.Min
 			}
-			if expr.Compare(b.Max, last.Value) > 0 {
+			if value.Compare(b.Max, last.Value) > 0 {
 				last.Value = b.Max
 			}
 		}
-		marks = slices.Concat([]Mark{first}, marks, []Mark{last})
+		marks = slices.Concat([]order.WeightedValue{first}, marks, []order.WeightedValue{last})
 	}
 	var r ruler
 	var rows float64
 	for i, m := range marks {
-		if i == 0 || expr.Compare(m.Value, marks[i-1].Value) != 0 {
+		if i == 0 || value.Compare(m.Value, marks[i-1].Value) != 0 {
 			r.values, r.below = append(r.values, m.Value), append(r.below, rows)
 		}
 		rows += m.Rows
@@ -126,9 +122,9 @@ func newRuler(files []*snapshot.File, key expr.Leaf) ruler {
 
 // rank returns a value's interval. A marked value has nearly all of its rows' share, and leaves a
 // sliver in which the values just under it keep their order.
-func (r ruler) rank(v expr.Value) interval {
+func (r ruler) rank(v value.Value) interval {
 	const sliver, point = 0.01, 1e-13
-	i, marked := sort.Find(len(r.values), func(i int) int { return expr.Compare(v, r.values[i]) })
+	i, marked := sort.Find(len(r.values), func(i int) int { return value.Compare(v, r.values[i]) })
 	at := r.below[i]
 	switch {
 	case marked:
@@ -144,7 +140,7 @@ func (r ruler) rank(v expr.Value) interval {
 }
 
 // between returns the ranks from low to high. A NULL is no bound.
-func (r ruler) between(low, high expr.Value) interval {
+func (r ruler) between(low, high value.Value) interval {
 	all := interval{0, 1}
 	if !low.IsNull() {
 		all.low = r.rank(low).low

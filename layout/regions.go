@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"flightd/internal/snapshot"
+	"flightd/layout/order"
 )
 
 // A placed file has its box, and the run that it belongs to.
@@ -48,9 +49,9 @@ func (p *partition) cleanCut(all []placed) int {
 		whole, bytes = whole.union(f.box), bytes+dataBytes(f.File)
 	}
 	least := max(binBytes/2, 4*p.target, bytes/8)
-	fileSide := edge(whole.lengths(), float64(bytes)/float64(p.target))
-	axes := sequence(0, len(whole))
-	slices.SortStableFunc(axes, func(a, b int32) int { return cmp.Compare(whole[b].length(), whole[a].length()) })
+	fileSide := order.CellSide(whole.lengths(), float64(bytes)/float64(p.target))
+	axes := []int{0, 1, 2, 3}[:len(whole)]
+	slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(whole[b].length(), whole[a].length()) })
 	for _, k := range axes {
 		if bytes < 2*binBytes || whole[k].length() < 4*fileSide {
 			break

@@ -3,8 +3,8 @@ package layout
 import (
 	"slices"
 
-	"flightd/internal/expr"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 )
 
 // A run is the files of one rewrite: a past one, or if it is picked, one that the plan makes.
@@ -89,11 +89,11 @@ func (p *partition) join(why reason, runs []*run, least int) []*run {
 // onePoint reports whether all the rows of the runs are equal on every key.
 func (p *partition) onePoint(runs []*run) bool {
 	for _, key := range p.keys {
-		value := runs[0].files[0].Stats.Of(key).Min
+		first := runs[0].files[0].Stats.Of(key).Min
 		for _, r := range runs {
 			for _, f := range r.files {
 				b := f.Stats.Of(key)
-				if expr.Compare(b.Min, value) != 0 || expr.Compare(b.Max, value) != 0 || b.Nulls%f.Rows+b.NaNs%f.Rows != 0 {
+				if value.Compare(b.Min, first) != 0 || value.Compare(b.Max, first) != 0 || b.Nulls%f.Rows+b.NaNs%f.Rows != 0 {
 					return false
 				}
 			}

@@ -72,3 +72,10 @@ func leastRowBytes(fields []arrow.Field) (total int64) {
 	}
 	return total
 }
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -16,8 +16,10 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/layout"
+	"flightd/layout/order"
 	"flightd/skip"
 )
 
@@ -60,7 +62,7 @@ func NewTrial(table *snapshot.Snapshot, filters []*expr.Filter) *Trial {
 		return cmp.Or(cmp.Compare(uses[b], uses[a]), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Node, b.Node))
 	}) {
 		column, _ := expr.ColumnOf(table.Schema.Fields(), leaf)
-		if len(t.columns) < maxColumns && expr.Orderable(column.Type) && !slices.Contains(table.PartitionBy, leaf.Column) {
+		if len(t.columns) < maxColumns && value.Orderable(column.Type) && !slices.Contains(table.PartitionBy, leaf.Column) {
 			t.columns = append(t.columns, column)
 		}
 		if t.position(leaf) < 0 {
@@ -132,11 +134,11 @@ func (t *Trial) Rank(ctx context.Context, sample vec.Batch) ([]Candidate, error)
 }
 
 func (t *Trial) partitions(sample vec.Batch) (partitions []vec.Batch) {
-	rows := map[expr.Key][]int32{}
+	rows := map[value.Key][]int32{}
 	var key []byte
 	for row := range sample.Rows {
-		key = expr.AppendKey(key[:0], sample.Columns[:len(t.table.PartitionBy)], row)
-		rows[expr.Key(key)] = append(rows[expr.Key(key)], int32(row))
+		key = value.AppendKey(key[:0], sample.Columns[:len(t.table.PartitionBy)], row)
+		rows[value.Key(key)] = append(rows[value.Key(key)], int32(row))
 	}
 	for _, own := range rows {
 		partitions = append(partitions, sample.Take(own))
@@ -152,7 +154,7 @@ func (t *Trial) try(keys []expr.Column, partitions []vec.Batch, sampleRows int) 
 		for i, key := range keys {
 			values[i] = vec.Child(partition.Columns[t.position(key.Leaf)], key.Path)
 		}
-		for _, rows := range layout.Cells(t.table.Properties.Layout, values, int(cells)*partition.Rows/sampleRows) {
+		for _, rows := range order.Cells(t.table.Properties.Layout, values, int(cells)*partition.Rows/sampleRows) {
 			boxes = append(boxes, skip.Collect(t.Fields, partition.Take(rows)))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/layout"
 	"flightd/skip"
 )
@@ -25,28 +26,28 @@ var whole = span{0, 1}
 type axis struct {
 	expr.Column
 	// bounds holds the files' finite bounds, sorted.
-	bounds []expr.Value
-	number func(expr.Value) float64
+	bounds []value.Value
+	number func(value.Value) float64
 }
 
 func newAxis(column expr.Column, files []*skip.Stats) *axis {
 	a := &axis{Column: column}
 	for _, file := range files {
 		b := file.Of(column.Leaf)
-		for _, v := range []expr.Value{b.Min, b.Max} {
+		for _, v := range []value.Value{b.Min, b.Max} {
 			if v.IsText() || !v.IsNull() && !math.IsInf(v.Float(), 0) {
 				a.bounds = append(a.bounds, v)
 			}
 		}
 	}
-	if slices.SortFunc(a.bounds, expr.Compare); len(a.bounds) > 0 {
+	if slices.SortFunc(a.bounds, value.Compare); len(a.bounds) > 0 {
 		a.number = layout.Numbering(a.bounds[0], a.bounds[len(a.bounds)-1])
 	}
 	return a
 }
 
 // place returns a value's position, or unbounded for NULL.
-func (a *axis) place(v expr.Value, unbounded float64) float64 {
+func (a *axis) place(v value.Value, unbounded float64) float64 {
 	if v.IsNull() || len(a.bounds) == 0 {
 		return unbounded
 	}
@@ -54,9 +55,9 @@ func (a *axis) place(v expr.Value, unbounded float64) float64 {
 	switch width := a.number(high)/2 - a.number(low)/2; {
 	case width == 0:
 		return unbounded
-	case expr.Compare(v, low) <= 0:
+	case value.Compare(v, low) <= 0:
 		return 0
-	case expr.Compare(v, high) >= 0:
+	case value.Compare(v, high) >= 0:
 		return 1
 	default:
 		return (a.number(v)/2 - a.number(low)/2) / width
@@ -117,7 +118,7 @@ func (a *axis) ticks() (marks []tick) {
 	return marks
 }
 
-func (a *axis) label(v expr.Value) string {
+func (a *axis) label(v value.Value) string {
 	value := v.JSON(a.Type)
 	if number, ok := value.(float64); ok {
 		return fmt.Sprintf("%.4g", number)

@@ -11,7 +11,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
-	"flightd/layout"
+	"flightd/layout/order"
 )
 
 // A clustering is a job that reorders rows.
@@ -22,7 +22,7 @@ type clustering struct {
 	types     []arrow.DataType
 	groupRows int
 	// order is set from the first sample, before any worker needs it.
-	order *layout.Order
+	order *order.Order
 }
 
 // cluster lays out the inputs' live rows, which have about this decoded size.
@@ -99,38 +99,34 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 	if int64(sample.Rows) < s.rows {
 		limitParts(int64(sample.Rows) / leastPartSampleRows)
 	}
-	router := c.order.Split(sample, cells, partCells)
-	spilled, err := c.split(ctx, workers, s, router, nil)
-	if err != nil {
-		return err
-	}
-	defer spilled.scratch.close()
-	if files > 1 && workers > 1 {
-		return c.layOutInParallel(ctx, spilled.parts)
-	}
-	if files == 1 {
-		out.startCell(sum(spilled.parts, func(p *part) int64 { return p.bytes }))
-	}
-	if files <= 1 {
-		for _, p := range spilled.parts {
-			p.files = 0
+	return c.split(ctx, workers, s, c.order.Split(sample, cells, partCells), nil, func(parts []part) error {
+		if files > 1 && workers > 1 {
+			return c.layOutInParallel(ctx, parts)
 		}
-	}
-	return c.layOutInTurn(ctx, spilled.parts, out)
+		if files == 1 {
+			out.startCell(sum(parts, func(p part) int64 { return p.Bytes }))
+		}
+		if files <= 1 {
+			for i := range parts {
+				parts[i].files = 0
+			}
+		}
+		return c.layOutInTurn(ctx, parts, out)
+	})
 }
 
 // layOutInParallel gives each worker a range of neighbouring parts, so that parts which prove
 // small can share a file.
-func (c *clustering) layOutInParallel(ctx context.Context, parts []*part) error {
-	ranges := divide(parts, c.workers, (*part).weight)
-	return each(ctx, c.workers, slices.Values(ranges), func(ctx context.Context, parts []*part) error {
+func (c *clustering) layOutInParallel(ctx context.Context, parts []part) error {
+	ranges := divide(parts, c.workers, part.weight)
+	return each(ctx, c.workers, slices.Values(ranges), func(ctx context.Context, parts []part) error {
 		return c.withOutput(c.bin.Cluster, func(out *output) error { return c.layOutInTurn(ctx, parts, out) })
 	})
 }
 
-func (c *clustering) layOutInTurn(ctx context.Context, parts []*part, out *output) error {
+func (c *clustering) layOutInTurn(ctx context.Context, parts []part, out *output) error {
 	for _, p := range parts {
-		if err := c.layOut(ctx, 1, c.sourceOf(p.take()), p.files, out); err != nil {
+		if err := c.layOut(ctx, 1, c.sourceOf(p.Take()), p.files, out); err != nil {
 			return err
 		}
 	}

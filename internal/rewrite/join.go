@@ -20,8 +20,8 @@ import (
 const (
 	// footerReads is how many footers are fetched at once.
 	footerReads = 16
-	// mapReadBytes is one read of a stored map, and the most of a joined one that stays in memory.
-	mapReadBytes = 4 << 20
+	// mapBufferBytes is one read of a stored map, and the most of a joined one that stays in memory.
+	mapBufferBytes = 4 << 20
 )
 
 // CheckReport decodes a task's report, and checks it against the ids that the task was given and
@@ -61,7 +61,7 @@ func sameLayout(got, planned *snapshot.Cluster) bool {
 // Join makes one result of the reports of all a bin's shards, if they hold each live row once.
 // It fetches their maps, under ctx, only if there are deletes to carry.
 func Join(ctx context.Context, env Env, bin layout.Bin, reports []*Report) (*Result, error) {
-	r := newResult(bin.Files, env.TempDir, mapReadBytes)
+	r := newResult(bin.Files, env.TempDir, mapBufferBytes)
 	var rows int64
 	var digest uint64
 	for _, report := range reports {
@@ -104,7 +104,7 @@ func (r *Result) liveDigest() (digest uint64) {
 // fetch records the origins in a stored map.
 func (r *Result) fetch(file storedFile, want rowMap) error {
 	got := rowMap{ID: want.ID}
-	decoder := decoding.NewDecoder(bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(file, 0, want.Bytes), &got), mapReadBytes))
+	decoder := decoding.NewDecoder(bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(file, 0, want.Bytes), &got), mapBufferBytes))
 	for {
 		var o storedOrigin
 		err := decoder.Decode(&o)

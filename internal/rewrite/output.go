@@ -7,6 +7,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/layout"
 )
@@ -32,7 +33,7 @@ type output struct {
 	id     snapshot.FileID
 	rows   int64
 	// values has, for each key, the value of every stride-th row.
-	values [][]expr.Value
+	values [][]value.Value
 	stride int64
 	// cellBytes is the decoded size of the rows that the current cell has yet to add.
 	cellBytes int64
@@ -119,7 +120,7 @@ func (o *output) start() (err error) {
 	}
 	o.rows, o.stride = 0, 1
 	if o.label != nil {
-		o.values = make([][]expr.Value, len(o.label.Keys))
+		o.values = make([][]value.Value, len(o.label.Keys))
 	}
 	o.writer, err = datafile.Create(o.lifetime, o.env.Store, o.bin.Files[0].Table, o.id, o.schema.Columns)
 	return err
@@ -156,7 +157,7 @@ func (o *output) keepValues(group vec.Batch) {
 			continue
 		}
 		for row := (o.rows + o.stride - 1) / o.stride * o.stride; row < end; row += o.stride {
-			o.values[k] = append(o.values[k], expr.ValueAt(key, int(row-o.rows)))
+			o.values[k] = append(o.values[k], value.At(key, int(row-o.rows)))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/value"
 )
 
 // oversizedCopies is how many copies of a row its reader holds: stored, decompressed and decoded.
@@ -81,7 +82,7 @@ func withoutOversized(inputs []input, rows []oversizedRow) (rest []input) {
 func (j *job) writeOversized(ctx context.Context, rows []oversizedRow) error {
 	slices.SortStableFunc(rows, func(a, b oversizedRow) int {
 		return slices.CompareFunc(j.bin.Cluster.Keys, j.bin.Cluster.Keys, func(key, _ expr.Leaf) int {
-			return expr.Compare(a.info().Stats.Of(key).Min, b.info().Stats.Of(key).Min)
+			return value.Compare(a.info().Stats.Of(key).Min, b.info().Stats.Of(key).Min)
 		})
 	})
 	rows = divide(rows, max(j.env.Shard.Count, 1), oversizedRow.size)[j.env.Shard.Index]

@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"flightd/internal/snapshot"
+	"flightd/internal/spill"
 )
 
 // Result is a finished rewrite. Its owner calls Close.
@@ -23,8 +24,8 @@ type Result struct {
 	// fetchOrigins is set where they are still in the store, as other machines made the files.
 	fetchOrigins func() error
 	// room is how many more bytes of ids may stay in memory.
-	room    int64
-	scratch scratch
+	room  int64
+	spill spill.Files
 }
 
 // An origin says where the rows of a new row group came from.
@@ -33,13 +34,13 @@ type origin struct {
 	firstRow  uint32
 	low, high uint64
 	// deltas holds each id's difference from the one before, as varints. If it is nil, they
-	// are in the scratch file.
+	// are in a temporary file.
 	deltas  []byte
-	spilled extent
+	spilled spill.Extent
 }
 
 func newResult(files []*snapshot.File, tempDir string, room int64) *Result {
-	r := &Result{room: room, scratch: scratch{dir: tempDir}}
+	r := &Result{room: room, spill: spill.Files{Dir: tempDir}}
 	var next uint64
 	for _, f := range files {
 		r.inputs, next = append(r.inputs, input{f, next}), next+uint64(f.Rows)
@@ -57,7 +58,7 @@ func (r *Result) record(file snapshot.FileID, firstRow int64, ids []uint64) (err
 	defer r.mu.Unlock()
 	if r.room -= int64(cap(deltas)); r.room >= 0 {
 		o.deltas = deltas
-	} else if o.spilled, err = r.scratch.put(deltas); err != nil {
+	} else if o.spilled, err = r.spill.Put(deltas); err != nil {
 		return err
 	}
 	r.origins = append(r.origins, o)
@@ -85,7 +86,7 @@ func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapsho
 		deltas := o.deltas
 		if deltas == nil {
 			var err error
-			if deltas, err = o.spilled.read(nil); err != nil {
+			if deltas, err = o.spilled.Read(nil); err != nil {
 				return nil, err
 			}
 		}
@@ -124,4 +125,4 @@ func (r *Result) idSet(rows map[snapshot.FileID]*roaring.Bitmap) (*roaring64.Bit
 }
 
 // Close frees the map of rows. Carry must not be called after it.
-func (r *Result) Close() { r.scratch.close() }
+func (r *Result) Close() { r.spill.Close() }

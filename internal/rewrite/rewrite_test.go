@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/rewrite"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/layout"
 )
 
@@ -55,7 +55,7 @@ func randomTable(t *testing.T, rng *rand.Rand) (tb *table, appendRows func(n int
 	all := testgen.PlainTypes()
 	types, keys := []arrow.DataType{arrow.PrimitiveTypes.Int64}, []int{}
 	for wanted := rng.IntN(5); len(keys) < wanted; {
-		if dtype := all[rng.IntN(len(all))]; expr.Orderable(dtype) {
+		if dtype := all[rng.IntN(len(all))]; value.Orderable(dtype) {
 			types, keys = append(types, dtype), append(keys, len(types))
 		}
 	}
@@ -145,14 +145,14 @@ func TestOneKeyIsASortInEveryLayout(t *testing.T) {
 		w.Properties.Layout, w.Properties.TargetFileBytes = name, 64<<10
 		w.env.MemoryBytes = 1 << 19
 		w.optimize(full)
-		var values []expr.Value
+		var values []value.Value
 		for f := range w.Files() {
 			keys := w.read(f).Columns[customer]
 			for row := range keys.Len() {
-				values = append(values, expr.ValueAt(keys, row))
+				values = append(values, value.At(keys, row))
 			}
 		}
-		require.True(t, slices.IsSortedFunc(values, expr.Compare), name)
+		require.True(t, slices.IsSortedFunc(values, value.Compare), name)
 	}
 }
 

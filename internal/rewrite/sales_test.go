@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
@@ -98,7 +99,7 @@ func sales(rng *rand.Rand, n, today int) []arrow.Array {
 type workload struct {
 	*table
 	rng    *rand.Rand
-	sample map[expr.Leaf][]expr.Value
+	sample map[expr.Leaf][]value.Value
 	every  int
 }
 
@@ -113,14 +114,14 @@ func newSales(t testing.TB, rows int, keys ...int) *workload {
 }
 
 func newWorkload(tb *table, rows int) *workload {
-	return &workload{table: tb, rng: rand.New(rand.NewPCG(3, 4)), sample: map[expr.Leaf][]expr.Value{}, every: 1 + rows/10_000}
+	return &workload{table: tb, rng: rand.New(rand.NewPCG(3, 4)), sample: map[expr.Leaf][]value.Value{}, every: 1 + rows/10_000}
 }
 
 func (w *workload) add(columns ...arrow.Array) {
 	w.append(columns...)
 	for _, key := range w.ClusterBy {
 		for row := w.rng.IntN(w.every); row < columns[0].Len(); row += w.every {
-			if value := expr.ValueAt(columns[key.Column], row); !value.IsNull() {
+			if value := value.At(columns[key.Column], row); !value.IsNull() {
 				w.sample[key] = append(w.sample[key], value)
 			}
 		}
@@ -149,7 +150,7 @@ func (w *workload) reads(ofGroups bool) (read shares) {
 	const filters = 120
 	rng, boxes, keys := rand.New(rand.NewPCG(5, 6)), w.boxes(ofGroups), w.ClusterBy
 	for _, values := range w.sample {
-		slices.SortFunc(values, expr.Compare)
+		slices.SortFunc(values, value.Compare)
 	}
 	for i := range filters {
 		one := keys[i%len(keys):][:1]
@@ -162,7 +163,7 @@ func (w *workload) reads(ofGroups bool) (read shares) {
 				start := int(rng.Float64() * float64(len(values)-width))
 				left = slices.DeleteFunc(left, func(s *skip.Stats) bool {
 					b := s.Of(key)
-					return expr.Compare(b.Max, values[start]) < 0 || expr.Compare(b.Min, values[start+width]) > 0
+					return value.Compare(b.Max, values[start]) < 0 || value.Compare(b.Min, values[start+width]) > 0
 				})
 			}
 			for _, s := range left {

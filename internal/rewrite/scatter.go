@@ -1,13 +1,13 @@
 package rewrite
 
 import (
-	"bytes"
 	"context"
 	"iter"
 	"slices"
 
+	"flightd/internal/spill"
 	"flightd/internal/vec"
-	"flightd/layout"
+	"flightd/layout/order"
 )
 
 const (
@@ -41,39 +41,50 @@ func (s source) fanOut(batchBytes int64, columns int) int64 {
 	return batchBytes / min(s.weight()/s.rows, int64(usualRowBytes+usualValueBytes*columns)) / minPieceRows
 }
 
-// split sends each row of a source to its part, except for those of the unwanted parts. The
-// caller closes the spiller.
-func (c *clustering) split(ctx context.Context, workers int, from source, router *layout.Router, unwanted []int) (*spiller, error) {
-	to := newSpiller(c.env.TempDir, &c.bufferRoom, router.Cells)
+// A part is the rows of some neighbouring cells, and the number of files that they are to make.
+type part struct {
+	*spill.Part
+	files int
+}
+
+func (p part) weight() int64 { return weight(p.Rows, p.Bytes) }
+
+// split sends each row of a source to its part, but drops those of the unwanted parts. It then calls
+// use with the parts.
+func (c *clustering) split(ctx context.Context, workers int, from source, router *order.Router, unwanted []int, use func([]part) error) error {
+	to := spill.NewBuffer(c.env.TempDir, &c.bufferRoom, len(router.Cells))
+	defer to.Close()
 	room := c.bufferRoom.Load()
-	to.scratch.direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.parts)) >= longStretchBytes
+	to.Direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.Parts)) >= longStretchBytes
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {
 			rows[part] = nil
 		}
 		scatter(space, batches, rows, to)
-		return to.makeRoom()
+		return to.MakeRoom()
 	})
 	if c.bufferRoom.Add(-c.workerRoom.Swap(0)); err == nil {
-		err = to.makeRoom()
+		err = to.MakeRoom()
 	}
 	if err != nil {
-		to.scratch.close()
-		return nil, err
+		return err
 	}
-	return to, nil
+	parts := make([]part, len(to.Parts))
+	for i, p := range to.Parts {
+		parts[i] = part{p, router.Cells[i]}
+	}
+	return use(parts)
 }
 
 // scatter adds a piece to each part that has rows. Some batches are small enough to be in cache
 // while they are cut up, and so is a part when it is laid out; no step jumps around the whole bin.
-func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spiller) {
+func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spill.Buffer) {
 	routed := space.gather(batches, [][]int32{slices.Concat(rows...)})[0]
 	from := 0
 	for part := range rows {
 		if end := from + len(rows[part]); end > from {
-			buffered := bytes.Clone(space.encode(routed, from, end))
-			to.add(part, piece{firstID: idsOf(routed)[from], rows: int64(end - from), bytes: routed.RangeBytes(from, end), buffered: buffered})
+			to.Add(part, space.encoder.Piece(routed, from, end, idsOf(routed)[from]))
 			from = end
 		}
 	}
@@ -81,9 +92,9 @@ func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spiller)
 
 // sourceOf returns a part's rows. If they fit in memory they come in one load, which needs no joining.
 // Loads stay within a batch, or pieces would grow each time that a part is split again.
-func (c *clustering) sourceOf(pieces []piece) (s source) {
+func (c *clustering) sourceOf(pieces []spill.Piece) (s source) {
 	for _, p := range pieces {
-		s.rows, s.bytes, s.largestPiece = s.rows+p.rows, s.bytes+p.bytes, max(s.largestPiece, weight(p.rows, p.bytes))
+		s.rows, s.bytes, s.largestPiece = s.rows+p.Rows, s.bytes+p.Bytes, max(s.largestPiece, weight(p.Rows, p.Bytes))
 	}
 	limit := c.partBytes
 	if s.weight() > limit {
@@ -93,16 +104,12 @@ func (c *clustering) sourceOf(pieces []piece) (s source) {
 		for rest := pieces; len(rest) > 0; {
 			var l load
 			n := 0
-			for ; n < len(rest) && (n == 0 || weight(l.rows+rest[n].rows, l.bytes+rest[n].bytes) <= limit); n++ {
-				l.rows, l.bytes = l.rows+rest[n].rows, l.bytes+rest[n].bytes
+			for ; n < len(rest) && (n == 0 || weight(l.rows+rest[n].Rows, l.bytes+rest[n].Bytes) <= limit); n++ {
+				l.rows, l.bytes = l.rows+rest[n].Rows, l.bytes+rest[n].Bytes
 			}
 			own := rest[:n]
 			l.get = func(_ context.Context, arena *vec.Arena) (vec.Batch, error) {
-				runs, err := fetch(arena, own)
-				if err != nil {
-					return vec.Batch{}, err
-				}
-				return decodePieces(arena, c.types, runs), nil
+				return spill.Read(arena, c.types, own)
 			}
 			if rest = rest[n:]; !yield(l) {
 				return

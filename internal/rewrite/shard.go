@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"flightd/layout"
+	"flightd/layout/order"
 )
 
 const (
@@ -53,17 +54,12 @@ func (c *clustering) layOutShard(ctx context.Context, all source, files int) err
 	}
 	regions := divide(indices, c.env.Shard.Count, func(part int) int64 { return int64(router.Cells[part]) })
 	unwanted := slices.Concat(slices.Delete(regions, c.env.Shard.Index, c.env.Shard.Index+1)...)
-	spilled, err := c.split(ctx, c.workers, all, router, unwanted)
-	if err != nil {
-		return err
-	}
-	defer spilled.scratch.close()
-	return c.layOutInParallel(ctx, spilled.parts)
+	return c.split(ctx, c.workers, all, router, unwanted, func(parts []part) error { return c.layOutInParallel(ctx, parts) })
 }
 
 // commonCuts returns the upper cuts for this many files.
 // INVARIANT: they depend on the bin alone, not on this machine's memory or cores.
-func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*layout.Router, error) {
+func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*order.Router, error) {
 	own := c.budget
 	c.budget = &budget{workers: own.workers, partBytes: cachedPartBytes, batchBytes: cachedPartBytes / 4}
 	defer func() { c.budget = own }()

@@ -106,12 +106,12 @@ func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, 
 		return err
 	}
 	defer file.Abort()
-	out := bufio.NewWriterSize(io.MultiWriter(file, &r.Map), spillWriteBytes)
+	out := bufio.NewWriterSize(io.MultiWriter(file, &r.Map), mapBufferBytes)
 	encoder := encoding.NewEncoder(out)
 	for _, o := range origins {
 		stored := storedOrigin{o.file, o.firstRow, o.low, o.deltas}
 		if stored.Deltas == nil {
-			if stored.Deltas, err = o.spilled.read(nil); err != nil {
+			if stored.Deltas, err = o.spilled.Read(nil); err != nil {
 				return err
 			}
 		}

@@ -3,13 +3,14 @@ package rewrite
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/spill"
 	"flightd/internal/vec"
 )
 
 // A workspace is the memory that one worker uses again for each batch or part.
 type workspace struct {
 	rows, column vec.Arena
-	encoder
+	encoder      spill.Encoder
 }
 
 // inWorkspace waits for one of the job's workspaces. What is made in it ends with use.

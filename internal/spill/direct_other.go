@@ -1,6 +1,6 @@
 //go:build !linux
 
-package rewrite
+package spill
 
 import "os"
 

@@ -1,4 +1,4 @@
-package layout
+package order
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -42,7 +42,7 @@ func pointsOf(keys ...arrow.Array) vec.Batch {
 }
 
 func orderableTypes() []arrow.DataType {
-	return slices.DeleteFunc(testgen.PlainTypes(), func(t arrow.DataType) bool { return !expr.Orderable(t) })
+	return slices.DeleteFunc(testgen.PlainTypes(), func(t arrow.DataType) bool { return !value.Orderable(t) })
 }
 
 func TestCodesOrderAsValuesDo(t *testing.T) {
@@ -59,7 +59,7 @@ func TestCodesOrderAsValuesDo(t *testing.T) {
 		new(sorter).sort(rows, codes)
 		for i := 1; i < len(rows); i++ {
 			a, b := rows[i-1], rows[i]
-			require.Equal(t, -one(codes[a] < codes[b]), expr.Compare(expr.ValueAt(all, int(a)), expr.ValueAt(all, int(b))), dtype)
+			require.Equal(t, -one(codes[a] < codes[b]), value.Compare(value.At(all, int(a)), value.At(all, int(b))), dtype)
 		}
 	}
 }
@@ -80,7 +80,7 @@ func TestEveryRowIsInOneCell(t *testing.T) {
 
 // requireApart checks that some key separates every two cells.
 func requireApart(t *testing.T, keys []arrow.Array, cells [][]int32) {
-	boxes := make([]box, len(cells))
+	boxes := make([][]interval, len(cells))
 	for _, key := range keys {
 		codes := vec.Values[uint64](key.Data())
 		for i, rows := range cells {
@@ -89,7 +89,10 @@ func requireApart(t *testing.T, keys []arrow.Array, cells [][]int32) {
 		}
 	}
 	for i, a := range boxes {
-		require.False(t, slices.ContainsFunc(boxes[:i], a.meets), "cell %d of %v", i, boxes)
+		meets := func(b []interval) bool {
+			return slices.EqualFunc(a, b, func(a, b interval) bool { return a.low < b.high && b.low < a.high })
+		}
+		require.False(t, slices.ContainsFunc(boxes[:i], meets), "cell %d of %v", i, boxes)
 	}
 }
 
@@ -102,7 +105,7 @@ func TestTreeBoxesNeverOverlap(t *testing.T) {
 		}
 		points := pointsOf(keys...)
 		sample := points.Slice(0, 300)
-		order := NewOrder(snapshot.Tree, sample, 3000, nil)
+		order := New(snapshot.Tree, sample, 3000, nil)
 		files := order.Arrange(nil, []vec.Batch{points}, 1+rng.IntN(9), 100)
 		requireApart(t, keys, slices.Concat(files...))
 		requireApart(t, keys, order.Split(sample, 12, 2).Route(nil, []vec.Batch{points.Slice(0, 1000), points.Slice(1000, 3000)}))
@@ -151,14 +154,14 @@ func TestLateRowsGetTheirOwnGroups(t *testing.T) {
 	for row := range days {
 		days[row] = 100 - int64(one(row%20 == 0))*(1+rng.Int64N(50))
 	}
-	elsewhere := make([][]Mark, 2)
-	for value := range int64(100) {
+	elsewhere := make([][]WeightedValue, 2)
+	for n := range int64(100) {
 		for k := range elsewhere {
-			elsewhere[k] = append(elsewhere[k], Mark{expr.ValueAt(ints(value), 0), 8000})
+			elsewhere[k] = append(elsewhere[k], WeightedValue{value.At(ints(n), 0), 8000})
 		}
 	}
 	points := pointsOf(ints(days...), randomInts(rng, 8000, 100))
-	for _, rows := range NewOrder(snapshot.Tree, points, 8000, elsewhere).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
+	for _, rows := range New(snapshot.Tree, points, 8000, elsewhere).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
 		low, high := extent(rows, vec.Convert[uint64](days))
 		require.Equal(t, low == 100, high == 100)
 	}
@@ -174,11 +177,11 @@ func BenchmarkArrange(b *testing.B) {
 	for name, key := range map[string]arrow.Array{"ints": randomInts(rng, n, 1e6), "strings": texts(urls...), "few strings": texts(regions...)} {
 		points := pointsOf(randomInts(rng, n, 1096), key)
 		for _, layout := range layouts {
-			order := NewOrder(layout, points, n, nil)
+			order := New(layout, points, n, nil)
 			router := order.Split(points, 100, 1)
 			for step, run := range map[string]func(){
 				"route":   func() { router.Route(nil, []vec.Batch{points}) },
-				"arrange": func() { order.Arrange(nil, []vec.Batch{points}, 1, maxGroupRows) },
+				"arrange": func() { order.Arrange(nil, []vec.Batch{points}, 1, 8192) },
 			} {
 				b.Run(fmt.Sprint(step, "/", layout, "/", name), func(b *testing.B) {
 					for b.Loop() {
@@ -191,12 +194,12 @@ func BenchmarkArrange(b *testing.B) {
 	}
 }
 
-func TestAScaleOfLongValuesStaysSmall(t *testing.T) {
+func TestARankTableOfLongValuesStaysSmall(t *testing.T) {
 	values := make([]string, 500)
 	for i := range values {
 		values[i] = fmt.Sprint(i, strings.Repeat("x", 8<<10))
 	}
-	s := newScale(texts(values...), 1, nil)
-	require.Less(t, vec.Bytes(s.values), int64(2*scaleBytes))
-	require.GreaterOrEqual(t, s.values.Len(), leastScaleMarks)
+	s := newRankTable(texts(values...), 1, nil)
+	require.Less(t, vec.Bytes(s.values), int64(2*rankTableBytes))
+	require.GreaterOrEqual(t, s.values.Len(), minRankValues)
 }

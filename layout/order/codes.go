@@ -1,4 +1,4 @@
-package layout
+package order
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -31,7 +31,7 @@ func encode(arena *vec.Arena, chunks []arrow.Array) []uint64 {
 	rest := codes
 	for _, chunk := range chunks {
 		own := rest[:chunk.Len()]
-		if !expr.OrderKeys(chunk, own) {
+		if !value.OrderKeys(chunk, own) {
 			rankWide(chunks, codes)
 			return codes
 		}
@@ -43,8 +43,8 @@ func encode(arena *vec.Arena, chunks []arrow.Array) []uint64 {
 	return codes
 }
 
-// placeNulls gives nulls the code 0 and moves the values out of its way. It fails if they use
-// both ends of the range.
+// placeNulls gives nulls the code 0 and adds 1 to the other codes if one of them is 0. It fails
+// if that would overflow.
 func placeNulls(chunks []arrow.Array, codes []uint64) bool {
 	if !slices.ContainsFunc(chunks, func(a arrow.Array) bool { return a.NullN() > 0 }) {
 		return true
@@ -63,7 +63,8 @@ func placeNulls(chunks []arrow.Array, codes []uint64) bool {
 	return true
 }
 
-// rankStrings takes no notice of nulls. Where a chunk repeats its values, it sorts each only once.
+// rankStrings codes strings by their rank, and leaves nulls to placeNulls. If a chunk repeats its
+// values, it sorts only the distinct ones.
 func rankStrings(chunks []arrow.Array, ranks []uint64) {
 	distinct, indices, total := make([]arrow.Array, len(chunks)), make([][]int32, len(chunks)), 0
 	var d vec.Dictionary
@@ -123,7 +124,7 @@ func rankWide(chunks []arrow.Array, ranks []uint64) {
 	}
 }
 
-// encodeKeys returns a look-up of each row's expr.Key. No key is a prefix of another.
+// encodeKeys returns a look-up of each row's value.Key. No key is a prefix of another.
 func encodeKeys(chunks []arrow.Array, rows int) func(row int32) []byte {
 	size := int64(4 * rows)
 	for _, chunk := range chunks {
@@ -132,7 +133,7 @@ func encodeKeys(chunks []arrow.Array, rows int) func(row int32) []byte {
 	text, ends := make([]byte, 0, size), make([]int, 1, rows+1)
 	for i, chunk := range chunks {
 		for row := range chunk.Len() {
-			text = expr.AppendKey(text, chunks[i:i+1], row)
+			text = value.AppendKey(text, chunks[i:i+1], row)
 			ends = append(ends, len(text))
 		}
 	}

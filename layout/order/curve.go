@@ -1,12 +1,12 @@
-package layout
+package order
 
 import "flightd/internal/snapshot"
 
 // curveBits is a curve's resolution on each key. Rows at one point of it are ordered by their keys.
 const curveBits = 12
 
-// trace returns each row's position along a space-filling curve over the keys' ranks.
-func trace(layout snapshot.Layout, axes []axis) []uint64 {
+// curvePositions returns each row's position along a space-filling curve over the keys' ranks.
+func curvePositions(layout snapshot.Layout, axes []axis) []uint64 {
 	grids := make([][]uint32, len(axes))
 	for k, a := range axes {
 		for _, rank := range a.ranks {
@@ -18,10 +18,10 @@ func trace(layout snapshot.Layout, axes []axis) []uint64 {
 	point := make([]uint32, len(axes))
 	for row := range positions {
 		for k := range axes {
-			point[k] = grids[k][lastAtMost(axes[k].marks, axes[k].codes[row])]
+			point[k] = grids[k][lastAtMost(axes[k].tableCodes, axes[k].codes[row])]
 		}
 		if layout == snapshot.Hilbert {
-			twist(point)
+			undoRotations(point)
 		}
 		var position uint64
 		for _, x := range point {
@@ -44,9 +44,9 @@ func spreadBits(stride int) []uint64 {
 	return spread
 }
 
-// twist undoes the Hilbert curve's reflections and turns, level by level, as in Skilling's method.
+// undoRotations undoes the Hilbert curve's reflections and turns, level by level, as in Skilling's method.
 // The point's interleaved bits are then the Gray code of its position.
-func twist(point []uint32) {
+func undoRotations(point []uint32) {
 	first := point[0]
 	for level := uint(curveBits - 1); level > 0; level-- {
 		below := uint32(1)<<level - 1

@@ -1,4 +1,4 @@
-package layout
+package order
 
 import (
 	"cmp"
@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// A cut between two values may leave cells this many times too large or too small before a
-	// narrower key is tried, and at worst before equal rows are cut by count.
+	// A cut must fall between two distinct values, so it can leave cells too large or too small.
+	// If they are off by more than fairUnevenness times, the next widest key is tried. If every key
+	// is off by more than worstUnevenness, the rows are cut by count, through equal values.
 	fairUnevenness  = 1.5
 	worstUnevenness = 2.0
 )
@@ -113,7 +114,7 @@ func leftCells(sides []side, cells int) int {
 	if len(sides) < 2 {
 		return cells / 2
 	}
-	slabs := max(2, math.Round(sides[0].width/edge(widthsOf(sides), float64(cells))))
+	slabs := max(2, math.Round(sides[0].width/CellSide(widthsOf(sides), float64(cells))))
 	return max(1, int(math.Round(float64(cells)*math.Floor(slabs/2)/slabs)))
 }
 
@@ -121,4 +122,22 @@ func leftCells(sides []side, cells int) int {
 func unevenness(rows int, cellRows float64) float64 {
 	ratio := float64(rows) / float64(cellsIn(rows, cellRows)) / cellRows
 	return max(ratio, 1/ratio)
+}
+
+// CellSide returns the side of the squarest cells that a box of these widths can be cut into. A key
+// that is narrower than that is not cut at all. For 16 cells, a box of 1 by 1 gives 0.25, and one of
+// 1 by 0.01 gives 0.0625.
+func CellSide(widths []float64, cells float64) float64 {
+	widths = slices.Sorted(slices.Values(widths))
+	for {
+		volume := 1 / max(cells, 1)
+		for _, width := range widths {
+			volume *= width
+		}
+		side := math.Pow(volume, 1/float64(len(widths)))
+		if side <= widths[0] || len(widths) == 1 {
+			return side
+		}
+		widths = widths[1:]
+	}
 }

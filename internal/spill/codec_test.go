@@ -1,4 +1,4 @@
-package rewrite
+package spill
 
 import (
 	"bytes"
@@ -14,9 +14,10 @@ import (
 
 func TestPiecesComeBackEqual(t *testing.T) {
 	rng, types := rand.New(rand.NewPCG(1, 2)), testgen.PlainTypes()
-	var space workspace
+	var encoder Encoder
+	var arena vec.Arena
 	for _, rows := range []int{300, 1, 2, 7, 64, 300} {
-		var pieces []run
+		var pieces []segment
 		var parts []vec.Batch
 		for range 1 + rng.IntN(5) {
 			b := vec.Batch{Rows: rows, Columns: make([]arrow.Array, len(types))}
@@ -25,14 +26,14 @@ func TestPiecesComeBackEqual(t *testing.T) {
 			}
 			from := rng.IntN(rows)
 			to := from + 1 + rng.IntN(rows-from)
-			pieces = append(pieces, run{&cursor{bytes.Clone(space.encode(b, from, to))}, to - from})
+			pieces = append(pieces, segment{&cursor{bytes.Clone(encoder.encode(b, from, to))}, to - from})
 			parts = append(parts, b.Slice(from, to))
 		}
-		require.Equal(t, testgen.Rows(vec.ConcatBatches(parts).Columns), testgen.Rows(decodePieces(&space.rows, types, pieces).Columns))
+		require.Equal(t, testgen.Rows(vec.ConcatBatches(parts).Columns), testgen.Rows(decodePieces(&arena, types, pieces).Columns))
 		for _, p := range pieces {
 			require.Empty(t, p.rest)
 		}
-		space.rows.Reset()
+		arena.Reset()
 	}
 }
 
@@ -43,19 +44,20 @@ func BenchmarkPieces(b *testing.B) {
 		arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64, &arrow.Decimal128Type{Precision: 10, Scale: 2}, arrow.BinaryTypes.String,
 	} {
 		batch := vec.Batch{Rows: rows, Columns: []arrow.Array{testgen.Array(rng, dtype, rows)}}
-		var space workspace
-		encoded, pieces := make([][]byte, rows/pieceRows), make([]run, rows/pieceRows)
+		var encoder Encoder
+		var arena vec.Arena
+		encoded, pieces := make([][]byte, rows/pieceRows), make([]segment, rows/pieceRows)
 		encode := func() {
 			for i := range encoded {
-				encoded[i] = append(encoded[i][:0], space.encode(batch, i*pieceRows, (i+1)*pieceRows)...)
+				encoded[i] = append(encoded[i][:0], encoder.encode(batch, i*pieceRows, (i+1)*pieceRows)...)
 			}
 		}
 		decode := func() {
 			for i := range pieces {
-				pieces[i] = run{&cursor{encoded[i]}, pieceRows}
+				pieces[i] = segment{&cursor{encoded[i]}, pieceRows}
 			}
-			decodePieces(&space.rows, []arrow.DataType{dtype}, pieces)
-			space.rows.Reset()
+			decodePieces(&arena, []arrow.DataType{dtype}, pieces)
+			arena.Reset()
 		}
 		encode()
 		for name, step := range map[string]func(){"encode": encode, "decode": decode} {

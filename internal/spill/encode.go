@@ -1,6 +1,7 @@
-package rewrite
+package spill
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -10,18 +11,22 @@ import (
 	"flightd/internal/vec"
 )
 
-// Rows wait for their part's turn as bytes: their arrays' buffers, less the high bytes that
-// numbers share. As arrays, the many small pieces would take more memory and keep the collector
-// busy. A general compressor takes more time than it saves. Only this process ever reads them.
-
-// An encoder keeps its memory from piece to piece.
-type encoder struct {
+// An Encoder turns rows into bytes: their arrays' buffers, without the high bytes that numbers share.
+// Kept as arrays, the many small pieces would take more memory and keep the garbage collector busy,
+// and a general compressor takes more time than it saves. Only this process reads the format.
+// The zero Encoder is ready to use, and reuses its memory.
+type Encoder struct {
 	out     []byte
 	lengths []uint32
 }
 
+// Piece encodes the rows in [from, to). The first of them has this id.
+func (e *Encoder) Piece(b vec.Batch, from, to int, firstID uint64) Piece {
+	return Piece{FirstID: firstID, Rows: int64(to - from), Bytes: b.RangeBytes(from, to), buffered: bytes.Clone(e.encode(b, from, to))}
+}
+
 // encode returns the rows in [from, to), in memory that the next call overwrites.
-func (e *encoder) encode(b vec.Batch, from, to int) []byte {
+func (e *Encoder) encode(b vec.Batch, from, to int) []byte {
 	e.out = e.out[:0]
 	for _, column := range b.Columns {
 		e.array(column.Data(), from, to)
@@ -29,7 +34,7 @@ func (e *encoder) encode(b vec.Batch, from, to int) []byte {
 	return e.out
 }
 
-func (e *encoder) array(d arrow.ArrayData, from, to int) {
+func (e *Encoder) array(d arrow.ArrayData, from, to int) {
 	if from == to || d.DataType().ID() == arrow.NULL {
 		return
 	}
@@ -54,10 +59,11 @@ func (e *encoder) array(d arrow.ArrayData, from, to int) {
 	}
 }
 
-// allSet stands for a bitmap that has no bytes, where others have the place of their first bit.
+// An encoded bitmap starts with the position of its first bit in its first byte, from 0 to 7, or with
+// allSet if the array has no bitmap.
 const allSet = 8
 
-func (e *encoder) bitmap(b vec.Bits, from, to int) {
+func (e *Encoder) bitmap(b vec.Bits, from, to int) {
 	if b.Bytes == nil {
 		e.out = append(e.out, allSet)
 		return
@@ -67,7 +73,7 @@ func (e *encoder) bitmap(b vec.Bits, from, to int) {
 }
 
 // offsets stores lengths, and returns the range of their items.
-func (e *encoder) offsets(offsets []int32) (first, end int) {
+func (e *Encoder) offsets(offsets []int32) (first, end int) {
 	n := len(offsets) - 1
 	lengths := slices.Grow(e.lengths[:0], n)[:n]
 	for i := range lengths {
@@ -77,7 +83,7 @@ func (e *encoder) offsets(offsets []int32) (first, end int) {
 	return int(offsets[0]), int(offsets[n])
 }
 
-func (e *encoder) fixed(values []byte, width int) {
+func (e *Encoder) fixed(values []byte, width int) {
 	switch width {
 	case 4:
 		e.out = appendNumbers(e.out, vec.View[uint32](values), 1)
@@ -88,8 +94,9 @@ func (e *encoder) fixed(values []byte, width int) {
 	}
 }
 
-// appendNumbers stores each of some interleaved lanes as the low bytes in which its numbers
-// differ from the first, then that first number. Moves of whole words may run into the latter.
+// appendNumbers packs numbers. Values of several words, such as decimals, have a lane for each word.
+// A lane is stored as a count of bytes, that many low bytes of each number XOR the first, and then the
+// first number. As that comes last, every packed number can be read or written as a whole word.
 func appendNumbers[T uint32 | uint64](dst []byte, numbers []T, lanes int) []byte {
 	for lane, first := range numbers[:lanes] {
 		var differing T

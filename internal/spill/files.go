@@ -1,4 +1,4 @@
-package rewrite
+package spill
 
 import (
 	"cmp"
@@ -15,35 +15,37 @@ import (
 // blockBytes is the unit of reads and writes that bypass the page cache.
 const blockBytes = 4096
 
-// Scratch space is in files that have no name, so they vanish when they are closed or the process
-// dies. It is safe for concurrent use. Writes to one file would take turns, so it starts another
-// whenever all are busy.
-type scratch struct {
-	dir string
-	// direct asks for files that bypass the page cache.
-	direct bool
+// Files stores bytes in temporary files that have no name, so they vanish when they are closed or the
+// process dies. It is safe for concurrent use. The kernel serializes writes to one file, so Put
+// starts another file whenever all are busy.
+type Files struct {
+	// Dir is the folder for the files, or empty for the system's temporary folder.
+	Dir string
+	// Direct asks for files that bypass the page cache.
+	Direct bool
 
 	mu   sync.Mutex
-	idle []*scratchFile
+	idle []*file
 }
 
-type scratchFile struct {
+type file struct {
 	*os.File
 	size   int64
 	direct bool
-	// staging holds a direct write.
+	// staging holds the block-aligned copy that a direct write needs.
 	staging vec.Arena
 }
 
-// An extent is a place in a scratch file.
-type extent struct {
-	file           *scratchFile
+// An Extent is a place in a temporary file.
+type Extent struct {
+	file           *file
 	offset, length int64
 }
 
-func (s *scratch) put(data []byte) (at extent, err error) {
-	if err = space.Require(cmp.Or(s.dir, os.TempDir()), int64(len(data))); err == nil {
-		at.file, err = s.claim()
+// Put stores data, and returns where it is.
+func (s *Files) Put(data []byte) (at Extent, err error) {
+	if err = space.Require(cmp.Or(s.Dir, os.TempDir()), int64(len(data))); err == nil {
+		at.file, err = s.takeFile()
 	}
 	if err == nil {
 		at.length = int64(len(data))
@@ -58,7 +60,7 @@ func (s *scratch) put(data []byte) (at extent, err error) {
 	return at, nil
 }
 
-func (s *scratch) claim() (*scratchFile, error) {
+func (s *Files) takeFile() (*file, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if n := len(s.idle); n > 0 {
@@ -66,17 +68,17 @@ func (s *scratch) claim() (*scratchFile, error) {
 		s.idle = s.idle[:n-1]
 		return f, nil
 	}
-	file, err := os.CreateTemp(s.dir, "optimize-")
+	f, err := os.CreateTemp(s.Dir, "optimize-")
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
+	if err := os.Remove(f.Name()); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	return &scratchFile{File: file, direct: s.direct && bypassCache(file)}, nil
+	return &file{File: f, direct: s.Direct && bypassCache(f)}, nil
 }
 
-func (f *scratchFile) append(data []byte) (offset int64, err error) {
+func (f *file) append(data []byte) (offset int64, err error) {
 	if f.direct {
 		defer f.staging.Reset()
 		blocks := alignedBlocks(&f.staging, int64(len(data)))
@@ -88,7 +90,8 @@ func (f *scratchFile) append(data []byte) (offset int64, err error) {
 	return offset, err
 }
 
-func (at extent) read(arena *vec.Arena) ([]byte, error) {
+// Read returns the stored bytes. The arena may be nil.
+func (at Extent) Read(arena *vec.Arena) ([]byte, error) {
 	var data []byte
 	var before int64
 	if at.file.direct {
@@ -110,7 +113,8 @@ func alignedBlocks(arena *vec.Arena, bytes int64) []byte {
 	return memory[-uintptr(unsafe.Pointer(&memory[0]))%blockBytes:][:size]
 }
 
-func (s *scratch) close() {
+// Close frees the files. No Put may be under way, and no Extent may be read after it.
+func (s *Files) Close() {
 	for _, f := range s.idle {
 		_ = f.Close() // Nothing in it is wanted any more.
 	}

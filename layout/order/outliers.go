@@ -1,4 +1,4 @@
-package layout
+package order
 
 import "slices"
 
@@ -10,13 +10,13 @@ const (
 
 // splitOutliers cuts off the few rows that stretch a file far along some key, as late rows do in a live
 // feed. Cuts near the middle would leave some of them in every row group. It returns the rest,
-// which are to make about this many cells, and each lot of outliers.
+// which are to make about this many cells, and the outliers of each end of each key.
 func (s *space) splitOutliers(rows []int32, cells int) (rest []int32, outliers [][]int32) {
 	sides := s.sides(rows)
 	if cells < 2 || len(sides) < 2 {
 		return rows, nil
 	}
-	cellSide := edge(widthsOf(sides), float64(cells))
+	cellSide := CellSide(widthsOf(sides), float64(cells))
 	for _, side := range sides {
 		a := s.axes[side.axis]
 		for _, upper := range []bool{false, true} {

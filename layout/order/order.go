@@ -1,4 +1,6 @@
-package layout
+// Package order arranges rows by their clustering keys: it cuts them into cells, which become files
+// and row groups, with a k-d tree or along a Hilbert or Z-order curve. It does no I/O.
+package order
 
 import (
 	"slices"
@@ -9,80 +11,83 @@ import (
 	"flightd/internal/vec"
 )
 
+// MinGroupRows is the smallest row group that is worth making for the sake of skipping.
+const MinGroupRows = 256
+
 // Order lays rows out in cells. It is immutable and safe for concurrent use.
 //
 // It works on points: batches whose columns are the keys, followed by a uint64 id that differs
 // from row to row. Ids settle the order of rows that are equal on every key.
 type Order struct {
-	layout snapshot.Layout
-	scales []*scale
-	// partial is set where the table has other rows.
+	layout     snapshot.Layout
+	rankTables []*rankTable
+	// partial is set if the partition has other rows than those being laid out.
 	partial bool
 }
 
-// NewOrder learns the keys' ranks from a sample of one or more points, drawn from this many rows.
-// elsewhere is a Bin's Elsewhere, or nil.
-func NewOrder(layout snapshot.Layout, sample vec.Batch, rows int64, elsewhere [][]Mark) *Order {
+// New learns the keys' ranks from a sample of one or more points, drawn from this many rows.
+// elsewhere, unless nil, has sorted values of each key that summarize the partition's other rows.
+func New(layout snapshot.Layout, sample vec.Batch, rows int64, elsewhere [][]WeightedValue) *Order {
 	keys := sample.Columns[:len(sample.Columns)-1]
-	o := &Order{layout: effective(layout, len(keys)), partial: elsewhere != nil}
+	o := &Order{layout: Effective(layout, len(keys)), partial: elsewhere != nil}
 	for k, key := range keys {
-		var marks []Mark
+		var others []WeightedValue
 		if elsewhere != nil {
-			marks = elsewhere[k]
+			others = elsewhere[k]
 		}
-		o.scales = append(o.scales, newScale(key, float64(rows)/float64(sample.Rows), marks))
+		o.rankTables = append(o.rankTables, newRankTable(key, float64(rows)/float64(sample.Rows), others))
 	}
 	return o
 }
 
-// effective returns the layout that is really used: on one key, all of them are the same sort.
-func effective(layout snapshot.Layout, keys int) snapshot.Layout {
+// Effective returns the layout that is really used: on one key, all of them are the same sort.
+func Effective(layout snapshot.Layout, keys int) snapshot.Layout {
 	if keys == 1 {
 		return snapshot.Tree
 	}
 	return layout
 }
 
-// space codes points, and numbers their rows through all the batches.
+// space turns the keys of points into integer codes. It numbers the rows consecutively across batches.
 func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 	s := new(space)
-	for k, scale := range o.scales {
-		chunks := []arrow.Array{scale.values}
+	for k, table := range o.rankTables {
+		chunks := []arrow.Array{table.values}
 		for _, b := range points {
 			chunks = append(chunks, b.Columns[k])
 		}
-		codes, marks := encode(arena, chunks), scale.values.Len()
-		s.axes = append(s.axes, axis{codes[marks:], codes[:marks], scale})
-		s.total = append(s.total, codes[marks:])
+		codes, n := encode(arena, chunks), table.values.Len()
+		s.axes = append(s.axes, axis{codes[n:], codes[:n], table})
+		s.total = append(s.total, codes[n:])
 	}
 	rows := len(s.total[0])
 	s.scratch, s.values = vec.Stale[int32](arena, rows), vec.Stale[uint64](arena, rows)
 	ids := vec.Stale[uint64](arena, rows)[:0]
 	for _, b := range points {
-		ids = append(ids, vec.Values[uint64](b.Columns[len(o.scales)].Data())...)
+		ids = append(ids, vec.Values[uint64](b.Columns[len(o.rankTables)].Data())...)
 	}
 	s.total = append(s.total, ids)
 	if o.layout != snapshot.Tree {
-		s.total = slices.Insert(s.total, 0, trace(o.layout, s.axes))
+		s.total = slices.Insert(s.total, 0, curvePositions(o.layout, s.axes))
 		s.axes = nil
 	}
 	return s
 }
 
 // Arrange lays points out in about this many files, each in row groups of about groupRows rows.
-// It returns the rows of each group of each file, numbered through all the batches. They lie in
-// the arena, which may be nil.
+// It returns the rows of each group of each file, numbered consecutively across batches. They are
+// allocated in the arena, which may be nil.
 func (o *Order) Arrange(arena *vec.Arena, points []vec.Batch, files, groupRows int) [][][]int32 {
 	s := o.space(arena, points...)
 	var arranged [][][]int32
 	for _, file := range s.grow(sequenceIn(arena, 0, len(s.total[0])), files, 1).leaves(nil) {
 		rows, outliers := file.rows, [][]int32(nil)
-		if o.partial { // Among their own ranks alone, rows are spread evenly.
+		if o.partial { // Ranked only among themselves, rows are evenly spread and have no outliers.
 			rows, outliers = s.splitOutliers(rows, len(rows)/groupRows+1)
 		}
 		groups := s.groups(nil, rows, groupRows)
 		for _, rows := range outliers {
-			groups = s.groups(groups, rows, min(groupRows, max(groupRows/4, finestGroupRows)))
+			groups = s.groups(groups, rows, min(groupRows, max(groupRows/4, MinGroupRows)))
 		}
 		arranged = append(arranged, groups)
 	}
@@ -121,7 +126,8 @@ func (s *space) sortGroup(rows []int32) {
 	}
 }
 
-// Router sends rows to parts by the upper cuts of a layout. It is safe for concurrent use.
+// Router divides rows into parts, each of some neighbouring cells, by the top levels of the tree of
+// cuts. The parts can then be arranged one at a time. It is safe for concurrent use.
 type Router struct {
 	// Cells holds the number of cells that each part is to make.
 	Cells []int
@@ -152,8 +158,8 @@ func (o *Order) Split(sample vec.Batch, cells, partCells int) *Router {
 	return r
 }
 
-// Route returns the rows that go to each part, ascending and numbered through all the batches.
-// They lie in the arena, which may be nil.
+// Route returns the rows that go to each part, ascending and numbered consecutively across batches.
+// They are allocated in the arena, which may be nil.
 func (r *Router) Route(arena *vec.Arena, points []vec.Batch) [][]int32 {
 	s := r.order.space(arena, slices.Concat([]vec.Batch{r.pivots}, points)...)
 	parts := make([][]int32, 0, len(r.Cells))
@@ -184,6 +190,6 @@ func Cells(layout snapshot.Layout, keys []arrow.Array, cells int) [][]int32 {
 	}
 	ids := vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, vec.Convert[uint64](sequence(0, rows)))
 	points := vec.Batch{Rows: rows, Columns: append(slices.Clip(keys), ids)}
-	arranged := NewOrder(layout, points, int64(rows), nil).Arrange(nil, []vec.Batch{points}, max(cells, 1), rows)
+	arranged := New(layout, points, int64(rows), nil).Arrange(nil, []vec.Batch{points}, max(cells, 1), rows)
 	return slices.Concat(arranged...)
 }

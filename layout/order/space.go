@@ -1,4 +1,4 @@
-package layout
+package order
 
 import (
 	"math/bits"
@@ -9,23 +9,23 @@ import (
 type space struct {
 	// axes has an entry for each key. It is empty under a curve, which is cut by count alone.
 	axes []axis
-	// total lists the codes that put all rows in one order: the curve if there is one, the
-	// keys, and last the rows' ids.
+	// total lists the codes that define a total order of the rows, most significant first: the
+	// position on the curve if there is one, the keys, and last the rows' ids.
 	total [][]uint64
 
 	sorter
 	values []uint64
 }
 
-// An axis is one key's codes, with those of its scale's marks.
+// An axis is one key's codes, with the codes of its rankTable's values.
 type axis struct {
-	codes, marks []uint64
-	*scale
+	codes, tableCodes []uint64
+	*rankTable
 }
 
 // width returns the share of the table's rows that have a value from low to high.
 func (a axis) width(low, high uint64) float64 {
-	from, to := a.ranks[lastAtMost(a.marks, low)], a.ranks[lastAtMost(a.marks, high)]
+	from, to := a.ranks[lastAtMost(a.tableCodes, low)], a.ranks[lastAtMost(a.tableCodes, high)]
 	return max(to.high-from.low, 1e-9)
 }
 
@@ -73,7 +73,7 @@ func (s *space) before(a, b int32) int {
 }
 
 // nth returns the code that sorting would put at position n, how many are less, and how many
-// equal it. Each pass keeps one of 256 buckets.
+// equal it. It is a radix selection: each pass keeps the one of 256 buckets that holds position n.
 func (s *space) nth(rows []int32, codes []uint64, n int) (code uint64, less, equal int) {
 	s.values = slices.Grow(s.values[:0], len(rows))
 	values := s.values[:len(rows)]
@@ -127,7 +127,7 @@ func lastAtMost(sorted []uint64, code uint64) int {
 	return at
 }
 
-// one compiles to no branch, which matters where the outcome is a coin toss.
+// one returns 1 for true. It compiles without a branch, which matters where b is unpredictable.
 func one(b bool) int {
 	if b {
 		return 1
