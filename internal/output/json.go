@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"unicode/utf16"
 
@@ -89,7 +88,7 @@ func valueEncoder(a arrow.Array) encoder {
 	isFloat := vec.IsFloat(t)
 	return func(dst []byte, row int) []byte {
 		v := value.View(a, row)
-		if isFloat && math.Abs(v.Float()) <= math.MaxFloat64 { // NaN and the infinities are strings.
+		if isFloat && v.IsFinite() { // NaN and the infinities are strings.
 			return value.AppendFloat(dst, v.Float(), t)
 		}
 		return appendAny(dst, v.JSON(t))

@@ -6,10 +6,11 @@ import (
 	"github.com/x448/float16"
 )
 
-// nanKey is the FloatKey of every NaN: the next after that of +Inf.
-const nanKey = 0x7FF0_0000_0000_0001
-
-const maxHalf = 65504
+const (
+	infinityKey = 0x7FF0_0000_0000_0000 // the FloatKey of +Inf
+	nanKey      = infinityKey + 1       // the FloatKey of every NaN
+	maxHalf     = 65504                 // the greatest finite float16
+)
 
 // FloatKey maps floats to consecutive integers in the same order. Both zeros map to 0.
 func FloatKey(f float64) int64 {

@@ -85,6 +85,9 @@ func (v Value) IsNull() bool { return v.form == formNull }
 // IsExact reports whether v is a boolean, an integer, a decimal or a time.
 func (v Value) IsExact() bool { return v.form == formSmall || v.form == formBig }
 
+// IsFinite reports whether v is neither NaN nor an infinity.
+func (v Value) IsFinite() bool { return v.form != formFloat || magnitude(v.bits) < infinityKey }
+
 // IsText reports whether v is a string or a binary.
 func (v Value) IsText() bool { return v.form == formText }
 

@@ -3,7 +3,6 @@ package cast
 import (
 	"errors"
 	"fmt"
-	"math/big"
 	"sort"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -89,22 +89,16 @@ func firstRow(d arrow.ArrayData, valid bool) int {
 
 // FormatValue returns a plain value as an error message gives it.
 func FormatValue(d arrow.ArrayData, row int) string {
-	value := vec.SliceData(d, row, row+1)
-	switch t := d.DataType().(type) {
-	case arrow.NestedType:
+	t, a := d.DataType(), array.MakeFromData(vec.SliceData(d, row, row+1))
+	switch v, kind := value.View(a, 0), value.KindOf(t); {
+	case arrow.IsNested(t.ID()):
 		return "a " + t.Name()
-	case *arrow.StringType, *arrow.BinaryType, *arrow.FixedSizeBinaryType:
-		return quote(vec.StringsOf(value).At(0))
-	case arrow.DecimalType:
-		digits := new(big.Int)
-		readTwosComplement(digits, vec.FixedBytes(value))
-		return new(big.Rat).SetFrac(digits, powerOfTen(int(t.GetScale()))).FloatString(int(t.GetScale()))
-	case *arrow.TimestampType:
-		layout := "2006-01-02 15:04:05.999999999"
-		if t.TimeZone != "" {
-			layout += "Z"
-		}
-		return vec.Values[arrow.Timestamp](value)[0].ToTime(t.Unit).Format(layout)
+	case v.IsText():
+		return quote([]byte(v.Text()))
+	case value.ZoneName(t) != "":
+		return v.Format(&arrow.TimestampType{}) + "Z"
+	case kind == value.KindTimestamp, kind.IsNumber() && v.IsFinite():
+		return v.Format(t)
 	}
-	return array.MakeFromData(value).ValueStr(0)
+	return a.ValueStr(0)
 }
