@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 from pathlib import Path
 
@@ -51,6 +52,14 @@ def test_a_log_that_holds_a_file_twice_heals(own_server):
     last = commits(table)[-1]
     last.write_text("".join(line for line in last.read_text().splitlines(True) if '"remove"' not in line))
     assert len(delta_rs(table)) > 190_000
+    own_server.start()
+    assert len(delta_rs(location(own_server, "t"))) == len(own_server.get("t"))
+
+
+def test_a_log_that_lost_a_deletion_vector_heals(own_server):
+    table = twice_deleted(own_server)
+    own_server.stop()
+    shutil.rmtree(Path(table, "_deletion_vectors"))
     own_server.start()
     assert len(delta_rs(location(own_server, "t"))) == len(own_server.get("t"))
 

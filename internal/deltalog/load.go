@@ -33,7 +33,8 @@ func (l *Log) load(ctx context.Context) error {
 	if len(files) > 0 && files[0].suffix != "" && files[0].version >= l.latest.version {
 		l.latest.version = files[0].version
 		versions := readable(files, l.latest.version)
-		if s, err := l.read(ctx, versions); err == nil {
+		s, err := l.read(ctx, versions)
+		if err = cmp.Or(err, l.checkVectors(s, files)); err == nil {
 			l.latest, l.oldest, l.checkpointed = s, versions[0].commit.version, sinceCheckpoint(versions)[0].commit.version
 		} else if errors.Is(err, errDiffers) {
 			slog.Warn("a Delta log will be written anew", "location", l.store.Locate(l.table.Dir()), "reason", err)
@@ -60,6 +61,20 @@ func (l *Log) load(ctx context.Context) error {
 	}
 	// An older flightd may have had other rules for the schema and its obstacles.
 	return l.commit(ctx, l.latest.table, run{}, l.latest.features)
+}
+
+// checkVectors fails if a version names a vector file that the store has lost.
+func (l *Log) checkVectors(s state, files []listed) error {
+	present := map[string]bool{}
+	for _, file := range files {
+		present[file.Path] = true
+	}
+	for e := range s.files.Values() {
+		if e.vector.inFile() && !present[l.vectorPath(e.vector)] {
+			return fmt.Errorf("%w: %s is missing", errDiffers, l.vectorPath(e.vector))
+		}
+	}
+	return nil
 }
 
 // stored is the files of one version. Its checkpoint may be missing, or another program's.
