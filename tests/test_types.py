@@ -103,9 +103,9 @@ def test_empty_structs_are_stored_and_are_no_key(server, name):
         server.act("alter_table", table=name, cluster_by=["x"])
 
 
-@pytest.mark.parametrize("column", ["union", "hugeint"])
-def test_what_duckdb_cannot_send_is_refused_by_name(server, name, column):
-    with refused(INVALID, f'column "{column}"', "cast it"):
+@pytest.mark.parametrize(("column", "advice"), [("union", "convert it to a struct"), ("hugeint", "cast it")])
+def test_what_duckdb_cannot_send_is_refused_by_name(server, name, column, advice):
+    with refused(INVALID, f'column "{column}"', advice):
         server.put(name, frames.duckdb_table().select([column]))
 
 
