@@ -54,6 +54,22 @@ def test_writes_follow_the_categories(server, urgent):
     assert values(server, urgent, "x > 'low'") == ["medium", "medium", "top"]
 
 
+def test_only_an_ordered_dictionary_adds_a_category(server, urgent):
+    writes = [
+        lambda: server.put(urgent, pa.table({"x": ["low", "least"]})),
+        lambda: server.put(urgent, pa.table({"x": pa.array(["least"]).dictionary_encode()})),
+        lambda: sql(server, f"INSERT INTO {urgent} (x) VALUES ('least')"),
+        lambda: sql(server, f"UPDATE {urgent} SET x = 'least' WHERE x IS NULL"),
+    ]
+    for write in writes:
+        with refused(INVALID, 'column "x"', '"least" is not one of its ordered', "lists it in its place"):
+            write()
+    server.put(urgent, pa.table({"x": ordered(["least"], ["least", *LEVELS])}))
+    for write in writes:
+        write()
+    assert values(server, urgent, "x < 'low'") == ["least"] * 5
+
+
 @pytest.mark.parametrize(("where", "conflicts"), [("x < 'medium'", True), ("x = 'low'", False)])
 def test_a_new_category_conflicts_with_a_test_of_order(server, urgent, where, conflicts):
     transaction = server.act("begin")

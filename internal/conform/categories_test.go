@@ -110,7 +110,7 @@ func TestPolarsEnumsStayTrueToTheirMetadata(t *testing.T) {
 	const key = "_PL_ENUM_VALUES2"
 	values := coded(true, `["b", "a"]`, `[1]`)
 	enum := field("x", values.DataType(), key, "1;b1;a")
-	got, _ := tableOf(t, batch(enum, values), batch("x", parse("string", `["é;"]`))).scan()
+	got, _ := tableOf(t, batch(enum, values), batch("x", coded(true, `["é;"]`, `[0]`))).scan()
 	require.Equal(t, "1;b1;a3;é;", got.Field(0).Metadata.ToMap()[key])
 
 	lists := array.MakeFromData(vec.NewData(arrow.ListOfField(enum), 1, nil, [][]byte{vec.Raw([]int32{0, 1})}, values.Data()))

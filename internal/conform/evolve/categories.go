@@ -31,8 +31,8 @@ func NewCategories(column snapshot.Column) *Categories {
 	return &Categories{Column: column}
 }
 
-// Join adds the new ones among some plain values. They go to the end, unless both they and the
-// column are ordered. After an error the categories are of no further use.
+// Join adds the new ones among some plain values. An ordered column takes new ones only if they are
+// ordered too, as nothing else gives their place. After an error the categories are of no further use.
 func (c *Categories) Join(values arrow.ArrayData, ordered bool) error {
 	known := c.Column.Categories
 	if known == nil {
@@ -66,6 +66,9 @@ func (c *Categories) Join(values arrow.ArrayData, ordered bool) error {
 			all = vec.Take(all, order)
 			c.ids = vec.NewValueSet(all)
 		}
+	} else if len(rows) > 0 && value.IsOrdered(c.Column.Field.Type) {
+		return fault.Invalid("%s is not one of its ordered categories; to add it, append a pandas ordered categorical, "+
+			"a Polars Enum or an ordered dictionary that lists it in its place", cast.FormatValue(values, int(rows[0])))
 	}
 	if all != known {
 		c.set(all, all.Len())
