@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/testgen"
@@ -99,7 +100,11 @@ func oldFile(rng *rand.Rand, fields []expr.Field) (written exprtest.Table, read 
 			field.Type = narrower[rng.IntN(len(narrower))]
 		}
 		a := testgen.Array(rng, field.Type, read.Rows)
-		read.Columns = append(read.Columns, vec.Widen(a, now))
+		wider, err := cast.Widen(a, now, field.Name)
+		if err != nil {
+			panic(err)
+		}
+		read.Columns = append(read.Columns, wider)
 		if field.Type.ID() != arrow.NULL || rng.IntN(2) == 0 {
 			written.Fields, written.Columns = append(written.Fields, field), append(written.Columns, a)
 		}

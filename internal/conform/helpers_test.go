@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/cast"
 	"flightd/internal/conform/evolve"
 	"flightd/internal/conform/present"
 	"flightd/internal/snapshot"
@@ -164,7 +165,7 @@ func (tb *table) scan() (*arrow.Schema, []arrow.RecordBatch) {
 			if !ok {
 				a = vec.Nulls(f.Type, b.Rows)
 			}
-			b.Columns = append(b.Columns, vec.Widen(a, f.Type))
+			b.Columns = append(b.Columns, must(cast.Widen(a, f.Type, f.Name)))
 		}
 		records = append(records, must(p.Present(b))...)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
+	"flightd/internal/conform/cast"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/value"
@@ -40,7 +41,7 @@ func BindAssignment(source string, tree *syntax.Node, params *Params, fields []c
 		}
 	}
 	if err == nil {
-		t, err = cast(t, target.Type, t.position)
+		t, err = castTerm(t, target.Type, t.position)
 	}
 	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
 		t, err = t.apply(target.Type, t.position, timeRangeCheck(target.Type))
@@ -79,7 +80,7 @@ func (a *Assignment) Eval(b vec.Batch) (arrow.Array, error) {
 		return vec.Nulls(t, b.Rows), nil
 	}
 	if in, ok := a.value.evaluator.(*input); ok && vec.CanWiden(in.Type, t) {
-		return vec.Widen(arrays[in.Slot], t), nil
+		return cast.Widen(arrays[in.Slot], t, a.target.Name)
 	}
 	var err error
 	out := value.NewBuilder(t, b.Rows)

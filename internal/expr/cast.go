@@ -2,8 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"math"
-	"math/big"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,7 +25,7 @@ func castTo(t term, name string, at position) (term, error) {
 	case value.KindOf(to) == value.KindDuration && !sized:
 		to = durationType
 	}
-	return cast(t, vec.Plain(to), at)
+	return castTerm(t, vec.Plain(to), at)
 }
 
 // castToTimestamp binds a cast to a timestamp type; sized means that its name gave a unit.
@@ -46,14 +44,14 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at position) (term, 
 	if !sized {
 		to = timestampType
 	}
-	t, err = cast(operand, withZone(to, zone), at)
+	t, err = castTerm(operand, withZone(to, zone), at)
 	t.local = anyZone && !operand.isInstant()
 	return t, err
 }
 
-// cast converts as CAST does. A cast that changes no value, such as int32 to int64, keeps the
+// castTerm converts as CAST does. A cast that changes no value, such as int32 to int64, keeps the
 // evaluator, so that a test of the result can still skip files.
-func cast(t term, to arrow.DataType, at position) (_ term, err error) {
+func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	from, target := t.kind(), value.KindOf(to)
 	if t.scientific && target == value.KindString && t.spelling == "" {
 		if t, err = t.asFloat(doubleType); err != nil {
@@ -128,18 +126,10 @@ func fit(to arrow.DataType) unaryFunc {
 	switch value.KindOf(to) {
 	case value.KindBool:
 		return func(v value.Value) (value.Value, error) { return value.Bool(v.Bool()), nil }
-	case value.KindFloat:
+	case value.KindFloat, value.KindInteger, value.KindDecimal:
+		round := value.Rounder(to)
 		return func(v value.Value) (value.Value, error) {
-			f := value.RoundFloat(v.Float(), vec.Width(to))
-			if math.IsInf(f, 0) && (v.IsExact() || !math.IsInf(v.Float(), 0)) {
-				return value.Value{}, overflow(v, doubleType, to)
-			}
-			return value.Float(f), nil
-		}
-	case value.KindInteger, value.KindDecimal:
-		limits := value.RangeOf(to)
-		return func(v value.Value) (value.Value, error) {
-			if rounded := roundNumber(v, to, scale); !rounded.IsNull() && limits.Contains(rounded) {
+			if rounded := round(v); !rounded.IsNull() {
 				return rounded, nil
 			}
 			return value.Value{}, overflow(v, doubleType, to)
@@ -155,26 +145,6 @@ func fit(to arrow.DataType) unaryFunc {
 		}
 	}
 	return func(v value.Value) (value.Value, error) { return v.Rescale(min(v.Scale(), scale), value.Nearest), nil }
-}
-
-// roundNumber rounds as DuckDB does: halves go away from zero, but from a float to an integer
-// they go to the even one. It returns NULL for NaN and the infinities.
-func roundNumber(v value.Value, to arrow.DataType, scale int32) value.Value {
-	if v.IsExact() {
-		return v.Rescale(scale, value.Nearest)
-	}
-	f := math.Round(v.Float() * math.Pow10(int(scale)))
-	if value.KindOf(to) == value.KindInteger {
-		f = math.RoundToEven(v.Float())
-	}
-	switch {
-	case math.IsNaN(f) || math.IsInf(f, 0):
-		return value.Value{}
-	case math.Abs(f) < 0x1p63:
-		return value.Decimal(int64(f), scale)
-	}
-	n, _ := big.NewFloat(f).Int(nil)
-	return value.BigDecimal(n, scale)
 }
 
 func overflow(v value.Value, from, to arrow.DataType) error {

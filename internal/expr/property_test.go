@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/testgen"
@@ -97,7 +98,8 @@ func TestWideningKeepsValuesAndKeys(t *testing.T) {
 			if !vec.CanWiden(a.DataType(), to) {
 				continue
 			}
-			wider := vec.Widen(a, to)
+			wider, err := cast.Widen(a, to, "a")
+			require.NoError(t, err)
 			for row := range a.Len() {
 				require.Zero(t, expr.Compare(expr.ValueAt(a, row), expr.ValueAt(wider, row)))
 				if !arrow.IsDecimal(to.ID()) {

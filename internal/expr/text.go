@@ -36,10 +36,10 @@ func concat(a, b term, at position) (_ term, err error) {
 	if a.kind() == value.KindBinary || b.kind() == value.KindBinary {
 		typ = binaryType
 	}
-	if a, err = cast(a, typ, a.position); err != nil {
+	if a, err = castTerm(a, typ, a.position); err != nil {
 		return term{}, err
 	}
-	if b, err = cast(b, typ, b.position); err != nil {
+	if b, err = castTerm(b, typ, b.position); err != nil {
 		return term{}, err
 	}
 	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) { return value.Text(x.Text() + y.Text()), nil })

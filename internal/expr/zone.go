@@ -32,7 +32,7 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 	case zone.Location == time.UTC:
 		return term{evaluator: t.evaluator, typ: typ, position: t.position}, nil
 	case isParsed: // Some of its strings may have an offset, which they keep.
-		return cast(term{evaluator: p.operand, typ: stringType}, typ, t.position)
+		return castTerm(term{evaluator: p.operand, typ: stringType}, typ, t.position)
 	}
 	return t.apply(typ, t.position, func(v value.Value) (value.Value, error) { return zone.Instant(v), nil })
 }

@@ -1,4 +1,4 @@
-// Package vec holds the loops over plain Arrow arrays: slicing, picking, joining and widening.
+// Package vec holds the loops over Arrow arrays, such as slicing, taking and joining, and helpers for their types.
 //
 // Arrays live in Go memory, are never changed once made, and are never retained or released.
 // Offsets have 32 bits, so callers keep each result under 2 GiB of strings or list items. A

@@ -15,7 +15,7 @@ func Slice(a arrow.Array, from, to int) arrow.Array {
 	if from == 0 && to == a.Len() {
 		return a
 	}
-	return settle(array.MakeFromData(SliceData(a.Data(), from, to)))
+	return NewArray(SliceData(a.Data(), from, to))
 }
 
 // SliceData is Slice for an array's data.
@@ -44,16 +44,19 @@ func SliceData(d arrow.ArrayData, from, to int) *array.Data {
 	return out
 }
 
-// settle counts the nulls of the slices that a struct makes of its fields.
-func settle(a arrow.Array) arrow.Array {
+// NewArray is array.MakeFromData for data that may hold slices. It counts all their nulls now, so
+// that goroutines can share the result.
+func NewArray(d arrow.ArrayData) arrow.Array { return countNulls(array.MakeFromData(d)) }
+
+func countNulls(a arrow.Array) arrow.Array {
 	a.NullN()
 	switch a := a.(type) {
 	case *array.Struct:
 		for i := range a.NumField() {
-			settle(a.Field(i))
+			countNulls(a.Field(i))
 		}
 	case array.ListLike:
-		settle(a.ListValues())
+		countNulls(a.ListValues())
 	}
 	return a
 }
@@ -75,7 +78,7 @@ func Child(a arrow.Array, path []int) arrow.Array {
 	buffers := slices.Clone(d.Buffers())
 	buffers[0] = memory.NewBufferBytes(bitmap)
 	masked := array.NewData(d.DataType(), d.Len(), buffers, d.Children(), array.UnknownNullCount, d.Offset())
-	return settle(array.MakeFromData(masked))
+	return NewArray(masked)
 }
 
 // Nulls returns n nulls of a plain type.

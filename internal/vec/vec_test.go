@@ -1,7 +1,6 @@
 package vec_test
 
 import (
-	"math/big"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -77,38 +76,6 @@ func TestCopiesKeepValues(t *testing.T) {
 		requireRows(t, dtype, want, vec.NewGatherer(chunks).Gather(refs))
 		requireRows(t, dtype, want, vec.Take(tail, picked))
 	})
-}
-
-func TestNullWidensToAnything(t *testing.T) {
-	for _, dtype := range testgen.PlainTypes() {
-		require.True(t, arrow.TypeEqual(dtype, vec.Plain(dtype)))
-		require.True(t, vec.CanWiden(arrow.Null, dtype))
-		requireRows(t, dtype, []string{"null", "null"}, vec.Widen(vec.Nulls(arrow.Null, 2), dtype))
-	}
-}
-
-func TestWidenKeepsValues(t *testing.T) {
-	rng := rand.New(rand.NewPCG(2, 0))
-	types := append(testgen.PlainTypes(), arrow.ListOf(number.Int64), arrow.FixedSizeListOf(3, number.Float64),
-		testgen.Struct("x", number.Float32, "label", arrow.Null), arrow.MapOf(text, number.Uint8))
-	for _, from := range types {
-		for _, to := range types {
-			if !vec.CanWiden(from, to) {
-				continue
-			}
-			a := testgen.Array(rng, from, 40)
-			want := rows(a)
-			if narrow, ok := from.(arrow.DecimalType); ok {
-				zeros := strings.Repeat("0", int(to.(arrow.DecimalType).GetScale()-narrow.GetScale()))
-				for i, digits := range want {
-					if scaled, ok := new(big.Int).SetString(digits+zeros, 10); ok {
-						want[i] = scaled.String()
-					}
-				}
-			}
-			requireRows(t, to, want, vec.Widen(a, to))
-		}
-	}
 }
 
 func TestCanWidenRefusesLosses(t *testing.T) {

@@ -2,14 +2,13 @@ package cast
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
 
 // convert gives a normalized array another plain type, or refuses the first value that would
-// change. The result is normalized too.
+// change. The result is normalized too. Where vec.CanWiden holds, any plain array will do.
 func convert(d arrow.ArrayData, to arrow.DataType, memory *MemoryLimit) (arrow.ArrayData, error) {
 	from := d.DataType()
 	if arrow.TypeEqual(from, to) {
@@ -28,8 +27,6 @@ func convert(d arrow.ArrayData, to arrow.DataType, memory *MemoryLimit) (arrow.A
 		return castLists(d, to.(arrow.ListLikeType), memory)
 	case from.ID() == arrow.STRUCT && to.ID() == arrow.STRUCT:
 		return castStruct(d, to, memory)
-	case vec.CanWiden(from, to):
-		return vec.Widen(array.MakeFromData(d), to).Data(), nil
 	case isBytes(from) && isBytes(to) && (from.ID() != arrow.STRING || to.ID() == arrow.BINARY):
 		return castBytes(d, to)
 	case from.ID() == arrow.BOOL && arrow.IsInteger(to.ID()): // DuckDB may send or expect a bool as an int8.

@@ -2,11 +2,13 @@ package cast
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"github.com/x448/float16"
 
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -17,76 +19,41 @@ func IsNumber(t arrow.DataType) bool {
 
 // castNumbers returns the values of one number type as another's.
 func castNumbers(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
-	var values []byte
-	var bad int
-	switch from, valid := d.DataType(), vec.Validity(d); {
-	case arrow.IsDecimal(from.ID()) || arrow.IsDecimal(to.ID()):
-		values, bad = castDecimals(d, to)
-	case vec.IsFloat(from):
-		values, bad = narrow(vec.Numbers[float64](d), valid, to)
-	case from.ID() == arrow.UINT64:
-		values, bad = narrow(vec.Values[uint64](d), valid, to)
-	default:
-		values, bad = narrow(vec.Numbers[int64](d), valid, to)
+	if decimal, ok := to.(arrow.DecimalType); ok && vec.CanWiden(d.DataType(), to) {
+		return widenDecimals(d, decimal), nil
 	}
+	cast, isNative := nativeCasts[to.ID()]
+	if !isNative || arrow.IsDecimal(d.DataType().ID()) {
+		cast = castValues
+	}
+	values, bad := cast(d, to)
 	if bad >= 0 {
 		return nil, lossy(d, bad, to)
 	}
 	return values, nil
 }
 
-func castFromBools(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
-	flags, bits := make([]bool, d.Len()), vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}
-	for row := range flags {
-		flags[row] = bits.Has(row)
-	}
-	return castNumbers(vec.NewFixed(arrow.PrimitiveTypes.Uint8, nil, flags).Data(), to)
+// nativeCasts holds, for each type that Go has, a cast that is far quicker than castValues.
+var nativeCasts = map[arrow.Type]func(arrow.ArrayData, arrow.DataType) ([]byte, int){
+	arrow.INT8: castNative[int8], arrow.UINT8: castNative[uint8],
+	arrow.INT16: castNative[int16], arrow.UINT16: castNative[uint16],
+	arrow.INT32: castNative[int32], arrow.UINT32: castNative[uint32],
+	arrow.INT64: castNative[int64], arrow.UINT64: castNative[uint64],
+	arrow.FLOAT32: castNative[float32], arrow.FLOAT64: castNative[float64],
 }
 
-// castToBools takes the integers 0 and 1.
-func castToBools(d arrow.ArrayData) ([]byte, error) {
-	bits, valid := vec.NewBitmap(d.Len()), vec.Validity(d)
-	for row, v := range vec.Numbers[uint64](d) {
-		if v > 1 && valid.Has(row) {
-			return nil, lossy(d, row, arrow.FixedWidthTypes.Boolean)
-		}
-		bitutil.SetBitTo(bits, row, v == 1)
+// castNative converts integers and floats. It also returns the first row that changes, or -1.
+func castNative[To vec.Number](d arrow.ArrayData, to arrow.DataType) ([]byte, int) {
+	switch from, valid := d.DataType(), vec.Validity(d); {
+	case vec.CanWiden(from, to):
+		return vec.Raw(vec.Numbers[To](d)), -1
+	case vec.IsFloat(from):
+		return exactly[To](vec.Numbers[float64](d), valid)
+	case from.ID() == arrow.UINT64:
+		return exactly[To](vec.Values[uint64](d), valid)
+	default:
+		return exactly[To](vec.Numbers[int64](d), valid)
 	}
-	return bits, nil
-}
-
-// narrow converts to an integer or float type. It also returns the first row that changes, or -1.
-func narrow[From int64 | uint64 | float64](values []From, valid vec.Bits, to arrow.DataType) ([]byte, int) {
-	switch to.ID() {
-	case arrow.INT8:
-		return exactly[int8](values, valid)
-	case arrow.INT16:
-		return exactly[int16](values, valid)
-	case arrow.INT32:
-		return exactly[int32](values, valid)
-	case arrow.INT64:
-		return exactly[int64](values, valid)
-	case arrow.UINT8:
-		return exactly[uint8](values, valid)
-	case arrow.UINT16:
-		return exactly[uint16](values, valid)
-	case arrow.UINT32:
-		return exactly[uint32](values, valid)
-	case arrow.UINT64:
-		return exactly[uint64](values, valid)
-	case arrow.FLOAT32:
-		return exactly[float32](values, valid)
-	case arrow.FLOAT64:
-		return exactly[float64](values, valid)
-	}
-	halves := make([]float16.Float16, len(values))
-	for row, v := range values {
-		halves[row] = float16.Fromfloat32(float32(v))
-		if !equalNumbers(v, halves[row].Float32()) && valid.Has(row) {
-			return nil, row
-		}
-	}
-	return vec.Raw(halves), -1
 }
 
 func exactly[To, From vec.Number](values []From, valid vec.Bits) ([]byte, int) {
@@ -112,3 +79,69 @@ func equalNumbers[A, B vec.Number](a A, b B) bool {
 
 // isOdd is always false for a float, whose division is exact.
 func isOdd[T vec.Number](v T) bool { return v-v/2*2 == 1 }
+
+// castValues is castNative for any numbers. It rounds each as SQL's CAST does, and compares.
+func castValues(d arrow.ArrayData, to arrow.DataType) ([]byte, int) {
+	from := d.DataType()
+	a, round, out := array.MakeFromData(d), value.Rounder(to), value.NewBuilder(to, d.Len())
+	mixed := vec.IsFloat(from) != vec.IsFloat(to)
+	for row := range d.Len() {
+		if a.IsNull(row) {
+			continue
+		}
+		v := value.View(a, row)
+		if mixed {
+			v = asDecimal(v, from)
+		}
+		if v.IsNull() {
+			return nil, row
+		}
+		rounded := round(v)
+		out.Set(row, rounded)
+		if mixed {
+			rounded = asDecimal(rounded, to)
+		}
+		if value.Compare(rounded, v) != 0 {
+			return nil, row
+		}
+	}
+	return vec.FixedBytes(out.Array().Data()), -1
+}
+
+// asDecimal takes a float with a fraction to mean the shortest decimal that rounds to it: 19.99,
+// not 19.989999999999998.... That decimal converts back to the same float, so nothing is lost.
+// It returns NULL for NaN and the infinities, and a value of any other type as it is.
+func asDecimal(v value.Value, t arrow.DataType) value.Value {
+	if v.IsExact() || v.IsNull() {
+		return v
+	}
+	f, digits := v.Float(), -1
+	if f == math.Trunc(f) {
+		digits = 0
+	}
+	v, _ = value.ParseNumber(strconv.FormatFloat(f, 'f', digits, max(32, 8*vec.Width(t)))) // strconv has no float16.
+	return v
+}
+
+func castFromBools(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {
+	flags, bits := make([]bool, d.Len()), vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}
+	for row := range flags {
+		flags[row] = bits.Has(row)
+	}
+	return castNumbers(vec.NewFixed(arrow.PrimitiveTypes.Uint8, nil, flags).Data(), to)
+}
+
+// castToBools takes the integers 0 and 1.
+func castToBools(d arrow.ArrayData) ([]byte, error) {
+	bits, valid := vec.NewBitmap(d.Len()), vec.Validity(d)
+	for row, v := range vec.Numbers[uint64](d) {
+		if v > 1 && valid.Has(row) {
+			return nil, lossy(d, row, arrow.FixedWidthTypes.Boolean)
+		}
+		bitutil.SetBitTo(bits, row, v == 1)
+	}
+	return bits, nil
+}
+
+// scaleOf returns the scale of a decimal, and 0 for any other number.
+func scaleOf(t arrow.DataType) int32 { return value.UnitOf(t).Scale }

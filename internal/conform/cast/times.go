@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -53,14 +54,7 @@ func resolutionOf(t arrow.DataType) time.Duration {
 	return unitOf(t)
 }
 
-func zoneOf(t arrow.DataType) string {
-	if timestamp, ok := t.(*arrow.TimestampType); ok {
-		return timestamp.TimeZone
-	}
-	return ""
-}
-
-func isZoned(t arrow.DataType) bool { return zoneOf(t) != "" }
+func isZoned(t arrow.DataType) bool { return value.ZoneName(t) != "" }
 
 // castTimes returns the values of one time type as those of another in its family.
 func castTimes(d arrow.ArrayData, to arrow.DataType) ([]byte, error) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -18,16 +18,22 @@ import (
 
 // Widen returns a column's plain array as a wider plain type, or refuses a value that would change.
 func Widen(a arrow.Array, to arrow.DataType, column string) (arrow.Array, error) {
-	if vec.CanWiden(a.DataType(), to) {
-		return vec.Widen(a, to), nil
+	if arrow.TypeEqual(a.DataType(), to) {
+		return a, nil
 	}
-	d, err := New(a.DataType(), to, &MemoryLimit{Max: math.MaxInt64}).Cast(a.Data())
+	d, memory := a.Data(), &MemoryLimit{Max: math.MaxInt64}
+	var err error
+	if vec.CanWiden(a.DataType(), to) { // No value can fail, so none need be checked.
+		d, err = convert(d, to, memory)
+	} else {
+		d, err = New(a.DataType(), to, memory).Cast(d)
+	}
 	if r, ok := errors.AsType[*rowError](err); ok && r.to != nil {
 		return nil, fault.Invalid("column %q holds %s, which %s cannot hold exactly", column+r.path, r.value, r.to)
 	} else if err != nil {
 		return nil, err
 	}
-	return array.MakeFromData(d), nil
+	return vec.NewArray(d), nil
 }
 
 // CanConvert reports whether a column of one plain type may become another, if its values fit.
@@ -51,15 +57,8 @@ func CanConvert(from, to arrow.DataType) bool {
 		}
 		isInterval := from.ID() == arrow.INTERVAL_MONTH_DAY_NANO || to.ID() == arrow.INTERVAL_MONTH_DAY_NANO
 		return familyOf(from) != notTime && familyOf(from) == familyOf(to) && !isInterval &&
-			zoneOf(from) == zoneOf(to) && resolutionOf(to) <= resolutionOf(from)
+			value.ZoneName(from) == value.ZoneName(to) && resolutionOf(to) <= resolutionOf(from)
 	})
-}
-
-func scaleOf(t arrow.DataType) int32 {
-	if decimal, ok := t.(arrow.DecimalType); ok {
-		return decimal.GetScale()
-	}
-	return 0
 }
 
 // ExactBelow returns a magnitude, for times in seconds, below which every value converts exactly.
@@ -86,7 +85,7 @@ func ExactBelow(from, to arrow.DataType) float64 {
 func widerFor(d arrow.ArrayData, have arrow.DataType) arrow.DataType {
 	choices := []arrow.DataType{d.DataType(), arrow.BinaryTypes.Binary}
 	if t, ok := d.DataType().(*arrow.TimestampType); ok {
-		choices[0] = &arrow.TimestampType{Unit: t.Unit, TimeZone: zoneOf(have)}
+		choices[0] = &arrow.TimestampType{Unit: t.Unit, TimeZone: value.ZoneName(have)}
 	} else if IsNumber(have) {
 		decimal := &arrow.Decimal128Type{Precision: 38, Scale: min(38, max(scaleOf(d.DataType()), scaleOf(have)))}
 		choices = []arrow.DataType{decimal, arrow.PrimitiveTypes.Float64}

@@ -111,10 +111,10 @@ func Merge(current, written snapshot.Column) (merged snapshot.Column, changed bo
 	}
 	if merged.Categories != nil && written.Field.Type.ID() == arrow.DICTIONARY {
 		known := NewCategories(merged)
-		if written.Categories != nil {
-			err = known.Join(vec.Widen(written.Categories, plain).Data(), value.IsOrdered(written.Field.Type))
-		} else {
+		if written.Categories == nil {
 			err = known.overflow()
+		} else if written.Categories, err = cast.Widen(written.Categories, plain, field.Name); err == nil {
+			err = known.Join(written.Categories.Data(), value.IsOrdered(written.Field.Type))
 		}
 		if err != nil {
 			return current, false, err
