@@ -47,8 +47,7 @@ func footerBounds(column *schema.Column, values dense, b skip.Bounds) (least, gr
 	case parquet.Types.Float:
 		return floatBounds[float32](b)
 	case parquet.Types.Double:
-		least, greatest, _ = floatBounds[float64](b)
-		return least, greatest, values.convert == nil
+		return floatBounds[float64](b)
 	case parquet.Types.Int32:
 		s := metadata.NewInt32Statistics(column, memory.DefaultAllocator)
 		s.Update(vec.View[int32](values.buffers[0]), 0)

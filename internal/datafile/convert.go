@@ -2,9 +2,7 @@ package datafile
 
 import (
 	"math"
-	"math/big"
 	"slices"
-	"strconv"
 
 	"flightd/internal/vec"
 )
@@ -103,20 +101,13 @@ func (c decimalAsInteger[T]) raise(dst, src []byte) {
 	}
 }
 
-// decimalAsBytes stores decimals of width bytes as big-endian integers of size bytes. A negative
-// scale becomes that many zeros on the end.
-type decimalAsBytes struct {
-	width, size int
-	zeros       int32
-}
+// decimalAsBytes stores decimals of width bytes as big-endian integers of size bytes.
+type decimalAsBytes struct{ width, size int }
 
 func (c decimalAsBytes) lower(dst, src []byte) bool {
 	exact := true
 	for i := range len(src) / c.width {
 		value, stored := src[i*c.width:][:c.width], dst[i*c.size:][:c.size]
-		if c.zeros > 0 {
-			value = littleEndian(new(big.Int).Mul(bigInteger(value), c.factor()), c.width+c.size)
-		}
 		exact = resize(stored, value) && exact
 		slices.Reverse(stored)
 	}
@@ -128,15 +119,8 @@ func (c decimalAsBytes) raise(dst, src []byte) {
 	for i := range len(src) / c.size {
 		value := buffer[:copy(buffer, src[i*c.size:])]
 		slices.Reverse(value)
-		if c.zeros > 0 {
-			value = littleEndian(new(big.Int).Quo(bigInteger(value), c.factor()), c.size)
-		}
 		resize(dst[i*c.width:][:c.width], value)
 	}
-}
-
-func (c decimalAsBytes) factor() *big.Int {
-	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(c.zeros)), nil)
 }
 
 // resize copies a little-endian signed integer, and reports whether it fits.
@@ -148,40 +132,3 @@ func resize(dst, src []byte) bool {
 	}
 	return !slices.ContainsFunc(src[n:], func(b byte) bool { return b != sign })
 }
-
-func bigInteger(value []byte) *big.Int {
-	reversed := slices.Clone(value)
-	slices.Reverse(reversed)
-	v := new(big.Int).SetBytes(reversed)
-	if int8(reversed[0]) < 0 {
-		v.Sub(v, wrap(len(value)))
-	}
-	return v
-}
-
-func littleEndian(v *big.Int, size int) []byte {
-	value := v.Mod(v, wrap(size)).FillBytes(make([]byte, size))
-	slices.Reverse(value)
-	return value
-}
-
-// wrap returns the number at which an integer of size bytes wraps around.
-func wrap(size int) *big.Int { return new(big.Int).Lsh(big.NewInt(1), uint(8*size)) }
-
-// decimalAsDouble stores decimals whose scale puts them beyond any Parquet decimal.
-type decimalAsDouble struct {
-	width int
-	scale int32
-}
-
-func (c decimalAsDouble) lower(dst, src []byte) bool {
-	out := vec.View[float64](dst)
-	for i := range out {
-		text := bigInteger(src[i*c.width:][:c.width]).String() + "e" + strconv.Itoa(-int(c.scale))
-		out[i], _ = strconv.ParseFloat(text, 64) // Out of range gives an infinity.
-	}
-	return len(out) == 0
-}
-
-// raise has nothing to do: only an empty array is exact.
-func (decimalAsDouble) raise(_, _ []byte) {}

@@ -63,15 +63,7 @@ func TestOtherReadersSeeTheNearestType(t *testing.T) {
 		{vec.NewFixed(fixed.Time32s, nil, []int32{86399}), vec.NewFixed(fixed.Time32ms, nil, []int32{86399000})},
 		{vec.NewFixed(fixed.Date64, nil, []int64{-1, millisPerDay + 1}), vec.NewFixed(fixed.Date32, nil, []int32{-1, 1})},
 		{vec.NewFixed(fixed.Duration_us, nil, []int64{-7}), fromJSON(t, number.Int64, `[-7]`)},
-		{
-			vec.NewFixed(&arrow.Decimal32Type{Precision: 3, Scale: -2}, nil, []int32{-999, 1}),
-			fromJSON(t, &arrow.Decimal128Type{Precision: 5}, `["-99900", "100"]`),
-		},
-		{
-			vec.NewFixed(&arrow.Decimal32Type{Precision: 3, Scale: 12}, nil, []int32{-999}),
-			vec.NewFixed(&arrow.Decimal128Type{Precision: 12, Scale: 12}, nil, []int64{-999, -1}),
-		},
-		{vec.NewFixed(&arrow.Decimal32Type{Precision: 3, Scale: -80}, nil, []int32{-12}), fromJSON(t, number.Float64, `[-12e80]`)},
+		{vec.NewFixed(&arrow.Decimal32Type{Precision: 3}, nil, []int32{-999, 1}), fromJSON(t, &arrow.Decimal128Type{Precision: 3}, `["-999", "1"]`)},
 		{
 			vec.NewFixed(fixed.MonthDayNanoInterval, nil, []arrow.MonthDayNanoInterval{{Months: -1, Days: 2, Nanoseconds: 3}}),
 			fromJSON(t, arrow.StructOf(partsOf(fixed.MonthDayNanoInterval)...), `[{"months": -1, "days": 2, "nanoseconds": 3}]`),

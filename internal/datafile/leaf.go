@@ -67,9 +67,7 @@ func natural(t arrow.DataType) leaf {
 	case *arrow.StringType:
 		return leaf{physical: parquet.Types.ByteArray, logical: schema.StringLogicalType{}}
 	case *arrow.FixedSizeBinaryType:
-		if t.ByteWidth > 0 {
-			return asBytes(t.ByteWidth, nil, nil)
-		}
+		return asBytes(t.ByteWidth, nil, nil)
 	}
 	if arrow.IsInteger(t.ID()) {
 		return integerLeaf(t)
@@ -114,23 +112,16 @@ func integerLeaf(t arrow.DataType) leaf {
 	return as32(logical, smallIntegers[t.ID()])
 }
 
-// decimalLeaf keeps to Parquet's rule that 0 <= scale <= precision.
 func decimalLeaf(t arrow.DecimalType) leaf {
-	const maxPrecision = 76 // The most that any reader takes.
-	zeros, scale := max(-t.GetScale(), 0), max(t.GetScale(), 0)
-	if zeros > maxPrecision-t.GetPrecision() || scale > maxPrecision {
-		return leaf{parquet.Types.Double, 8, nil, decimalAsDouble{vec.Width(t), t.GetScale()}}
-	}
-	precision := max(t.GetPrecision()+zeros, scale)
-	logical := schema.NewDecimalLogicalType(precision, scale)
+	logical := schema.NewDecimalLogicalType(t.GetPrecision(), t.GetScale())
 	switch width := vec.Width(t); {
-	case zeros == 0 && precision <= 9:
+	case t.GetPrecision() <= 9:
 		return as32(logical, decimalAsInteger[int32]{width / 4})
-	case zeros == 0 && precision <= 18 && width >= 8:
+	case t.GetPrecision() <= 18:
 		return as64(logical, decimalAsInteger[int64]{width / 8})
 	default:
-		size := int(pqarrow.DecimalSize(precision))
-		return asBytes(size, logical, decimalAsBytes{width, size, zeros})
+		size := int(pqarrow.DecimalSize(t.GetPrecision()))
+		return asBytes(size, logical, decimalAsBytes{width, size})
 	}
 }
 
@@ -163,8 +154,6 @@ func (l leaf) lower(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, exac
 		return [][]byte{vec.Bits{Bytes: vec.Buffer(d, 1), Offset: d.Offset()}.Aligned(n)}, true
 	case arrow.IsBinaryLike(id):
 		return [][]byte{vec.Raw(vec.Offsets[int32](d)), vec.Buffer(d, 2)}, true
-	case l.width == 0: // Zero-width binaries become empty byte arrays.
-		return [][]byte{make([]byte, 4*(n+1)), {}}, true
 	case l.convert == nil:
 		return [][]byte{vec.FixedBytes(d)}, true
 	}
@@ -177,8 +166,6 @@ func (l leaf) raise(arena *vec.Arena, t arrow.DataType, n int, stored [][]byte) 
 	switch {
 	case t.ID() == arrow.NULL:
 		return nil
-	case t.ID() == arrow.FIXED_SIZE_BINARY && l.width == 0:
-		return [][]byte{{}}
 	case l.convert == nil:
 		return stored
 	}

@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/vec"
 )
@@ -20,9 +19,9 @@ func lower(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
 		return vec.NewData(l.arrowType(), n, valid, buffers), exact
 	}
 	if list, ok := t.(arrow.ListLikeType); ok {
-		items, exact := lower(d.Children()[0], m)
-		item := arrow.Field{Name: "item", Type: items.DataType(), Nullable: list.ElemField().Nullable}
-		return vec.NewData(arrow.ListOfField(item), n, valid, [][]byte{vec.Raw(listOffsets(d))}, items), exact
+		l := vec.ListsOf(d)
+		l.Items, exact = lower(l.Items, m)
+		return l.Build(arrow.ListOfField(arrow.Field{Name: "item", Type: l.Items.DataType(), Nullable: list.ElemField().Nullable})), exact
 	}
 	fields, children := make([]arrow.Field, len(partsOf(t))), partsData(d)
 	exact = true
@@ -32,18 +31,6 @@ func lower(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
 		children[i], exact = child, exact && ok
 	}
 	return vec.NewData(arrow.StructOf(fields...), n, valid, nil, children...), exact
-}
-
-func listOffsets(d arrow.ArrayData) []int32 {
-	fixed, ok := d.DataType().(*arrow.FixedSizeListType)
-	if !ok {
-		return vec.Offsets[int32](d)
-	}
-	offsets := make([]int32, d.Len()+1)
-	for i := range offsets {
-		offsets[i] = int32(i) * fixed.Len()
-	}
-	return offsets
 }
 
 // partsData returns the arrays of a struct's or an interval's partsOf.
@@ -78,10 +65,13 @@ func raise(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
 		return vec.NewData(t, n, valid, m(t).raise(nil, t, n, valueBuffers(d)))
 	}
 	switch t := t.(type) {
-	case *arrow.FixedSizeListType:
-		return vec.NewData(t, n, valid, nil, fillNullLists(d, raise(d.Children()[0], t.Elem(), m), int(t.Len())))
 	case arrow.ListLikeType:
-		return vec.NewData(t, n, valid, [][]byte{vec.Buffer(d, 1)}, raise(d.Children()[0], t.Elem(), m))
+		l := vec.ListsOf(d)
+		l.Items = raise(l.Items, t.Elem(), m)
+		if fixed, ok := t.(*arrow.FixedSizeListType); ok {
+			l = l.Pad(int(fixed.Len())) // A null list has no items in Parquet.
+		}
+		return l.Build(t)
 	case *arrow.StructType:
 		children := make([]arrow.ArrayData, t.NumFields())
 		for i := range children {
@@ -98,25 +88,4 @@ func raise(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
 		at += width
 	}
 	return vec.NewData(t, n, valid, [][]byte{whole})
-}
-
-// fillNullLists returns the items of a fixed-size list. A null list has none in Parquet, but
-// takes its full size in Arrow.
-func fillNullLists(lists, items arrow.ArrayData, size int) arrow.ArrayData {
-	if items.Len() == lists.Len()*size {
-		return items
-	}
-	const stored, filler = 0, 1
-	refs, offsets := make([]vec.Ref, 0, lists.Len()*size), vec.Offsets[int32](lists)
-	for i := range lists.Len() {
-		for j := range int32(size) {
-			if offsets[i] == offsets[i+1] {
-				refs = append(refs, vec.Ref{Chunk: filler})
-			} else {
-				refs = append(refs, vec.Ref{Chunk: stored, Row: offsets[i] + j})
-			}
-		}
-	}
-	chunks := []arrow.Array{stored: array.MakeFromData(items), filler: vec.Nulls(items.DataType(), 1)}
-	return vec.NewGatherer(chunks).Gather(refs).Data()
 }

@@ -25,7 +25,8 @@ const maxGapBytes = 32 << 10
 
 // Reader reads one file. It is immutable, holds no descriptor, and is safe for concurrent use.
 type Reader struct {
-	source
+	store store.Store
+	path  string
 	index index
 	// byID lists the positions of the index's fields in the order of their ids.
 	byID []int32
@@ -35,15 +36,9 @@ type Reader struct {
 	extents func() []*extent
 }
 
-// source is a file in a store.
-type source struct {
-	store store.Store
-	path  string
-}
-
 // damaged describes a fault in one part of the file.
-func (s source) damaged(part any, problem string) error {
-	return fault.Corrupt("data file %s is damaged: %v %s; restore the file from a backup", s.path, part, problem)
+func (r *Reader) damaged(part any, problem string) error {
+	return fault.Corrupt("data file %s is damaged: %v %s; restore the file from a backup", r.path, part, problem)
 }
 
 // groupName names a row group in errors.
@@ -53,13 +48,13 @@ func (g groupName) String() string { return fmt.Sprintf("row group %d", int(g)) 
 
 // fetch tells damage from other failures of the store. It does not wrap io.EOF, which a caller
 // might take for the end of the rows.
-func (s source) fetch(ctx context.Context, part any, p []byte, offset int64) error {
-	err := s.store.ReadAt(ctx, s.path, p, offset)
+func (r *Reader) fetch(ctx context.Context, part any, p []byte, offset int64) error {
+	err := r.store.ReadAt(ctx, r.path, p, offset)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return fault.Corrupt("data file %s is missing, so %v cannot be read; restore the file from a backup", s.path, part)
+		return fault.Corrupt("data file %s is missing, so %v cannot be read; restore the file from a backup", r.path, part)
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return s.damaged(part, "is cut short")
+		return r.damaged(part, "is cut short")
 	}
 	return err
 }
@@ -67,7 +62,7 @@ func (s source) fetch(ctx context.Context, part any, p []byte, offset int64) err
 // Open reads the file's index, in one read, and checks it against f.Footer.
 func Open(ctx context.Context, st store.Store, f *snapshot.File) (_ *Reader, err error) {
 	defer fault.Recover(&err)
-	r := &Reader{source: source{st, f.Path()}}
+	r := &Reader{store: st, path: f.Path()}
 	if f.Footer.Bytes <= 0 || f.Footer.Bytes > f.Bytes {
 		return nil, r.damaged("its footer", "has an impossible size in the manifest")
 	}

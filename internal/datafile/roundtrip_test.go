@@ -30,9 +30,8 @@ var (
 func everyType() []arrow.DataType {
 	seconds := &arrow.TimestampType{Unit: arrow.Second, TimeZone: "UTC"}
 	return append(testgen.PlainTypes(),
-		&arrow.Decimal128Type{Precision: 5, Scale: -3}, &arrow.Decimal32Type{Precision: 9, Scale: -20},
-		&arrow.Decimal32Type{Precision: 3, Scale: 12}, &arrow.Decimal64Type{Precision: 4, Scale: 1},
-		&arrow.Decimal256Type{Precision: 12, Scale: 3}, &arrow.Decimal256Type{Precision: 76, Scale: -5},
+		&arrow.Decimal32Type{Precision: 3, Scale: 3}, &arrow.Decimal64Type{Precision: 4, Scale: 1},
+		&arrow.Decimal256Type{Precision: 12, Scale: 3}, &arrow.Decimal256Type{Precision: 76},
 		&arrow.Decimal128Type{Precision: 19, Scale: 0},
 		&arrow.FixedSizeBinaryType{ByteWidth: 8}, testgen.Struct(), arrow.ListOf(testgen.Struct()),
 		testgen.Struct("a", seconds, "b", fixed.Float16, "c", number.Uint8, "d", fixed.MonthDayNanoInterval),
@@ -79,14 +78,6 @@ func TestValuesThatParquetCannotHoldComeBack(t *testing.T) {
 		array.MakeFromData(vec.NewData(arrow.FixedSizeListOf(3, seconds.DataType()), 1, nil, nil, seconds.Data())),
 	} {
 		assert.Equal(t, exactCopy, roundTrip(t, batchOf(a)).index.chunks[0].form, "%s", a.DataType())
-	}
-}
-
-func TestZeroWidthBinaries(t *testing.T) {
-	for _, valid := range [][]byte{nil, {0b10101}, {0}} {
-		d := vec.NewData(&arrow.FixedSizeBinaryType{}, 5, valid, [][]byte{{}})
-		inStruct := vec.NewData(testgen.Struct("none", d.DataType()), 5, nil, nil, d)
-		roundTrip(t, batchOf(array.MakeFromData(d), array.MakeFromData(inStruct)))
 	}
 }
 

@@ -81,29 +81,7 @@ func Child(a arrow.Array, path []int) arrow.Array {
 	return NewArray(masked)
 }
 
-// Nulls returns n nulls of a plain type.
-func Nulls(t arrow.DataType, n int) arrow.Array { return array.MakeFromData(nullData(t, n)) }
-
-func nullData(t arrow.DataType, n int) arrow.ArrayData {
-	var buffers [][]byte
-	var children []arrow.ArrayData
-	switch t := t.(type) {
-	case *arrow.NullType:
-	case *arrow.BooleanType:
-		buffers = [][]byte{NewBitmap(n)}
-	case arrow.FixedWidthDataType:
-		buffers = [][]byte{make([]byte, n*t.Bytes())}
-	case *arrow.StructType:
-		for _, field := range t.Fields() {
-			children = append(children, nullData(field.Type, n))
-		}
-	case *arrow.FixedSizeListType:
-		children = append(children, nullData(t.Elem(), n*int(t.Len())))
-	case arrow.ListLikeType:
-		buffers = [][]byte{make([]byte, 4*(n+1))}
-		children = append(children, nullData(t.Elem(), 0))
-	default:
-		buffers = [][]byte{make([]byte, 4*(n+1)), nil}
-	}
-	return NewData(t, n, NewBitmap(n), buffers, children...)
+// Nulls returns n nulls.
+func Nulls(t arrow.DataType, n int) arrow.Array {
+	return array.MakeArrayOfNull(memory.DefaultAllocator, t, n)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -35,7 +36,7 @@ func convert(d arrow.ArrayData, to arrow.DataType, memory *MemoryLimit) (arrow.A
 		values, err = castToBools(d)
 	case IsNumber(from) && IsNumber(to):
 		values, err = castNumbers(d, to)
-	case familyOf(from) != notTime && familyOf(from) == familyOf(to):
+	case timeFamily(from) != value.KindNull && timeFamily(from) == timeFamily(to):
 		values, err = castTimes(d, to)
 	default:
 		row := firstRow(d, true)

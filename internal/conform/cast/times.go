@@ -11,26 +11,15 @@ import (
 
 const day = 24 * time.Hour
 
-// family groups the time types that measure the same thing.
-type family int
-
-const (
-	notTime family = iota
-	instant
-	timeOfDay
-	elapsed
-)
-
-func familyOf(t arrow.DataType) family {
-	switch t.ID() {
-	case arrow.DATE32, arrow.DATE64, arrow.TIMESTAMP:
-		return instant
-	case arrow.TIME32, arrow.TIME64:
-		return timeOfDay
-	case arrow.DURATION, arrow.INTERVAL_MONTH_DAY_NANO: // DuckDB reads the one as the other.
-		return elapsed
+// timeFamily is equal for time types that measure the same thing, and KindNull for other types.
+func timeFamily(t arrow.DataType) value.Kind {
+	switch family := value.KindOf(t).Family(); {
+	case t.ID() == arrow.INTERVAL_MONTH_DAY_NANO: // DuckDB reads a duration as this.
+		return value.KindDuration
+	case family == value.KindTimestamp, family == value.KindTime, family == value.KindDuration:
+		return family
 	}
-	return notTime
+	return value.KindNull
 }
 
 // unitOf returns what one step of a time type's integer stands for.

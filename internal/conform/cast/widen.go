@@ -56,7 +56,7 @@ func CanConvert(from, to arrow.DataType) bool {
 			return to.ID() == arrow.BINARY
 		}
 		isInterval := from.ID() == arrow.INTERVAL_MONTH_DAY_NANO || to.ID() == arrow.INTERVAL_MONTH_DAY_NANO
-		return familyOf(from) != notTime && familyOf(from) == familyOf(to) && !isInterval &&
+		return timeFamily(from) != value.KindNull && timeFamily(from) == timeFamily(to) && !isInterval &&
 			value.ZoneName(from) == value.ZoneName(to) && resolutionOf(to) <= resolutionOf(from)
 	})
 }
