@@ -57,7 +57,7 @@ func clustered(b vec.Batch) vec.Batch {
 // nested puts the sales' customer and note in a struct, and their products in lists of four.
 func nested(b vec.Batch) vec.Batch {
 	customer, note, product := b.Columns[3], b.Columns[7], b.Columns[4]
-	pair := arrow.StructOf(part("customer", customer.DataType()), part("note", note.DataType()))
+	pair := arrow.StructOf(nullable("customer", customer.DataType()), nullable("note", note.DataType()))
 	products := vec.Concat(slices.Repeat([]arrow.Array{product}, 4))
 	return batchOf(
 		array.MakeFromData(vec.NewData(pair, b.Rows, nil, nil, customer.Data(), note.Data())),

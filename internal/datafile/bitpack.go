@@ -8,10 +8,10 @@ import (
 	"unsafe"
 )
 
-// slack is the capacity that follows packed bits, so that each value is one 8-byte access.
-const slack = 8
+// padding is the capacity that follows packed bits, so that each value is one 8-byte access.
+const padding = 8
 
-// accessBits is how many bits fit such an access at any offset.
+// accessBits is the widest value that such an access holds, whichever bit of a byte it starts at.
 const accessBits = 56
 
 // integer lists Parquet's integers.
@@ -21,7 +21,7 @@ type integer interface{ int32 | int64 }
 func widthOf[T integer](all T) int {
 	width := min(bits.Len64(uint64(all)), 8*int(unsafe.Sizeof(all)))
 	if width > accessBits {
-		return 64 // Whole words need no offset.
+		return 64 // Such values start on a byte, so one access still holds each.
 	}
 	return width
 }
@@ -30,8 +30,8 @@ func widthOf[T integer](all T) int {
 // values, a multiple of 8.
 func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
 	size := count / 8 * width
-	dst = slices.Grow(dst, size+slack)
-	out := dst[len(dst) : len(dst)+size+slack]
+	dst = slices.Grow(dst, size+padding)
+	out := dst[len(dst) : len(dst)+size+padding]
 	var pending uint64
 	var at, used uint
 	put := func(word uint64, bits uint) {
@@ -41,7 +41,7 @@ func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
 		at += used >> 3
 		pending >>= used &^ 7
 	}
-	// Each put waits for the one before, so narrow values share one.
+	// Each put depends on the one before, so narrow values are combined to make fewer.
 	w := uint(width)
 	for ; 4*w <= accessBits && len(values) >= 4; values = values[4:] {
 		put(uint64(values[0])|uint64(values[1])<<(w&63)|uint64(values[2])<<(2*w&63)|uint64(values[3])<<(3*w&63), 4*w)
@@ -57,9 +57,9 @@ func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
 	return dst[:len(dst)+size]
 }
 
-// unpack fills dst from values of width bits each. src has slack capacity after them.
+// unpack fills dst from values of width bits each. src has padding capacity after them.
 func unpack[T integer](dst []T, src []byte, width int) {
-	src = src[:len(dst)*width/8+slack]
+	src = src[:len(dst)*width/8+padding]
 	base, mask := unsafe.Pointer(unsafe.SliceData(src)), uint64(math.MaxUint64)>>(64-width)
 	var at uint
 	for i := range dst {

@@ -19,7 +19,7 @@ const maxFooterBound = 60
 
 // setFooterStats gives other readers a leaf's counts of nulls and NaNs, and its bounds where they
 // are safe to skip on.
-func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b skip.Bounds) {
+func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values validValues, b skip.Bounds) {
 	var stats metadata.EncodedStatistics
 	stats.SetNullCount(b.Nulls)
 	if values.rows.Len() > 0 && b.NaNs == 0 {
@@ -33,14 +33,14 @@ func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values dense, b s
 		meta.Contents().MetaData.Statistics.NanCount = new(b.NaNs)
 	}
 	if stats.HasMax && values.physical == parquet.Types.ByteArray {
-		// A bound that skip has shortened can be short too.
+		// The bound may be one that skip has truncated.
 		meta.Contents().MetaData.Statistics.IsMaxValueExact = new(false)
 	}
 }
 
 // footerBounds returns bounds in the PLAIN encoding. Those of integers and decimals come from
 // the stored values, which may be in another unit than b's.
-func footerBounds(column *schema.Column, values dense, b skip.Bounds) (least, greatest []byte, ok bool) {
+func footerBounds(column *schema.Column, values validValues, b skip.Bounds) (least, greatest []byte, ok bool) {
 	switch values.physical {
 	case parquet.Types.Boolean:
 		return []byte{byte(b.Min.Float())}, []byte{byte(b.Max.Float())}, true
@@ -66,6 +66,7 @@ func footerBounds(column *schema.Column, values dense, b skip.Bounds) (least, gr
 	return []byte(low), []byte(high), ok
 }
 
+// plain returns a number in the PLAIN encoding.
 func plain[T vec.Number](v T) []byte { return vec.Raw([]T{v}) }
 
 // floatBounds makes a bound of zero cover both zeros, as Parquet asks.

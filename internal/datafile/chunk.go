@@ -30,14 +30,14 @@ type encoder struct {
 func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
 	write := e.writeFlat
 	if !isFlat(field.Type) {
-		a, write = unslice(a), e.writeNested
+		a, write = compact(a), e.writeNested
 	}
 	c := chunk{offset: e.sink.Tell()}
 	e.sink.checksum = 0
 	exact, err := write(&c, group, field, a, stats)
 	if err == nil && !exact {
 		c = chunk{offset: c.offset, form: exactCopy, body: uint32(e.sink.Tell() - c.offset)}
-		_, _, err = embed(&e.sink, a, verbatim)
+		_, _, err = embed(&e.sink, a, rawLeaf)
 	}
 	if err != nil {
 		return chunk{}, err
@@ -47,7 +47,7 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 }
 
 func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
-	meta, values := group.NextColumnChunk(), e.pages.gather(a)
+	meta, values := group.NextColumnChunk(), e.pages.dropNulls(a)
 	stats.Add(field, e.pages.encode(a, values))
 	bounds := &stats.Columns[len(stats.Columns)-1]
 	bounds.Nulls = int64(a.Len() - values.rows.Len())
@@ -55,17 +55,17 @@ func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, f
 	return values.exact, e.writePages(c, meta, a.Len())
 }
 
-// compress returns the data page as it is to be stored. A chunk has one codec, and snappy must
-// save an eighth to be worth its time on every read, unless the dictionary is the larger page.
+// compress returns the data page as it is to be stored. Snappy costs time on every read, so it
+// must save an eighth. A chunk's pages share one codec, so a larger dictionary page also earns it.
 //
 // The page is compressed block by block, so a huge value is copied only once. A Snappy block is
 // its length and then its elements, and the elements of several blocks make one valid block.
 func (e *encoder) compress() ([]byte, compress.Compression) {
 	const blockBytes, blockOverhead = 1 << 20, 16
 	p := &e.pages
-	size := len(p.data) + len(p.verbatim)
+	size := len(p.data) + len(p.uncopied)
 	page := binary.AppendUvarint(reuse(&e.stored, size+(size/blockBytes+3)*blockOverhead)[:0], uint64(size))
-	for _, part := range [][]byte{p.data, p.verbatim} {
+	for _, part := range [][]byte{p.data, p.uncopied} {
 		for block := range slices.Chunk(part, blockBytes) {
 			packed := s2.EncodeSnappy(page[len(page):cap(page)], block)
 			_, header := binary.Uvarint(packed)
@@ -75,17 +75,17 @@ func (e *encoder) compress() ([]byte, compress.Compression) {
 	switch {
 	case len(page) <= size-size/8 || len(p.entries) > size:
 		return page, compress.Codecs.Snappy
-	case len(p.verbatim) == 0:
+	case len(p.uncopied) == 0:
 		return p.data, compress.Codecs.Uncompressed
 	}
-	return append(append(page[:0], p.data...), p.verbatim...), compress.Codecs.Uncompressed
+	return append(append(page[:0], p.data...), p.uncopied...), compress.Codecs.Uncompressed
 }
 
 func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder, rows int) error {
 	p := &e.pages
 	data, codec := e.compress()
-	size := len(p.data) + len(p.verbatim)
-	p.verbatim = nil
+	size := len(p.data) + len(p.uncopied)
+	p.uncopied = nil
 	c.form, c.encoding = snappyPages, uint8(p.encoding)
 	if codec == compress.Codecs.Uncompressed {
 		c.form, meta.Contents().MetaData.Codec = plainPages, 0
@@ -121,11 +121,11 @@ func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder
 func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	c.form = embeddedFile
 	stats.Add(field, a)
-	footer, exact, err := embed(&e.sink, a, natural)
+	footer, exact, err := embed(&e.sink, a, standardLeaf)
 	if err != nil {
 		return false, err
 	}
-	leaves, err := adopt(group, footer, c.offset)
+	leaves, err := describeLeaves(group, footer, c.offset)
 	if err != nil {
 		return false, err
 	}
@@ -137,7 +137,7 @@ func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder,
 	top := topNode(leaves[0].Descr().SchemaNode())
 	for _, column := range field.Nodes() {
 		if meta := byNode[descend(top, column.Path)]; meta != nil {
-			setFooterStats(meta, e.pages.gather(vec.Child(a, column.Path)), stats.Of(column.Leaf))
+			setFooterStats(meta, e.pages.dropNulls(vec.Child(a, column.Path)), stats.Of(column.Leaf))
 		}
 	}
 	return exact, nil

@@ -9,20 +9,20 @@ import (
 
 // converter changes fixed-width values between Arrow's form and Parquet's. It overwrites all of dst.
 type converter interface {
-	// lower stores the nearest values that it can, and reports whether raise undoes it.
-	lower(dst, src []byte) (exact bool)
-	raise(dst, src []byte)
+	// toParquet stores the nearest values that it can, and reports whether they are exact.
+	toParquet(dst, src []byte) (exact bool)
+	fromParquet(dst, src []byte)
 }
 
-// small stores narrow integers as INT32.
-type small[T int8 | uint8 | int16 | uint16] struct{}
+// smallInteger stores narrow integers as INT32.
+type smallInteger[T int8 | uint8 | int16 | uint16] struct{}
 
-func (small[T]) lower(dst, src []byte) bool {
+func (smallInteger[T]) toParquet(dst, src []byte) bool {
 	convertAll[int32, T](dst, src)
 	return true
 }
 
-func (small[T]) raise(dst, src []byte) { convertAll[T, int32](dst, src) }
+func (smallInteger[T]) fromParquet(dst, src []byte) { convertAll[T, int32](dst, src) }
 
 func convertAll[To, From vec.Number](dst, src []byte) {
 	out := vec.View[To](dst)
@@ -34,7 +34,7 @@ func convertAll[To, From vec.Number](dst, src []byte) {
 // secondsAsMillis stores times in Parquet's coarsest unit.
 type secondsAsMillis[T integer] struct{}
 
-func (secondsAsMillis[T]) lower(dst, src []byte) bool {
+func (secondsAsMillis[T]) toParquet(dst, src []byte) bool {
 	limit := T(int64(math.MaxInt64)>>(64-widthOf(T(-1)))) / 1000
 	out, exact := vec.View[T](dst), true
 	for i, v := range vec.View[T](src) {
@@ -44,7 +44,7 @@ func (secondsAsMillis[T]) lower(dst, src []byte) bool {
 	return exact
 }
 
-func (secondsAsMillis[T]) raise(dst, src []byte) {
+func (secondsAsMillis[T]) fromParquet(dst, src []byte) {
 	out := vec.View[T](dst)
 	for i, v := range vec.View[T](src) {
 		out[i] = v / 1000
@@ -56,7 +56,7 @@ type millisAsDays struct{}
 
 const millisPerDay = 86_400_000
 
-func (millisAsDays) lower(dst, src []byte) bool {
+func (millisAsDays) toParquet(dst, src []byte) bool {
 	out, exact := vec.View[int32](dst), true
 	for i, v := range vec.View[int64](src) {
 		floor := v/millisPerDay + v%millisPerDay>>63
@@ -66,7 +66,7 @@ func (millisAsDays) lower(dst, src []byte) bool {
 	return exact
 }
 
-func (millisAsDays) raise(dst, src []byte) {
+func (millisAsDays) fromParquet(dst, src []byte) {
 	out := vec.View[int64](dst)
 	for i, v := range vec.View[int32](src) {
 		out[i] = int64(v) * millisPerDay
@@ -77,7 +77,7 @@ func (millisAsDays) raise(dst, src []byte) {
 // unless the value has more digits than its type allows.
 type decimalAsInteger[T integer] struct{ words int }
 
-func (c decimalAsInteger[T]) lower(dst, src []byte) bool {
+func (c decimalAsInteger[T]) toParquet(dst, src []byte) bool {
 	in, out := vec.View[T](src), vec.View[T](dst)
 	var lost T
 	for i := range out {
@@ -90,7 +90,7 @@ func (c decimalAsInteger[T]) lower(dst, src []byte) bool {
 	return lost == 0
 }
 
-func (c decimalAsInteger[T]) raise(dst, src []byte) {
+func (c decimalAsInteger[T]) fromParquet(dst, src []byte) {
 	out := vec.View[T](dst)
 	for i, v := range vec.View[T](src) {
 		words := out[i*c.words : (i+1)*c.words]
@@ -104,27 +104,27 @@ func (c decimalAsInteger[T]) raise(dst, src []byte) {
 // decimalAsBytes stores decimals of width bytes as big-endian integers of size bytes.
 type decimalAsBytes struct{ width, size int }
 
-func (c decimalAsBytes) lower(dst, src []byte) bool {
+func (c decimalAsBytes) toParquet(dst, src []byte) bool {
 	exact := true
 	for i := range len(src) / c.width {
 		value, stored := src[i*c.width:][:c.width], dst[i*c.size:][:c.size]
-		exact = resize(stored, value) && exact
+		exact = copySigned(stored, value) && exact
 		slices.Reverse(stored)
 	}
 	return exact
 }
 
-func (c decimalAsBytes) raise(dst, src []byte) {
+func (c decimalAsBytes) fromParquet(dst, src []byte) {
 	buffer := make([]byte, c.size)
 	for i := range len(src) / c.size {
 		value := buffer[:copy(buffer, src[i*c.size:])]
 		slices.Reverse(value)
-		resize(dst[i*c.width:][:c.width], value)
+		copySigned(dst[i*c.width:][:c.width], value)
 	}
 }
 
-// resize copies a little-endian signed integer, and reports whether it fits.
-func resize(dst, src []byte) bool {
+// copySigned copies a little-endian signed integer, and reports whether it fits.
+func copySigned(dst, src []byte) bool {
 	n := copy(dst, src)
 	sign := byte(int8(dst[n-1]) >> 7)
 	for i := n; i < len(dst); i++ {

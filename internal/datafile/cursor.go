@@ -43,8 +43,8 @@ func appendSized[T string | []byte](dst []byte, value T) []byte {
 	return append(appendUints(dst, len(value)), value...)
 }
 
-// reuse returns n stale values from a scratch buffer, with slack capacity after them.
+// reuse resizes a scratch buffer to n values of any content, with padding capacity after them.
 func reuse[T any](buffer *[]T, n int) []T {
-	*buffer = slices.Grow((*buffer)[:0], n+slack)[:n]
+	*buffer = slices.Grow((*buffer)[:0], n+padding)[:n]
 	return *buffer
 }

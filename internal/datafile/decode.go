@@ -19,22 +19,22 @@ type decoder struct {
 	Options
 	stored, data, entries, values []byte
 	offsets, indices, ranks       []int32
-	chosen                        []int32
-	raised                        vec.Arena
+	selected                      []int32
+	converted                     vec.Arena
 }
 
 func (d *decoder) release() {
 	d.Options = Options{}
-	decoders.put(d, cap(d.stored)+cap(d.data)+d.raised.Size())
+	decoders.put(d, cap(d.stored)+cap(d.data)+d.converted.Size())
 }
 
-// decode returns the array in a chunk's bytes, which have slack capacity after them.
+// decode returns the array in a chunk's bytes, which have padding capacity after them.
 func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, t arrow.DataType, rows int) (arrow.Array, error) {
 	body := stored[c.body:]
 	if c.form == embeddedFile || c.form == exactCopy {
-		m := natural
+		m := standardLeaf
 		if c.form == exactCopy {
-			m = verbatim
+			m = rawLeaf
 		}
 		a, err := readEmbedded(ctx, body, t, rows, m)
 		if err == nil && d.Rows != nil {
@@ -74,54 +74,54 @@ func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries [
 	if count == 0 {
 		return vec.Nulls(t, d.count(rows))
 	}
-	l := natural(t)
-	var picks []int32
+	l := standardLeaf(t)
+	var positions []int32
 	var stored [][]byte
 	if encoding == parquet.Encodings.RLEDict {
-		picks = reuse(&d.indices, count)
-		readIndices(picks, data)
+		positions = reuse(&d.indices, count)
+		readIndices(positions, data)
 		stored, count = d.readEntries(entries, l)
 	} else {
 		stored = d.readValues(encoding, data, l, count)
 	}
-	if picks == nil && valid == nil && d.Rows == nil {
-		return array.MakeFromData(vec.NewData(t, rows, nil, d.own(l, l.raise(d.Arena, t, rows, stored))))
+	if positions == nil && valid == nil && d.Rows == nil {
+		return array.MakeFromData(vec.NewData(t, rows, nil, d.copyOut(l, l.fromParquet(d.Arena, t, rows, stored))))
 	}
 	if valid != nil {
-		picks, stored = d.spread(picks, valid, rows, count), d.addEmpty(stored, l)
+		positions, stored = d.mapRows(positions, valid, rows, count), d.addEmpty(stored, l)
 		count++
 	}
 	if d.Rows == nil {
 		valid = bytes.Clone(valid)
 	} else {
-		picks, valid = d.choose(picks), vec.Bits{Bytes: valid}.Take(d.Rows)
+		positions, valid = d.selectRows(positions), vec.Bits{Bytes: valid}.Take(d.Rows)
 	}
-	defer d.raised.Reset()
-	taken := vec.TakeIn(d.Arena, array.MakeFromData(vec.NewData(t, count, nil, l.raise(&d.raised, t, count, stored))), picks)
+	defer d.converted.Reset()
+	taken := vec.TakeIn(d.Arena, array.MakeFromData(vec.NewData(t, count, nil, l.fromParquet(&d.converted, t, count, stored))), positions)
 	if valid == nil {
 		return taken
 	}
-	return array.MakeFromData(vec.NewData(t, len(picks), valid, valueBuffers(taken.Data())))
+	return array.MakeFromData(vec.NewData(t, len(positions), valid, valueBuffers(taken.Data())))
 }
 
-// choose returns the stored value that each wanted row takes. Without picks, each takes its own.
-func (d *decoder) choose(picks []int32) []int32 {
-	if picks == nil {
+// selectRows returns the stored value that each wanted row takes. Nil positions mean that row i takes value i.
+func (d *decoder) selectRows(positions []int32) []int32 {
+	if positions == nil {
 		return d.Rows
 	}
-	chosen := reuse(&d.chosen, len(d.Rows))
+	selected := reuse(&d.selected, len(d.Rows))
 	for i, row := range d.Rows {
-		chosen[i] = picks[row]
+		selected[i] = positions[row]
 	}
-	return chosen
+	return selected
 }
 
-// own returns raised buffers that are not scratch memory.
-func (d *decoder) own(l leaf, buffers [][]byte) [][]byte {
+// copyOut moves buffers out of scratch memory. Those that a converter made are out of it already.
+func (d *decoder) copyOut(l leaf, buffers [][]byte) [][]byte {
 	if l.convert == nil {
 		for i := range buffers {
 			if l.physical == parquet.Types.ByteArray && i == 1 && len(buffers[i]) > GroupBytes {
-				// One huge value is not worth another copy, so the decoder gives up its memory.
+				// One huge value is not worth another copy, so the array keeps the scratch memory.
 				d.stored, d.data = nil, nil
 			} else {
 				buffers[i] = d.Arena.Join(buffers[i])
@@ -187,7 +187,7 @@ func (d *decoder) readEntries(page []byte, l leaf) ([][]byte, int) {
 	return [][]byte{vec.Raw(d.offsets), d.values}, len(d.offsets) - 1
 }
 
-// addEmpty appends a zero or an empty string, for null rows to take.
+// addEmpty appends a zero or an empty string, which becomes the value under each null.
 func (d *decoder) addEmpty(stored [][]byte, l leaf) [][]byte {
 	if l.physical == parquet.Types.ByteArray {
 		d.offsets = append(d.offsets, d.offsets[len(d.offsets)-1])
@@ -199,21 +199,21 @@ func (d *decoder) addEmpty(stored [][]byte, l leaf) [][]byte {
 	return stored
 }
 
-// spread returns the stored value that each row takes: empty for a null, and otherwise the next
+// mapRows returns the stored value that each row takes: empty for a null, and otherwise the next
 // of indices, or simply the next value if there are none.
-func (d *decoder) spread(indices []int32, valid []byte, rows, empty int) []int32 {
-	picks, rank, none := reuse(&d.ranks, rows), int32(0), int32(empty)
+func (d *decoder) mapRows(indices []int32, valid []byte, rows, empty int) []int32 {
+	positions, rank, none := reuse(&d.ranks, rows), int32(0), int32(empty)
 	if indices != nil {
 		indices, none = append(indices, none), int32(len(indices))
 	}
-	for i := range picks {
+	for i := range positions {
 		bit := int32(valid[i>>3] >> (i & 7) & 1)
-		picks[i], rank = none+(rank-none)&-bit, rank+bit
+		positions[i], rank = none+(rank-none)&-bit, rank+bit
 	}
 	if indices != nil {
-		for i, rank := range picks {
-			picks[i] = indices[rank]
+		for i, rank := range positions {
+			positions[i] = indices[rank]
 		}
 	}
-	return picks
+	return positions
 }

@@ -29,10 +29,10 @@ var embeddedProperties = parquet.NewWriterProperties(
 )
 
 // embed writes a as a Parquet file. It returns the file's footer, and whether it holds a exactly.
-// If a is nested, it comes from unslice.
+// If a is nested, it comes from compact.
 func embed(w io.Writer, a arrow.Array, m mapping) (footer *metadata.FileMetaData, exact bool, err error) {
-	stored, exact := lower(a.Data(), m)
-	sc := arrow.NewSchema([]arrow.Field{part("c", stored.DataType())}, nil)
+	stored, exact := toParquet(a.Data(), m)
+	sc := arrow.NewSchema([]arrow.Field{nullable("c", stored.DataType())}, nil)
 	writer, err := pqarrow.NewFileWriter(sc, w, embeddedProperties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, false, err
@@ -50,8 +50,8 @@ func embed(w io.Writer, a arrow.Array, m mapping) (footer *metadata.FileMetaData
 	return footer, exact, err
 }
 
-// adopt describes the leaves of the embedded file that starts at offset in the outer footer.
-func adopt(group *metadata.RowGroupMetaDataBuilder, embedded *metadata.FileMetaData, offset int64) ([]*metadata.ColumnChunkMetaDataBuilder, error) {
+// describeLeaves adds the leaves of an embedded file, which starts at offset, to the outer footer.
+func describeLeaves(group *metadata.RowGroupMetaDataBuilder, embedded *metadata.FileMetaData, offset int64) ([]*metadata.ColumnChunkMetaDataBuilder, error) {
 	var leaves []*metadata.ColumnChunkMetaDataBuilder
 	for _, column := range embedded.RowGroups[0].Columns {
 		inner, outer := column.MetaData, group.NextColumnChunk()
@@ -91,8 +91,8 @@ func readEmbedded(ctx context.Context, stored []byte, t arrow.DataType, rows int
 		return nil, err
 	}
 	// pqarrow's buffers have room to grow, which a cache would hold without counting it.
-	return unslice(array.MakeFromData(raise(batch.Chunk(0).Data(), t, m))), nil
+	return compact(array.MakeFromData(fromParquet(batch.Chunk(0).Data(), t, m))), nil
 }
 
-// unslice copies an array into buffers that hold its rows and nothing else.
-func unslice(a arrow.Array) arrow.Array { return vec.Concat([]arrow.Array{a}) }
+// compact copies an array into buffers that hold its rows and nothing else.
+func compact(a arrow.Array) arrow.Array { return vec.Concat([]arrow.Array{a}) }

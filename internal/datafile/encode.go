@@ -13,37 +13,37 @@ import (
 // pages holds the uncompressed pages of one flat column chunk at a time.
 type pages struct {
 	encoding parquet.Encoding
-	// The one data page is data followed by verbatim, which is the array's own memory. entries is
+	// The one data page is data followed by uncopied, which is the array's own memory. entries is
 	// the dictionary page, under RLE_DICTIONARY.
-	data, verbatim, entries []byte
+	data, uncopied, entries []byte
 	dictionary              vec.Dictionary
 
 	numbers []int32
 	arena   vec.Arena
 }
 
-// dense is a flat array's valid rows, in their physical type.
-type dense struct {
+// validValues is a flat array's valid rows, in their physical type.
+type validValues struct {
 	leaf
 	rows    arrow.Array
 	buffers [][]byte
 	exact   bool
 }
 
-// gather ends the life of its last result.
-func (p *pages) gather(a arrow.Array) dense {
+// dropNulls returns a's valid rows. The next call reuses their memory.
+func (p *pages) dropNulls(a arrow.Array) validValues {
 	p.arena.Reset()
 	if valid := vec.Validity(a.Data()).Aligned(a.Len()); valid != nil {
 		a = vec.TakeIn(&p.arena, a, p.validRows(valid, a.Len()))
 	}
-	values := dense{leaf: natural(a.DataType()), rows: a}
-	values.buffers, values.exact = values.lower(&p.arena, a.Data())
+	values := validValues{leaf: standardLeaf(a.DataType()), rows: a}
+	values.buffers, values.exact = values.toParquet(&p.arena, a.Data())
 	return values
 }
 
 // encode fills the pages from an array and its valid rows. It returns values to collect statistics
 // from: they have no nulls, and the same bounds and NaNs as the array, but may be far fewer.
-func (p *pages) encode(a arrow.Array, values dense) arrow.Array {
+func (p *pages) encode(a arrow.Array, values validValues) arrow.Array {
 	p.encoding, p.entries = parquet.Encodings.Plain, p.entries[:0]
 	p.data = appendLevels(p.data[:0], vec.Validity(a.Data()), values.rows.Len(), a.Len())
 	if values.rows.Len() == 0 {
@@ -65,7 +65,7 @@ func (p *pages) encode(a arrow.Array, values dense) arrow.Array {
 		}
 		p.encodeLengths(vec.View[int32](buffers[0]), buffers[1])
 	default:
-		p.verbatim = buffers[0]
+		p.uncopied = buffers[0]
 	}
 	return values.rows
 }
@@ -126,5 +126,5 @@ func (p *pages) encodeLengths(offsets []int32, data []byte) {
 		lengths[i] = offsets[i+1] - offsets[i]
 	}
 	p.encoding = parquet.Encodings.DeltaLengthByteArray
-	p.data, p.verbatim = appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]
+	p.data, p.uncopied = appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]
 }

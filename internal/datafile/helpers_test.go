@@ -64,7 +64,7 @@ func schemaOf(b vec.Batch) *snapshot.Schema {
 	columns := make([]snapshot.Column, len(b.Columns))
 	for i, a := range b.Columns {
 		columns[i] = snapshot.Column{
-			ID: int32(1000 - i), Field: part(fmt.Sprint("renamed", i), a.DataType()), Physical: fmt.Sprint("c", i),
+			ID: int32(1000 - i), Field: nullable(fmt.Sprint("renamed", i), a.DataType()), Physical: fmt.Sprint("c", i),
 		}
 	}
 	return snapshot.NewSchema(columns, arrow.Metadata{})

@@ -21,8 +21,8 @@ const (
 	snappyPages
 	// embeddedFile is a nested column: see embed.
 	embeddedFile
-	// exactCopy is an embedded file in the verbatim mapping. It follows the pages that other
-	// readers see, where those only come near to the values.
+	// exactCopy is an embedded file of Arrow's own bytes. It follows the pages that other
+	// readers see, where those cannot hold the values exactly.
 	exactCopy
 )
 

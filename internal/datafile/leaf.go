@@ -37,8 +37,8 @@ func asBytes(width int, logical schema.LogicalType, convert converter) leaf {
 	return leaf{parquet.Types.FixedLenByteArray, width, logical, convert}
 }
 
-// natural is the mapping that other readers see.
-func natural(t arrow.DataType) leaf {
+// standardLeaf is the mapping that other readers see: the nearest Parquet type.
+func standardLeaf(t arrow.DataType) leaf {
 	switch t := t.(type) {
 	case *arrow.NullType:
 		return as32(schema.NullLogicalType{}, nil)
@@ -75,9 +75,9 @@ func natural(t arrow.DataType) leaf {
 	return leaf{physical: parquet.Types.ByteArray}
 }
 
-// verbatim is the mapping of an exact copy: it converts nothing.
-func verbatim(t arrow.DataType) leaf {
-	if l := natural(t); l.convert == nil {
+// rawLeaf is the mapping of an exact copy: it converts nothing.
+func rawLeaf(t arrow.DataType) leaf {
+	if l := standardLeaf(t); l.convert == nil {
 		return l
 	}
 	return asBytes(vec.Width(t), nil, nil)
@@ -98,7 +98,7 @@ func toMillis[T integer](unit arrow.TimeUnit) converter {
 }
 
 var smallIntegers = map[arrow.Type]converter{
-	arrow.INT8: small[int8]{}, arrow.UINT8: small[uint8]{}, arrow.INT16: small[int16]{}, arrow.UINT16: small[uint16]{},
+	arrow.INT8: smallInteger[int8]{}, arrow.UINT8: smallInteger[uint8]{}, arrow.INT16: smallInteger[int16]{}, arrow.UINT16: smallInteger[uint16]{},
 }
 
 func integerLeaf(t arrow.DataType) leaf {
@@ -144,8 +144,8 @@ func (l leaf) arrowType() arrow.DataType {
 	return &arrow.FixedSizeBinaryType{ByteWidth: l.width}
 }
 
-// lower returns the buffers of d's rows in the physical type, and whether raise undoes it.
-func (l leaf) lower(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, exact bool) {
+// toParquet returns the buffers of d's rows in the physical type, and whether they are exact.
+func (l leaf) toParquet(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, exact bool) {
 	n := d.Len()
 	switch id := d.DataType().ID(); {
 	case id == arrow.NULL:
@@ -158,11 +158,11 @@ func (l leaf) lower(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, exac
 		return [][]byte{vec.FixedBytes(d)}, true
 	}
 	stored := vec.Stale[byte](arena, n*l.width)
-	return [][]byte{stored}, l.convert.lower(stored, vec.FixedBytes(d))
+	return [][]byte{stored}, l.convert.toParquet(stored, vec.FixedBytes(d))
 }
 
-// raise returns the buffers of n rows of type t. Only a converter makes new ones.
-func (l leaf) raise(arena *vec.Arena, t arrow.DataType, n int, stored [][]byte) [][]byte {
+// fromParquet returns the buffers of n rows of type t. Only a converter makes new ones.
+func (l leaf) fromParquet(arena *vec.Arena, t arrow.DataType, n int, stored [][]byte) [][]byte {
 	switch {
 	case t.ID() == arrow.NULL:
 		return nil
@@ -170,6 +170,6 @@ func (l leaf) raise(arena *vec.Arena, t arrow.DataType, n int, stored [][]byte) 
 		return stored
 	}
 	values := vec.Stale[byte](arena, n*vec.Width(t))
-	l.convert.raise(values, stored[0][:n*l.width])
+	l.convert.fromParquet(values, stored[0][:n*l.width])
 	return [][]byte{values}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// RemoteGapBytes is the most that a merged read fetches in vain to save a request. A
+	// RemoteGapBytes is the most that a merged read fetches and discards to save a request. A
 	// connection to an object store moves about that in a third of the wait for the first byte.
 	RemoteGapBytes = 512 << 10
 	// ExtentBytes is the size past which two requests at once beat one.

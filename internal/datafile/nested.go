@@ -8,25 +8,25 @@ import (
 	"flightd/internal/vec"
 )
 
-// lower returns d as lists and structs of physical types, which pqarrow neither refuses nor
-// alters, and whether raise undoes it. Only a flat d may be a slice.
-func lower(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
+// toParquet returns d as lists and structs of physical types, which pqarrow neither refuses nor
+// alters, and whether they are exact. Only a flat d may be a slice.
+func toParquet(d arrow.ArrayData, m mapping) (_ arrow.ArrayData, exact bool) {
 	t, n := d.DataType(), d.Len()
 	valid := vec.Validity(d).Aligned(n)
 	if isFlat(t) {
 		l := m(t)
-		buffers, exact := l.lower(nil, d)
+		buffers, exact := l.toParquet(nil, d)
 		return vec.NewData(l.arrowType(), n, valid, buffers), exact
 	}
 	if list, ok := t.(arrow.ListLikeType); ok {
 		l := vec.ListsOf(d)
-		l.Items, exact = lower(l.Items, m)
+		l.Items, exact = toParquet(l.Items, m)
 		return l.Build(arrow.ListOfField(arrow.Field{Name: "item", Type: l.Items.DataType(), Nullable: list.ElemField().Nullable})), exact
 	}
 	fields, children := make([]arrow.Field, len(partsOf(t))), partsData(d)
 	exact = true
 	for i, field := range partsOf(t) {
-		child, ok := lower(children[i], m)
+		child, ok := toParquet(children[i], m)
 		fields[i] = arrow.Field{Name: strconv.Itoa(i), Type: child.DataType(), Nullable: field.Nullable}
 		children[i], exact = child, exact && ok
 	}
@@ -54,20 +54,20 @@ func partsData(d arrow.ArrayData) (parts []arrow.ArrayData) {
 	return parts
 }
 
-// raise returns the array of type t that pqarrow read back as d. They may share memory.
-func raise(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
+// fromParquet returns the array of type t that pqarrow read back as d. They may share memory.
+func fromParquet(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
 	n := d.Len()
 	if n == 0 {
 		return vec.Nulls(t, 0).Data()
 	}
 	valid := vec.Validity(d).Aligned(n)
 	if isFlat(t) {
-		return vec.NewData(t, n, valid, m(t).raise(nil, t, n, valueBuffers(d)))
+		return vec.NewData(t, n, valid, m(t).fromParquet(nil, t, n, valueBuffers(d)))
 	}
 	switch t := t.(type) {
 	case arrow.ListLikeType:
 		l := vec.ListsOf(d)
-		l.Items = raise(l.Items, t.Elem(), m)
+		l.Items = fromParquet(l.Items, t.Elem(), m)
 		if fixed, ok := t.(*arrow.FixedSizeListType); ok {
 			l = l.Pad(int(fixed.Len())) // A null list has no items in Parquet.
 		}
@@ -75,7 +75,7 @@ func raise(d arrow.ArrayData, t arrow.DataType, m mapping) arrow.ArrayData {
 	case *arrow.StructType:
 		children := make([]arrow.ArrayData, t.NumFields())
 		for i := range children {
-			children[i] = raise(d.Children()[i], t.Field(i).Type, m)
+			children[i] = fromParquet(d.Children()[i], t.Field(i).Type, m)
 		}
 		return vec.NewData(t, n, valid, nil, children...)
 	}

@@ -11,7 +11,7 @@ import (
 	"flightd/internal/vec"
 )
 
-// maxChunkBytes limits pageBytes. Parquet's pages end at 2 GiB, and a chunk's places at 4 GiB.
+// maxChunkBytes limits pageBytes. Parquet's pages end at 2 GiB, and the index's offsets within a chunk at 4 GiB.
 const maxChunkBytes = 1 << 30
 
 // pageBytes bounds the uncompressed pages of the rows in [from, to). Each value counts its levels,
@@ -22,7 +22,7 @@ func pageBytes(d arrow.ArrayData, from, to int) int64 {
 	size := n * levelBytes
 	switch t := d.DataType().(type) {
 	case arrow.FixedWidthDataType:
-		size += n * int64(max(t.Bytes(), natural(t).width))
+		size += n * int64(max(t.Bytes(), standardLeaf(t).width))
 	case *arrow.StructType:
 		for _, child := range d.Children() {
 			size += pageBytes(child, d.Offset()+from, d.Offset()+to)

@@ -2,7 +2,7 @@ package datafile
 
 import "sync"
 
-// pool lends scratch memory for the length of a call.
+// pool keeps scratch memory between calls.
 type pool[T any] struct{ idle sync.Pool }
 
 func (p *pool[T]) get() *T {
@@ -12,7 +12,7 @@ func (p *pool[T]) get() *T {
 	return new(T)
 }
 
-// put drops what one outsized row has grown, which a busy pool would keep for ever.
+// put drops memory that a huge row has grown, because a busy sync.Pool would never free it.
 func (p *pool[T]) put(scratch *T, bytes int) {
 	if bytes <= 2*GroupBytes {
 		p.idle.Put(scratch)

@@ -20,7 +20,7 @@ import (
 	"flightd/internal/vec"
 )
 
-// maxGapBytes is the most that a read fetches in vain to save a second call.
+// maxGapBytes is the most that a read fetches and discards to save a second call.
 const maxGapBytes = 32 << 10
 
 // Reader reads one file. It is immutable, holds no descriptor, and is safe for concurrent use.
@@ -46,7 +46,7 @@ type groupName int
 
 func (g groupName) String() string { return fmt.Sprintf("row group %d", int(g)) }
 
-// fetch tells damage from other failures of the store. It does not wrap io.EOF, which a caller
+// fetch reads bytes, and reports a missing or short file as corrupt. It does not wrap io.EOF, which a caller
 // might take for the end of the rows.
 func (r *Reader) fetch(ctx context.Context, part any, p []byte, offset int64) error {
 	err := r.store.ReadAt(ctx, r.path, p, offset)

@@ -15,15 +15,15 @@ const noFieldID = -1
 // intervalParts gives the struct that stands for each kind of interval. Parquet's own INTERVAL is
 // unsigned and has no nanoseconds.
 var intervalParts = map[arrow.Type][]arrow.Field{
-	arrow.INTERVAL_MONTHS:   {part("months", arrow.PrimitiveTypes.Int32)},
-	arrow.INTERVAL_DAY_TIME: {part("days", arrow.PrimitiveTypes.Int32), part("milliseconds", arrow.PrimitiveTypes.Int32)},
+	arrow.INTERVAL_MONTHS:   {nullable("months", arrow.PrimitiveTypes.Int32)},
+	arrow.INTERVAL_DAY_TIME: {nullable("days", arrow.PrimitiveTypes.Int32), nullable("milliseconds", arrow.PrimitiveTypes.Int32)},
 	arrow.INTERVAL_MONTH_DAY_NANO: {
-		part("months", arrow.PrimitiveTypes.Int32), part("days", arrow.PrimitiveTypes.Int32),
-		part("nanoseconds", arrow.PrimitiveTypes.Int64),
+		nullable("months", arrow.PrimitiveTypes.Int32), nullable("days", arrow.PrimitiveTypes.Int32),
+		nullable("nanoseconds", arrow.PrimitiveTypes.Int64),
 	},
 }
 
-func part(name string, t arrow.DataType) arrow.Field {
+func nullable(name string, t arrow.DataType) arrow.Field {
 	return arrow.Field{Name: name, Type: t, Nullable: true}
 }
 
@@ -35,7 +35,7 @@ func partsOf(t arrow.DataType) []arrow.Field {
 	case !ok:
 		return intervalParts[t.ID()]
 	case s.NumFields() == 0:
-		return []arrow.Field{part("empty", arrow.Null)}
+		return []arrow.Field{nullable("empty", arrow.Null)}
 	}
 	return s.Fields()
 }
@@ -45,7 +45,7 @@ func parquetSchema(columns []snapshot.Column) (*schema.Schema, error) {
 	nodes := make(schema.FieldList, len(columns))
 	for i, column := range columns {
 		var err error
-		if nodes[i], err = node(part(column.Physical, column.Plain().Type), column.ID); err != nil {
+		if nodes[i], err = node(nullable(column.Physical, column.Plain().Type), column.ID); err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Field.Name, err)
 		}
 	}
@@ -57,7 +57,7 @@ func parquetSchema(columns []snapshot.Column) (*schema.Schema, error) {
 }
 
 // node returns the Parquet form of a field. INVARIANT: its leaves have the same levels as those
-// that pqarrow gives to the result of lower.
+// that pqarrow gives to the result of toParquet.
 func node(field arrow.Field, id int32) (schema.Node, error) {
 	repetition := parquet.Repetitions.Required
 	if field.Nullable {
@@ -67,7 +67,7 @@ func node(field arrow.Field, id int32) (schema.Node, error) {
 		field.Type = arrow.BinaryTypes.String // As in the Delta log. The pages hold only levels, which suit any type.
 	}
 	if isFlat(field.Type) {
-		l := natural(field.Type)
+		l := standardLeaf(field.Type)
 		return schema.NewPrimitiveNodeLogical(field.Name, repetition, l.logical, l.physical, l.width, id)
 	}
 	parts := partsOf(field.Type)

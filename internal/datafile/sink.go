@@ -9,7 +9,7 @@ import (
 // sinkBytes lets a usual row group reach the store in one write. A larger page passes without a copy.
 const sinkBytes = 512 << 10
 
-// sink sends a row group's bytes to the file. It counts them, and sums them for the index.
+// sink sends a row group's bytes to the file. It keeps their count and checksum for the index.
 type sink struct {
 	out *bufio.Writer
 	// offset is the place in the file of the next Write, and last that of the one before. A page

@@ -28,7 +28,7 @@ func (r *Reader) PlainBytes(f *snapshot.File, group int, fields []expr.Field) (b
 		bits, _ := bitWidth(field.Type)
 		varying -= f.Rows * bits / 8
 	}
-	// Only a row group of one row passes GroupBytes.
+	// A row group exceeds GroupBytes only if it has one row.
 	return bytes + max(min(varying, GroupBytes), varying/int64(f.Groups), r.StoredBytes(group, fields))
 }
 

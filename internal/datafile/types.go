@@ -80,7 +80,7 @@ func readType(src *cursor) arrow.DataType {
 	case arrow.STRUCT:
 		fields := make([]arrow.Field, src.uint())
 		for i := range fields {
-			fields[i] = part(string(src.sized()), readType(src))
+			fields[i] = nullable(string(src.sized()), readType(src))
 		}
 		return arrow.StructOf(fields...)
 	default:

@@ -37,7 +37,7 @@ type Writer struct {
 	footer  *metadata.FileMetaDataBuilder
 	index   index
 	caveats []snapshot.Caveat
-	// err is the first failure. It sticks, so that a file with a hole is never finished.
+	// err is the first failure. Every later call returns it, so that an incomplete file is never finished.
 	err error
 }
 

@@ -17,7 +17,7 @@ import (
 // maxBufferBytes bounds what a file may claim at once. A damaged length must not take all memory.
 const maxBufferBytes = 4 << 30
 
-var errCutShort = errors.New("it stops before its end marker, so whatever wrote it did not finish")
+var errTruncated = errors.New("it stops before its end marker, so whatever wrote it did not finish")
 
 func openArrowFile(whole *io.SectionReader) (*decoder, error) {
 	// The file ends with its footer, the footer's length and the magic word.
@@ -26,7 +26,7 @@ func openArrowFile(whole *io.SectionReader) (*decoder, error) {
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
 	start := whole.Size() - int64(len(tail)) - length
 	if err != nil || string(tail[4:]) != arrowMagic || start < 0 {
-		return nil, errCutShort
+		return nil, errTruncated
 	}
 	footer, err := io.ReadAll(io.NewSectionReader(whole, start, length))
 	if err := errors.Join(err, ipccheck.CheckFooter(footer)); err != nil {
@@ -43,12 +43,12 @@ func openArrowFile(whole *io.SectionReader) (*decoder, error) {
 		}
 		read++
 		record, err := reader.RecordBatchAt(read - 1)
-		return record, notTheEnd(err)
+		return record, eofAsTruncation(err)
 	}}, nil
 }
 
 func openArrowStream(stream io.Reader) (*decoder, error) {
-	reader, err := ipc.NewReaderFromMessageReader(&messages{from: stream}, ipc.WithAllocator(allocator))
+	reader, err := ipc.NewReaderFromMessageReader(&messageReader{from: stream}, ipc.WithAllocator(allocator))
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func openArrowStream(stream io.Reader) (*decoder, error) {
 		if reader.Next() {
 			return reader.RecordBatch(), nil
 		} else if err := reader.Err(); err != nil {
-			return nil, notTheEnd(err)
+			return nil, eofAsTruncation(err)
 		}
 		if more, _ := stream.Read(make([]byte, 1)); more > 0 {
 			return nil, errors.New("more data follows the end of the stream; give each stream as a file of its own")
@@ -65,14 +65,14 @@ func openArrowStream(stream io.Reader) (*decoder, error) {
 	}}, nil
 }
 
-// messages vets each message of a stream, and ends only at its end marker. Arrow's own readers
+// messageReader checks each message of a stream, and ends only at its end marker. Arrow's own readers
 // also end where the bytes do, so a writer that died between two batches would have half its rows loaded.
-type messages struct {
+type messageReader struct {
 	from    io.Reader
 	checked ipccheck.Stream
 }
 
-func (m *messages) Message() (*ipc.Message, error) {
+func (m *messageReader) Message() (*ipc.Message, error) {
 	prefix, err := m.read(8)
 	if err != nil {
 		return nil, err
@@ -92,29 +92,30 @@ func (m *messages) Message() (*ipc.Message, error) {
 	return wire.Message(header, body), err
 }
 
-func (m *messages) read(size int64) ([]byte, error) {
+func (m *messageReader) read(size int64) ([]byte, error) {
 	bytes := allocator.Allocate(int(size))
 	_, err := io.ReadFull(m.from, bytes)
-	return bytes, notTheEnd(err)
+	return bytes, eofAsTruncation(err)
 }
 
-func (*messages) Retain()  {}
-func (*messages) Release() {}
+func (*messageReader) Retain()  {}
+func (*messageReader) Release() {}
 
-// notTheEnd keeps a read that ran out of bytes from passing for the end of the rows.
-func notTheEnd(err error) error {
+// eofAsTruncation replaces io.EOF, which callers would take for the end of the rows.
+func eofAsTruncation(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errCutShort
+		return errTruncated
 	}
 	return err
 }
 
-// bounded is an allocator, which can refuse only by a panic. Running out of memory cannot be recovered from.
-type bounded struct{ memory.Allocator }
+// boundedAllocator panics on a huge size, as an allocator returns no error. That panic can be
+// recovered from, and running out of memory cannot.
+type boundedAllocator struct{ memory.Allocator }
 
-var allocator = bounded{memory.NewGoAllocator()}
+var allocator = boundedAllocator{memory.NewGoAllocator()}
 
-func (b bounded) Allocate(size int) []byte {
+func (b boundedAllocator) Allocate(size int) []byte {
 	if size < 0 || size > maxBufferBytes {
 		panic(fmt.Sprintf("it claims %d bytes in one piece, and the limit is %d", size, maxBufferBytes))
 	}

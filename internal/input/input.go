@@ -26,25 +26,26 @@ type Rows struct {
 	Done int
 }
 
-// file is one input. All but a lone pipe are opened twice: for their schema, then for their rows.
+// file is one input. Unless it has a stream, it is opened twice: for its schema, then for its rows.
 type file struct {
 	path string
-	// alone is whether it is the only input.
-	alone bool
-	// held is open from first to last, and is nil for a regular file.
-	held *os.File
-	// stream reads a lone pipe.
+	// isOnly is whether it is the only input.
+	isOnly bool
+	// pipe is the open pipe or its copy on disk. It is nil for a regular file.
+	pipe *os.File
+	// stream reads a pipe of Arrow batches that is the only input, without a copy.
 	stream     *decoder
 	schema     *arrow.Schema
 	partitions map[string]string
-	// keys lists those of partitions, outermost first.
+	// keys lists the keys of partitions, outermost folder first.
 	keys []string
 }
 
 // decoder reads one file.
 type decoder struct {
 	schema *arrow.Schema
-	// next returns io.EOF after the last batch. Each is valid until the next, and its columns cast to schema's.
+	// next returns io.EOF after the last batch. A batch is valid until the next call.
+	// Its columns may still need a cast to schema's types.
 	next func() (arrow.RecordBatch, error)
 }
 
@@ -66,12 +67,12 @@ func Open(ctx context.Context, paths []string, table func() (*arrow.Schema, erro
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		f.alone = len(r.files) == 1
-		if err := f.peek(); err != nil {
-			return nil, f.explain(err)
+		f.isOnly = len(r.files) == 1
+		if err := f.readSchema(); err != nil {
+			return nil, f.withPath(err)
 		}
 	}
-	r.Schema, err = unite(r.files, table)
+	r.Schema, err = unifySchemas(r.files, table)
 	return r, err
 }
 
@@ -81,8 +82,8 @@ func (r *Rows) Files() int { return len(r.files) }
 // Close frees pipes and their copies on disk.
 func (r *Rows) Close() {
 	for _, f := range r.files {
-		if f.held != nil {
-			f.held.Close()
+		if f.pipe != nil {
+			f.pipe.Close()
 		}
 	}
 }
@@ -90,26 +91,26 @@ func (r *Rows) Close() {
 // Each passes on every row, in batches that suit a Flight message. It may be called once.
 func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
 	for _, f := range r.files {
-		var refused error
+		var yieldErr error
 		err := f.read(r.Schema, func(record arrow.RecordBatch) error {
-			refused = yield(record)
-			return refused
+			yieldErr = yield(record)
+			return yieldErr
 		})
-		if refused != nil {
-			return refused
+		if yieldErr != nil {
+			return yieldErr
 		} else if err != nil {
-			return f.explain(err)
+			return f.withPath(err)
 		}
 		r.Done++
 	}
 	return nil
 }
 
-// peek reads the schema. A pipe is copied to disk first, unless it is a lone Arrow stream.
-func (f *file) peek() (err error) {
-	defer recoverDamage(&err)
-	if f.held != nil {
-		if f.stream, err = f.settle(); err != nil {
+// readSchema reads the schema. A pipe is copied to disk first, unless it is an Arrow stream and the only input.
+func (f *file) readSchema() (err error) {
+	defer recoverUnreadable(&err)
+	if f.pipe != nil {
+		if f.stream, err = f.openPipe(); err != nil {
 			return err
 		} else if f.stream != nil {
 			f.schema = f.stream.schema
@@ -126,7 +127,7 @@ func (f *file) decode(use func(*decoder) error) (err error) {
 	if f.stream != nil {
 		return use(f.stream)
 	}
-	opened := f.held
+	opened := f.pipe
 	if opened == nil {
 		if opened, err = os.Open(f.path); err != nil {
 			return err
@@ -141,27 +142,27 @@ func (f *file) decode(use func(*decoder) error) (err error) {
 }
 
 func (f *file) read(schema *arrow.Schema, yield func(arrow.RecordBatch) error) (err error) {
-	defer recoverDamage(&err)
+	defer recoverUnreadable(&err)
 	return f.decode(func(d *decoder) error {
 		if !d.schema.Equal(f.schema) {
 			return errors.New("its columns changed while it was being read")
 		}
-		fitter := newFitter(f, schema)
+		adapter := newAdapter(f, schema)
 		for {
 			record, err := d.next()
 			if errors.Is(err, io.EOF) {
-				return fitter.finish()
+				return adapter.finish()
 			} else if err != nil {
 				return unreadable(err)
 			}
-			if err := fitter.fit(record, yield); err != nil {
+			if err := adapter.adapt(record, yield); err != nil {
 				return err
 			}
 		}
 	})
 }
 
-func (f *file) explain(err error) error {
+func (f *file) withPath(err error) error {
 	if errors.As(err, new(*os.PathError)) {
 		return err
 	}
@@ -179,8 +180,8 @@ func unreadable(cause any) error {
 	return fault.Invalid("it is damaged, or has something that flightd cannot read (%v); if pyarrow reads it, load it from Python", cause)
 }
 
-// recoverDamage is for arrow-go's readers, which panic on some bad files.
-func recoverDamage(err *error) {
+// recoverUnreadable is for arrow-go's readers, which panic on some bad files.
+func recoverUnreadable(err *error) {
 	if cause := recover(); cause != nil {
 		*err = unreadable(cause)
 	}

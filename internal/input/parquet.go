@@ -16,12 +16,12 @@ import (
 
 const maxBatchRows = 64 << 10
 
-// parquetRows reads one row group at a time, and holds it to the number of rows that the footer gives.
+// parquetRows reads one row group at a time, and checks its number of rows against the footer.
 type parquetRows struct {
 	schema  *arrow.Schema
 	file    *pqarrow.FileReader
 	batches pqarrow.RecordReader
-	// groups counts those that were opened, and left the rows yet to come from the last.
+	// groups counts the row groups opened so far, and left the unread rows of the last.
 	groups int
 	left   int64
 }
@@ -43,7 +43,7 @@ func openParquet(whole *io.SectionReader) (*decoder, error) {
 	if err := checkLists(footer.Schema.Root()); err != nil {
 		return nil, err
 	}
-	origin, err := takeOrigin(footer)
+	stored, err := takeStoredSchema(footer)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func openParquet(whole *io.SectionReader) (*decoder, error) {
 		return nil, err
 	}
 	types := &parquetTypes{footer: footer}
-	p := &parquetRows{schema: types.schema(manifest.Fields, origin)}
+	p := &parquetRows{schema: types.schema(manifest.Fields, stored)}
 	p.file, err = pqarrow.NewFileReader(raw, types.reading, allocator)
 	return &decoder{p.schema, p.next}, err
 }
@@ -74,7 +74,7 @@ func (p *parquetRows) next() (_ arrow.RecordBatch, err error) {
 				p.left -= p.batches.RecordBatch().NumRows()
 				return p.labelled(p.batches.RecordBatch()), nil
 			} else if err := p.batches.Err(); err != nil {
-				return nil, notTheEnd(err)
+				return nil, eofAsTruncation(err)
 			}
 			p.batches.Release()
 			p.batches = nil
@@ -93,7 +93,7 @@ func (p *parquetRows) next() (_ arrow.RecordBatch, err error) {
 		}
 		p.file.Props.BatchSize = min(maxBatchRows, 1+messageBytes/(1+group.TotalByteSize()/p.left))
 		if p.batches, err = p.file.GetRecordReader(context.Background(), nil, []int{p.groups - 1}); err != nil {
-			return nil, notTheEnd(err)
+			return nil, eofAsTruncation(err)
 		}
 	}
 }

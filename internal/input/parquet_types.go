@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -18,10 +19,8 @@ import (
 )
 
 const (
-	originKey            = "ARROW:schema"
-	fieldIDKey           = "PARQUET:field_id"
-	extensionNameKey     = "ARROW:extension:name"
-	extensionMetadataKey = "ARROW:extension:metadata"
+	storedSchemaKey = "ARROW:schema"
+	fieldIDKey      = "PARQUET:field_id"
 )
 
 // checkLists refuses the old form of a list of lists, to which pqarrow gives another shape.
@@ -40,11 +39,11 @@ func checkLists(node pqschema.Node) error {
 	return nil
 }
 
-// takeOrigin returns the Arrow schema that the writer stored, if any, and hides it from pqarrow,
+// takeStoredSchema returns the Arrow schema that the writer stored, if any, and hides it from pqarrow,
 // which restores some of its types and then cannot read them.
-func takeOrigin(footer *metadata.FileMetaData) (*arrow.Schema, error) {
+func takeStoredSchema(footer *metadata.FileMetaData) (*arrow.Schema, error) {
 	pairs := footer.KeyValueMetadata()
-	i := slices.Index(pairs.Keys(), originKey)
+	i := slices.Index(pairs.Keys(), storedSchemaKey)
 	if i < 0 {
 		return nil, nil
 	}
@@ -62,12 +61,12 @@ type parquetTypes struct {
 	reading pqarrow.ArrowReadProperties
 }
 
-func (p *parquetTypes) schema(read []pqarrow.SchemaField, origin *arrow.Schema) *arrow.Schema {
-	if origin == nil || origin.NumFields() != len(read) {
+func (p *parquetTypes) schema(read []pqarrow.SchemaField, stored *arrow.Schema) *arrow.Schema {
+	if stored == nil || stored.NumFields() != len(read) {
 		pairs := p.footer.KeyValueMetadata()
 		return arrow.NewSchema(p.fields(read, nil), new(arrow.NewMetadata(pairs.Keys(), pairs.Values())))
 	}
-	return arrow.NewSchema(p.fields(read, origin.Fields()), new(origin.Metadata()))
+	return arrow.NewSchema(p.fields(read, stored.Fields()), new(stored.Metadata()))
 }
 
 // fields returns fields as they were written, as far as the file tells.
@@ -120,9 +119,9 @@ func (p *parquetTypes) leaf(read pqarrow.SchemaField, written arrow.DataType, ke
 	t, column := read.Field.Type, p.footer.Schema.Column(read.ColIndex)
 	switch column.LogicalType().(type) {
 	case pqschema.JSONLogicalType:
-		t, keys[extensionNameKey], keys[extensionMetadataKey] = arrow.BinaryTypes.String, "arrow.json", ""
+		t, keys[ipc.ExtensionTypeKeyName], keys[ipc.ExtensionMetadataKeyName] = arrow.BinaryTypes.String, "arrow.json", ""
 	case pqschema.UUIDLogicalType:
-		keys[extensionNameKey], keys[extensionMetadataKey] = "arrow.uuid", ""
+		keys[ipc.ExtensionTypeKeyName], keys[ipc.ExtensionMetadataKeyName] = "arrow.uuid", ""
 	}
 	if column.PhysicalType() == parquet.Types.Int96 {
 		return &arrow.TimestampType{Unit: arrow.Nanosecond}

@@ -17,7 +17,7 @@ const (
 	parquetMagic = "PAR1"
 )
 
-// Foreign is the error for data that a line of Python loads rightly, and flightd does not.
+// Foreign is the error for data that flightd cannot load correctly, but a line of Python can.
 type Foreign struct {
 	Path, Reason string
 	// Call is a format for the Python expression that reads the data with Module, given the path.
@@ -54,14 +54,15 @@ func (f *file) open(opened *os.File) (*decoder, error) {
 	return d, nil
 }
 
-// settle returns the decoder of a lone Arrow stream. It copies any other pipe to a file that has no name.
-func (f *file) settle() (*decoder, error) {
-	pipe := bufio.NewReader(f.held)
+// openPipe returns a decoder for an Arrow stream that is the only input. It copies any other pipe
+// to an unlinked temporary file, and returns nil.
+func (f *file) openPipe() (*decoder, error) {
+	pipe := bufio.NewReader(f.pipe)
 	head, err := pipe.Peek(headBytes)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
-	case f.alone && isArrowStream(head):
+	case f.isOnly && isArrowStream(head):
 		d, err := openArrowStream(pipe)
 		if err != nil {
 			return nil, unreadable(err)
@@ -70,14 +71,14 @@ func (f *file) settle() (*decoder, error) {
 	case !isArrowStream(head) && !bytes.HasPrefix(head, []byte(parquetMagic)) && !bytes.HasPrefix(head, []byte(arrowMagic)):
 		return nil, f.refuse(head)
 	}
-	defer f.held.Close()
-	if f.held, err = os.CreateTemp("", "flightd-put-"); err != nil {
+	defer f.pipe.Close()
+	if f.pipe, err = os.CreateTemp("", "flightd-put-"); err != nil {
 		return nil, err
 	}
-	if err := os.Remove(f.held.Name()); err != nil {
+	if err := os.Remove(f.pipe.Name()); err != nil {
 		return nil, err
 	}
-	_, err = pipe.WriteTo(f.held)
+	_, err = pipe.WriteTo(f.pipe)
 	return nil, err
 }
 
@@ -91,7 +92,7 @@ func (f *file) refuse(head []byte) error {
 		return fault.Invalid("it is empty")
 	case bytes.HasPrefix(head, []byte("PARE")) && bytes.Contains(head, []byte{0}):
 		return fault.Invalid("it is encrypted Parquet, which flightd cannot read")
-	case f.held != nil || !f.alone: // The line would load a part of the input.
+	case f.pipe != nil || !f.isOnly: // The suggested Python would load only this file, or nothing of a pipe.
 		return fault.Invalid("%s; for CSV or JSON, put one such file by its name to see how to load it", reason)
 	}
 	// With a sample, DuckDB would read a late 00501 as 501, and round a late 2.5.

@@ -16,7 +16,7 @@ func (r *Rows) add(path string) error {
 		if slices.ContainsFunc(r.files, func(f *file) bool { return f.path == Stdin }) {
 			return fault.Invalid("standard input can be read only once")
 		}
-		r.files = append(r.files, &file{path: path, held: os.Stdin})
+		r.files = append(r.files, &file{path: path, pipe: os.Stdin})
 		return nil
 	}
 	absolute, err := filepath.Abs(path)
@@ -56,7 +56,7 @@ func (r *Rows) walk(path string, parents []fs.FileInfo) error {
 		f := &file{path: path}
 		r.files = append(r.files, f)
 		if !info.Mode().IsRegular() {
-			if f.held, err = os.Open(path); err != nil {
+			if f.pipe, err = os.Open(path); err != nil {
 				return err
 			}
 		}

@@ -5,28 +5,29 @@ import (
 	"unsafe"
 )
 
-// Arena lends memory for arrays that are all dropped at one time. Work that makes and drops
+// Arena allocates arrays that are all dropped at one time. Work that makes and drops
 // gigabytes of them would otherwise spend much of its time clearing and faulting in pages.
 // A nil Arena takes from the heap. It is not safe for concurrent use.
 type Arena struct {
-	// block is made, of size bytes, by the first loan that needs it.
+	// block is made, of size bytes, by the first allocation that needs it.
 	block []byte
-	// lent may pass size. The excess came from the heap.
-	size, lent int
+	// used may exceed size. The excess came from the heap.
+	size, used int
 }
 
-var spoilsLoans bool
+var poisonsOnReset bool
 
-// Reset ends every loan. Nothing that was made in the arena may be used after it.
+// Reset frees every allocation. Nothing that was made in the arena may be used after it.
 func (a *Arena) Reset() {
-	if spoilsLoans {
-		copy(a.block, bytes.Repeat([]byte{0xA5}, min(a.lent, len(a.block))))
+	if poisonsOnReset {
+		copy(a.block, bytes.Repeat([]byte{0xA5}, min(a.used, len(a.block))))
 	}
-	a.Expect(a.lent)
-	a.lent = 0
+	a.Expect(a.used)
+	a.used = 0
 }
 
-// Expect makes room for this many bytes of loans, which spares them a first round on the heap.
+// Expect makes room for this many bytes. Otherwise the arena takes from the heap until a Reset
+// shows it how much is needed.
 func (a *Arena) Expect(bytes int) {
 	if bytes > a.size {
 		a.block, a.size = nil, bytes+bytes/8
@@ -59,8 +60,8 @@ func Stale[T any](a *Arena, n int) []T {
 	}
 	const line = 64
 	var zero T
-	from, size := a.lent, n*int(unsafe.Sizeof(zero))
-	if a.lent += (size + line - 1) / line * line; a.lent > a.size {
+	from, size := a.used, n*int(unsafe.Sizeof(zero))
+	if a.used += (size + line - 1) / line * line; a.used > a.size {
 		return make([]T, n)
 	}
 	if a.block == nil {

@@ -2,6 +2,6 @@
 
 package vec
 
-// The race detector cannot see an array outlive its arena, so the builds that use it make sure
-// that such an array is wrong.
-func init() { spoilsLoans = true }
+// The race detector cannot see an array outlive its arena, so builds with it overwrite the
+// memory on Reset, and tests then see wrong values.
+func init() { poisonsOnReset = true }

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// Batch is some rows of plain columns. Rows stands alone because there may be no columns.
+// Batch is some rows of plain columns. Rows is a field of its own because there may be no columns.
 type Batch struct {
 	Rows    int
 	Columns []arrow.Array
@@ -57,7 +57,7 @@ func (b Batch) Fit(from, maxRows int, maxBytes int64) int {
 	return sort.Search(n, func(i int) bool { return b.RangeBytes(from, from+i+1) > maxBytes })
 }
 
-// Split yields consecutive slices within both limits. A row over maxBytes stands alone, and an
+// Split yields consecutive slices within both limits. A row over maxBytes is a slice by itself, and an
 // empty batch yields nothing.
 func (b Batch) Split(maxRows int, maxBytes int64) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {

@@ -43,20 +43,20 @@ func (d *Dictionary) FindStrings(arena *Arena, a arrow.Array) arrow.Array {
 		return nil
 	}
 	entries := TakeIn(arena, a, d.Firsts)
-	if !d.restores(arena, entries, offsets, data) {
+	if !d.reproduces(arena, entries, offsets, data) {
 		return nil
 	}
 	return entries
 }
 
-// restores reports whether the entries give the strings back. They do unless two share a hash.
-func (d *Dictionary) restores(arena *Arena, entries arrow.Array, offsets []int32, data []byte) bool {
-	restored := TakeIn(arena, entries, d.Indices).Data()
+// reproduces reports whether the entries give the strings back. They do unless two share a hash.
+func (d *Dictionary) reproduces(arena *Arena, entries arrow.Array, offsets []int32, data []byte) bool {
+	reproduced := TakeIn(arena, entries, d.Indices).Data()
 	var differs int32
-	for i, offset := range Offsets[int32](restored) {
+	for i, offset := range Offsets[int32](reproduced) {
 		differs |= offset ^ (offsets[i] - offsets[0])
 	}
-	return differs == 0 && bytes.Equal(Buffer(restored, 2), data[offsets[0]:offsets[len(offsets)-1]])
+	return differs == 0 && bytes.Equal(Buffer(reproduced, 2), data[offsets[0]:offsets[len(offsets)-1]])
 }
 
 // build reports whether n values have at most limit distinct keys. keysOf returns those of a

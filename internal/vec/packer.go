@@ -9,23 +9,23 @@ type Packer struct {
 	EnoughBytes int64
 	Emit        func(Batch) error
 
-	held  []Batch
-	rows  int
-	bytes int64
+	pending []Batch
+	rows    int
+	bytes   int64
 }
 
 // Add takes a batch, and emits what is ready.
 func (p *Packer) Add(b Batch) error {
 	for piece := range b.Split(p.MaxRows, p.MaxBytes) {
 		bytes := piece.Bytes()
-		// The end of a batch that was cut would keep all of it in memory.
+		// A slice that stayed pending would keep its whole batch in memory.
 		enough := p.EnoughBytes > 0 && (bytes >= p.EnoughBytes || piece.Rows < b.Rows)
 		if enough || p.rows+piece.Rows > p.MaxRows || p.bytes+bytes > p.MaxBytes {
 			if err := p.Flush(); err != nil {
 				return err
 			}
 		}
-		p.held, p.rows, p.bytes = append(p.held, piece), p.rows+piece.Rows, p.bytes+bytes
+		p.pending, p.rows, p.bytes = append(p.pending, piece), p.rows+piece.Rows, p.bytes+bytes
 		if enough || piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
 			if err := p.Flush(); err != nil {
 				return err
@@ -35,12 +35,12 @@ func (p *Packer) Add(b Batch) error {
 	return nil
 }
 
-// Flush emits all that is held.
+// Flush emits the pending rows.
 func (p *Packer) Flush() error {
-	held, rows := p.held, p.rows
-	p.held, p.rows, p.bytes = nil, 0, 0
+	batches, rows := p.pending, p.rows
+	p.pending, p.rows, p.bytes = nil, 0, 0
 	if rows == 0 {
 		return nil
 	}
-	return p.Emit(ConcatBatches(held))
+	return p.Emit(ConcatBatches(batches))
 }

@@ -9,7 +9,7 @@ import (
 
 // Take copies the given rows, in the given order.
 //
-// Scans and dictionaries lean on it, so the commonest types have loops that skip Gather's
+// It is on the hot path of scans, so the commonest types have loops that skip Gather's
 // look-up of a chunk for each row.
 func Take(a arrow.Array, rows []int32) arrow.Array { return TakeIn(nil, a, rows) }
 

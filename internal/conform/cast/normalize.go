@@ -39,7 +39,7 @@ func newNormalizer(sent arrow.DataType, memory *MemoryLimit) *normalizer {
 func (f *normalizer) normalize(d arrow.ArrayData, live vec.Bits) (arrow.ArrayData, error) {
 	n := d.Len()
 	if d.DataType().ID() == arrow.NULL {
-		return vec.NewData(f.plain, n, nil, nil), f.memory.Add(int64(n)) // They take no space in a message.
+		return vec.NewData(f.plain, n, nil, nil), f.memory.Add(int64(n)) // Nulls take no space in a message, so it bounds nothing.
 	}
 	valid := vec.Validity(d).And(live, n)
 	var buffers [][]byte

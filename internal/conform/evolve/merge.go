@@ -86,8 +86,8 @@ func (e typeMerger) child(have, other arrow.Field) arrow.Field {
 	return field
 }
 
-// Adapt returns a column as a stream with this field leaves it. Its types stay, but for what the
-// rules of typeMerger change.
+// Adapt returns a column as a stream with this field leaves it. Its types stay, except that a
+// null type adopts the stream's, a map may become unsorted, and nested dictionaries may widen.
 func Adapt(column snapshot.Column, sent arrow.Field) (snapshot.Column, error) {
 	if err := checkExtensions(column.Field, sent); err != nil {
 		return column, err

@@ -10,11 +10,11 @@ import (
 	"flightd/internal/fault"
 )
 
-// unite returns a schema with every column of every file, then those that only folders name.
+// unifySchemas returns a schema with every column of every file, then those that only folders name.
 // Its metadata is the first file's.
-func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema, err error) {
+func unifySchemas(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema, err error) {
 	var fields []arrow.Field
-	position, holders := map[string]int{}, map[string]int{}
+	position, fileCount := map[string]int{}, map[string]int{}
 	for _, f := range files {
 		own := f.schema.Fields()
 		if index := f.rangeIndex(); index != nil && len(files) > 1 {
@@ -22,33 +22,33 @@ func unite(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.Schema,
 		}
 		for _, field := range own {
 			if len(f.schema.FieldIndices(field.Name)) > 1 {
-				return nil, f.explain(fault.Invalid("two columns have the name %q", field.Name))
+				return nil, f.withPath(fault.Invalid("two columns have the name %q", field.Name))
 			}
-			holders[field.Name]++
+			fileCount[field.Name]++
 			if i, seen := position[field.Name]; !seen {
 				position[field.Name], fields = len(fields), append(fields, field)
 			} else if !fields[i].Equal(field) {
 				if fields[i], err = evolve.Unite(fields[i], field); err != nil {
-					return nil, f.explain(err)
+					return nil, f.withPath(err)
 				}
 			}
 		}
 	}
 	// pandas gives the same name to every index that has none.
 	shared := func(f arrow.Field) bool {
-		return holders[f.Name] == len(files) && !strings.HasPrefix(f.Name, "__index_level_")
+		return fileCount[f.Name] == len(files) && !strings.HasPrefix(f.Name, "__index_level_")
 	}
 	if len(files) > 1 && !slices.ContainsFunc(fields, shared) {
 		return nil, fault.Invalid("no column is in all of the %d files, so they seem to be of several tables; put each table's files by themselves", len(files))
 	}
 	for i, field := range fields {
-		fields[i].Nullable = field.Nullable || holders[field.Name] < len(files)
+		fields[i].Nullable = field.Nullable || fileCount[field.Name] < len(files)
 	}
 
 	var keys []string
 	for _, f := range files {
 		for _, key := range f.keys {
-			if holders[key] == 0 && !slices.Contains(keys, key) {
+			if fileCount[key] == 0 && !slices.Contains(keys, key) {
 				keys = append(keys, key)
 			}
 		}
@@ -75,7 +75,7 @@ func (r *Rows) RequireSameColumns() error {
 			return !f.schema.HasField(field.Name) && (index != nil && field.Name == index.Name || slices.Contains(f.keys, field.Name))
 		})
 		if name, found := firstMissing(f.schema.Fields(), wanted); found {
-			return f.explain(fault.Invalid("it lacks %q, which another file has, so the upsert would clear it; put them separately", name))
+			return f.withPath(fault.Invalid("it lacks %q, which another file has, so the upsert would clear it; put them separately", name))
 		}
 	}
 	return nil

@@ -17,30 +17,30 @@ import (
 // messageBytes is the size that a larger batch is cut to, far under any server's limit.
 const messageBytes = 8 << 20
 
-// fitter gives the batches of one file the schema of all.
-type fitter struct {
+// adapter gives the batches of one file the schema of all.
+type adapter struct {
 	file   *file
 	schema *arrow.Schema
-	// rows counts those passed on.
+	// rows counts the rows passed on so far.
 	rows int64
 	// index is the file's pandas range index, if it is one of several files. A stream's metadata
 	// holds only one range, so each file's becomes a column here.
 	index *dataframe.RangeIndex
 }
 
-func newFitter(f *file, schema *arrow.Schema) *fitter {
-	t := &fitter{file: f, schema: schema}
-	if !f.alone {
-		t.index = f.rangeIndex()
+func newAdapter(f *file, schema *arrow.Schema) *adapter {
+	p := &adapter{file: f, schema: schema}
+	if !f.isOnly {
+		p.index = f.rangeIndex()
 	}
-	return t
+	return p
 }
 
 func (f *file) rangeIndex() *dataframe.RangeIndex {
 	return dataframe.ReadPandas(f.schema.Metadata()).RangeIndex(f.schema)
 }
 
-func (t *fitter) fit(record arrow.RecordBatch, yield func(arrow.RecordBatch) error) error {
+func (p *adapter) adapt(record arrow.RecordBatch, yield func(arrow.RecordBatch) error) error {
 	rows, bytes := record.NumRows(), int64(0)
 	for i, column := range record.Columns() {
 		if int64(column.Len()) != rows {
@@ -49,7 +49,7 @@ func (t *fitter) fit(record arrow.RecordBatch, yield func(arrow.RecordBatch) err
 		bytes += bufferBytes(column.Data())
 	}
 	// A folder's values and missing columns take room too.
-	bytes += 16 * rows * int64(t.schema.NumFields()-int(record.NumCols()))
+	bytes += 16 * rows * int64(p.schema.NumFields()-int(record.NumCols()))
 	pieces := 1 + bytes/messageBytes
 	step := (rows + pieces - 1) / pieces
 	// A batch with no rows goes on as well, for its dictionaries.
@@ -58,40 +58,40 @@ func (t *fitter) fit(record arrow.RecordBatch, yield func(arrow.RecordBatch) err
 		if step < rows {
 			piece = record.NewSlice(from, min(from+step, rows))
 		}
-		columns := make([]arrow.Array, t.schema.NumFields())
+		columns := make([]arrow.Array, p.schema.NumFields())
 		for i := range columns {
 			var err error
-			if columns[i], err = t.column(piece, t.schema.Field(i), step < rows); err != nil {
+			if columns[i], err = p.column(piece, p.schema.Field(i), step < rows); err != nil {
 				return err
 			}
 		}
-		t.rows += piece.NumRows()
-		if err := yield(array.NewRecordBatch(t.schema, columns, piece.NumRows())); err != nil || from+step >= rows {
+		p.rows += piece.NumRows()
+		if err := yield(array.NewRecordBatch(p.schema, columns, piece.NumRows())); err != nil || from+step >= rows {
 			return err
 		}
 	}
 }
 
-func (t *fitter) column(record arrow.RecordBatch, field arrow.Field, sliced bool) (arrow.Array, error) {
+func (p *adapter) column(record arrow.RecordBatch, field arrow.Field, sliced bool) (arrow.Array, error) {
 	n := int(record.NumRows())
-	if at := t.file.schema.FieldIndices(field.Name); len(at) > 0 {
+	if at := p.file.schema.FieldIndices(field.Name); len(at) > 0 {
 		if sliced && hasViews(field) { // Each slice would be sent with the strings of all.
-			return conform.Cast(record.Column(at[0]), field, t.rows)
+			return conform.Cast(record.Column(at[0]), field, p.rows)
 		}
-		return convert(record.Column(at[0]), field, t.rows)
+		return convert(record.Column(at[0]), field, p.rows)
 	}
-	if value, has := t.file.partitions[field.Name]; has {
+	if value, has := p.file.partitions[field.Name]; has {
 		return repeatPartition(field, value, n)
 	}
-	if t.index == nil || field.Name != t.index.Name {
+	if p.index == nil || field.Name != p.index.Name {
 		return nulls(field, n)
 	}
-	return convert(t.index.Values(t.rows, int64(n)), field, t.rows)
+	return convert(p.index.Values(p.rows, int64(n)), field, p.rows)
 }
 
-func (t *fitter) finish() error {
-	if t.index != nil && t.rows != t.index.Len() {
-		return fault.Invalid("its pandas index %q is a range of %d values, and it has %d rows; write it after reset_index()", t.index.Name, t.index.Len(), t.rows)
+func (p *adapter) finish() error {
+	if p.index != nil && p.rows != p.index.Len() {
+		return fault.Invalid("its pandas index %q is a range of %d values, and it has %d rows; write it after reset_index()", p.index.Name, p.index.Len(), p.rows)
 	}
 	return nil
 }
