@@ -9,11 +9,11 @@ import (
 	"flightd/internal/value"
 )
 
-// coreShare is the share of a run's rows, on each key, that its core holds. Leaving the tails
-// out keeps a few late rows from making every run of a live feed meet every other.
+// The core of some files is the box that holds the middle coreShare of their rows on each key. Their
+// bounds would not do: in a live feed, a few late rows make every run's bounds intersect every other's.
 const coreShare = 0.8
 
-// An interval is a range of ranks.
+// An interval is a range of ranks. A value's rank is the share of the partition's rows below it.
 type interval struct{ low, high float64 }
 
 func (a interval) length() float64 { return a.high - a.low }
@@ -31,7 +31,7 @@ func (a box) lengths() []float64 {
 	return lengths
 }
 
-func (a box) meets(b box) bool {
+func (a box) intersects(b box) bool {
 	for k := range a {
 		if a[k].high <= b[k].low || b[k].high <= a[k].low {
 			return false
@@ -41,10 +41,10 @@ func (a box) meets(b box) bool {
 }
 
 // overlaps reports whether two boxes score above a threshold. The score is the mean, over the keys,
-// of the shared range divided by the longer one. On three or four keys that stays high for a box
-// a fraction the size of the other, so the product must also be as high as two keys would imply.
+// of the shared range divided by the longer one. On four keys, a box of a sixth of the other's volume
+// scores 0.79. So the product of the shares must also reach the least that it can be on two keys.
 func (a box) overlaps(b box, threshold float64) bool {
-	if !a.meets(b) {
+	if !a.intersects(b) {
 		return false
 	}
 	mean, product := 0.0, 1.0
@@ -67,55 +67,55 @@ func (a box) union(b box) box {
 	return both
 }
 
-// A grid places files in the ranks of their partition.
-type grid struct {
-	keys   []expr.Leaf
-	rulers []ruler
+// A rankSpace gives files their boxes, in the ranks of their partition's rows.
+type rankSpace struct {
+	keys       []expr.Leaf
+	histograms []histogram
 }
 
-func newGrid(files []*snapshot.File, keys []expr.Leaf) *grid {
-	g := &grid{keys: keys}
+func newRankSpace(files []*snapshot.File, keys []expr.Leaf) *rankSpace {
+	s := &rankSpace{keys: keys}
 	for _, key := range keys {
-		g.rulers = append(g.rulers, newRuler(files, key))
+		s.histograms = append(s.histograms, newHistogram(files, key))
 	}
-	return g
+	return s
 }
 
 // bounds returns the box of all of a file's rows.
-func (g *grid) bounds(f *snapshot.File) box {
-	b := make(box, len(g.keys))
-	for k, key := range g.keys {
+func (s *rankSpace) bounds(f *snapshot.File) box {
+	b := make(box, len(s.keys))
+	for k, key := range s.keys {
 		bounds := f.Stats.Of(key)
-		b[k] = g.rulers[k].between(bounds.Min, bounds.Max)
+		b[k] = s.histograms[k].between(bounds.Min, bounds.Max)
 	}
 	return b
 }
 
-// core returns the box of most of the files' rows.
-func (g *grid) core(files []*snapshot.File) box {
-	b := make(box, len(g.keys))
-	for k, key := range g.keys {
-		marks := marksOf(files, key, rulerFiles/4)
+// core returns the box of the middle coreShare of the files' rows.
+func (s *rankSpace) core(files ...*snapshot.File) box {
+	b := make(box, len(s.keys))
+	for k, key := range s.keys {
+		summary := summarize(files, key, histogramFiles/4)
 		var tail float64
-		for _, m := range marks {
+		for _, m := range summary {
 			tail += m.Rows * (1 - coreShare) / 2
 		}
 		var low, high value.Value
-		for i, under, over := 0, 0.0, 0.0; i < len(marks) && min(under, over) <= tail; i++ {
-			if m := marks[i]; under <= tail {
+		for i, under, over := 0, 0.0, 0.0; i < len(summary) && min(under, over) <= tail; i++ {
+			if m := summary[i]; under <= tail {
 				low, under = m.Value, under+m.Rows
 			}
-			if m := marks[len(marks)-1-i]; over <= tail {
+			if m := summary[len(summary)-1-i]; over <= tail {
 				high, over = m.Value, over+m.Rows
 			}
 		}
-		b[k] = g.rulers[k].between(low, high)
+		b[k] = s.histograms[k].between(low, high)
 	}
 	return b
 }
 
 // sortByPlace orders items along the key on which they are narrowest, so that those with
-// similar boxes stand near each other. A search among neighbours then stays linear.
+// similar boxes are near each other. Each then needs comparing only with those around it.
 func sortByPlace[T any](items []T, boxOf func(T) box) {
 	lengths := make([]float64, len(boxOf(items[0])))
 	for _, item := range items {

@@ -10,9 +10,9 @@ import (
 const (
 	// binBytes is the size past which work is cut into bins, where that costs no quality.
 	binBytes = 1 << 30
-	// chainFiles is about how many new files one chain makes.
+	// chainFiles is about how many new files are made from each of a Bin's Chains.
 	chainFiles = 16
-	// trivialBytes is a decoded size that costs less to rewrite than to keep as a file.
+	// A file of up to trivialBytes, decoded, is always worth merging.
 	trivialBytes = 256 << 10
 )
 
@@ -56,7 +56,7 @@ func (p *planner) worthMerging(smalls, picked []*snapshot.File) []*snapshot.File
 	worth, smaller := 0, sum(picked, plainBytes)
 	var bytes int64
 	for i, f := range smalls {
-		if bytes += f.Bytes; bytes > p.allowance {
+		if bytes += f.Bytes; bytes > p.bytesLeft {
 			p.postpone(smalls[i:]...)
 			break
 		}
@@ -84,7 +84,7 @@ func (p *planner) purge(files []*snapshot.File) {
 	}
 }
 
-// pack cuts files into stretches of at least this size, unless all of them together are less.
+// pack cuts files into consecutive groups of at least this size, unless all of them together are less.
 func pack(files []*snapshot.File, bytes int64) (packs [][]*snapshot.File) {
 	for left := sum(files, dataBytes); len(files) > 0; {
 		n, filled := fill(files, bytes)

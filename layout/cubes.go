@@ -16,14 +16,15 @@ type partition struct {
 	*planner
 	files       []*snapshot.File
 	rows, bytes int64
-	grid        func() *grid
+	ranks       func() *rankSpace
 }
 
 // A cube is the files that are clustered together.
 type cube struct {
 	id uint64
-	// files holds those that the request may touch. bytes counts all, and what the plan adds.
-	files       []*snapshot.File
+	// files holds those that match the request's filter.
+	files []*snapshot.File
+	// bytes counts all of its files, and what the plan adds. sealedBytes is the most in their labels.
 	bytes       int64
 	sealedBytes int64
 }
@@ -33,43 +34,44 @@ func (c *cube) size() int64 { return max(c.bytes, c.sealedBytes) }
 // cluster plans one partition of a table that has keys.
 func (p *planner) cluster(files []*snapshot.File) {
 	part := &partition{planner: p, files: files, rows: sum(files, (*snapshot.File).LiveRows), bytes: sum(files, dataBytes)}
-	part.grid = sync.OnceValue(func() *grid { return newGrid(files, p.keys) })
-	fresh, foreign, cubes := part.classify()
+	part.ranks = sync.OnceValue(func() *rankSpace { return newRankSpace(files, p.keys) })
+	appended, outdated, cubes := part.classify()
 	var open []*cube
-	var idle []*snapshot.File
+	var unpicked []*snapshot.File
 	for _, c := range cubes {
 		if c.size() < p.Properties.MaxCubeBytes {
 			open = append(open, c)
 			continue
 		}
 		p.tally.add(sealed, c.files...)
-		idle = append(idle, c.files...)
+		unpicked = append(unpicked, c.files...)
 	}
-	fresh = p.takeEach(unclustered, fresh)
+	appended = p.takeEach(unclustered, appended)
 	if p.Full {
-		fresh = append(fresh, p.takeEach(rebuilt, foreign)...)
+		appended = append(appended, p.takeEach(rebuilt, outdated)...)
 	} else {
-		p.tally.add(otherKeys, foreign...)
-		idle = append(idle, foreign...)
+		p.tally.add(otherKeys, outdated...)
+		unpicked = append(unpicked, outdated...)
 	}
 	if p.Full || !p.Properties.Incremental {
-		idle = append(idle, part.rebuild(fresh, open)...)
+		unpicked = append(unpicked, part.rebuild(appended, open)...)
 	} else {
-		idle = append(idle, part.extend(fresh, open)...)
+		unpicked = append(unpicked, part.extend(appended, open)...)
 	}
-	p.purge(idle)
+	p.purge(unpicked)
 }
 
-// classify sorts out the files that the request may touch. Cubes come oldest first.
-func (p *partition) classify() (fresh, foreign []*snapshot.File, _ []*cube) {
+// classify divides the files that match the request's filter into unclustered ones, those clustered
+// under other keys or another layout, and the cubes of the rest, oldest first.
+func (p *partition) classify() (appended, outdated []*snapshot.File, _ []*cube) {
 	cubes := map[uint64]*cube{}
 	for _, f := range p.files {
 		var list *[]*snapshot.File
 		switch {
 		case f.Cluster == nil:
-			list = &fresh
+			list = &appended
 		case !p.current(f):
-			list = &foreign
+			list = &outdated
 		default:
 			c := cubes[f.Cluster.Cube]
 			if c == nil {
@@ -83,7 +85,7 @@ func (p *partition) classify() (fresh, foreign []*snapshot.File, _ []*cube) {
 			*list = append(*list, f)
 		}
 	}
-	return fresh, foreign, slices.SortedFunc(maps.Values(cubes), func(a, b *cube) int { return cmp.Compare(a.id, b.id) })
+	return appended, outdated, slices.SortedFunc(maps.Values(cubes), func(a, b *cube) int { return cmp.Compare(a.id, b.id) })
 }
 
 // takeEach returns those of the files that MaxBytes has room for.
@@ -91,8 +93,8 @@ func (p *planner) takeEach(why reason, files []*snapshot.File) []*snapshot.File 
 	return slices.DeleteFunc(files, func(f *snapshot.File) bool { return !p.take(why, f) })
 }
 
-// rebuild lays out the open cubes anew, with the fresh files. It returns the files that it leaves.
-func (p *partition) rebuild(fresh []*snapshot.File, open []*cube) (idle []*snapshot.File) {
+// rebuild lays out the open cubes anew, with the appended files. It returns the files that it leaves.
+func (p *partition) rebuild(appended []*snapshot.File, open []*cube) (unpicked []*snapshot.File) {
 	var old []*snapshot.File
 	for _, c := range open {
 		old = append(old, c.files...)
@@ -100,42 +102,42 @@ func (p *partition) rebuild(fresh []*snapshot.File, open []*cube) (idle []*snaps
 	why := rebuilt
 	if !p.Full {
 		why = notIncremental
-		if len(fresh) == 0 && (p.settled || len(groupRuns(old)) < 2) {
+		if len(appended) == 0 && (p.settled || len(groupRuns(old)) < 2) {
 			return old
 		}
 	}
 	slices.SortFunc(old, byID) // Under MaxBytes, the files that have waited longest go first.
-	p.found(append(fresh, p.takeEach(why, old)...))
+	p.startCubes(append(appended, p.takeEach(why, old)...))
 	return nil
 }
 
-// extend adds fresh files to the newest open cube as far as it has room, and merges runs within
+// extend adds appended files to the newest open cube as far as it has room, and merges runs within
 // each cube. It returns the files that it leaves.
-func (p *partition) extend(fresh []*snapshot.File, open []*cube) (idle []*snapshot.File) {
+func (p *partition) extend(appended []*snapshot.File, open []*cube) (unpicked []*snapshot.File) {
 	for i, c := range open {
 		runs := groupRuns(c.files)
-		if i == len(open)-1 && len(fresh) > 0 {
-			n, filled := fill(fresh, p.Properties.MaxCubeBytes-c.bytes)
-			runs = append(runs, newRun(fresh[:n:n], true))
-			fresh, c.bytes = fresh[n:], c.bytes+filled
+		if i == len(open)-1 && len(appended) > 0 {
+			n, filled := fill(appended, p.Properties.MaxCubeBytes-c.bytes)
+			runs = append(runs, newRun(appended[:n:n], true))
+			appended, c.bytes = appended[n:], c.bytes+filled
 		}
 		if !p.settled {
 			runs = p.merge(runs)
 		}
-		for _, r := range p.mergeSpare(runs) {
+		for _, r := range p.mergeExtra(runs) {
 			if r.picked {
 				p.write(r, c)
 			} else {
-				idle = append(idle, r.files...)
+				unpicked = append(unpicked, r.files...)
 			}
 		}
 	}
-	p.found(fresh)
-	return idle
+	p.startCubes(appended)
+	return unpicked
 }
 
-// found starts as many cubes as the files fill.
-func (p *partition) found(files []*snapshot.File) {
+// startCubes plans as many new cubes as the files fill.
+func (p *partition) startCubes(files []*snapshot.File) {
 	slices.SortFunc(files, byID)
 	for len(files) > 0 {
 		n, filled := fill(files, p.Properties.MaxCubeBytes)
@@ -144,8 +146,8 @@ func (p *partition) found(files []*snapshot.File) {
 	}
 }
 
-// write adds the bins that lay out a run. A run is named after its newest input, which no other
-// rewrite can replace.
+// write adds the bins that lay out a run. Its id is that of its newest input. That is unique, since
+// only one rewrite of a file can commit.
 func (p *partition) write(r *run, c *cube) {
 	label := &snapshot.Cluster{
 		Keys: p.keys, Layout: p.layout, TargetBytes: p.target,
@@ -160,7 +162,7 @@ func (p *partition) write(r *run, c *cube) {
 	}
 }
 
-// elsewhere returns marks for the partition's clustered rows outside these files.
+// elsewhere summarizes each key over the partition's other files.
 func (p *partition) elsewhere(files []*snapshot.File) [][]order.WeightedValue {
 	if len(p.keys) == 1 || len(files) == len(p.files) {
 		return nil
@@ -169,20 +171,20 @@ func (p *partition) elsewhere(files []*snapshot.File) [][]order.WeightedValue {
 	for _, f := range files {
 		inside[f.ID] = true
 	}
-	// Reading every so-manyth file keeps a plan of many bins linear.
-	stride := int(math.Ceil(float64(len(p.files)) / (4 * rulerFiles)))
+	// This runs for every bin, so it reads a bounded number of files.
+	stride := int(math.Ceil(float64(len(p.files)) / (4 * histogramFiles)))
 	var others []*snapshot.File
 	for i := 0; i < len(p.files); i += stride {
 		if f := p.files[i]; !inside[f.ID] {
 			others = append(others, f)
 		}
 	}
-	marks := make([][]order.WeightedValue, len(p.keys))
+	summary := make([][]order.WeightedValue, len(p.keys))
 	for k, key := range p.keys {
-		marks[k] = marksOf(others, key, rulerFiles/4)
-		for i := range marks[k] {
-			marks[k][i].Rows *= float64(stride)
+		summary[k] = summarize(others, key, histogramFiles/4)
+		for i := range summary[k] {
+			summary[k][i].Rows *= float64(stride)
 		}
 	}
-	return marks
+	return summary
 }

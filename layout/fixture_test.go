@@ -44,7 +44,7 @@ func intValue(n int64) value.Value { return value.At(ints(n), 0) }
 func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
 	tb.lastID++
 	f := &snapshot.File{ID: tb.lastID, Rows: bytes / 32, Bytes: bytes, PlainBytes: 3 * bytes, Stats: &skip.Stats{Rows: bytes / 32}}
-	f.Groups = 1 + int(f.Rows/1024)
+	f.Groups = int(max(1, f.Rows/maxGroupRows))
 	for k, s := range append(spans, wide, wide)[:2] {
 		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: expr.Leaf{Column: int32(k)}, Min: intValue(s[0]), Max: intValue(s[1])})
 	}
@@ -52,14 +52,19 @@ func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
 	return f
 }
 
-// addRun appends a run of cube 1 that cuts a span of x, and all of y, into a square of files.
-func (tb *table) addRun(side, fileBytes int64, xs span) (files []*snapshot.File) {
+// addRun appends a run that cuts a span of x, and all of y, into a square of files.
+func (tb *table) addRun(side, fileBytes int64, xs span) []*snapshot.File {
+	return tb.addGrid(side, side, fileBytes, xs, wide)
+}
+
+// addGrid appends a run of cube 1 that cuts a span of x into columns, and one of y into rows.
+func (tb *table) addGrid(columns, rows, fileBytes int64, xs, ys span) (files []*snapshot.File) {
 	run := uint64(tb.lastID + 1)
-	part := func(s span, i int64) span {
-		return span{s[0] + (s[1]-s[0]+1)*i/side, s[0] + (s[1]-s[0]+1)*(i+1)/side - 1}
+	part := func(s span, i, parts int64) span {
+		return span{s[0] + (s[1]-s[0]+1)*i/parts, s[0] + (s[1]-s[0]+1)*(i+1)/parts - 1}
 	}
-	for i := range side * side {
-		spans := []span{part(xs, i/side), part(wide, i%side)}
+	for i := range columns * rows {
+		spans := []span{part(xs, i/rows, columns), part(ys, i%rows, rows)}
 		f := tb.add(fileBytes, spans...)
 		f.Cluster = &snapshot.Cluster{Keys: []expr.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
 		for _, s := range spans {
@@ -83,25 +88,6 @@ func (tb *table) delete(f *snapshot.File, share float64) {
 func (tb *table) pick(r Request) Plan {
 	r.Properties = tb.Properties
 	return Pick(tb.Snapshot, r)
-}
-
-// picks returns the ids of each bin's files.
-func (tb *table) picks(r Request) (bins [][]int) {
-	for _, bin := range tb.pick(r).Bins {
-		var ids []int
-		for _, f := range bin.Files {
-			ids = append(ids, int(f.ID))
-		}
-		bins = append(bins, ids)
-	}
-	return bins
-}
-
-func ids(first, last int) (all []int) {
-	for id := first; id <= last; id++ {
-		all = append(all, id)
-	}
-	return all
 }
 
 func ints(values ...int64) arrow.Array { return vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, values) }

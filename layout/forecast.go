@@ -21,8 +21,8 @@ type forecast struct {
 	// partitions has the statistics of each partition, and cubes is the mean number of cubes in one.
 	partitions []*skip.Stats
 	cubes      float64
-	// model is the largest run under the present keys, if it has enough of its partition's rows
-	// to show how the keys are related.
+	// model has the files of the largest run under the present keys, if they are enough to show how
+	// the keys are correlated.
 	model []*skip.Stats
 	// rebuilt is set where the table is as a rebuild would leave it. model then has the boxes.
 	rebuilt bool
@@ -91,8 +91,8 @@ func (fc *forecast) depth(leaf expr.Leaf) float64 {
 	return max(1, overlaps*cells/slabs)
 }
 
-// slabs returns how many times independent keys cut a column. A key with few values leaves its
-// cuts to the others.
+// slabs returns how many ranges a column is cut into if the keys are independent: 10 for 100 cells on
+// two keys. A key with fewer values than that leaves more cuts to the others.
 func (fc *forecast) slabs(leaf expr.Leaf, cells float64) float64 {
 	if !slices.Contains(fc.keys, leaf) {
 		return 1

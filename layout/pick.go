@@ -25,9 +25,9 @@ type Request struct {
 	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
 	Where    *expr.Filter
 	MaxBytes int64
-	// SpareRows may be rewritten beyond what the rules call for, where that makes scans faster.
+	// SpareRows is how many more rows may be rewritten to merge runs that the rules would leave.
 	SpareRows int64
-	// Properties stand in for the table's.
+	// Properties are the table's, with any that the request overrides.
 	Properties snapshot.Properties
 }
 
@@ -43,21 +43,22 @@ type Plan struct {
 type Bin struct {
 	// Files are in order of id.
 	Files []*snapshot.File
-	// Cluster is the label of the new files, less their quantiles. If it is nil, rows keep
-	// their order, and Chains says how.
+	// Cluster is the label of the new files, without their quantiles. If it is nil, rows keep
+	// their order.
 	Cluster *snapshot.Cluster
-	// Elsewhere has, for each key of Cluster, sorted marks for the rest of the partition's rows.
-	// Cells are shaped by ranks among all rows, since that is where filters fall.
+	// Elsewhere summarizes each key of Cluster over the partition's other rows. Filters range over
+	// all rows, so cells are made square in ranks among all rows, not among the bin's.
 	Elsewhere [][]order.WeightedValue
-	// Chains cuts Files into stretches of these lengths, and the files of each are merged. With
-	// no Chains, each file is copied by itself, and keeps its row groups and its label.
+	// Chains is for a bin without Cluster. With 3 and 2, the first three files are concatenated, and
+	// so are the next two. If it is nil, each file is copied by itself with its row groups and label.
 	Chains []int
 
 	TargetBytes int64
 	GroupRows   int
 	// PlainBytes is about the decoded size of the live rows.
 	PlainBytes int64
-	// Settled goes into the label of each new file.
+	// Settled is the plan's fingerprint in the last bin of a complete plan, and otherwise 0. It goes
+	// into the label of each new file.
 	Settled uint32
 }
 
@@ -78,10 +79,10 @@ type planner struct {
 	rowBytes  int64
 	// needsPurge is set for a purge.
 	needsPurge func(*snapshot.File) bool
-	// settled is set where the last plan left nothing undone and no file has called for a rewrite since.
+	// settled is set if the last plan was complete, and no appends, deletes or properties call for another.
 	settled bool
-	// allowance is what is left of MaxBytes.
-	allowance int64
+	// bytesLeft is what is left of MaxBytes.
+	bytesLeft int64
 	// postponed holds the files that MaxBytes kept out.
 	postponed map[*snapshot.File]bool
 
@@ -99,8 +100,8 @@ func Pick(s *snapshot.Snapshot, r Request) Plan {
 		partitions[f.Partition] = append(partitions[f.Partition], f)
 		changed, newest = changed || f.Cluster == nil || p.tooManyDeletes(f), f
 	}
-	// A plan can only foresee its runs roughly. Without this mark, a wrong guess would leave
-	// work for a second OPTIMIZE that has no new data.
+	// A plan predicts the sizes and boxes of its new files only roughly, so the rules may apply again
+	// to the real ones. The fingerprint keeps a second OPTIMIZE from merging them.
 	p.settled = !changed && newest != nil && newest.Cluster.Settled == p.fingerprint()
 	for _, key := range slices.Sorted(maps.Keys(partitions)) {
 		if len(p.keys) == 0 {
@@ -122,7 +123,7 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 		judge:     skip.NewJudge(r.Where),
 		target:    TargetFileBytes(s, r.Properties),
 		groupRows: GroupRows(s.Totals.LiveRows),
-		allowance: cmp.Or(r.MaxBytes, math.MaxInt64),
+		bytesLeft: cmp.Or(r.MaxBytes, math.MaxInt64),
 		postponed: map[*snapshot.File]bool{},
 	}
 	if r.Purge {
@@ -150,9 +151,9 @@ func keyLeaves(d *snapshot.Definition) []expr.Leaf {
 	return leaves[:min(len(leaves), snapshot.MaxKeys)]
 }
 
-// fingerprint stands for all that decides which runs merge. It is never 0.
+// fingerprint hashes the settings that decide which runs merge. It is never 0.
 func (p *planner) fingerprint() uint32 {
-	const rules = 2 // It rises when the rules change, so that every table is planned again.
+	const rules = 2 // Raise it when the rules pick more than before, to have every table planned again.
 	q := p.Properties
 	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, rules, p.keys, p.layout, q.TargetFileBytes, q.Incremental,
 		q.AutoRecluster, q.MinOffendingFiles, q.MinOverlapThreshold, q.MaxCubeBytes))
@@ -163,8 +164,8 @@ func (p *planner) current(f *snapshot.File) bool {
 	return f.Cluster != nil && f.Cluster.Layout == p.layout && slices.Equal(f.Cluster.Keys, p.keys)
 }
 
-// tooManyDeletes reports whether a file's deleted rows call for a rewrite. Short of a purge, files with
-// other keys are left alone.
+// tooManyDeletes reports whether a file's deleted rows call for a rewrite. Files clustered under
+// other keys are rewritten only by a purge.
 func (p *planner) tooManyDeletes(f *snapshot.File) bool {
 	if p.Purge {
 		return p.needsPurge(f)
@@ -183,11 +184,11 @@ func (p *planner) matches(f *snapshot.File) bool {
 // take picks all of the files for a reason, or none if they would pass MaxBytes.
 func (p *planner) take(why reason, files ...*snapshot.File) bool {
 	bytes := sum(files, diskBytes)
-	if bytes > p.allowance {
+	if bytes > p.bytesLeft {
 		p.postpone(files...)
 		return false
 	}
-	p.allowance -= bytes
+	p.bytesLeft -= bytes
 	p.tally.add(why, files...)
 	return true
 }
@@ -196,7 +197,7 @@ func (p *planner) postpone(files ...*snapshot.File) {
 	for _, f := range files {
 		if !p.postponed[f] {
 			p.postponed[f] = true
-			p.tally.add(overAllowance, f)
+			p.tally.add(overMaxBytes, f)
 		}
 	}
 }

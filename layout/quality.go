@@ -42,14 +42,14 @@ type ColumnReport struct {
 func Quality(s *snapshot.Snapshot, columns []expr.Column, boxes []*skip.Stats) Report {
 	p := newPlanner(s, Request{Properties: s.Properties})
 	report := Report{Columns: make([]ColumnReport, len(columns)), DeletedRows: s.Totals.DeletedRows}
-	foreign := false
+	outdated := false
 	for f := range s.Files() {
 		if !p.current(f) {
 			report.UnclusteredBytes += f.Bytes
-			foreign = foreign || f.Cluster != nil
+			outdated = outdated || f.Cluster != nil
 		}
 	}
-	report.Recommended = recommend(s, foreign && len(p.keys) > 0)
+	report.Recommended = recommend(s, outdated && len(p.keys) > 0)
 	forecast := newForecast(p, s, boxes)
 	for i, column := range columns {
 		report.Columns[i] = score(column, boxes, forecast)

@@ -12,7 +12,7 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// A reason is why a file was picked, or from unmatched on, why it was left.
+// A reason is why a file was picked or left.
 type reason int
 
 const (
@@ -22,13 +22,14 @@ const (
 	small
 	overlapping
 	deleted
-	unmatched
-	overAllowance
+	unmatched // This and the reasons after it are for files that were left.
+	overMaxBytes
 	otherKeys
 	sealed
 	reasonCount
 )
 
+// A tally counts the files that each reason applied to.
 type tally [reasonCount]struct{ files, bytes int64 }
 
 func (t *tally) add(why reason, files ...*snapshot.File) {
@@ -45,7 +46,7 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 		overlapping:    "overlapping others of like size",
 		deleted:        fmt.Sprintf("the share of deleted rows is over %g", p.Properties.DeletedRatioThreshold),
 		unmatched:      "no row can match the filter",
-		overAllowance:  "past max_bytes; raise it, or run OPTIMIZE again",
+		overMaxBytes:   "past max_bytes; raise it, or run OPTIMIZE again",
 		otherKeys:      "clustered under other keys or another layout; OPTIMIZE FULL rebuilds them",
 		sealed:         "in a sealed cube, which has reached max_cube_bytes",
 	}
@@ -53,7 +54,7 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 		texts[deleted] = "deleted rows to purge, or columns that were dropped or widened"
 	}
 	if len(p.bins) == 0 {
-		texts[overAllowance] = "past max_bytes"
+		texts[overMaxBytes] = "past max_bytes"
 	}
 	var reasons []string
 	for why, count := range p.tally {
@@ -70,10 +71,10 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 	if len(p.bins) > 0 {
 		return reasons
 	}
-	return append([]string{"nothing to do: " + p.whyIdle(s)}, reasons...)
+	return append([]string{"nothing to do: " + p.whyEmpty(s)}, reasons...)
 }
 
-func (p *planner) whyIdle(s *snapshot.Snapshot) string {
+func (p *planner) whyEmpty(s *snapshot.Snapshot) string {
 	switch {
 	case len(p.postponed) > 0:
 		smallest := slices.MinFunc(slices.Collect(maps.Keys(p.postponed)), func(a, b *snapshot.File) int { return cmp.Compare(a.Bytes, b.Bytes) })

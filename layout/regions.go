@@ -9,22 +9,22 @@ import (
 	"flightd/layout/order"
 )
 
-// A placed file has its box, and the run that it belongs to.
+// placed is a file with its box, and the run that it belongs to.
 type placed struct {
 	*snapshot.File
 	box box
 	run *run
 }
 
-// regions cuts a large run's input into bins. A commit replaces whole files, so a cut is free
-// only along a line that no file crosses. Files that all overlap stay in one bin.
+// regions cuts a large run's input into bins. A commit replaces whole files, so a cut costs
+// no quality only along a line that no file crosses. Files that all overlap stay in one bin.
 func (p *partition) regions(files []*snapshot.File) [][]*snapshot.File {
 	if sum(files, dataBytes) < 2*binBytes {
 		return [][]*snapshot.File{files}
 	}
 	all := make([]placed, len(files))
 	for i, f := range files {
-		all[i] = placed{File: f, box: p.grid().bounds(f)}
+		all[i] = placed{File: f, box: p.ranks().bounds(f)}
 	}
 	var regions [][]*snapshot.File
 	var visit func(all []placed)
@@ -59,7 +59,7 @@ func (p *partition) cleanCut(all []placed) int {
 		slices.SortFunc(all, func(a, b placed) int {
 			return cmp.Or(cmp.Compare(a.box[k].low, b.box[k].low), cmp.Compare(a.box[k].high, b.box[k].high))
 		})
-		// Neighbours may share a value or a few rows, as the files around a midnight do.
+		// Neighbours may overlap slightly: on a date key, one file may end with the day that starts the next.
 		slack := whole[k].length() * min(1.5/float64(len(all)), 1.0/16)
 		best, smaller := 0, least
 		var left int64

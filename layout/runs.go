@@ -7,23 +7,23 @@ import (
 	"flightd/internal/value"
 )
 
-// A run is the files of one rewrite: a past one, or if it is picked, one that the plan makes.
+// A run is the files that one rewrite made or, if it is picked, the input of a rewrite in the plan.
 type run struct {
 	files       []*snapshot.File
 	rows, bytes int64
 	picked      bool
-	// gone is set once the run is part of another.
-	gone bool
-	// core is nil until it is needed. guessed is set if it comes from the bounds of unclustered
-	// files, which one outlier stretches.
-	core    box
-	guessed bool
+	// merged is set once all of its files have gone to other runs.
+	merged bool
+	// core is nil until coreOf computes it.
+	core box
+	// unclustered files have no quantiles, so their core comes from bounds, which one outlier stretches.
+	unclustered bool
 }
 
 func newRun(files []*snapshot.File, picked bool) *run {
 	return &run{
 		files: files, rows: sum(files, (*snapshot.File).LiveRows), bytes: sum(files, dataBytes),
-		picked: picked, guessed: files[0].Cluster == nil,
+		picked: picked, unclustered: files[0].Cluster == nil,
 	}
 }
 
@@ -48,7 +48,7 @@ func groupRuns(files []*snapshot.File) []*run {
 
 func (p *partition) coreOf(r *run) box {
 	if r.core == nil {
-		r.core = p.grid().core(r.files)
+		r.core = p.ranks().core(r.files...)
 	}
 	return r.core
 }
@@ -56,16 +56,16 @@ func (p *partition) coreOf(r *run) box {
 // remove takes files out of a run that is not picked.
 func (r *run) remove(taken map[*snapshot.File]bool) {
 	kept := slices.DeleteFunc(r.files, func(f *snapshot.File) bool { return taken[f] })
-	if r.gone = len(kept) == 0; !r.gone && len(kept) < len(r.files) {
+	if r.merged = len(kept) == 0; !r.merged && len(kept) < len(r.files) {
 		*r = *newRun(kept, false)
 	}
 }
 
-// join picks as many leading runs as MaxBytes has room for, and returns the one run that they
-// will make. It returns none if they are fewer than least, or if no order would improve them.
+// join picks as many leading runs as MaxBytes has room for, and returns the one run that they will
+// make. It returns none if they are fewer than least, or if they overlap only because all keys are equal.
 func (p *partition) join(why reason, runs []*run, least int) []*run {
 	n := 0
-	for room := p.allowance; n < len(runs); n++ {
+	for room := p.bytesLeft; n < len(runs); n++ {
 		if r := runs[n]; !r.picked {
 			if room -= sum(r.files, diskBytes); room < 0 {
 				p.postpone(r.files...)
@@ -73,21 +73,21 @@ func (p *partition) join(why reason, runs []*run, least int) []*run {
 			}
 		}
 	}
-	if runs = runs[:n]; n < least || why == overlapping && p.onePoint(runs) {
+	if runs = runs[:n]; n < least || why == overlapping && p.allEqual(runs) {
 		return nil
 	}
-	joined := p.foresee(runs)
+	joined := p.predict(runs)
 	for _, r := range runs {
 		if !r.picked {
 			p.take(why, r.files...)
 		}
-		joined.files, r.gone = append(joined.files, r.files...), true
+		joined.files, r.merged = append(joined.files, r.files...), true
 	}
 	return []*run{joined}
 }
 
-// onePoint reports whether all the rows of the runs are equal on every key.
-func (p *partition) onePoint(runs []*run) bool {
+// allEqual reports whether all the rows of the runs are equal on every key.
+func (p *partition) allEqual(runs []*run) bool {
 	for _, key := range p.keys {
 		first := runs[0].files[0].Stats.Of(key).Min
 		for _, r := range runs {
@@ -102,17 +102,13 @@ func (p *partition) onePoint(runs []*run) bool {
 	return true
 }
 
-// foresee returns the run that these would make, without its files.
-func (p *partition) foresee(runs []*run) *run {
-	joined := &run{picked: true}
-	var guessedRows int64
+// predict returns the run that merging these would make, without its files. Its core comes from the
+// clustered runs among them, if there are any.
+func (p *partition) predict(runs []*run) *run {
+	joined := &run{picked: true, unclustered: !slices.ContainsFunc(runs, func(r *run) bool { return !r.unclustered })}
 	for _, r := range runs {
 		joined.rows, joined.bytes = joined.rows+r.rows, joined.bytes+r.bytes
-		guessedRows += r.rows * int64(one(r.guessed))
-	}
-	joined.guessed = 2*guessedRows > joined.rows
-	for _, r := range runs {
-		if joined.guessed || !r.guessed {
+		if r.unclustered == joined.unclustered {
 			joined.core = joined.core.union(p.coreOf(r))
 		}
 	}

@@ -28,7 +28,7 @@ func TargetFileBytes(s *snapshot.Snapshot, p snapshot.Properties) int64 {
 	for f := range s.Files() {
 		plain += plainBytes(f)
 	}
-	const step = minTargetBytes / 4
+	const step = minTargetBytes / 4 // Rounding keeps the target from changing with every append.
 	bytes := max(int64(math.Sqrt(float64(plain)*(12<<10))), int64(len(s.Schema.Columns))*minColumnBytes)
 	return min(max(bytes/step*step, minTargetBytes), maxTargetBytes)
 }
@@ -71,11 +71,4 @@ func leastRowBytes(fields []arrow.Field) (total int64) {
 		}
 	}
 	return total
-}
-
-func one(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
