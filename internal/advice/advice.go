@@ -30,7 +30,7 @@ const (
 	// much smaller than the group's.
 	cellRows      = 96
 	maxSampleRows = 1 << 19
-	// extraKeyCost makes a further key lose unless it saves more than the sample's noise.
+	// extraKeyCost ranks a set with one more key lower, unless it saves more than the sample's noise.
 	extraKeyCost = 1.02
 )
 
@@ -47,7 +47,7 @@ type Trial struct {
 	filters []*expr.Filter
 	columns []expr.Column
 	// Fields holds the columns that the sample must have: the partition columns, then all that
-	// the filters skip on, since a column may follow a key without being one.
+	// the filters skip on, since a column that is no key still skips if it is correlated with one.
 	Fields []expr.Field
 }
 
@@ -146,6 +146,7 @@ func (t *Trial) partitions(sample vec.Batch) (partitions []vec.Batch) {
 	return partitions
 }
 
+// try lays the sample out by these keys, and counts the rows that the filters cannot skip.
 func (t *Trial) try(keys []expr.Column, partitions []vec.Batch, sampleRows int) (c Candidate) {
 	cells := min(t.groups(), int64(max(1, sampleRows/(cellRows/4))))
 	var boxes []*skip.Stats

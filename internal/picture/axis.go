@@ -17,12 +17,12 @@ const (
 	maxLabelRunes = 12
 )
 
-// span is a stretch of an axis, which runs from 0 to 1.
+// span is a range of an axis, which runs from 0 to 1.
 type span struct{ from, to float64 }
 
 var whole = span{0, 1}
 
-// axis places one column's values in proportion.
+// axis maps one column's values linearly to positions from 0 to 1.
 type axis struct {
 	expr.Column
 	// bounds holds the files' finite bounds, sorted.
@@ -105,17 +105,17 @@ type tick struct {
 }
 
 // ticks labels a few of the bounds, evenly spread.
-func (a *axis) ticks() (marks []tick) {
+func (a *axis) ticks() (labels []tick) {
 	for i := 0; i < ticks && len(a.bounds) > 0; i++ {
 		wanted := float64(i) / (ticks - 1)
 		next := sort.Search(len(a.bounds)-1, func(j int) bool { return a.place(a.bounds[j], 0.5) >= wanted })
 		at := a.place(a.bounds[next], 0.5)
-		if at > 0.85 && at < 1 || len(marks) > 0 && at-marks[len(marks)-1].At < 0.15 {
+		if at > 0.85 && at < 1 || len(labels) > 0 && at-labels[len(labels)-1].At < 0.15 {
 			continue
 		}
-		marks = append(marks, tick{at, a.label(a.bounds[next])})
+		labels = append(labels, tick{at, a.label(a.bounds[next])})
 	}
-	return marks
+	return labels
 }
 
 func (a *axis) label(v value.Value) string {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxBoxes keeps the picture small enough for a notebook. More files are thinned evenly.
+	// maxBoxes keeps the picture small enough for a notebook. Of more files, every nth is drawn.
 	maxBoxes = 5000
 	// The plot's size in pixels, and the least that a box is drawn with.
 	plotWidth, plotHeight = 420, 320
@@ -50,7 +50,7 @@ type drawing struct {
 	Skipped, Read, Filter        []box
 }
 
-// Draw shows each file as its box on two columns, or as a bar on one. With a filter, it marks
+// Draw shows each file as its box on two columns, or as a bar on one. With a filter, it highlights
 // the filter's box and the files that a scan reads.
 func Draw(title string, columns []expr.Column, files []*skip.Stats, filter *expr.Filter) (string, error) {
 	x := newAxis(columns[0], files)

@@ -16,32 +16,32 @@ const (
 	rowOverhead = 64
 	// arrayOverhead is what an array takes beside its buffers.
 	arrayOverhead = 400
-	// A worker's memory holds this many parts: the part as it waited, decoded, and in order.
+	// A worker's memory holds a part three times: encoded, decoded, and reordered.
 	partsPerWorker = 3
-	// batchesPerWorker is the same for a split, whose batches may be twice their usual size.
+	// While it splits rows into parts, it holds a batch three times, and that may be twice as large as planned.
 	batchesPerWorker = 6
 	// maxPartBytes keeps any column of a part within 32-bit offsets.
 	maxPartBytes = 512 << 20
-	// cachedPartBytes is a part whose columns, one at a time, stay in a core's cache.
+	// cachedPartBytes is the size of a part whose columns, one at a time, stay in a core's cache.
 	cachedPartBytes = 16 << 20
 	// A small bin is still cut into leastParts, of at least leastPartBytes, so that it runs on every
-	// core and uses its memory more than once.
+	// core and reuses memory instead of allocating more.
 	leastParts     = 8
 	leastPartBytes = 1 << 20
-	// fairWorkerBytes is the memory under which fewer workers do better.
-	fairWorkerBytes = 2 * datafile.GroupBytes
+	// minWorkerBytes is the least memory for each worker. With less, it is faster to use fewer.
+	minWorkerBytes = 2 * datafile.GroupBytes
 )
 
-// A budget divides a job's memory.
+// A budget divides a rewriter's memory.
 type budget struct {
 	memory  int64
 	workers int
 	// partBytes is the most that a worker lays out at once, and bestPartBytes the most where it
 	// has a choice. batchBytes is the most that it reads before it passes the rows on.
 	partBytes, bestPartBytes, batchBytes int64
-	// bufferRoom is the memory that is left for rows that wait for their part's turn. The rest are
-	// spilled. Until the first split is done it includes workerRoom, which the workers then take back.
-	bufferRoom, workerRoom atomic.Int64
+	// bufferBytes is the memory that is left for buffering parts; rows beyond it are spilled. Until the
+	// first split is done it includes lentBytes, which the workers need only for laying parts out.
+	bufferBytes, lentBytes atomic.Int64
 }
 
 // MemoryWanted returns the memory with which a bin runs on every core and spills nothing.
@@ -62,17 +62,17 @@ func workingBytes(bin layout.Bin, workers int) int64 {
 	return min(partsPerWorker*int64(workers)*int64(min(part, maxPartBytes)), 1<<20+2*partsPerWorker*all)
 }
 
-// weight returns the memory that laying out some rows starts from.
+// weight returns the decoded size of some rows, plus what laying them out takes for each row.
 func weight(rows, bytes int64) int64 { return bytes + rows*rowOverhead }
 
 func newBudget(env Env, bin layout.Bin, columns int) *budget {
 	memory := cmp.Or(env.MemoryBytes, MemoryWanted(bin))
-	workers := int(max(1, min(int64(cmp.Or(env.Workers, runtime.GOMAXPROCS(0))), memory/fairWorkerBytes)))
+	workers := int(max(1, min(int64(cmp.Or(env.Workers, runtime.GOMAXPROCS(0))), memory/minWorkerBytes)))
 	each := min(memory, workingBytes(bin, workers)) / int64(workers)
 	b := &budget{memory: memory, workers: workers, partBytes: max(each/partsPerWorker, int64(columns+1)*8*arrayOverhead)}
 	b.bestPartBytes = min(b.partBytes, cachedPartBytes, max(weight(bin.Rows(), bin.PlainBytes)/leastParts, leastPartBytes))
 	b.batchBytes = min(b.partBytes/2, b.bestPartBytes)
-	b.workerRoom.Store(int64(workers) * max(0, each-batchesPerWorker*b.batchBytes) * 3 / 4)
-	b.bufferRoom.Store((memory-int64(workers)*each)*3/4 + b.workerRoom.Load())
+	b.lentBytes.Store(int64(workers) * max(0, each-batchesPerWorker*b.batchBytes) * 3 / 4)
+	b.bufferBytes.Store((memory-int64(workers)*each)*3/4 + b.lentBytes.Load())
 	return b
 }

@@ -10,13 +10,14 @@ import (
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
+	"flightd/internal/parallel"
 	"flightd/internal/vec"
 	"flightd/layout/order"
 )
 
-// A clustering is a job that reorders rows.
+// A clustering is a rewriter that reorders rows.
 type clustering struct {
-	*job
+	*rewriter
 	keys []expr.Column
 	// types are those of a whole batch's columns.
 	types     []arrow.DataType
@@ -26,39 +27,39 @@ type clustering struct {
 }
 
 // cluster lays out the inputs' live rows, which have about this decoded size.
-func (j *job) cluster(ctx context.Context, inputs []input, bytes int64) error {
-	c := &clustering{job: j}
+func (rw *rewriter) cluster(ctx context.Context, inputs []input, bytes int64) error {
+	c := &clustering{rewriter: rw}
 	var keyFields []expr.Field
-	for _, leaf := range j.bin.Cluster.Keys {
-		key, found := expr.ColumnOf(j.schema.Fields(), leaf)
+	for _, leaf := range rw.bin.Cluster.Keys {
+		key, found := expr.ColumnOf(rw.schema.Fields(), leaf)
 		if !found {
 			return fault.Invalid("a clustering key of the plan is not in the schema; plan the OPTIMIZE again")
 		}
-		at, _ := j.schema.Index(leaf.Column)
-		c.keys, keyFields = append(c.keys, key), append(keyFields, j.schema.Fields()[at])
+		at, _ := rw.schema.Index(leaf.Column)
+		c.keys, keyFields = append(c.keys, key), append(keyFields, rw.schema.Fields()[at])
 	}
-	for _, field := range j.schema.Fields() {
+	for _, field := range rw.schema.Fields() {
 		c.types = append(c.types, field.Type)
 	}
 	c.types = append(c.types, arrow.PrimitiveTypes.Uint64)
 
-	all := source{rows: sum(inputs, input.LiveRows), bytes: max(bytes, 0), whole: j.groups(inputs, j.schema.Fields())}
-	all.points = mapLoads(j.groups(inputs, keyFields), func(b vec.Batch) vec.Batch {
+	all := source{rows: sum(inputs, input.LiveRows), bytes: max(bytes, 0), whole: rw.groups(inputs, rw.schema.Fields())}
+	all.points = mapLoads(rw.groups(inputs, keyFields), func(b vec.Batch) vec.Batch {
 		for k, key := range c.keys {
 			b.Columns[k] = vec.Child(b.Columns[k], key.Path)
 		}
 		return b
 	})
-	c.groupRows = int(max(1, min(int64(j.bin.GroupRows), datafile.GroupBytes*7/8/(all.bytes/all.rows+1))))
-	cells, err := j.countFiles(ctx, inputs)
+	c.groupRows = int(max(1, min(int64(rw.bin.GroupRows), datafile.GroupBytes*7/8/(all.bytes/all.rows+1))))
+	cells, err := rw.countFiles(ctx, inputs)
 	if err != nil {
 		return err
 	}
 	cells = int(min(int64(cells), all.rows))
-	if !j.env.Shard.whole() {
+	if !rw.env.Shard.whole() {
 		return c.layOutShard(ctx, all, cells)
 	}
-	return j.withOutput(j.bin.Cluster, func(out *output) error { return c.layOut(ctx, j.workers, all, cells, out) })
+	return rw.withOutput(rw.bin.Cluster, func(out *output) error { return c.layOut(ctx, rw.workers, all, cells, out) })
 }
 
 // points returns the keys and ids of whole batches.
@@ -75,13 +76,13 @@ func (c *clustering) points(batches ...vec.Batch) []vec.Batch {
 	return points
 }
 
-// layOut writes a source as about this many cells, each meant to be a file. With 0, the source is
-// part of the cell that out is writing. A source that is too large is cut by the layout's upper
-// splits, which a sample decides, and each part is laid out in turn.
+// layOut writes a source as about this many cells, each meant to be a file. If files is 0, the
+// source continues the cell that out is writing. A source that is too large for memory is first split
+// into parts, by the top cuts of the layout of a sample, and each part is then laid out in the same way.
 func (c *clustering) layOut(ctx context.Context, workers int, s source, files int, out *output) error {
-	// Where one piece is most of a source, the parts would need nearly as much memory as the whole.
+	// A piece is decoded whole. If one is most of the source, splitting would save little memory.
 	if s.rows <= 1 || s.weight() <= max(c.bestPartBytes, s.largestPiece*5/4) || files <= 1 && s.weight() <= c.partBytes {
-		return c.layOutAtOnce(ctx, workers, s, files, out)
+		return c.layOutInMemory(ctx, workers, s, files, out)
 	}
 	cells, partCells := files, int(float64(files)*float64(c.bestPartBytes)*0.8/float64(s.weight()))
 	if files <= 1 {
@@ -111,7 +112,7 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 				parts[i].files = 0
 			}
 		}
-		return c.layOutInTurn(ctx, parts, out)
+		return c.layOutInSequence(ctx, parts, out)
 	})
 }
 
@@ -119,12 +120,12 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 // small can share a file.
 func (c *clustering) layOutInParallel(ctx context.Context, parts []part) error {
 	ranges := divide(parts, c.workers, part.weight)
-	return each(ctx, c.workers, slices.Values(ranges), func(ctx context.Context, parts []part) error {
-		return c.withOutput(c.bin.Cluster, func(out *output) error { return c.layOutInTurn(ctx, parts, out) })
+	return parallel.Each(ctx, c.workers, slices.Values(ranges), func(ctx context.Context, parts []part) error {
+		return c.withOutput(c.bin.Cluster, func(out *output) error { return c.layOutInSequence(ctx, parts, out) })
 	})
 }
 
-func (c *clustering) layOutInTurn(ctx context.Context, parts []part, out *output) error {
+func (c *clustering) layOutInSequence(ctx context.Context, parts []part, out *output) error {
 	for _, p := range parts {
 		if err := c.layOut(ctx, 1, c.sourceOf(p.Take()), p.files, out); err != nil {
 			return err
@@ -133,11 +134,12 @@ func (c *clustering) layOutInTurn(ctx context.Context, parts []part, out *output
 	return nil
 }
 
-// layOutAtOnce is layOut for a source that seems to fit in memory. The size of a bin's own rows is
-// a guess, which is far too low where deletes left the long rows. If so, it starts over.
-func (c *clustering) layOutAtOnce(ctx context.Context, workers int, s source, files int, out *output) error {
+// layOutInMemory is layOut for a source that seems to fit in memory. The size of live rows is
+// estimated from their files' mean, which is far too low if only short rows were deleted. If they
+// turn out not to fit, it calls layOut again with a better estimate.
+func (c *clustering) layOutInMemory(ctx context.Context, workers int, s source, files int, out *output) error {
 	var rows, bytes int64
-	misjudged := func() bool { return bytes > max(c.partBytes, s.bytes+s.bytes/2) }
+	underestimated := func() bool { return bytes > max(c.partBytes, s.bytes+s.bytes/2) }
 	err := c.inWorkspace(s.bytes+s.weight(), func(space *workspace) error {
 		var batches []vec.Batch
 		for l := range s.whole {
@@ -145,16 +147,16 @@ func (c *clustering) layOutAtOnce(ctx context.Context, workers int, s source, fi
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
-			if rows, bytes = rows+int64(b.Rows), bytes+b.Bytes(); misjudged() {
+			if rows, bytes = rows+int64(b.Rows), bytes+b.Bytes(); underestimated() {
 				return nil
 			}
 			if b.Rows > 0 {
-				batches = joinTiny(append(batches, b))
+				batches = concatTiny(append(batches, b))
 			}
 		}
 		return c.arrange(ctx, space, batches, rows, files, out)
 	})
-	if err != nil || !misjudged() {
+	if err != nil || !underestimated() {
 		return err
 	}
 	s.bytes = (bytes/rows + 1) * s.rows
@@ -168,7 +170,7 @@ func (c *clustering) arrange(ctx context.Context, space *workspace, batches []ve
 	}
 	points := c.points(batches...)
 	if c.order == nil {
-		c.learn(vec.ConcatBatches(thin(points, rows, orderSampleRows)), rows)
+		c.learn(vec.ConcatBatches(subsample(points, rows, orderSampleRows)), rows)
 	}
 	cells := c.order.Arrange(&space.rows, points, max(files, 1), c.groupRows)
 	groups := space.gather(batches, slices.Concat(cells...))

@@ -4,33 +4,34 @@ import (
 	"context"
 
 	"flightd/internal/datafile"
+	"flightd/internal/parallel"
 	"flightd/internal/vec"
 )
 
 // copyChains runs a bin whose rows keep their order.
-func (j *job) copyChains(ctx context.Context, workers int) error {
-	inputs := j.result.inputs
-	if j.bin.Chains == nil {
-		return each(ctx, workers, ofShard(j.env.Shard, inputs), j.copyFile)
+func (rw *rewriter) copyChains(ctx context.Context, workers int) error {
+	inputs := rw.result.inputs
+	if rw.bin.Chains == nil {
+		return parallel.Each(ctx, workers, ofShard(rw.env.Shard, inputs), rw.copyFile)
 	}
 	var chains [][]input
-	for _, length := range j.bin.Chains {
+	for _, length := range rw.bin.Chains {
 		chains, inputs = append(chains, inputs[:length]), inputs[length:]
 	}
-	return each(ctx, workers, ofShard(j.env.Shard, chains), func(ctx context.Context, chain []input) error {
-		return j.withOutput(nil, func(out *output) error { return j.merge(ctx, chain, out) })
+	return parallel.Each(ctx, workers, ofShard(rw.env.Shard, chains), func(ctx context.Context, chain []input) error {
+		return rw.withOutput(nil, func(out *output) error { return rw.concatenate(ctx, chain, out) })
 	})
 }
 
 // copyFile copies a file's live rows group by group, so its boxes only shrink.
-func (j *job) copyFile(ctx context.Context, in input) error {
+func (rw *rewriter) copyFile(ctx context.Context, in input) error {
 	label := in.Cluster
 	if label != nil {
 		label = new(*label)
 		label.TargetBytes = int64(float64(label.TargetBytes) * float64(in.LiveRows()) / float64(in.Rows))
 	}
-	return j.withOutput(label, func(out *output) error {
-		for l := range j.groups([]input{in}, j.schema.Fields()) {
+	return rw.withOutput(label, func(out *output) error {
+		for l := range rw.groups([]input{in}, rw.schema.Fields()) {
 			b, err := l.get(ctx, nil)
 			if err != nil {
 				return err
@@ -45,10 +46,10 @@ func (j *job) copyFile(ctx context.Context, in input) error {
 	})
 }
 
-// merge streams a chain of files into full row groups.
-func (j *job) merge(ctx context.Context, chain []input, out *output) error {
+// concatenate streams a chain of files into full row groups.
+func (rw *rewriter) concatenate(ctx context.Context, chain []input, out *output) error {
 	out.startCell(sum(chain, func(in input) int64 { return in.liveBytes() + idBytes*in.LiveRows() }))
-	maxBytes := min(j.partBytes, j.groupBytes())
+	maxBytes := min(rw.partBytes, rw.groupBytes())
 	var pending []vec.Batch
 	var rows int
 	var bytes int64
@@ -57,18 +58,18 @@ func (j *job) merge(ctx context.Context, chain []input, out *output) error {
 		pending, rows, bytes = nil, 0, 0
 		return out.add(ctx, group)
 	}
-	for l := range j.groups(chain, j.schema.Fields()) {
+	for l := range rw.groups(chain, rw.schema.Fields()) {
 		b, err := l.get(ctx, nil)
 		if err != nil {
 			return err
 		}
 		for b.Rows > 0 {
 			// The margin is for the bitmaps that joining adds to batches without nulls.
-			n := b.Fit(0, j.bin.GroupRows-rows, maxBytes*7/8-bytes)
+			n := b.Fit(0, rw.bin.GroupRows-rows, maxBytes*7/8-bytes)
 			if n > 0 || rows == 0 {
 				head := b.Slice(0, max(n, 1))
 				b = b.Slice(head.Rows, b.Rows)
-				pending, rows, bytes = joinTiny(append(pending, head)), rows+head.Rows, bytes+head.Bytes()
+				pending, rows, bytes = concatTiny(append(pending, head)), rows+head.Rows, bytes+head.Bytes()
 			}
 			if n == 0 {
 				if err := flush(); err != nil {
@@ -80,9 +81,9 @@ func (j *job) merge(ctx context.Context, chain []input, out *output) error {
 	return flush()
 }
 
-// joinTiny joins the last batches of a list if many of them are tiny, since each costs
+// concatTiny concatenates the last batches of a list if many of them are tiny, since each costs
 // arrayOverhead for every column.
-func joinTiny(batches []vec.Batch) []vec.Batch {
+func concatTiny(batches []vec.Batch) []vec.Batch {
 	const many, tinyRows = 16, 64
 	from := len(batches)
 	for from > 0 && batches[from-1].Rows < tinyRows {

@@ -22,53 +22,53 @@ func (in input) tiny() bool { return in.PlainBytes < tinyFileBytes }
 
 // countFiles estimates how many files of the target size the inputs' live rows make. It depends on
 // the inputs alone. Rows differ in size, so an output still ends each file by its real size.
-func (j *job) countFiles(ctx context.Context, inputs []input) (int, error) {
-	if j.bin.Bytes() < j.bin.TargetBytes {
+func (rw *rewriter) countFiles(ctx context.Context, inputs []input) (int, error) {
+	if rw.bin.Bytes() < rw.bin.TargetBytes {
 		return 1, nil
 	}
-	bytes, err := j.estimateTinyFiles(ctx, slices.DeleteFunc(slices.Clone(inputs), func(in input) bool { return !in.tiny() }))
+	bytes, err := rw.estimateTinyFiles(ctx, slices.DeleteFunc(slices.Clone(inputs), func(in input) bool { return !in.tiny() }))
 	if err != nil {
 		return 0, err
 	}
-	for in, err := range j.open(slices.DeleteFunc(slices.Clone(inputs), input.tiny)) {
+	for in, err := range rw.open(slices.DeleteFunc(slices.Clone(inputs), input.tiny)) {
 		if err != nil {
 			return 0, err
 		}
 		for i, g := range in.reader.Groups() {
-			bytes += float64(in.reader.StoredBytes(i, j.schema.Fields())) * float64(in.liveCount(g)) / float64(g.Rows)
+			bytes += float64(in.reader.StoredBytes(i, rw.schema.Fields())) * float64(in.liveCount(g)) / float64(g.Rows)
 		}
 	}
-	return int(max(1, math.Round(bytes/float64(j.bin.TargetBytes)))), nil
+	return int(max(1, math.Round(bytes/float64(rw.bin.TargetBytes)))), nil
 }
 
 // estimateTinyFiles returns about the size that these files' rows have in full row groups. It
 // encodes some of the files together, and scales the result by decoded size.
-func (j *job) estimateTinyFiles(ctx context.Context, inputs []input) (float64, error) {
+func (rw *rewriter) estimateTinyFiles(ctx context.Context, inputs []input) (float64, error) {
 	var batches []vec.Batch
 	var rows, sampledBytes int64
 	seen := map[int]bool{}
-	for n := 0; n < maxSampleFiles && len(seen) < len(inputs) && rows < int64(j.bin.GroupRows) && sampledBytes < maxSampleBytes; n++ {
-		// Multiples of the golden ratio are spread evenly, wherever the loop ends.
+	for n := 0; n < maxSampleFiles && len(seen) < len(inputs) && rows < int64(rw.bin.GroupRows) && sampledBytes < maxSampleBytes; n++ {
+		// The fractions of multiples of the golden ratio are spread evenly, however many are taken.
 		_, place := math.Modf((float64(n) + 0.5) * math.Phi)
 		i := int(place * float64(len(inputs)))
 		if seen[i] {
 			continue
 		}
 		seen[i], rows, sampledBytes = true, rows+inputs[i].LiveRows(), sampledBytes+inputs[i].liveBytes()
-		for l := range j.groups(inputs[i:i+1], j.schema.Fields()) {
+		for l := range rw.groups(inputs[i:i+1], rw.schema.Fields()) {
 			b, err := l.get(ctx, nil)
 			if err != nil {
 				return 0, err
 			}
 			if b.Rows > 0 {
-				batches = joinTiny(append(batches, withoutIDs(b)))
+				batches = concatTiny(append(batches, withoutIDs(b)))
 			}
 		}
 	}
 	if sampledBytes == 0 {
 		return 0, nil
 	}
-	w, err := datafile.Create(ctx, discard{}, 0, 0, j.schema.Columns)
+	w, err := datafile.Create(ctx, discard{}, 0, 0, rw.schema.Columns)
 	if err != nil {
 		return 0, err
 	}

@@ -42,13 +42,13 @@ type openInput struct {
 }
 
 // open yields the inputs in order, and reads their footers ahead.
-func (j *job) open(inputs []input) iter.Seq2[openInput, error] {
+func (rw *rewriter) open(inputs []input) iter.Seq2[openInput, error] {
 	ahead := 1
-	if j.env.Store.Remote() {
+	if rw.env.Store.Remote() {
 		ahead = footerReads
 	}
 	return parallel.InOrder(parallel.Sure(inputs), ahead, func(in input) (openInput, error) {
-		reader, err := datafile.Open(j.lifetime, j.env.Store, in.File)
+		reader, err := datafile.Open(rw.lifetime, rw.env.Store, in.File)
 		return openInput{in, reader}, err
 	})
 }
@@ -60,13 +60,13 @@ func (in input) load(get loader) load {
 
 // groups yields a load for each row group of the inputs. A file is opened by the first of its
 // loads to run, and forgotten after the last.
-func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
-	if j.env.Store.Remote() {
-		return j.fetchedGroups(inputs, fields)
+func (rw *rewriter) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
+	if rw.env.Store.Remote() {
+		return rw.fetchedGroups(inputs, fields)
 	}
 	return func(yield func(load) bool) {
 		for _, in := range inputs {
-			open := j.opener(in)
+			open := rw.opener(in)
 			for group := range in.Groups {
 				get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
 					reader, err := open(ctx)
@@ -83,14 +83,14 @@ func (j *job) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
 	}
 }
 
-func (j *job) opener(in input) func(context.Context) (*datafile.Reader, error) {
+func (rw *rewriter) opener(in input) func(context.Context) (*datafile.Reader, error) {
 	var (
 		once   sync.Once
 		reader *datafile.Reader
 		err    error
 	)
 	return func(ctx context.Context) (*datafile.Reader, error) {
-		once.Do(func() { reader, err = datafile.Open(ctx, j.env.Store, in.File) })
+		once.Do(func() { reader, err = datafile.Open(ctx, rw.env.Store, in.File) })
 		return reader, err
 	}
 }
@@ -133,14 +133,14 @@ func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Col
 // footprint returns the memory that a batch holds.
 func footprint(b vec.Batch) int64 { return b.Bytes() + int64(len(b.Columns))*arrayOverhead }
 
-// readBatches runs loads on some workers. It hands do their rows in lists that weigh up to
-// batchBytes or hold one load, and are the same from run to run.
-func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func(*workspace, []vec.Batch) error) error {
+// readBatches runs loads on some workers. It calls do with the rows of one load, or of several
+// that weigh up to batchBytes together. Which loads go together does not depend on timing.
+func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func(*workspace, []vec.Batch) error) error {
 	tasks := func(yield func([]load) bool) {
 		var task []load
 		var bytes int64
 		for l := range loads {
-			if len(task) > 0 && bytes+weight(l.rows, l.bytes) > j.batchBytes {
+			if len(task) > 0 && bytes+weight(l.rows, l.bytes) > rw.batchBytes {
 				if !yield(task) {
 					return
 				}
@@ -150,12 +150,12 @@ func (j *job) readBatches(ctx context.Context, workers int, loads iter.Seq[load]
 		}
 		yield(task)
 	}
-	return each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
-		return j.inWorkspace(2*j.batchBytes, func(space *workspace) error { return j.readTask(ctx, space, task, do) })
+	return parallel.Each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
+		return rw.inWorkspace(2*rw.batchBytes, func(space *workspace) error { return rw.readTask(ctx, space, task, do) })
 	})
 }
 
-func (j *job) readTask(ctx context.Context, space *workspace, task []load, do func(*workspace, []vec.Batch) error) error {
+func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load, do func(*workspace, []vec.Batch) error) error {
 	var batches []vec.Batch
 	var bytes int64
 	for i, l := range task {
@@ -166,8 +166,8 @@ func (j *job) readTask(ctx context.Context, space *workspace, task []load, do fu
 		if b.Rows > 0 {
 			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), footprint(b))
 		}
-		// A load's size is only a guess, as row groups differ.
-		if len(batches) > 0 && (bytes >= 2*j.batchBytes || i == len(task)-1) {
+		// A load's size is the mean of its file's row groups, so the real ones may be far larger.
+		if len(batches) > 0 && (bytes >= 2*rw.batchBytes || i == len(task)-1) {
 			if err := do(space, batches); err != nil {
 				return err
 			}

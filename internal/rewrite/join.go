@@ -12,6 +12,7 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/layout"
@@ -44,7 +45,7 @@ func CheckReport(ctx context.Context, st store.Store, bin layout.Bin, issued map
 	if !unused[r.Map.ID] {
 		return nil, fault.Invalid("the report names a map of rows that its attempt was not given")
 	}
-	return &r, each(ctx, footerReads, slices.Values(r.Files), func(ctx context.Context, f *snapshot.File) error {
+	return &r, parallel.Each(ctx, footerReads, slices.Values(r.Files), func(ctx context.Context, f *snapshot.File) error {
 		err := datafile.VerifyFooter(ctx, st, f)
 		if errors.Is(err, fault.ErrCorrupt) { // No data is lost: the inputs are still there.
 			return fault.Invalid("file %s is not as its task reports; the executors must write to the server's own store", f.Path())
@@ -53,13 +54,14 @@ func CheckReport(ctx context.Context, st store.Store, bin layout.Bin, issued map
 	})
 }
 
-// sameLayout reports whether a new file's label fits its bin's. A mere copy keeps its input's.
+// sameLayout reports whether a new file's label fits its bin's. A bin without a label only
+// copies files, which keep their own.
 func sameLayout(got, planned *snapshot.Cluster) bool {
 	return planned == nil || got != nil && got.Run == planned.Run && got.Layout == planned.Layout && slices.Equal(got.Keys, planned.Keys)
 }
 
-// Join makes one result of the reports of all a bin's shards, if they hold each live row once.
-// It fetches their maps, under ctx, only if there are deletes to carry.
+// Join combines the reports of all of a bin's shards, and checks that they hold each live row once.
+// The result fetches their row maps, under ctx, only if Carry has deleted rows to map.
 func Join(ctx context.Context, env Env, bin layout.Bin, reports []*Report) (*Result, error) {
 	r := newResult(bin.Files, env.TempDir, mapBufferBytes)
 	var rows int64
@@ -89,11 +91,11 @@ func Join(ctx context.Context, env Env, bin layout.Bin, reports []*Report) (*Res
 func (r *Result) liveDigest() (digest uint64) {
 	for _, in := range r.inputs {
 		for row := range uint64(in.Rows) {
-			digest += scramble(in.firstID + row)
+			digest += hashID(in.firstID + row)
 		}
 		if in.Deleted != nil {
 			in.Deleted.Iterate(func(row uint32) bool {
-				digest -= scramble(in.firstID + uint64(row))
+				digest -= hashID(in.firstID + uint64(row))
 				return true
 			})
 		}
@@ -106,12 +108,12 @@ func (r *Result) fetch(file storedFile, want rowMap) error {
 	got := rowMap{ID: want.ID}
 	decoder := decoding.NewDecoder(bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(file, 0, want.Bytes), &got), mapBufferBytes))
 	for {
-		var o storedOrigin
+		var o origin
 		err := decoder.Decode(&o)
 		if errors.Is(err, io.EOF) && got == want {
 			return nil
 		}
-		ids := o.ids()
+		ids := slices.Collect(o.ids)
 		if err != nil || len(ids) == 0 {
 			return fault.Conflict("rows were deleted during the optimize, and its map of rows, %s, cannot be read back (%v); run it again", file.path, err)
 		}

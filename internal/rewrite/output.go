@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// minChunkBytes is the mean decoded size under which a chunk is not worth its overhead.
+	// minChunkBytes is the mean decoded size under which a column chunk is not worth its overhead.
 	minChunkBytes = 16 << 10
 	// maxFileRows keeps row numbers well within a deletion vector's 32 bits.
 	maxFileRows = 1 << 30
@@ -25,7 +25,7 @@ const (
 // the next group starts another. It ends files by their real size, since no estimate holds where
 // rows differ: the large ones may all have the same key, or be the only ones that do not compress.
 type output struct {
-	*job
+	*rewriter
 	// label is nil for rows in arrival order.
 	label *snapshot.Cluster
 
@@ -40,8 +40,8 @@ type output struct {
 }
 
 // withOutput calls write with a new output, and then finishes its last file.
-func (j *job) withOutput(label *snapshot.Cluster, write func(*output) error) error {
-	out := &output{job: j, label: label}
+func (rw *rewriter) withOutput(label *snapshot.Cluster, write func(*output) error) error {
+	out := &output{rewriter: rw, label: label}
 	defer out.abort()
 	if err := write(out); err != nil {
 		return err
@@ -50,8 +50,8 @@ func (j *job) withOutput(label *snapshot.Cluster, write func(*output) error) err
 	return nil
 }
 
-// startCell announces rows of this decoded size that belong together. They start a file, unless
-// that would leave the last one small.
+// startCell says that the next rows, of this decoded size, are one cell. They start a new file, unless
+// the current one is under half of the target size.
 func (o *output) startCell(bytes int64) {
 	if o.bytes() >= o.bin.TargetBytes/2 {
 		o.finish()
@@ -61,15 +61,15 @@ func (o *output) startCell(bytes int64) {
 
 // groupBytes returns the most decoded bytes in a row group. It is less than a file, so that a file
 // can end near the target size.
-func (j *job) groupBytes() int64 {
-	return min(max(j.bin.TargetBytes, int64(len(j.schema.Columns))*minChunkBytes), datafile.GroupBytes)
+func (rw *rewriter) groupBytes() int64 {
+	return min(max(rw.bin.TargetBytes, int64(len(rw.schema.Columns))*minChunkBytes), datafile.GroupBytes)
 }
 
 // add writes some of the cell's rows, as one row group if they fit in one. It ends a file at the
 // target size if the rest of the cell looks like enough for another, and at twice that size anyway.
 func (o *output) add(ctx context.Context, b vec.Batch) error {
 	target := float64(o.bin.TargetBytes)
-	groups := int(b.Bytes()/o.groupBytes()) + 1 // Equal groups leave no sliver at the end.
+	groups := int(b.Bytes()/o.groupBytes()) + 1 // Equal groups avoid a tiny last one.
 	for group := range b.Split(min((b.Rows+groups-1)/groups, 2*datafile.GroupRows), o.groupBytes()) {
 		before, decoded := o.bytes(), group.Bytes()
 		if err := o.write(ctx, group); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/parallel"
 	"flightd/internal/value"
 )
 
@@ -28,10 +29,10 @@ func (r oversizedRow) size() int64 { return r.bytes }
 func (r oversizedRow) info() datafile.Group { return r.reader.Groups()[r.group] }
 
 // findOversized returns the bin's live oversized rows, in order of id.
-func (j *job) findOversized(ctx context.Context) (rows []oversizedRow, _ error) {
-	fields := j.schema.Fields()
-	large := slices.DeleteFunc(slices.Clone(j.result.inputs), func(in input) bool { return in.PlainBytes <= datafile.GroupBytes })
-	for in, err := range j.open(large) {
+func (rw *rewriter) findOversized(ctx context.Context) (rows []oversizedRow, _ error) {
+	fields := rw.schema.Fields()
+	large := slices.DeleteFunc(slices.Clone(rw.result.inputs), func(in input) bool { return in.PlainBytes <= datafile.GroupBytes })
+	for in, err := range rw.open(large) {
 		if err != nil {
 			return nil, err
 		}
@@ -56,10 +57,10 @@ func (j *job) findOversized(ctx context.Context) (rows []oversizedRow, _ error) 
 }
 
 // workersFor returns how many workers the memory allows if each may hold one of these rows.
-func (j *job) workersFor(rows []oversizedRow) int {
-	workers := int64(j.workers)
+func (rw *rewriter) workersFor(rows []oversizedRow) int {
+	workers := int64(rw.workers)
 	for _, r := range rows {
-		workers = min(workers, j.memory/(oversizedCopies*r.bytes))
+		workers = min(workers, rw.memory/(oversizedCopies*r.bytes))
 	}
 	return int(max(workers, 1))
 }
@@ -79,19 +80,19 @@ func withoutOversized(inputs []input, rows []oversizedRow) (rest []input) {
 }
 
 // writeOversized writes this task's part of the rows, sorted by the keys.
-func (j *job) writeOversized(ctx context.Context, rows []oversizedRow) error {
+func (rw *rewriter) writeOversized(ctx context.Context, rows []oversizedRow) error {
 	slices.SortStableFunc(rows, func(a, b oversizedRow) int {
-		return slices.CompareFunc(j.bin.Cluster.Keys, j.bin.Cluster.Keys, func(key, _ expr.Leaf) int {
+		return slices.CompareFunc(rw.bin.Cluster.Keys, rw.bin.Cluster.Keys, func(key, _ expr.Leaf) int {
 			return value.Compare(a.info().Stats.Of(key).Min, b.info().Stats.Of(key).Min)
 		})
 	})
-	rows = divide(rows, max(j.env.Shard.Count, 1), oversizedRow.size)[j.env.Shard.Index]
-	workers := j.workersFor(rows)
-	return each(ctx, workers, slices.Values(divide(rows, workers, oversizedRow.size)), func(ctx context.Context, rows []oversizedRow) error {
-		return j.withOutput(j.bin.Cluster, func(out *output) error {
+	rows = divide(rows, max(rw.env.Shard.Count, 1), oversizedRow.size)[rw.env.Shard.Index]
+	workers := rw.workersFor(rows)
+	return parallel.Each(ctx, workers, slices.Values(divide(rows, workers, oversizedRow.size)), func(ctx context.Context, rows []oversizedRow) error {
+		return rw.withOutput(rw.bin.Cluster, func(out *output) error {
 			out.startCell(sum(rows, oversizedRow.size))
 			for _, r := range rows {
-				b, err := r.read(ctx, nil, r.reader, r.group, j.schema.Fields())
+				b, err := r.read(ctx, nil, r.reader, r.group, rw.schema.Fields())
 				if err != nil {
 					return err
 				}

@@ -12,29 +12,29 @@ import (
 )
 
 const (
-	// stretchesAhead is how many requests a reader of a remote store keeps under way. Together
+	// rangesAhead is how many requests a reader of a remote store keeps under way. Together
 	// they hold about a batch's worth of bytes.
-	stretchesAhead = 16
-	// minStretchBytes is where fewer requests at once do better than smaller ones.
-	minStretchBytes = 512 << 10
+	rangesAhead = 16
+	// minRangeBytes is the smallest request. With little memory, it is faster to make fewer at once.
+	minRangeBytes = 512 << 10
 )
 
-// A stretch is some row groups of one input, which share their requests.
-type stretch struct {
+// A groupRange is some row groups of one input, which share their requests.
+type groupRange struct {
 	openInput
 	groups []int
 }
 
 // fetchedGroups is groups for a remote store. It fetches ahead of the loads, which then only decode.
-func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] {
-	stretchBytes, largest := max(j.batchBytes/stretchesAhead, minStretchBytes), int64(1)
+func (rw *rewriter) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] {
+	rangeBytes, largest := max(rw.batchBytes/rangesAhead, minRangeBytes), int64(1)
 	for _, in := range inputs {
-		largest = max(largest, min(stretchBytes, in.Bytes), in.Bytes/int64(in.Groups))
+		largest = max(largest, min(rangeBytes, in.Bytes), in.Bytes/int64(in.Groups))
 	}
-	ahead := int(min(max(j.batchBytes/largest, 1), stretchesAhead))
-	fetched := parallel.InOrder(j.stretches(inputs, stretchBytes), ahead, func(s stretch) (stretch, error) {
+	ahead := int(min(max(rw.batchBytes/largest, 1), rangesAhead))
+	fetched := parallel.InOrder(rw.groupRanges(inputs, rangeBytes), ahead, func(s groupRange) (groupRange, error) {
 		s.reader = s.reader.Merged(s.groups, fields)
-		return s, s.reader.Fetch(j.lifetime)
+		return s, s.reader.Fetch(rw.lifetime)
 	})
 	return func(yield func(load) bool) {
 		for s, err := range fetched {
@@ -54,12 +54,12 @@ func (j *job) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] 
 	}
 }
 
-// stretches cuts the row groups that have live rows into stretches of about this size.
-func (j *job) stretches(inputs []input, bytes int64) iter.Seq2[stretch, error] {
-	return func(yield func(stretch, error) bool) {
-		for in, err := range j.open(inputs) {
+// groupRanges cuts the row groups that have live rows into ranges of about this size.
+func (rw *rewriter) groupRanges(inputs []input, bytes int64) iter.Seq2[groupRange, error] {
+	return func(yield func(groupRange, error) bool) {
+		for in, err := range rw.open(inputs) {
 			if err != nil {
-				yield(stretch{}, err)
+				yield(groupRange{}, err)
 				return
 			}
 			var live []int
@@ -69,7 +69,7 @@ func (j *job) stretches(inputs []input, bytes int64) iter.Seq2[stretch, error] {
 				}
 			}
 			for groups := range slices.Chunk(live, datafile.RunOf(in.File, bytes)) {
-				if !yield(stretch{in, groups}, nil) {
+				if !yield(groupRange{in, groups}, nil) {
 					return
 				}
 			}

@@ -21,22 +21,43 @@ type Result struct {
 	mu     sync.Mutex // guards origins and room while the rewrite runs
 	// origins has an entry for each new row group.
 	origins []origin
-	// fetchOrigins is set where they are still in the store, as other machines made the files.
+	// fetchOrigins is set if tasks made the files. It reads the origins from their row maps.
 	fetchOrigins func() error
 	// room is how many more bytes of ids may stay in memory.
 	room  int64
 	spill spill.Files
 }
 
-// An origin says where the rows of a new row group came from.
+// An origin says where the rows of a new row group came from. A task stores its exported fields.
 type origin struct {
-	file      snapshot.FileID
-	firstRow  uint32
-	low, high uint64
-	// deltas holds each id's difference from the one before, as varints. If it is nil, they
-	// are in a temporary file.
-	deltas  []byte
+	File     snapshot.FileID
+	FirstRow uint32
+	// Low is the least id. Deltas has a varint for each row: the difference of its id from the one
+	// before, or from Low. It is nil if it was spilled.
+	Low    uint64
+	Deltas []byte
+
+	high    uint64
 	spilled spill.Extent
+}
+
+// load reads Deltas back if it was spilled.
+func (o *origin) load() (err error) {
+	if o.Deltas == nil {
+		o.Deltas, err = o.spilled.Read(nil)
+	}
+	return err
+}
+
+// ids yields the ids of the rows, as far as Deltas is well formed.
+func (o *origin) ids(yield func(uint64) bool) {
+	for id, rest := o.Low, o.Deltas; ; {
+		delta, n := binary.Varint(rest)
+		if id += uint64(delta); n <= 0 || !yield(id) {
+			return
+		}
+		rest = rest[n:]
+	}
 }
 
 func newResult(files []*snapshot.File, tempDir string, room int64) *Result {
@@ -48,16 +69,17 @@ func newResult(files []*snapshot.File, tempDir string, room int64) *Result {
 	return r
 }
 
+// record notes the ids of the rows of a new row group.
 func (r *Result) record(file snapshot.FileID, firstRow int64, ids []uint64) (err error) {
-	o := origin{file: file, firstRow: uint32(firstRow), low: slices.Min(ids), high: slices.Max(ids)}
-	deltas, last := make([]byte, 0, 3*len(ids)), o.low
+	o := origin{File: file, FirstRow: uint32(firstRow), Low: slices.Min(ids), high: slices.Max(ids)}
+	deltas, last := make([]byte, 0, 3*len(ids)), o.Low
 	for _, id := range ids {
 		deltas, last = binary.AppendVarint(deltas, int64(id-last)), id
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.room -= int64(cap(deltas)); r.room >= 0 {
-		o.deltas = deltas
+		o.Deltas = deltas
 	} else if o.spilled, err = r.spill.Put(deltas); err != nil {
 		return err
 	}
@@ -65,11 +87,12 @@ func (r *Result) record(file snapshot.FileID, firstRow int64, ids []uint64) (err
 	return nil
 }
 
-// Carry maps rows of the input files to the same rows in the new files. It ignores other files,
-// and rows that were not copied. It is safe for concurrent use.
+// Carry maps rows of the input files to the same rows in the new files, so that a commit can keep
+// the deletes that were made during the rewrite. It ignores other files, and rows that were not
+// copied. It is safe for concurrent use.
 func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapshot.FileID]*roaring.Bitmap, error) {
 	carried := map[snapshot.FileID]*roaring.Bitmap{}
-	wanted, sieve := r.idSet(deleted)
+	wanted, lowBits := r.idSet(deleted)
 	if wanted.IsEmpty() {
 		return carried, nil
 	}
@@ -80,33 +103,30 @@ func (r *Result) Carry(deleted map[snapshot.FileID]*roaring.Bitmap) (map[snapsho
 	}
 	low, high := wanted.Minimum(), wanted.Maximum()
 	for _, o := range r.origins {
-		if o.high < low || high < o.low {
+		if o.high < low || high < o.Low {
 			continue
 		}
-		deltas := o.deltas
-		if deltas == nil {
-			var err error
-			if deltas, err = o.spilled.Read(nil); err != nil {
-				return nil, err
-			}
+		if err := o.load(); err != nil {
+			return nil, err
 		}
-		for row, id := o.firstRow, o.low; len(deltas) > 0; row++ {
-			delta, n := binary.Varint(deltas)
-			if id, deltas = id+uint64(delta), deltas[n:]; !sieve[uint16(id)] || !wanted.Contains(id) {
+		next := o.FirstRow
+		for id := range o.ids {
+			if next++; !lowBits[uint16(id)] || !wanted.Contains(id) {
 				continue
 			}
-			if carried[o.file] == nil {
-				carried[o.file] = roaring.New()
+			if carried[o.File] == nil {
+				carried[o.File] = roaring.New()
 			}
-			carried[o.file].Add(row)
+			carried[o.File].Add(next - 1)
 		}
 	}
 	return carried, nil
 }
 
-// idSet returns the ids of the given rows, and a quicker test of their low bits.
+// idSet returns the ids of the given rows. It also returns the set of their low 16 bits, which rules
+// out most other ids faster than the bitmap does.
 func (r *Result) idSet(rows map[snapshot.FileID]*roaring.Bitmap) (*roaring64.Bitmap, *[1 << 16]bool) {
-	ids, sieve := roaring64.New(), new([1 << 16]bool)
+	ids, lowBits := roaring64.New(), new([1 << 16]bool)
 	for _, in := range r.inputs {
 		if rows[in.ID] == nil {
 			continue
@@ -117,11 +137,11 @@ func (r *Result) idSet(rows map[snapshot.FileID]*roaring.Bitmap) (*roaring64.Bit
 			}
 			id := in.firstID + uint64(row)
 			ids.Add(id)
-			sieve[uint16(id)] = true
+			lowBits[uint16(id)] = true
 			return true
 		})
 	}
-	return ids, sieve
+	return ids, lowBits
 }
 
 // Close frees the map of rows. Carry must not be called after it.

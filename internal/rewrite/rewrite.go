@@ -1,5 +1,6 @@
 // Package rewrite runs one bin of a layout plan: it reads the bin's files, orders their live rows
-// and writes new files. It needs a store, but no manifest.
+// and writes new files. It needs a store, but no manifest, so a bin can also be divided into tasks
+// that run on other machines (EncodeTask, RunTask, CheckReport, Join).
 package rewrite
 
 import (
@@ -7,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 
@@ -36,17 +36,17 @@ type Env struct {
 	Shard Shard
 }
 
-// A job is one run of a bin.
+// A rewriter is the state of one call of Run.
 //
 // Every row has an id: its position among all the rows of the bin's files, deleted ones included.
 // Batches carry it as a last column, so that the output can say where each row came from.
-type job struct {
+type rewriter struct {
 	env    Env
 	schema *snapshot.Schema
 	bin    layout.Bin
 	*budget
 	result *Result
-	// workspaces has one for each idle worker.
+	// workspaces holds those that no worker is using.
 	workspaces chan *workspace
 	// syncing finishes files, so that no core idles while the disk works.
 	syncing *errgroup.Group
@@ -60,14 +60,14 @@ type job struct {
 // Run rewrites a bin under a schema, and leaves out deleted rows and dropped columns. The new
 // files are synced, but their folder is not. On error, none of them is left in the store.
 func Run(ctx context.Context, env Env, schema *snapshot.Schema, bin layout.Bin) (*Result, error) {
-	j := &job{env: env, schema: schema, bin: bin, budget: newBudget(env, bin, len(schema.Columns))}
-	j.result = newResult(bin.Files, env.TempDir, j.batchBytes)
-	if err := j.run(ctx); err != nil {
-		j.result.Close()
-		return nil, errors.Join(err, j.result.deleteFiles(ctx, env))
+	rw := &rewriter{env: env, schema: schema, bin: bin, budget: newBudget(env, bin, len(schema.Columns))}
+	rw.result = newResult(bin.Files, env.TempDir, rw.batchBytes)
+	if err := rw.run(ctx); err != nil {
+		rw.result.Close()
+		return nil, errors.Join(err, rw.result.deleteFiles(ctx, env))
 	}
-	slices.SortFunc(j.result.Files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
-	return j.result, nil
+	slices.SortFunc(rw.result.Files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
+	return rw.result, nil
 }
 
 func (r *Result) deleteFiles(ctx context.Context, env Env) (err error) {
@@ -77,62 +77,46 @@ func (r *Result) deleteFiles(ctx context.Context, env Env) (err error) {
 	return err
 }
 
-func (j *job) run(ctx context.Context) error {
-	j.workspaces = make(chan *workspace, j.workers)
-	for range j.workers {
-		j.workspaces <- new(workspace)
+func (rw *rewriter) run(ctx context.Context) error {
+	rw.workspaces = make(chan *workspace, rw.workers)
+	for range rw.workers {
+		rw.workspaces <- new(workspace)
 	}
-	j.syncing, j.lifetime = errgroup.WithContext(ctx)
-	j.syncing.SetLimit(j.workers)
-	err := j.write(j.lifetime)
-	if err = cmp.Or(j.syncing.Wait(), err); err == nil && j.env.Shard.whole() && j.written != j.bin.Rows() {
-		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", j.bin.Rows(), j.written)
+	rw.syncing, rw.lifetime = errgroup.WithContext(ctx)
+	rw.syncing.SetLimit(rw.workers)
+	err := rw.write(rw.lifetime)
+	if err = cmp.Or(rw.syncing.Wait(), err); err == nil && rw.env.Shard.whole() && rw.written != rw.bin.Rows() {
+		return fmt.Errorf("internal error: a rewrite of %d rows wrote %d", rw.bin.Rows(), rw.written)
 	}
 	return err
 }
 
-func (j *job) write(ctx context.Context) (err error) {
+func (rw *rewriter) write(ctx context.Context) (err error) {
 	defer fault.Recover(&err)
-	if j.bin.Rows() == 0 {
+	if rw.bin.Rows() == 0 {
 		return nil
 	}
-	oversized, err := j.findOversized(ctx)
+	oversized, err := rw.findOversized(ctx)
 	if err != nil {
 		return err
 	}
-	if j.bin.Cluster == nil {
-		return j.copyChains(ctx, j.workersFor(oversized))
+	if rw.bin.Cluster == nil {
+		return rw.copyChains(ctx, rw.workersFor(oversized))
 	}
-	rest := withoutOversized(j.result.inputs, oversized)
-	if err := j.writeOversized(ctx, oversized); err != nil || len(rest) == 0 {
+	rest := withoutOversized(rw.result.inputs, oversized)
+	if err := rw.writeOversized(ctx, oversized); err != nil || len(rest) == 0 {
 		return err
 	}
-	return j.cluster(ctx, rest, j.bin.PlainBytes-sum(oversized, oversizedRow.size))
+	return rw.cluster(ctx, rest, rw.bin.PlainBytes-sum(oversized, oversizedRow.size))
 }
 
-func (j *job) publish(f *snapshot.File) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.result.Files = append(j.result.Files, f)
-	if j.written += f.Rows; j.env.Progress != nil {
-		j.env.Progress(j.written)
+func (rw *rewriter) publish(f *snapshot.File) {
+	rw.mu.Lock()
+	defer rw.mu.Unlock()
+	rw.result.Files = append(rw.result.Files, f)
+	if rw.written += f.Rows; rw.env.Progress != nil {
+		rw.env.Progress(rw.written)
 	}
-}
-
-// each calls do for every item, on up to this many goroutines, and stops at the first error.
-func each[T any](ctx context.Context, workers int, items iter.Seq[T], do func(context.Context, T) error) error {
-	group, working := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for item := range items {
-		if working.Err() != nil {
-			break
-		}
-		group.Go(func() (err error) {
-			defer fault.Recover(&err)
-			return do(working, item)
-		})
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
 }
 
 // divide cuts items into n consecutive ranges of about equal size. Some may be empty.

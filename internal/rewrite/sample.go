@@ -14,38 +14,38 @@ import (
 const (
 	// orderSampleRows is enough to learn a key's ranks from.
 	orderSampleRows = 16 << 10
-	// partSampleRows for each part make the parts' sizes differ by about 3%.
+	// With partSampleRows sampled for each part, the parts' sizes differ by about 3%.
 	partSampleRows = 1 << 10
-	// leastPartSampleRows for each part make them differ by about 9%.
+	// With leastPartSampleRows, they differ by about 9%.
 	leastPartSampleRows = 128
 	// leastSampleRows is drawn however little memory there is.
 	leastSampleRows = 64
 )
 
 // sample returns enough of a source's points to cut it into this many parts, or as many as fit.
-// The keys' size shows only as they are read, so it thins what it has drawn whenever that is too much.
+// The keys' size shows only as they are read, so it subsamples what it has drawn whenever that is too much.
 func (c *clustering) sample(ctx context.Context, workers int, s source, parts int) (vec.Batch, error) {
 	wanted := min(max(int64(parts)*partSampleRows, orderSampleRows), s.rows)
 	var mu sync.Mutex
 	var drawn []vec.Batch
-	var held int64
+	var drawnBytes int64
 	err := c.readBatches(ctx, workers, s.points, func(_ *workspace, points []vec.Batch) error {
 		mu.Lock()
 		drawing := wanted
 		mu.Unlock()
-		next := thin(points, s.rows, drawing)
+		next := subsample(points, s.rows, drawing)
 		mu.Lock()
 		defer mu.Unlock()
 		if wanted < drawing {
-			next = thin(next, s.rows, wanted)
+			next = subsample(next, s.rows, wanted)
 		}
 		if b := vec.ConcatBatches(next); b.Rows > 0 {
-			drawn, held = append(drawn, b), held+sampleBytes(b)
+			drawn, drawnBytes = append(drawn, b), drawnBytes+sampleBytes(b)
 		}
-		for held > 2*c.partBytes && wanted > leastSampleRows {
+		for drawnBytes > 2*c.partBytes && wanted > leastSampleRows {
 			wanted = max(wanted*3/4, leastSampleRows)
-			drawn = thin(drawn, s.rows, wanted)
-			held = sampleBytes(drawn...)
+			drawn = subsample(drawn, s.rows, wanted)
+			drawnBytes = sampleBytes(drawn...)
 		}
 		return nil
 	})
@@ -72,15 +72,15 @@ func (c *clustering) learn(sample vec.Batch, rows int64) {
 	c.order = order.New(c.bin.Cluster.Layout, sample, rows, c.bin.Elsewhere)
 }
 
-// thin keeps each point with a chance of wanted in all. The choice depends on its id alone, so
-// every run makes the same.
-func thin(points []vec.Batch, all, wanted int64) (kept []vec.Batch) {
+// subsample keeps each point with a chance of wanted in all. The choice depends on its id alone, so
+// it is the same on every machine.
+func subsample(points []vec.Batch, all, wanted int64) (kept []vec.Batch) {
 	limit := uint64(min(float64(wanted)/float64(all), 1) * (math.MaxUint32 + 1))
 	var rows []int32
 	for _, b := range points {
 		rows = rows[:0]
 		for row, id := range idsOf(b) {
-			if scramble(id) < limit {
+			if hashID(id) < limit {
 				rows = append(rows, int32(row))
 			}
 		}
@@ -91,8 +91,8 @@ func thin(points []vec.Batch, all, wanted int64) (kept []vec.Batch) {
 	return kept
 }
 
-// scramble hashes a number to 32 bits.
-func scramble(n uint64) uint64 {
+// hashID hashes an id to 32 bits.
+func hashID(n uint64) uint64 {
 	const golden = 0x9e3779b97f4a7c15
 	n = (n + 1) * golden
 	return (n ^ n>>29) * golden >> 32

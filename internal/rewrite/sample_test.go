@@ -31,7 +31,7 @@ func TestASampleIsSizedByItsKeysInAnyOrder(t *testing.T) {
 		if backward {
 			slices.Reverse(points)
 		}
-		c := &clustering{job: &job{
+		c := &clustering{rewriter: &rewriter{
 			bin:    layout.Bin{Cluster: &snapshot.Cluster{}},
 			budget: &budget{partBytes: partBytes, batchBytes: 1}, workspaces: make(chan *workspace, workers),
 		}}

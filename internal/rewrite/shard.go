@@ -12,7 +12,7 @@ import (
 const (
 	// maxClusterShards is where more shards stop paying, as each reads the whole bin.
 	maxClusterShards = 16
-	// partsPerShard makes shards even, though they consist of whole parts.
+	// A shard consists of whole parts. With partsPerShard in each, shards are about equal in size.
 	partsPerShard = 8
 )
 
@@ -41,7 +41,7 @@ func ofShard[T any](s Shard, items []T) iter.Seq[T] {
 	}
 }
 
-// layOutShard writes the files in one region of the layout. Every shard finds the same upper
+// layOutShard writes the files in one region of the layout. Every shard finds the same top
 // cuts, so the regions hold each row once, and the files are as good as those of a single run.
 func (c *clustering) layOutShard(ctx context.Context, all source, files int) error {
 	router, err := c.commonCuts(ctx, all, files)
@@ -57,7 +57,7 @@ func (c *clustering) layOutShard(ctx context.Context, all source, files int) err
 	return c.split(ctx, c.workers, all, router, unwanted, func(parts []part) error { return c.layOutInParallel(ctx, parts) })
 }
 
-// commonCuts returns the upper cuts for this many files.
+// commonCuts returns the top cuts for this many files.
 // INVARIANT: they depend on the bin alone, not on this machine's memory or cores.
 func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*order.Router, error) {
 	own := c.budget

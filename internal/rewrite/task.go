@@ -3,7 +3,6 @@ package rewrite
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -16,7 +15,7 @@ import (
 	"flightd/layout"
 )
 
-// taskFormat rises with any change to the values in this file, or to how shards divide a bin's rows.
+// taskFormat must rise with any change to the types that tasks and reports encode, or to how shards divide a bin's rows.
 const taskFormat = 2
 
 // A task is a shard of a bin, on its way to another machine.
@@ -30,22 +29,16 @@ type task struct {
 type Report struct {
 	Files []*snapshot.File
 	Map   rowMap
-	// Digest is the sum of the hashes of the copied rows' ids.
+	// Digest is the sum of the hashes of the copied rows' ids. With it, Join checks that the tasks
+	// together copied each live row once.
 	Digest uint64
 }
 
-// A rowMap is a file in the store that holds a storedOrigin for each new row group.
+// A rowMap is a file in the store that holds an origin for each new row group.
 type rowMap struct {
 	ID       snapshot.FileID
 	Bytes    int64
 	Checksum uint32
-}
-
-type storedOrigin struct {
-	File     snapshot.FileID
-	FirstRow uint32
-	Low      uint64
-	Deltas   []byte
 }
 
 var (
@@ -109,16 +102,13 @@ func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, 
 	out := bufio.NewWriterSize(io.MultiWriter(file, &r.Map), mapBufferBytes)
 	encoder := encoding.NewEncoder(out)
 	for _, o := range origins {
-		stored := storedOrigin{o.file, o.firstRow, o.low, o.deltas}
-		if stored.Deltas == nil {
-			if stored.Deltas, err = o.spilled.Read(nil); err != nil {
-				return err
-			}
+		if err := o.load(); err != nil {
+			return err
 		}
-		for _, id := range stored.ids() {
-			r.Digest += scramble(id)
+		for id := range o.ids {
+			r.Digest += hashID(id)
 		}
-		if err := encoder.Encode(stored); err != nil {
+		if err := encoder.Encode(o); err != nil {
 			return err
 		}
 	}
@@ -132,16 +122,4 @@ func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, 
 func (m *rowMap) Write(p []byte) (int, error) {
 	m.Bytes, m.Checksum = m.Bytes+int64(len(p)), crc32.Update(m.Checksum, crc32.IEEETable, p)
 	return len(p), nil
-}
-
-// ids returns the ids of the row group's rows, as far as Deltas is well formed.
-func (o storedOrigin) ids() (ids []uint64) {
-	for id, rest := o.Low, o.Deltas; ; {
-		delta, n := binary.Varint(rest)
-		if n <= 0 {
-			return ids
-		}
-		id, rest = id+uint64(delta), rest[n:]
-		ids = append(ids, id)
-	}
 }

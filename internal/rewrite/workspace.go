@@ -7,19 +7,19 @@ import (
 	"flightd/internal/vec"
 )
 
-// A workspace is the memory that one worker uses again for each batch or part.
+// A workspace is the memory that one worker reuses for each batch or part.
 type workspace struct {
 	rows, column vec.Arena
 	encoder      spill.Encoder
 }
 
-// inWorkspace waits for one of the job's workspaces. What is made in it ends with use.
-// The bytes are about what it will hold: the rows as they come, their codes, and the rows gathered.
-func (j *job) inWorkspace(bytes int64, use func(*workspace) error) error {
-	space := <-j.workspaces
+// inWorkspace waits for one of the rewriter's workspaces. Arrays allocated in it are invalid once use
+// returns. bytes is about what it will hold: the rows as read, their codes, and the reordered rows.
+func (rw *rewriter) inWorkspace(bytes int64, use func(*workspace) error) error {
+	space := <-rw.workspaces
 	defer func() {
 		space.rows.Reset()
-		j.workspaces <- space
+		rw.workspaces <- space
 	}()
 	space.rows.Expect(int(bytes))
 	return use(space)

@@ -18,7 +18,7 @@ func TestLongRowsAreSplitManyWaysAtOnce(t *testing.T) {
 
 func TestAPartIsReadAgainInBatchesNoLargerThanBefore(t *testing.T) {
 	const batchBytes = 1 << 20
-	c := &clustering{job: &job{budget: &budget{partBytes: 2 * batchBytes, batchBytes: batchBytes}, workspaces: make(chan *workspace, 1)}}
+	c := &clustering{rewriter: &rewriter{budget: &budget{partBytes: 2 * batchBytes, batchBytes: batchBytes}, workspaces: make(chan *workspace, 1)}}
 	c.workspaces <- new(workspace)
 	var loads []load
 	for l := range c.sourceOf(slices.Repeat([]spill.Piece{{Rows: 1, Bytes: batchBytes * 3 / 4}}, 6)).whole {

@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// A scatter makes no more parts than leave pieces of minPieceRows, and never over maxParts.
+	// A split makes at most maxParts parts, and so few that a batch sends each about minPieceRows.
 	minPieceRows = 128
 	maxParts     = 1024
-	// A piece costs a fixed time, and a little more for each column. So a row that is longer than
-	// usualRowBytes, plus usualValueBytes a column, counts as several.
+	// That minimum spreads the overhead of a piece, which long rows repay sooner. So a row that is
+	// longer than usualRowBytes, plus usualValueBytes a column, counts as several.
 	usualRowBytes   = 512
 	usualValueBytes = 2
-	// A source over cachedSourceBytes, and cachedRooms times the room to hold it, spills past the page
-	// cache, which would copy it twice and lose the tables' files to it. That needs long reads.
+	// Spilling bypasses the page cache for a source over cachedSourceBytes and over cachedBuffers times
+	// the buffer: its rows would evict the tables' files, and be evicted before they are read. Uncached
+	// reads must be long, so the buffer must also hold longReadBytes of each part.
 	cachedSourceBytes = 2 << 30
-	cachedRooms       = 8
-	longStretchBytes  = 256 << 10
+	cachedBuffers     = 8
+	longReadBytes     = 256 << 10
 )
 
 // A source is some rows that can be read more than once.
@@ -52,10 +53,10 @@ func (p part) weight() int64 { return weight(p.Rows, p.Bytes) }
 // split sends each row of a source to its part, but drops those of the unwanted parts. It then calls
 // use with the parts.
 func (c *clustering) split(ctx context.Context, workers int, from source, router *order.Router, unwanted []int, use func([]part) error) error {
-	to := spill.NewBuffer(c.env.TempDir, &c.bufferRoom, len(router.Cells))
+	to := spill.NewBuffer(c.env.TempDir, &c.bufferBytes, len(router.Cells))
 	defer to.Close()
-	room := c.bufferRoom.Load()
-	to.Direct = from.bytes > max(cachedSourceBytes, cachedRooms*room) && room/int64(len(to.Parts)) >= longStretchBytes
+	room := c.bufferBytes.Load()
+	to.Direct = from.bytes > max(cachedSourceBytes, cachedBuffers*room) && room/int64(len(to.Parts)) >= longReadBytes
 	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {
@@ -64,7 +65,7 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 		scatter(space, batches, rows, to)
 		return to.MakeRoom()
 	})
-	if c.bufferRoom.Add(-c.workerRoom.Swap(0)); err == nil {
+	if c.bufferBytes.Add(-c.lentBytes.Swap(0)); err == nil {
 		err = to.MakeRoom()
 	}
 	if err != nil {
@@ -77,8 +78,8 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 	return use(parts)
 }
 
-// scatter adds a piece to each part that has rows. Some batches are small enough to be in cache
-// while they are cut up, and so is a part when it is laid out; no step jumps around the whole bin.
+// scatter adds a piece to each part that has rows. The batches fit in the CPU's cache, and so does a
+// part when it is laid out. Reordering in these two steps avoids random access across the whole bin.
 func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spill.Buffer) {
 	routed := space.gather(batches, [][]int32{slices.Concat(rows...)})[0]
 	from := 0
