@@ -128,6 +128,9 @@ func (m *Manifest) Close() error {
 	return m.db.Close()
 }
 
+// Dir returns the manifest's folder.
+func (m *Manifest) Dir() string { return m.dir }
+
 // Catalog returns every table's latest durable version. To read their files, use Pin.
 func (m *Manifest) Catalog() Catalog { return *m.catalog.Load() }
 

@@ -3,6 +3,7 @@
 package budget
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -42,6 +43,9 @@ func New(bytes int64) *Budget {
 
 // Total returns the memory of the whole process.
 func (b *Budget) Total() int64 { return b.total }
+
+// MaxBatchBytes is the most that one uploaded batch may hold.
+func (b *Budget) MaxBatchBytes() int { return int(min(b.total/3, math.MaxInt32)) }
 
 // Watch calls onChange with the bytes that are not reserved, now and whenever they change.
 func (b *Budget) Watch(onChange func(free int64)) {

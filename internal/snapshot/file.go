@@ -118,3 +118,8 @@ func (f *File) Without(rows *roaring.Bitmap) *File {
 	}
 	return &less
 }
+
+// Only returns the file with all but these rows deleted.
+func (f *File) Only(rows *roaring.Bitmap) *File {
+	return f.Without(roaring.Flip(rows, 0, uint64(f.Rows)))
+}

@@ -68,3 +68,13 @@ func (t *Totals) Count(f *File, sign int64) {
 
 // Exists is false for the blank snapshot that a table's first edit applies to.
 func (s *Snapshot) Exists() bool { return s.Definition != nil }
+
+// WithSchema returns the definition with another schema, or itself if that is the same.
+func (d *Definition) WithSchema(schema *Schema) *Definition {
+	if schema == d.Schema {
+		return d
+	}
+	next := *d
+	next.Schema = schema
+	return &next
+}

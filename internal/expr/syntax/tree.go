@@ -4,6 +4,8 @@ package syntax
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"unicode/utf8"
 
 	"flightd/internal/fault"
@@ -51,6 +53,34 @@ type Node struct {
 	Args   []*Node
 
 	height int
+}
+
+// All yields the node and those below it, in the order of the text.
+func (n *Node) All() iter.Seq[*Node] { return func(yield func(*Node) bool) { n.walk(yield) } }
+
+func (n *Node) walk(yield func(*Node) bool) bool {
+	return yield(n) && !slices.ContainsFunc(n.Args, func(arg *Node) bool { return !arg.walk(yield) })
+}
+
+// Map returns a copy of the tree, in which change has seen each node in the order of the text.
+func (n *Node) Map(change func(*Node)) *Node {
+	copied := *n
+	change(&copied)
+	copied.Args = make([]*Node, len(n.Args))
+	for i, arg := range n.Args {
+		copied.Args[i] = arg.Map(change)
+	}
+	return &copied
+}
+
+// Count returns how many nodes of a kind the tree has.
+func (n *Node) Count(kind Kind) (count int) {
+	for node := range n.All() {
+		if node.Kind == kind {
+			count++
+		}
+	}
+	return count
 }
 
 // Identifier is one part of a dotted name.

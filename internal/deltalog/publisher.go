@@ -1,0 +1,257 @@
+package deltalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+	"flightd/manifest"
+)
+
+const (
+	// PublishesPerInterval is how often the background looks for changed tables in an upkeep interval.
+	PublishesPerInterval = 4
+	// After it is published, a log rests for an upkeep interval for each versionsPerInterval that it
+	// keeps. So under constant appends its length grows only as the square root of the time.
+	versionsPerInterval = 4000
+	// maxPublishers is how many logs are written at once.
+	maxPublishers = 8
+	// maxFailures is how many tries in a row, an upkeep interval apart, may fail before a log is
+	// removed for being stale. That ends its readers' streams, which a short outage should not.
+	maxFailures = 60
+)
+
+// Publisher keeps each table's log in step with it. It is safe for concurrent use.
+type Publisher struct {
+	manifest *manifest.Manifest
+	store    store.Store
+	// interval is the upkeep interval.
+	interval time.Duration
+	// seen is the catalog at which PublishChanged last looked. slots bounds its workers.
+	seen    manifest.Catalog
+	slots   chan struct{}
+	workers sync.WaitGroup
+
+	// byTable maps a snapshot.TableID to its *publication.
+	byTable sync.Map
+	// grown holds each *publication that was published since it was last compacted.
+	grown sync.Map
+	// behind says that a log may lag even if no table has changed since the background last looked.
+	behind atomic.Bool
+	// swept is a manifest.Catalog at which no dropped table had a log.
+	swept atomic.Value
+}
+
+// NewPublisher returns a publisher that does nothing until it is called.
+func NewPublisher(m *manifest.Manifest, st store.Store, interval time.Duration) *Publisher {
+	return &Publisher{manifest: m, store: st, interval: interval, slots: make(chan struct{}, maxPublishers)}
+}
+
+// publication is one table's log, and that log's Source.
+type publication struct {
+	pub   *Publisher
+	table snapshot.TableID
+	name  string
+	log   *Log
+
+	// mu keeps version true while the log is published or removed.
+	mu sync.Mutex
+	// version is one that the log has reached.
+	version, failures atomic.Int64
+	// publishing is set while the background publishes, which it does not before restsUntil.
+	publishing atomic.Bool
+	restsUntil atomic.Pointer[time.Time]
+}
+
+// head returns nil once the table is dropped.
+func (p *publication) head() *manifest.Table {
+	if head := p.pub.manifest.Catalog().Table(p.name); head != nil && head.Table == p.table {
+		return head
+	}
+	return nil
+}
+
+// Head implements Source.
+func (p *publication) Head() *snapshot.Snapshot {
+	if head := p.head(); head != nil {
+		return head.Snapshot
+	}
+	return nil
+}
+
+// At implements Source.
+func (p *publication) At(version int64) (*snapshot.Snapshot, error) {
+	head := p.head()
+	if head == nil || version > head.Version {
+		return nil, nil
+	}
+	s, pin, err := p.pub.manifest.At(head, max(version, head.Horizon))
+	if err == nil {
+		pin.Release()
+	}
+	return s, err
+}
+
+// Edits implements Source.
+func (p *publication) Edits(after int64, before *snapshot.Definition) ([]snapshot.Edit, error) {
+	return p.pub.manifest.Edits(p.table, after, before)
+}
+
+func (pub *Publisher) publication(table snapshot.TableID, name string) *publication {
+	found, ok := pub.byTable.Load(table)
+	if !ok {
+		p := &publication{pub: pub, table: table, name: name}
+		p.restsUntil.Store(new(time.Time))
+		p.log = New(pub.store, table, p)
+		found, _ = pub.byTable.LoadOrStore(table, p)
+	}
+	return found.(*publication)
+}
+
+// reach returns once the log shows a version or a later one.
+func (p *publication) reach(ctx context.Context, version int64) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.version.Load() >= version {
+		return nil
+	}
+	if err := p.log.Publish(ctx); err != nil {
+		return err
+	}
+	p.version.Store(version)
+	p.failures.Store(0)
+	p.restsUntil.Store(new(time.Now().Add(p.pub.interval / versionsPerInterval * time.Duration(p.log.Versions()))))
+	p.pub.grown.Store(p, nil)
+	return nil
+}
+
+// withdraw removes a log that cannot be written, so that readers get an error and not old rows.
+func (p *publication) withdraw(ctx context.Context, cause error) error {
+	slog.Warn("the Delta log cannot be written, and is removed until it can", "table", p.name, "error", cause)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.version.Store(0)
+	p.pub.behind.Store(true)
+	return p.log.Remove(ctx)
+}
+
+// PublishChanged starts to publish the tables that have changed. It is for one goroutine.
+func (pub *Publisher) PublishChanged(ctx context.Context) {
+	catalog := pub.manifest.Catalog()
+	if !pub.behind.Swap(false) && catalog == pub.seen {
+		return
+	}
+	pub.seen = catalog
+	for table := range catalog.Tables() {
+		p := pub.publication(table.Table, table.Name)
+		if p.version.Load() >= table.Version {
+			continue
+		}
+		pub.behind.Store(true)
+		if time.Now().After(*p.restsUntil.Load()) && p.publishing.CompareAndSwap(false, true) {
+			pub.slots <- struct{}{}
+			pub.workers.Go(func() {
+				p.publishOrWithdraw(ctx, table.Version)
+				p.publishing.Store(false)
+				<-pub.slots
+			})
+		}
+	}
+}
+
+func (p *publication) publishOrWithdraw(ctx context.Context, version int64) {
+	err := p.reach(ctx, version)
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	p.restsUntil.Store(new(time.Now().Add(p.pub.interval)))
+	if p.failures.Add(1)%maxFailures == 0 {
+		_ = p.withdraw(ctx, err) // If it fails too, it is tried again.
+	}
+}
+
+// Compact writes the checkpoints that are due, and deletes the versions past their retention.
+func (pub *Publisher) Compact(ctx context.Context) {
+	for found := range pub.grown.Range {
+		p := found.(*publication)
+		pub.grown.Delete(p)
+		if err := p.log.Compact(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name, "error", err)
+			defer pub.grown.Store(p, nil)
+		}
+	}
+}
+
+// PublishAll leaves no log behind its table.
+func (pub *Publisher) PublishAll(ctx context.Context) (err error) {
+	pub.workers.Wait()
+	for table := range pub.manifest.Catalog().Tables() {
+		p := pub.publication(table.Table, table.Name)
+		if failure := p.reach(ctx, table.Version); failure != nil {
+			err = errors.Join(err, p.withdraw(ctx, failure))
+		}
+	}
+	return err
+}
+
+// Forget takes the versions before a horizon out of a table's log, before their files are deleted.
+// A full disk must not stop a vacuum, so a log that cannot be written is removed.
+func (pub *Publisher) Forget(ctx context.Context, table *manifest.Table, horizon int64) error {
+	if horizon == table.Horizon && len(table.RetiredBy(horizon)) == 0 {
+		return nil
+	}
+	p := pub.publication(table.Table, table.Name)
+	err := p.log.Forget(ctx, horizon)
+	if err != nil && ctx.Err() == nil {
+		return p.withdraw(ctx, err)
+	}
+	return err
+}
+
+// RemoveDropped does not wait for the scans that keep those tables' files.
+func (pub *Publisher) RemoveDropped(ctx context.Context) (err error) {
+	catalog := pub.manifest.Catalog()
+	if pub.swept.Load() == catalog {
+		return nil
+	}
+	for _, found := range pub.byTable.Range {
+		if p := found.(*publication); p.Head() == nil {
+			err = errors.Join(err, pub.Remove(ctx, p.table))
+		}
+	}
+	if err == nil {
+		pub.swept.Store(catalog)
+	}
+	return err
+}
+
+// Remove is for a dropped table.
+func (pub *Publisher) Remove(ctx context.Context, table snapshot.TableID) error {
+	err := pub.publication(table, "").log.Remove(ctx)
+	if err == nil {
+		pub.byTable.Delete(table)
+	}
+	return err
+}
+
+// Location brings a table's log up to date, and returns where it is or why there is none.
+func (pub *Publisher) Location(ctx context.Context, s *snapshot.Snapshot) (location, reason *string) {
+	head := pub.manifest.Catalog().Table(s.Name)
+	if head == nil || head.Table != s.Table {
+		return nil, new("the table is not committed")
+	}
+	p := pub.publication(head.Table, head.Name)
+	err := p.reach(ctx, head.Version)
+	if err != nil {
+		err = fmt.Errorf("the log cannot be written: %w", err)
+	} else if err = p.log.Obstacle(); err == nil {
+		return new(pub.store.Locate(head.Table.Dir())), nil
+	}
+	return nil, new(err.Error())
+}

@@ -1,0 +1,85 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+)
+
+// FindColumns returns the distinct top-level columns that names mean.
+func (s *Schema) FindColumns(names []string) ([]Column, error) {
+	columns := make([]Column, len(names))
+	seen := map[int]bool{}
+	for i, name := range names {
+		at, err := s.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		if seen[at] {
+			return nil, fault.Invalid("column %q is named twice", name)
+		}
+		columns[i], seen[at] = s.Columns[at], true
+	}
+	return columns, nil
+}
+
+// FindLeaves returns the columns or struct fields that names mean. A struct stands for its leaves.
+func (s *Schema) FindLeaves(names []string) (leaves []expr.Column, err error) {
+	for _, name := range names {
+		column, err := expr.FindColumn(s.Fields(), name)
+		if err != nil {
+			return nil, err
+		}
+		for _, leaf := range expr.Leaves(s.Fields(), column) {
+			if slices.ContainsFunc(leaves, func(c expr.Column) bool { return c.Leaf == leaf.Leaf }) {
+				return nil, fault.Invalid("column %q is named twice", leaf.Name)
+			}
+			leaves = append(leaves, leaf)
+		}
+	}
+	return leaves, nil
+}
+
+// ClusterKeys checks and returns the clustering keys that names mean.
+func (s *Schema) ClusterKeys(names []string) ([]expr.Leaf, error) {
+	columns, err := s.FindLeaves(names)
+	if err != nil {
+		return nil, err
+	}
+	if len(columns) > MaxKeys {
+		return nil, fault.Invalid("a table may have at most %d clustering keys, and cluster_by has %d (a struct counts once for each field)",
+			MaxKeys, len(columns))
+	}
+	keys := make([]expr.Leaf, len(columns))
+	for i, column := range columns {
+		if !expr.Orderable(column.Type) {
+			return nil, fault.Invalid("column %q cannot be a clustering key: its type, %s, has no order", column.Name, column.Type)
+		}
+		keys[i] = column.Leaf
+	}
+	return keys, nil
+}
+
+// PartitionColumns checks and returns the ids of the partition columns that names mean.
+func (s *Schema) PartitionColumns(names []string) (ids []int32, err error) {
+	columns, err := s.FindColumns(names)
+	for _, field := range PlainFields(columns) {
+		if !expr.Orderable(field.Type) || field.Type.ID() == arrow.NULL {
+			return nil, fault.Invalid("a table cannot be partitioned by column %q: its type, %s, has no order", field.Name, field.Type)
+		}
+		ids = append(ids, field.ID)
+	}
+	return ids, err
+}
+
+// PlainFields returns the Plain form of each column.
+func PlainFields(columns []Column) []expr.Field {
+	fields := make([]expr.Field, len(columns))
+	for i, column := range columns {
+		fields[i] = column.Plain()
+	}
+	return fields
+}
