@@ -1,0 +1,146 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/manifest"
+)
+
+// TableTxn is a transaction's work on one table.
+type TableTxn struct {
+	Txn *Txn
+	// start is the table when the transaction began, or nil.
+	start *manifest.Table
+	// base is the version up to which the checks have seen the commits. It is blank for a missing
+	// table, and gets an id only when the transaction writes to it.
+	base       *snapshot.Snapshot
+	statements []*Statement
+	checks     []Check
+	notes      []string
+	// reads is nil until an explicit transaction scans the table.
+	reads *readSet
+	// replaced says that the transaction removed all rows, so that what it reads now is its own.
+	replaced bool
+
+	// views holds base, and base after each edit. changes holds those edits.
+	views   []*snapshot.Snapshot
+	changes []manifest.Change
+}
+
+// View returns the table as the transaction sees it, which may be blank.
+func (tt *TableTxn) View() *snapshot.Snapshot { return tt.views[len(tt.views)-1] }
+
+// Views returns the table before the transaction's edits, and after each.
+func (tt *TableTxn) Views() []*snapshot.Snapshot { return tt.views }
+
+// Existing is View for a statement that cannot create the table.
+func (tt *TableTxn) Existing() (*snapshot.Snapshot, error) {
+	if view := tt.View(); view.Exists() {
+		return view, nil
+	}
+	return nil, tt.NoSuchTable()
+}
+
+// NoSuchTable returns the error for a table that is missing.
+func (tt *TableTxn) NoSuchTable() error { return tt.Txn.noSuchTable(tt.base.Name) }
+
+// Replaced reports whether the transaction has removed all the rows that it began with.
+func (tt *TableTxn) Replaced() bool { return tt.replaced }
+
+// At returns a committed version of the table, pinned for as long as the transaction.
+func (tt *TableTxn) At(version int64) (*snapshot.Snapshot, error) {
+	view, err := tt.Existing()
+	if err != nil {
+		return nil, err
+	}
+	if tt.start == nil || tt.start.Table != view.Table {
+		return nil, fault.NotFound("table %q has no version %d: this transaction created it", view.Name, version)
+	}
+	old, pin, err := tt.Txn.Manifest.At(tt.start, version)
+	if err == nil {
+		tt.Txn.AtEnd(pin.Release)
+	}
+	return old, err
+}
+
+// VersionAsOf returns the version that was the latest at a moment.
+func (tt *TableTxn) VersionAsOf(moment time.Time) (int64, error) {
+	text := moment.UTC().Format(time.RFC3339Nano)
+	if tt.start == nil {
+		return 0, fault.NotFound("table %q has no version as of %s: this transaction created it", tt.base.Name, text)
+	}
+	found, err := tt.Txn.Manifest.AsOf(tt.start, moment)
+	if err == nil && found.Time().After(moment) {
+		err = fault.NotFound("table %q has no version as of %s: the oldest, version %d, is from %s",
+			tt.base.Name, text, found.Version, found.Time().Format(time.RFC3339Nano))
+	}
+	return found.Version, err
+}
+
+// assignID gives a missing table the id that its files are written under.
+func (tt *TableTxn) assignID(ctx context.Context) error {
+	if tt.base.Table != 0 {
+		return nil
+	}
+	blank, err := tt.Txn.newTable(ctx, tt.base.Name)
+	if err == nil {
+		tt.base, tt.views[0] = blank, blank
+	}
+	return err
+}
+
+// Add applies a new statement. If that fails, the transaction is as it was.
+func (tt *TableTxn) Add(ctx context.Context, s *Statement) (err error) {
+	if s.Reset != nil && s.Reset.Operation == snapshot.Drop {
+		if s.successor, err = tt.Txn.newTable(ctx, tt.base.Name); err != nil {
+			return err
+		}
+	}
+	if err := tt.apply(ctx, s); err != nil {
+		return err
+	}
+	tt.statements, tt.replaced = append(tt.statements, s), tt.replaced || s.Reset != nil
+	if s.Validate != nil {
+		tt.checks = append(tt.checks, s.Validate)
+	}
+	return nil
+}
+
+func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
+	view := tt.View()
+	edit, err := s.Apply(ctx, view)
+	if err != nil || edit.Operation == "" {
+		return err
+	}
+	if len(tt.changes) == 0 || tt.changes[len(tt.changes)-1].Base.Table != view.Table {
+		tt.changes = append(tt.changes, manifest.Change{Base: view})
+	}
+	change := &tt.changes[len(tt.changes)-1]
+	change.Edits, change.Reset = append(change.Edits, edit), cmp.Or(s.Reset, change.Reset)
+	if edit.Operation == snapshot.Drop {
+		tt.views = append(tt.views, s.successor)
+	} else {
+		tt.views = append(tt.views, view.Apply(edit))
+	}
+	return nil
+}
+
+// version returns the version that the commit gives the table.
+func (tt *TableTxn) version() int64 {
+	if len(tt.changes) == 0 {
+		return tt.base.Version
+	}
+	return tt.changes[len(tt.changes)-1].Base.Version + 1
+}
+
+// addNote keeps a note for the history, once.
+func (tt *TableTxn) addNote(note string) {
+	if note != "" && !slices.Contains(tt.notes, note) {
+		tt.notes = append(tt.notes, note)
+	}
+}

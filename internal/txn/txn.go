@@ -1,0 +1,150 @@
+package txn
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"flightd/internal/auth"
+	"flightd/internal/budget"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/manifest"
+)
+
+// Txn is work that commits as one: an explicit transaction, or a single statement.
+type Txn struct {
+	*Manager
+	caller *auth.Principal
+	// refs counts those who use the Txn. The last to release it cleans up.
+	refs atomic.Int32
+	// expiry is nil for a single statement.
+	expiry *expiry
+	// pending maps keys to work that spans several calls.
+	pending sync.Map
+
+	// mu guards the next fields. It is held while a statement is planned or the Txn commits.
+	mu       sync.Mutex
+	catalog  manifest.Catalog
+	tables   map[string]*TableTxn
+	receipts map[string]pendingReceipt
+	ended    bool
+	// readBytes and writeBytes are the sizes of the filters that an explicit transaction keeps.
+	readBytes, writeBytes int64
+	// loaded is the memory that unloads give up.
+	loaded  *budget.Reservation
+	unloads []func()
+
+	// ownedMu guards what the Txn must give back at its end. Uploads add to it without mu.
+	ownedMu sync.Mutex
+	// uncommitted holds the paths of the files that it wrote, until a commit takes them.
+	uncommitted map[string]bool
+	cleanups    []func()
+}
+
+func (m *Manager) newTxn(caller *auth.Principal, pin *manifest.Pin) *Txn {
+	t := &Txn{Manager: m, caller: caller, uncommitted: map[string]bool{}, receipts: map[string]pendingReceipt{}}
+	t.loaded = m.Memory.Calls.Reserve(context.Background(), budget.Keys)
+	t.refs.Store(1)
+	t.startAt(pin)
+	return t
+}
+
+// startAt gives the Txn a snapshot, and forgets its statements.
+func (t *Txn) startAt(pin *manifest.Pin) {
+	t.catalog, t.tables = pin.Catalog, map[string]*TableTxn{}
+	t.AtEnd(pin.Release)
+}
+
+// Explicit reports whether the Txn outlives its call.
+func (t *Txn) Explicit() bool { return t.expiry != nil }
+
+// AtEnd runs cleanup once the Txn has ended and no call uses it.
+func (t *Txn) AtEnd(cleanup func()) {
+	t.ownedMu.Lock()
+	defer t.ownedMu.Unlock()
+	t.cleanups = append(t.cleanups, cleanup)
+}
+
+func (t *Txn) release() {
+	if t.refs.Add(-1) > 0 {
+		return
+	}
+	t.Deleter.DeleteUncommitted(slices.Collect(maps.Keys(t.uncommitted)))
+	for _, cleanup := range t.cleanups {
+		cleanup()
+	}
+}
+
+// NewFile returns the id for a file, which is deleted at the end unless it is committed.
+func (t *Txn) NewFile(ctx context.Context, table snapshot.TableID) (snapshot.FileID, error) {
+	if err := t.Manifest.Writable(); err != nil {
+		return 0, err
+	}
+	id, err := t.Lease.NewID(ctx)
+	if err == nil {
+		t.ownedMu.Lock()
+		defer t.ownedMu.Unlock()
+		t.uncommitted[table.Path(snapshot.FileID(id))] = true
+	}
+	return snapshot.FileID(id), err
+}
+
+// WithTable calls use with the Txn's work on a table. Its other statements wait meanwhile.
+func (t *Txn) WithTable(name string, use func(*TableTxn) error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ended {
+		return errEnded()
+	}
+	defer t.unloadAll()
+	return use(t.table(name))
+}
+
+func (t *Txn) table(name string) *TableTxn {
+	tt := t.tables[manifest.Fold(name)]
+	if tt == nil {
+		tt = &TableTxn{Txn: t, start: t.catalog.Table(name), base: &snapshot.Snapshot{Name: name}}
+		if tt.start != nil {
+			tt.base = tt.start.Snapshot
+		}
+		tt.views = []*snapshot.Snapshot{tt.base}
+		t.tables[manifest.Fold(name)] = tt
+	}
+	return tt
+}
+
+// newTable returns the blank snapshot that a table's first edit applies to.
+func (t *Txn) newTable(ctx context.Context, name string) (*snapshot.Snapshot, error) {
+	id, err := t.Lease.NewID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	table := snapshot.TableID(id)
+	t.AtEnd(func() {
+		if head := t.Manifest.Catalog().Table(name); head == nil || head.Table != table {
+			t.Forget(context.Background(), table)
+		}
+	})
+	return &snapshot.Snapshot{Table: table, Name: name}, nil
+}
+
+// Missing is the error for a table that does not exist.
+type Missing struct {
+	error
+	Table string
+}
+
+func (m Missing) Unwrap() error { return m.error }
+
+func (t *Txn) noSuchTable(name string) error {
+	var names []string
+	for table := range t.catalog.Tables() {
+		if table.Name != name && t.caller.May(auth.Read, table.Name) {
+			names = append(names, table.Name)
+		}
+	}
+	return Missing{fault.NotFound("table %q does not exist%s", name, fault.Hint(name, names)), name}
+}
