@@ -1,0 +1,200 @@
+package dml
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/conform"
+	"flightd/internal/datafile"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/ingest"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+	"flightd/scan"
+)
+
+// joinBlockBytes is about how much of an upsert's stream is joined with the matched rows at a time.
+const joinBlockBytes = 16 << 20
+
+// upsertJoin makes whole rows of an upsert that omits columns or struct fields.
+type upsertJoin struct {
+	*upsert
+	schema *snapshot.Schema
+	keys   []expr.Field
+	// kept says, for each of the schema's columns, what a matched row keeps of it.
+	kept []keptParts
+	// matched holds the table's rows that have a key of the stream.
+	matched []*snapshot.File
+}
+
+// keptParts is what a stream omits of a column: all of it, or parts of a struct's fields.
+type keptParts struct {
+	all    bool
+	fields []keptParts
+}
+
+func (k keptParts) any() bool { return k.all || k.fields != nil }
+
+func omittedParts(have, sent arrow.DataType) (k keptParts) {
+	haveStruct, isStruct := have.(*arrow.StructType)
+	sentStruct, sendsStruct := vec.Plain(sent).(*arrow.StructType)
+	if !isStruct || !sendsStruct {
+		return k
+	}
+	for _, field := range haveStruct.Fields() {
+		parts := keptParts{all: true}
+		if sent, found := findField(sentStruct.Fields(), field.Name); found {
+			parts = omittedParts(field.Type, sent.Type)
+		}
+		k.fields = append(k.fields, parts)
+	}
+	if !slices.ContainsFunc(k.fields, keptParts.any) {
+		k.fields = nil
+	}
+	return k
+}
+
+// fill returns the sent values, with the kept parts from the old ones. A struct sent as null is null.
+func (k keptParts) fill(sent, old arrow.Array) arrow.Array {
+	switch {
+	case k.all:
+		return old
+	case k.fields == nil:
+		return sent
+	}
+	fields := make([]arrow.ArrayData, len(k.fields))
+	for i, parts := range k.fields {
+		fields[i] = parts.fill(vec.Child(sent, []int{i}), vec.Child(old, []int{i})).Data()
+	}
+	return array.MakeFromData(vec.NewData(sent.DataType(), sent.Len(), vec.Validity(sent.Data()).Aligned(sent.Len()), nil, fields...))
+}
+
+func (u *upsert) newJoin(schema *snapshot.Schema, keys []expr.Field) *upsertJoin {
+	j := &upsertJoin{upsert: u, schema: schema, keys: keys, kept: make([]keptParts, len(schema.Columns))}
+	for i := range j.kept {
+		j.kept[i].all = true
+	}
+	for _, column := range u.stream.Columns() {
+		sent, found := u.sent[column.ID]
+		if !found { // The stream was written again, for a table with other column ids.
+			sent, found = findField(slices.Collect(maps.Values(u.sent)), column.Field.Name)
+		}
+		if i, present := schema.Index(column.ID); present && found {
+			j.kept[i] = omittedParts(schema.Fields()[i].Type, sent.Type)
+		} else if present {
+			j.kept[i].all = false
+		}
+	}
+	return j
+}
+
+func (j *upsertJoin) keepsAny() bool { return slices.ContainsFunc(j.kept, keptParts.any) }
+
+// upload writes the joined rows for the table.
+func (j *upsertJoin) upload(ctx context.Context, table *snapshot.Snapshot) (*ingest.Upload, error) {
+	presenter := conform.NewPresenter(j.schema.Columns, j.schema)
+	joined, err := ingest.Write(ctx, j.txn, table, vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
+		for files := j.stream.Files; len(files) > 0; {
+			n, bytes := 1, files[0].PlainBytes
+			for ; n < len(files) && bytes+files[n].PlainBytes <= joinBlockBytes; n++ {
+				bytes += files[n].PlainBytes
+			}
+			if err := j.joinBlock(ctx, table, files[:n], presenter.Yielding(yield)); err != nil {
+				return err
+			}
+			files = files[n:]
+		}
+		return nil
+	}}, j.stream.Options)
+	if err != nil {
+		return nil, err
+	}
+	joined.Copied = map[int32]bool{}
+	for i, column := range j.schema.Columns {
+		joined.Copied[column.ID] = j.kept[i].all
+	}
+	return joined, nil
+}
+
+// joinBlock emits a row for each matched row whose key is in some of the stream's files, and then
+// the rows of those files that matched none.
+func (j *upsertJoin) joinBlock(ctx context.Context, table *snapshot.Snapshot, files []*snapshot.File, emit func(vec.Batch) error) error {
+	scanner, fields := j.txn.Scanner, j.schema.Fields()
+	sentFields, keptFields := slices.Clone(j.keys), slices.Clone(j.keys)
+	for i, field := range fields {
+		if !j.kept[i].all {
+			sentFields = append(sentFields, field)
+		}
+		if j.kept[i].any() {
+			keptFields = append(keptFields, field)
+		}
+	}
+	var parts []vec.Batch
+	if err := scanner.Run(ctx, slices.Values(files), scan.Query{Fields: sentFields}, func(b vec.Batch) error {
+		parts = append(parts, b)
+		return nil
+	}); err != nil {
+		return err
+	}
+	block, keys := vec.ConcatBatches(parts), expr.NewKeySet(j.keys)
+	if err := keys.Add(block.Columns[:len(j.keys)]); err != nil {
+		return err
+	}
+	block.Columns = block.Columns[len(j.keys):]
+
+	// join puts together rows of the block and the kept columns of their old rows, or nulls.
+	join := func(rows []int32, old []arrow.Array) error {
+		sent, out := block.Take(rows).Columns, vec.Batch{Rows: len(rows), Columns: make([]arrow.Array, len(fields))}
+		for i, kept := range j.kept {
+			if !kept.all {
+				out.Columns[i], sent = sent[0], sent[1:]
+			}
+			if kept.any() && old != nil {
+				out.Columns[i], old = kept.fill(out.Columns[i], old[0]), old[1:]
+			} else if kept.all {
+				out.Columns[i] = vec.Nulls(fields[i].Type, len(rows))
+			}
+		}
+		return emit(out)
+	}
+	found := make([]bool, block.Rows)
+	if err := scanner.Run(ctx, slices.Values(j.matched), scan.Query{Fields: keptFields, Filter: keys.Filter()}, func(old vec.Batch) error {
+		rows := keys.Rows(old.Columns[:len(j.keys)])
+		for _, row := range rows {
+			found[row] = true
+		}
+		return join(rows, old.Columns[len(j.keys):])
+	}); err != nil {
+		return err
+	}
+	var fresh []int32
+	for row := range found {
+		if !found[row] {
+			fresh = append(fresh, int32(row))
+		}
+	}
+	if err := j.checkNewRows(table); len(fresh) > 0 && err != nil {
+		return err
+	}
+	for rows := range slices.Chunk(fresh, datafile.GroupRows) {
+		if err := join(rows, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkNewRows refuses to add rows if the stream omits a column that must have a value.
+func (j *upsertJoin) checkNewRows(table *snapshot.Snapshot) error {
+	for _, column := range table.Schema.Columns {
+		if i, present := j.schema.Index(column.ID); present && j.kept[i].all && !column.Field.Nullable {
+			return fault.Invalid("the upsert has a new key, and a new row needs column %q, which the table declares not null", column.Field.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/conform"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/txn"
+	"flightd/internal/vec"
+	"flightd/scan"
+)
+
+// Fit returns the definition that the table has once the upload is in it. If the table has
+// changed so that the files do not suit it, Fit writes them again.
+func (u *Upload) Fit(ctx context.Context, at *snapshot.Snapshot) (*snapshot.Definition, error) {
+	if definition := u.merge(at); definition != nil {
+		return definition, nil
+	}
+	source, err := u.source(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	again, err := Write(ctx, u.txn, at, source, u.Options)
+	if err != nil {
+		return nil, err
+	}
+	again.Copied = u.Copied
+	*u = *again
+	return u.definition, nil
+}
+
+// merge is Fit for files that suit the table as they are. Otherwise it returns nil.
+func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
+	switch {
+	case at.Table != u.base.Table || at.Exists() != u.base.Exists():
+		return nil
+	case slices.ContainsFunc(u.retyped, func(id int32) bool { return !unused(at, id) }):
+		return nil
+	case at.Definition == u.base.Definition:
+		return u.definition
+	case u.ReplaceSchema:
+		if next := withReplacedSchema(at.Definition, u.definition.Schema); slices.Equal(next.PartitionBy, u.definition.PartitionBy) {
+			return next
+		}
+		return nil
+	case !slices.Equal(at.PartitionBy, u.definition.PartitionBy):
+		return nil
+	}
+	columns, changed := slices.Clone(at.Schema.Columns), false
+	filled := make([]bool, len(columns))
+	for _, written := range u.columns {
+		i, present := at.Schema.Index(written.ID)
+		_, known := u.base.Schema.Index(written.ID)
+		switch {
+		case present && (written.Field.Nullable && !columns[i].Field.Nullable):
+			return nil
+		case present:
+			merged, differs, err := conform.Merge(columns[i], withNewCategories(written, u.base.Schema))
+			if err != nil {
+				return nil
+			}
+			columns[i], changed, filled[i] = merged, changed || differs, true
+		case known || slices.ContainsFunc(at.Schema.Columns, func(c snapshot.Column) bool { return clash(c, written) }):
+			return nil
+		default:
+			columns, changed = append(columns, written), true
+		}
+	}
+	for i, filled := range filled {
+		if !filled && !columns[i].Field.Nullable {
+			return nil
+		}
+	}
+	if !changed {
+		return at.Definition
+	}
+	return at.Definition.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
+}
+
+func clash(a, b snapshot.Column) bool {
+	return strings.EqualFold(a.Field.Name, b.Field.Name) || strings.EqualFold(a.Physical, b.Physical)
+}
+
+// source streams the upload's rows again, under the names that its columns now have.
+func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot) (vec.Stream, error) {
+	var columns []snapshot.Column
+	for _, column := range u.columns {
+		if at.Exists() && at.Table == u.base.Table && u.base.Exists() && !u.ReplaceSchema {
+			_, known := u.base.Schema.Index(column.ID)
+			if i, present := at.Schema.Index(column.ID); present {
+				column.Field.Name = at.Schema.Names()[i]
+			} else if u.Copied[column.ID] {
+				continue
+			} else if _, err := at.Schema.Find(column.Field.Name); known && err != nil {
+				return vec.Stream{}, u.columnDropped(ctx, column)
+			}
+		}
+		columns = append(columns, column)
+	}
+	presenter := conform.NewPresenter(columns, u.definition.Schema)
+	query := scan.Query{Fields: snapshot.PlainFields(columns)}
+	return vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
+		return u.txn.Scanner.Run(ctx, slices.Values(u.Files), query, presenter.Yielding(yield))
+	}}, nil
+}
+
+// columnDropped returns the conflict with the commit after the base that dropped a column.
+func (u *Upload) columnDropped(ctx context.Context, column snapshot.Column) error {
+	from := u.base
+	if head := u.txn.Manifest.Catalog().Table(from.Name); head != nil && head.Table == from.Table {
+		err := u.txn.Validate(ctx, from, head.Version, func(_ context.Context, other txn.Concurrent) error {
+			if _, has := other.After.Schema.Index(column.ID); !has {
+				return other.Conflict("dropped column %q, which this job names", column.Field.Name)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return fault.Conflict("column %q of table %q was dropped during the upload", column.Field.Name, from.Name)
+}

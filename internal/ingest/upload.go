@@ -1,0 +1,157 @@
+// Package ingest turns a stream of record batches into data files that suit a table.
+package ingest
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/budget"
+	"flightd/internal/conform"
+	"flightd/internal/expr"
+	"flightd/internal/snapshot"
+	"flightd/internal/txn"
+	"flightd/internal/vec"
+)
+
+// Options says how a stream may change its table.
+type Options struct {
+	AddColumns, ReplaceSchema bool
+	// NewTable applies if the table is missing.
+	NewTable NewTable
+}
+
+// NewTable is what a new table has beside its columns.
+type NewTable struct {
+	ClusterBy, PartitionBy []string
+	Properties             map[string]json.RawMessage
+}
+
+// Define returns the definition of the table, with the columns of a schema that a client sent.
+func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (_ *snapshot.Definition, err error) {
+	d := &snapshot.Definition{}
+	if d.Schema, err = conform.NewSchema(sent, newID); err != nil {
+		return nil, err
+	}
+	if len(r.ClusterBy) > 0 {
+		if d.ClusterBy, err = d.Schema.ClusterKeys(r.ClusterBy); err != nil {
+			return nil, err
+		}
+	}
+	if d.PartitionBy, err = d.Schema.PartitionColumns(r.PartitionBy); err != nil {
+		return nil, err
+	}
+	d.Properties, err = snapshot.DefaultProperties().With(r.Properties)
+	return d, err
+}
+
+// Upload is rows that are in durable files and not yet in a table.
+type Upload struct {
+	txn *txn.Txn
+	Options
+	// base is the table that the files were written for, and definition what they make of it.
+	base       *snapshot.Snapshot
+	definition *snapshot.Definition
+	// columns are those in the files.
+	columns []snapshot.Column
+	// Copied holds the columns that the request does not name, and that were only copied from the
+	// table. If a concurrent write drops one, the upload leaves it out and does not conflict.
+	Copied map[int32]bool
+	Files  []*snapshot.File
+	Rows   int64
+	// retyped are columns of base that the upload replaces, which is sound while they hold only nulls.
+	retyped []int32
+}
+
+// Write writes a stream for a table, which need not exist.
+func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.Stream, o Options) (*Upload, error) {
+	u := &Upload{txn: t, Options: o, base: base}
+	definition, err := u.startingDefinition(source.Schema)
+	if err != nil {
+		return nil, err
+	}
+	decoded := t.Memory.Calls.Reserve(ctx, budget.Batches)
+	defer decoded.Release()
+	intake, err := conform.NewIntake(definition.Schema, source.Schema, conform.Options{
+		AddColumns: o.AddColumns, NewID: t.ColumnIDs(base), MaxBytes: int64(t.Memory.MaxBatchBytes()),
+		Reserve: func(bytes int64) error { return decoded.Grow(ctx, bytes) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	u.Files, err = writeFiles(ctx, t, base.Table, intake.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
+		return source.Each(func(record arrow.RecordBatch) error {
+			defer decoded.Release() // The fileWriter has reserved the rows by then.
+			b, err := intake.Convert(record)
+			if err != nil {
+				return err
+			}
+			u.Rows += int64(b.Rows)
+			return add(b)
+		})
+	})
+	if err == nil {
+		err = intake.Finish()
+	}
+	if err != nil {
+		return nil, err
+	}
+	u.definition = definition.WithSchema(intake.Schema())
+	for _, column := range intake.Columns() {
+		i, _ := u.definition.Schema.Index(column.ID)
+		u.columns = append(u.columns, u.definition.Schema.Columns[i])
+	}
+	return u, nil
+}
+
+// Columns returns those in the files.
+func (u *Upload) Columns() []snapshot.Column { return u.columns }
+
+// Retypes reports whether the upload replaces a column because that holds only nulls.
+func (u *Upload) Retypes() bool { return len(u.retyped) > 0 }
+
+func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, error) {
+	newID := u.txn.ColumnIDs(u.base)
+	switch {
+	case !u.base.Exists():
+		return u.NewTable.Define(sent, newID)
+	case u.ReplaceSchema:
+		schema, err := conform.Replace(u.base.Schema, sent, newID)
+		if err != nil {
+			return nil, err
+		}
+		return withReplacedSchema(u.base.Definition, schema), nil
+	}
+	schema, retyped, err := conform.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
+	u.retyped = retyped
+	return u.base.Definition.WithSchema(schema), err
+}
+
+// unused reports whether a flat column holds only nulls, and has no part in the table's layout.
+func unused(s *snapshot.Snapshot, id int32) bool {
+	leaf := expr.Leaf{Column: id}
+	for file := range s.Files() {
+		if file.Stats.Of(leaf).Nulls < file.Rows {
+			return false
+		}
+	}
+	return !slices.Contains(s.ClusterBy, leaf) && !slices.Contains(s.PartitionBy, id)
+}
+
+// withReplacedSchema keeps the keys and partition columns that the new schema has, by name.
+func withReplacedSchema(d *snapshot.Definition, schema *snapshot.Schema) *snapshot.Definition {
+	next := &snapshot.Definition{Schema: schema, Properties: d.Properties}
+	for _, key := range d.Keys() {
+		if c, err := expr.FindColumn(schema.Fields(), key.Name); err == nil && expr.Orderable(c.Type) {
+			next.ClusterBy = append(next.ClusterBy, c.Leaf)
+		}
+	}
+	for _, field := range d.PartitionFields() {
+		if ids, err := schema.PartitionColumns([]string{field.Name}); err == nil {
+			next.PartitionBy = append(next.PartitionBy, ids...)
+		}
+	}
+	return next
+}

@@ -1,0 +1,221 @@
+// Package query plans and runs a read of one table.
+package query
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/conform"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/txn"
+	"flightd/scan"
+)
+
+const (
+	// maxParts bounds the parts of a scan.
+	maxParts = 4096
+)
+
+// Service plans reads. It is safe for concurrent use.
+type Service struct {
+	*txn.Manager
+	Recent Recent
+	// slowScan is how long a scan must take to be logged. At 0, none is.
+	slowScan time.Duration
+	running  atomic.Int32
+}
+
+// NewService returns a service that logs the scans that take slowScan or longer.
+func NewService(m *txn.Manager, slowScan time.Duration) *Service {
+	return &Service{Manager: m, slowScan: slowScan, Recent: Recent{filters: map[snapshot.TableID][]*expr.Filter{}}}
+}
+
+// Busy reports whether any scan is running.
+func (svc *Service) Busy() bool { return svc.running.Load() > 0 }
+
+// At picks a version of a table: an earlier one by number or by time, or else the latest that the transaction sees.
+type At struct {
+	Table       string
+	Version     *int64
+	AsOf        *time.Time
+	Transaction string
+}
+
+// Request is a read.
+type Request struct {
+	At
+	// Columns is nil for all.
+	Columns []string
+	Where   *expr.Unbound
+	Limit   *int64
+	// ReadAll reads every row group. The rows are the same.
+	ReadAll bool
+	Part    *Part
+}
+
+// Part is one of several disjoint shares of a scan of one snapshot. Tickets carry it.
+type Part struct {
+	Index int              `json:"index"`
+	Count int              `json:"count"`
+	Table snapshot.TableID `json:"table_id"`
+	// View counts the transaction's edits to the table when the ticket was made.
+	View int `json:"view,omitempty"`
+}
+
+func (r Request) check() error {
+	switch {
+	case r.Limit != nil && *r.Limit < 0:
+		return fault.Invalid(`"limit" must not be negative`)
+	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Count || r.Part.Count > maxParts || r.Part.View < 0):
+		return fault.Invalid(`the ticket's "part" is not one that GetFlightInfo made`)
+	}
+	return nil
+}
+
+// Scan is a planned read of one snapshot, whose files stay until Close.
+type Scan struct {
+	// Close ends the scan.
+	Close    func()
+	Snapshot *snapshot.Snapshot
+	Query    scan.Query
+
+	svc       *Service
+	request   Request
+	view      int
+	presenter *conform.Presenter
+}
+
+// Scan plans a read. In a transaction, it makes the commit depend on the rows that match.
+func (svc *Service) Scan(ctx context.Context, r Request) (*Scan, error) {
+	return svc.open(ctx, r, func(s *Scan, tt *txn.TableTxn) error {
+		err := s.bind()
+		if err == nil && r.Version == nil && r.AsOf == nil {
+			tt.Read(s.Query.Filter, r.Where.BoundBytes(), s.Query.Fields)
+		}
+		return err
+	})
+}
+
+// Plan is Scan for a caller that reads no rows, so a transaction depends on none.
+func (svc *Service) Plan(ctx context.Context, r Request) (*Scan, error) {
+	return svc.open(ctx, r, func(s *Scan, _ *txn.TableTxn) error { return s.bind() })
+}
+
+// Definition returns a table's columns and settings, and its version. A transaction depends on no rows for it.
+func (svc *Service) Definition(ctx context.Context, at At) (*snapshot.Definition, int64, error) {
+	s, err := svc.open(ctx, Request{At: at}, func(*Scan, *txn.TableTxn) error { return nil })
+	if err != nil {
+		return nil, 0, err
+	}
+	s.Close()
+	return s.Snapshot.Definition, s.Version(), nil
+}
+
+func (svc *Service) open(ctx context.Context, r Request, plan func(*Scan, *txn.TableTxn) error) (_ *Scan, err error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	t, release, err := svc.Use(ctx, r.Transaction, r.Table)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scan{Close: release, svc: svc, request: r}
+	if err := t.WithTable(r.Table, func(tt *txn.TableTxn) (err error) {
+		defer fault.Recover(&err) // The transaction must be released.
+		if err := s.pickSnapshot(tt); err != nil {
+			return err
+		}
+		return plan(s, tt)
+	}); err != nil {
+		release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Scan) pickSnapshot(tt *txn.TableTxn) (err error) {
+	r, views := s.request, tt.Views()
+	if s.view = len(views) - 1; r.Part != nil {
+		s.view = min(r.Part.View, s.view)
+	}
+	s.Snapshot = views[s.view]
+	switch {
+	case !s.Snapshot.Exists():
+		tt.Read(nil, 0, nil) // A transaction may act on the table's absence.
+		return tt.NoSuchTable()
+	case r.Part != nil && r.Part.Table != s.Snapshot.Table:
+		return fault.NotFound("table %q was dropped after the ticket was made; call GetFlightInfo again", r.Table)
+	case r.AsOf != nil:
+		version, err := tt.VersionAsOf(*r.AsOf)
+		if err != nil {
+			return err
+		}
+		r.Version = &version
+	}
+	if r.Version != nil {
+		s.Snapshot, err = tt.At(*r.Version)
+	}
+	return err
+}
+
+func (s *Scan) bind() (err error) {
+	r, schema := s.request, s.Snapshot.Schema
+	columns := schema.Columns
+	s.Query = scan.Query{Fields: schema.Fields(), Limit: r.Limit, ReadAll: r.ReadAll}
+	if r.Columns != nil {
+		if columns, err = schema.FindColumns(r.Columns); err != nil {
+			return err
+		}
+		s.Query.Fields = snapshot.PlainFields(columns)
+	}
+	if r.Part != nil {
+		s.Query.Part, s.Query.Parts = r.Part.Index, r.Part.Count
+	}
+	s.presenter = conform.NewPresenter(columns, schema)
+	s.Query.Filter, err = r.Where.Filter(schema.Fields())
+	return err
+}
+
+// Schema returns the schema of the scan's batches.
+func (s *Scan) Schema() *arrow.Schema { return s.presenter.Schema() }
+
+// Version returns the version that the scan reads.
+func (s *Scan) Version() int64 { return s.Snapshot.Version }
+
+// Rows returns how many rows the scan gives, or -1 if only running it can tell.
+func (s *Scan) Rows() int64 {
+	switch rows := s.Snapshot.Totals.LiveRows; {
+	case s.Query.Filter != nil || s.Query.Parts > 1:
+		return -1
+	case s.Query.Limit != nil:
+		return min(rows, *s.Query.Limit)
+	default:
+		return rows
+	}
+}
+
+// Pin returns the Version and Part of a request for one of count shares of the scan's rows,
+// whatever is committed meanwhile.
+func (s *Scan) Pin(index, count int) (*int64, *Part) {
+	r := s.request
+	if r.Transaction == "" || r.AsOf != nil {
+		r.Version = new(s.Version())
+	}
+	return r.Version, cmp.Or(r.Part, &Part{Index: index, Count: count, Table: s.Snapshot.Table, View: s.view})
+}
+
+// Explain says how much of the table a scan reads.
+func (svc *Service) Explain(ctx context.Context, r Request) (scan.Explanation, error) {
+	s, err := svc.Plan(ctx, r)
+	if err != nil {
+		return scan.Explanation{}, err
+	}
+	defer s.Close()
+	return svc.Scanner.Explain(ctx, s.Snapshot, s.Query)
+}
