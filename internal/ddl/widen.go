@@ -1,0 +1,49 @@
+package ddl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"flightd/internal/conform"
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/vec"
+	"flightd/scan"
+)
+
+// checkConversions refuses a schema that converts a column if a file holds a value that would
+// change. Deleted rows count, as readers convert whole chunks. It passes over the files in
+// checked, and adds the others to it.
+func (svc *Service) checkConversions(ctx context.Context, at *snapshot.Snapshot, next *snapshot.Schema, checked map[snapshot.FileID]bool) error {
+	converted := next.ConvertedSince(at.Schema)
+	for _, to := range converted {
+		i, _ := at.Schema.Index(to.ID)
+		from := at.Schema.Fields()[i]
+		var doubtful []*snapshot.File
+		for file := range at.Files() {
+			if !checked[file.ID] && !conform.BoundsFit(file.Stats, from, to) {
+				whole := *file
+				whole.Deleted = nil
+				doubtful = append(doubtful, &whole)
+			}
+		}
+		err := svc.Scanner.Run(ctx, slices.Values(doubtful), scan.Query{Fields: []expr.Field{from}}, func(b vec.Batch) error {
+			_, err := conform.Widen(b.Columns[0], to)
+			return err
+		})
+		if errors.Is(err, fault.ErrInvalid) {
+			return fmt.Errorf("%w; choose a type that can, or update or delete such rows and then optimize with purge", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(converted) > 0 {
+		for file := range at.Files() {
+			checked[file.ID] = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"flightd/internal/datafile"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/store"
+)
+
+// Checked is what Check found.
+type Checked struct {
+	Tables int   `json:"tables"`
+	Files  int   `json:"files"`
+	Bytes  int64 `json:"bytes"`
+	// Problems names each damaged thing.
+	Problems []string `json:"problems"`
+}
+
+// Check verifies the manifest, and every byte and statistic of the files of every readable version.
+// The store must be open only to read, so that none of those is deleted meanwhile.
+func (svc *Service) Check(ctx context.Context) (Checked, error) {
+	checked, m := Checked{Problems: []string{}}, svc.Manifest
+	for table := range m.Catalog().Tables() {
+		checked.Tables++
+		files, err := m.ReadableFiles(table)
+		for _, problem := range append(checked.verify(ctx, svc.Store, files), err) {
+			if problem != nil {
+				checked.Problems = append(checked.Problems, fmt.Sprintf("table %q: %v", table.Name, problem))
+			}
+		}
+	}
+	slices.Sort(checked.Problems)
+	return checked, ctx.Err()
+}
+
+func (c *Checked) verify(ctx context.Context, st store.Store, files map[snapshot.FileID]*snapshot.File) (problems []error) {
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(store.Parallelism(st, runtime.GOMAXPROCS(0)))
+	for _, file := range files {
+		c.Files, c.Bytes = c.Files+1, c.Bytes+file.Bytes
+		group.Go(func() (err error) {
+			defer func() {
+				mu.Lock()
+				defer mu.Unlock()
+				problems = append(problems, err)
+			}()
+			defer fault.Recover(&err)
+			return datafile.Verify(ctx, st, file)
+		})
+	}
+	_ = group.Wait() // Each error is among the problems.
+	return problems
+}

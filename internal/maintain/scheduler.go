@@ -1,0 +1,186 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"runtime"
+	"time"
+
+	"flightd/internal/auth"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/txn"
+	"flightd/layout"
+	"flightd/manifest"
+)
+
+// Background OPTIMIZE starts when it pays. Times are in upkeep intervals.
+const (
+	// A table that is being written is worth it once it has this many more files, or has
+	// waited this long.
+	backlogFiles = 128
+	longestWait  = 300
+	// A quiet table is worth it for this many files or bytes, or to finish what the background
+	// began. An idle one is worth it for anything.
+	quietAfter = 5
+	worthFiles = 16
+	worthBytes = 4 << 20
+	idleAfter  = 120
+
+	// longestYield is how long background work stands still for scans at a time.
+	longestYield = 20 * time.Millisecond
+)
+
+// Scheduler runs background OPTIMIZE and vacuum, one table at a time. It is for one goroutine.
+type Scheduler struct {
+	*Service
+	interval time.Duration
+	now      func() time.Time
+	tables   map[snapshot.TableID]*schedule
+	round    int
+}
+
+// NewScheduler returns a scheduler whose Round is to be called once in each interval.
+func NewScheduler(svc *Service, interval time.Duration, now func() time.Time) *Scheduler {
+	return &Scheduler{Service: svc, interval: interval, now: now, tables: map[snapshot.TableID]*schedule{}}
+}
+
+// schedule is what the background remembers of a table.
+type schedule struct {
+	// round is the last in which the table existed.
+	round int
+	// settled is the last version that needed nothing, and waiting says since when one has.
+	settled int64
+	waiting time.Time
+	// files is the fewest there have been since the last plan.
+	files int64
+	// declined is the last version that was not worth it.
+	declined int64
+	began    bool
+	// rewritten counts the rows rewritten since the table was last quiet. Then as many again may be
+	// spent on merging the runs that the writes left, which at most doubles their cost.
+	rewritten                          int64
+	nextOptimize, nextVacuum, vacuumed time.Time
+}
+
+// Round gives each table the background work that is due. A table with none costs one look-up.
+func (k *Scheduler) Round(ctx context.Context) {
+	k.round++
+	start, listed := k.now(), 0
+	for table := range k.Manifest.Catalog().Tables() {
+		s := k.tables[table.Table]
+		if s == nil {
+			s = &schedule{}
+			k.tables[table.Table] = s
+		}
+		s.round, listed = k.round, listed+1
+		if !table.Properties.AutoOptimize || !s.mayOptimize(table) && !s.mayVacuum(table, start) {
+			s.waiting = start
+			continue
+		}
+		// The tables before it may have taken long.
+		if table = k.Manifest.Catalog().Table(table.Name); table == nil || k.tables[table.Table] != s || !table.Properties.AutoOptimize {
+			continue
+		}
+		err := k.pauses.unlessPaused(ctx, table.Name, func(ctx context.Context) error {
+			return errors.Join(k.optimizeIfDue(ctx, table, s), k.vacuumIfDue(ctx, table, s))
+		})
+		if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrNotFound) {
+			slog.Warn("background work failed, and will be tried again", "table", table.Name, "error", err)
+			s.nextOptimize = k.now().Add(idleAfter * k.interval)
+			s.nextVacuum = s.nextOptimize
+		}
+	}
+	if listed < len(k.tables) {
+		maps.DeleteFunc(k.tables, func(_ snapshot.TableID, s *schedule) bool { return s.round != k.round })
+	}
+}
+
+func (s *schedule) mayOptimize(table *manifest.Table) bool {
+	return table.Version != s.settled && table.Properties.ConflictScope != snapshot.PartitionScope
+}
+
+func (s *schedule) mayVacuum(table *manifest.Table, now time.Time) bool {
+	retain := time.Duration(table.Properties.RetainSeconds) * time.Second
+	return table.Horizon < table.Version && !now.Before(s.nextVacuum) && now.Sub(s.vacuumed) >= min(retain/16, time.Hour)
+}
+
+func (k *Scheduler) optimizeIfDue(ctx context.Context, table *manifest.Table, s *schedule) error {
+	now, interval := k.now(), k.interval
+	s.files = min(s.files, table.Totals.Files)
+	if !s.mayOptimize(table) {
+		s.waiting = now
+		return nil
+	}
+	if s.waiting.IsZero() {
+		s.waiting = now
+	}
+	quiet, idle := now.Sub(table.Time) >= quietAfter*interval, now.Sub(table.Time) >= idleAfter*interval
+	urgent := idle || table.Totals.Files >= s.files+backlogFiles || now.Sub(s.waiting) >= longestWait*interval
+	if now.Before(s.nextOptimize) || !urgent && (!quiet || table.Version == s.declined) {
+		return nil
+	}
+
+	w := txn.Write{Table: table.Name, Note: "auto_optimize"}
+	_, err := k.Run(ctx, w, auth.Admin, func(c *txn.Call) (txn.Outcome, error) {
+		o := &optimizer{Call: c, svc: k.Service, background: true, workers: max(1, runtime.GOMAXPROCS(0)/2), report: k.yieldToScans}
+		if quiet {
+			o.spareRows = s.rewritten
+		}
+		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(tt, OptimizeRequest{}) }); err != nil {
+			return txn.Outcome{}, err
+		}
+		if !o.view.Properties.AutoOptimize { // It was turned off just now.
+			return txn.Outcome{}, nil
+		}
+		s.files = o.view.Totals.Files
+		if len(o.bins) > 0 && !urgent && !s.began && !worthwhile(o.bins) {
+			s.declined = o.view.Version
+			return txn.Outcome{}, nil
+		}
+		err := o.run(ctx)
+		s.files += int64(o.done.FilesAdded - o.done.FilesRemoved)
+		s.began, s.waiting = s.began || len(o.bins) > 0, k.now()
+		switch {
+		case !quiet:
+			s.rewritten += o.done.RowsRewritten
+		case len(o.bins) == 0:
+			s.settled, s.began, s.rewritten = o.view.Version, false, 0
+		case err == nil:
+			s.rewritten = 0
+		}
+		return txn.Outcome{}, err
+	})
+	// It rests as long as it worked.
+	end := k.now()
+	s.nextOptimize = end.Add(min(end.Sub(now), quietAfter*interval))
+	return err
+}
+
+func worthwhile(bins []layout.Bin) bool {
+	var planned txn.Optimized
+	for _, bin := range bins {
+		count(&planned, bin, nil)
+	}
+	return planned.FilesRemoved >= worthFiles || planned.BytesRemoved >= worthBytes
+}
+
+func (svc *Service) yieldToScans(Progress) {
+	for start := time.Now(); svc.Query.Busy() && time.Since(start) < longestYield; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (k *Scheduler) vacuumIfDue(ctx context.Context, table *manifest.Table, s *schedule) error {
+	start := k.now()
+	if !s.mayVacuum(table, start) {
+		return nil
+	}
+	_, err := k.vacuum(ctx, VacuumRequest{Write: txn.Write{Table: table.Name}})
+	// A vacuum writes a checkpoint, whose cost follows the table's size, so it gets a small share of the time.
+	end := k.now()
+	s.vacuumed, s.nextVacuum = start, end.Add(20*end.Sub(start))
+	return err
+}
