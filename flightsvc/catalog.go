@@ -12,8 +12,9 @@ import (
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/protobuf/proto"
 
+	"flightd/internal/inspect"
 	"flightd/internal/sql"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 )
 
 const tableType = "TABLE"
@@ -22,8 +23,8 @@ type row = map[string]any
 
 // catalog answers the commands of Flight SQL that describe the server. There are no catalogs and
 // no keys, and a schema is the part of tables' names before the last dot.
-func (s *service) catalog(ctx context.Context, command proto.Message) (table.Source, error) {
-	none := func(schema *arrow.Schema) (table.Source, error) { return sql.Tabulate[row](schema, nil), nil }
+func (s *service) catalog(ctx context.Context, command proto.Message) (vec.Stream, error) {
+	none := func(schema *arrow.Schema) (vec.Stream, error) { return sql.Tabulate[row](schema, nil), nil }
 	switch command := command.(type) {
 	case *pb.CommandGetSqlInfo:
 		return sql.Tabulate(schema_ref.SqlInfo, s.sqlInfo(ctx, command.Info)), nil
@@ -42,12 +43,12 @@ func (s *service) catalog(ctx context.Context, command proto.Message) (table.Sou
 	case *pb.CommandGetImportedKeys, *pb.CommandGetExportedKeys, *pb.CommandGetCrossReference:
 		return none(schema_ref.ImportedKeys)
 	}
-	return table.Source{}, unsupported(command)
+	return vec.Stream{}, unsupported(command)
 }
 
 // listing is a table with its name in two parts.
 type listing struct {
-	table.Listing
+	inspect.Listing
 	schema, table string
 }
 
@@ -63,7 +64,7 @@ func (s *service) matching(ctx context.Context, r *pb.CommandGetTables) (found [
 	if r.GetCatalog() != "" || len(r.TableTypes) > 0 && !slices.ContainsFunc(r.TableTypes, isTable) {
 		return nil, nil
 	}
-	for _, t := range s.db.List(ctx) {
+	for _, t := range s.db.Inspect.List(ctx) {
 		if schema, name := sql.SplitName(t.Name); matches[0](schema) && matches[1](name) {
 			found = append(found, listing{t, schema, name})
 		}
@@ -72,7 +73,7 @@ func (s *service) matching(ctx context.Context, r *pb.CommandGetTables) (found [
 	return found, nil
 }
 
-func (s *service) schemas(ctx context.Context, r *pb.CommandGetDbSchemas) (table.Source, error) {
+func (s *service) schemas(ctx context.Context, r *pb.CommandGetDbSchemas) (vec.Stream, error) {
 	found, err := s.matching(ctx, &pb.CommandGetTables{Catalog: r.Catalog, DbSchemaFilterPattern: r.DbSchemaFilterPattern})
 	var rows []row
 	for _, t := range slices.CompactFunc(found, func(a, b listing) bool { return a.schema == b.schema }) {
@@ -81,7 +82,7 @@ func (s *service) schemas(ctx context.Context, r *pb.CommandGetDbSchemas) (table
 	return sql.Tabulate(schema_ref.DBSchemas, rows), err
 }
 
-func (s *service) tables(ctx context.Context, r *pb.CommandGetTables) (table.Source, error) {
+func (s *service) tables(ctx context.Context, r *pb.CommandGetTables) (vec.Stream, error) {
 	found, err := s.matching(ctx, r)
 	rows := make([]row, len(found))
 	for i, t := range found {

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 
+	"flightd/internal/inspect"
 	. "flightd/internal/servertest"
-	"flightd/internal/table"
 )
 
 func TestADamagedFileIsNamedAndGivesNoWrongRows(t *testing.T) {
@@ -17,7 +17,7 @@ func TestADamagedFileIsNamedAndGivesNoWrongRows(t *testing.T) {
 	s := Start(t, Disk)
 	s.Must("other", Create(), Append(old...))
 	s.Must("t", Create(), Append(fresh...), Append(old...))
-	path, name := Ask[table.FileList](s.Session, "t", Action("files")).Files[0].Path, s.Files("t")[0]
+	path, name := Ask[inspect.FileList](s.Session, "t", Action("files")).Files[0].Path, s.Files("t")[0]
 	whole, err := os.ReadFile(path)
 	require.NoError(t, err)
 

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 )
 
 // flightSQL returns the Flight SQL message that some bytes hold, or nil. The library's own server
@@ -42,7 +42,7 @@ func unsupported(what any) error {
 }
 
 // subjectOf returns the statement that a command holds or, if it holds none, the catalog's answer.
-func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *handle, catalog table.Source, err error) {
+func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *handle, catalog vec.Stream, err error) {
 	switch command := command.(type) {
 	case *pb.CommandStatementQuery:
 		h = &handle{Statement: command.Query, Transaction: string(command.TransactionId)}

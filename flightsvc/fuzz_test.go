@@ -86,7 +86,7 @@ func FuzzCommand(f *testing.F) {
 			err = drained(stream.Recv)
 		}
 		if requireAnswer(t, err); err == nil {
-			for _, listed := range s.DB.List(auth.With(t.Context(), auth.Owner)) {
+			for _, listed := range s.DB.Inspect.List(auth.With(t.Context(), auth.Owner)) {
 				require.NoError(t, s.Each(t.Context(), listed.Name, func(arrow.RecordBatch) {}))
 				s.In(t).Must(listed.Name, Action("drop_table"))
 			}

@@ -11,7 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/protocol"
+	"flightd/internal/vec"
 	"flightd/internal/wire"
 )
 
@@ -27,12 +28,12 @@ func command(descriptor *flight.FlightDescriptor) ([]byte, error) {
 	return nil, fault.Invalid("the descriptor must be the path [table] or a JSON command")
 }
 
-func scanRequest(descriptor *flight.FlightDescriptor) (table.ScanRequest, error) {
+func scanRequest(descriptor *flight.FlightDescriptor) (protocol.Ticket, error) {
 	text, err := command(descriptor)
 	if err != nil {
-		return table.ScanRequest{}, err
+		return protocol.Ticket{}, err
 	}
-	return decode[table.ScanRequest]("the command", text)
+	return protocol.Decode[protocol.Ticket]("the command", text)
 }
 
 // versionMetadata returns nil for rows that come from no version of a table.
@@ -50,19 +51,19 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	if holdsSQL(ticket.Ticket) {
 		return s.getSQL(ticket.Ticket, stream)
 	}
-	request, err := decode[table.ScanRequest]("the ticket", ticket.Ticket)
+	request, err := protocol.Decode[protocol.Ticket]("the ticket", ticket.Ticket)
 	if err != nil {
 		return err
 	}
-	scan, err := s.db.Scan(stream.Context(), request)
+	scan, err := s.front.Scan(stream.Context(), request)
 	if err != nil {
 		return err
 	}
 	defer scan.Close()
-	return sendRows(stream, scan.Source(stream.Context()), versionMetadata(scan.Version()))
+	return sendRows(stream, scan.Stream(stream.Context()), versionMetadata(scan.Version()))
 }
 
-func sendRows(stream flight.FlightService_DoGetServer, rows table.Source, metadata []byte) error {
+func sendRows(stream flight.FlightService_DoGetServer, rows vec.Stream, metadata []byte) error {
 	writer := wire.NewWriter(stream, rows.Schema, nil, metadata)
 	if err := rows.Each(writer.Write); err != nil {
 		return err
@@ -74,7 +75,7 @@ func serialize(schema *arrow.Schema) []byte {
 	return flight.SerializeSchema(schema, memory.DefaultAllocator)
 }
 
-func endpoint(request table.ScanRequest) *flight.FlightEndpoint {
+func endpoint(request protocol.Ticket) *flight.FlightEndpoint {
 	ticket, _ := json.Marshal(request) // It came from JSON.
 	return &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: ticket}}
 }
@@ -87,12 +88,12 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	if err != nil {
 		return nil, err
 	}
-	scan, err := s.db.Scan(ctx, request)
+	scan, err := s.front.Scan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer scan.Close()
-	tickets := scan.Tickets()
+	tickets := request.Split(scan)
 	if len(tickets)*len(descriptor.Cmd) > maxTicketsBytes {
 		return nil, fault.Exhausted("%d endpoints, each with the whole filter, would pass %d bytes; ask for fewer", len(tickets), maxTicketsBytes)
 	}
@@ -114,7 +115,7 @@ func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescri
 	if err != nil {
 		return nil, err
 	}
-	schema, err := s.db.Schema(ctx, request)
+	schema, err := s.front.Schema(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -122,11 +123,11 @@ func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescri
 }
 
 func (s *service) ListFlights(_ *flight.Criteria, stream flight.FlightService_ListFlightsServer) error {
-	for _, t := range s.db.List(stream.Context()) {
+	for _, t := range s.db.Inspect.List(stream.Context()) {
 		if err := stream.Send(&flight.FlightInfo{
 			Schema:           serialize(t.Schema),
 			FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{t.Name}},
-			Endpoint:         []*flight.FlightEndpoint{endpoint(table.ScanRequest{Table: t.Name})},
+			Endpoint:         []*flight.FlightEndpoint{endpoint(protocol.Ticket{At: protocol.At{Table: t.Name}})},
 			TotalRecords:     t.Rows,
 			TotalBytes:       t.Bytes,
 		}); err != nil {

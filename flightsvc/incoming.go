@@ -13,7 +13,7 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/fault"
 	"flightd/internal/ipccheck"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 	"flightd/internal/wire"
 )
 
@@ -45,22 +45,22 @@ type incoming struct {
 
 // incoming reads first, unless that is nil, and then the stream.
 func (s *service) incoming(ctx context.Context, stream flight.DataStreamReader, first *flight.FlightData) *incoming {
-	pool := s.db.Memory().Calls
+	pool := s.db.Txns.Memory.Calls
 	return &incoming{
-		ctx: ctx, pool: pool, stream: stream, next: first, limit: s.db.MaxBatchBytes(),
+		ctx: ctx, pool: pool, stream: stream, next: first, limit: s.db.Txns.Memory.MaxBatchBytes(),
 		batch: pool.Reserve(ctx, budget.Batches), dictionaries: map[int64]*budget.Reservation{},
 	}
 }
 
-func (in *incoming) source() (table.Source, error) {
+func (in *incoming) source() (vec.Stream, error) {
 	reader, err := ipc.NewReaderFromMessageReader(in, ipc.WithAllocator(in))
 	if err != nil {
 		if in.ended {
-			return table.Source{}, fault.Invalid("the upload has no schema")
+			return vec.Stream{}, fault.Invalid("the upload has no schema")
 		}
-		return table.Source{}, in.explain(err)
+		return vec.Stream{}, in.explain(err)
 	}
-	return table.Source{Schema: reader.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: reader.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
 		for reader.Next() {
 			record := reader.RecordBatch()
 			record.Retain() // The reader would release it while its rows wait to be written.

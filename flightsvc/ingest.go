@@ -7,9 +7,11 @@ import (
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/protobuf/proto"
 
+	"flightd/internal/dml"
 	"flightd/internal/fault"
+	"flightd/internal/ingest"
 	"flightd/internal/sql"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 )
 
 // putFlightSQL answers DoPut.
@@ -97,7 +99,7 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	if err != nil {
 		return nil, err
 	}
-	write := table.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
+	write := txn.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
 	switch write.Transaction, err = s.transactions.resolve(ctx, current, string(r.TransactionId)); {
 	case err != nil:
 		return nil, err
@@ -107,15 +109,15 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	case ifExists == replaceIfExists && !endsOnlyWhole(ctx):
 		return nil, sql.ErrMayBeCut
 	}
-	put := table.PutRequest{Write: write, EndMarker: true, MustExist: ifMissing != createIfMissing}
+	put := dml.PutRequest{Write: write, MustExist: ifMissing != createIfMissing}
 	if ifExists == replaceIfExists {
-		put.Mode, put.ReplaceSchema = "overwrite", true
+		put.Mode, put.ReplaceSchema = dml.Overwrite, true
 	}
-	var outcome table.Outcome
+	var outcome txn.Outcome
 	if ifExists == failIfExists {
-		outcome, err = s.db.CreateFrom(ctx, table.CreateRequest{Write: write}, rows)
+		outcome, err = s.db.DDL.CreateFrom(ctx, write, ingest.NewTable{}, rows)
 	} else {
-		outcome, err = s.db.Put(ctx, put, rows)
+		outcome, err = s.db.DML.Put(ctx, put, rows)
 	}
 	if err != nil {
 		return nil, err

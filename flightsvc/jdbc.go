@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"flightd/internal/sql"
-	"flightd/internal/table"
 	"flightd/internal/vec"
 )
 
@@ -78,7 +77,7 @@ func schemaFor(ctx context.Context, schema *arrow.Schema) *arrow.Schema {
 }
 
 // rowsFor returns a statement's rows in types that the caller reads.
-func rowsFor(ctx context.Context, rows table.Source) (table.Source, error) {
+func rowsFor(ctx context.Context, rows vec.Stream) (vec.Stream, error) {
 	if !fromJava(ctx) {
 		return rows, nil
 	}

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"flightd/internal/budget"
+	"flightd/internal/db"
 	"flightd/internal/fault"
-	"flightd/internal/table"
 )
 
 const (
@@ -44,10 +44,10 @@ type limits struct {
 	links sync.Map
 }
 
-func newLimits(db *table.DB, stall time.Duration) *limits {
-	memory := db.Memory().Total()
+func newLimits(db *db.DB, stall time.Duration) *limits {
+	memory := db.Txns.Memory.Total()
 	l := &limits{
-		memory: db.Memory(), batchBytes: db.MaxBatchBytes(), stall: cmp.Or(stall, 10*time.Minute),
+		memory: db.Txns.Memory, batchBytes: db.Txns.Memory.MaxBatchBytes(), stall: cmp.Or(stall, 10*time.Minute),
 		window: int(min(max(memory/2048, 64<<10), 2<<20)),
 	}
 	// So the uploads' windows, when all are full, hold an eighth of the memory.

@@ -30,12 +30,12 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/client"
+	"flightd/internal/db"
 	. "flightd/internal/servertest"
-	"flightd/internal/table"
 	"flightd/internal/vec"
 )
 
-func smallest(o *table.Options) { o.MemoryBytes = budget.MinBytes }
+func smallest(o *db.Options) { o.MemoryBytes = budget.MinBytes }
 
 // zeros returns a batch of one column.
 func zeros(bytes int) arrow.RecordBatch {
@@ -201,7 +201,7 @@ func TestOpenCallsAreLimited(t *testing.T) {
 	refused := func(open float64, cause string, call func() error) {
 		require.Eventually(t, func() bool {
 			var calls dto.Metric
-			return s.DB.Metrics().OpenCalls.Write(&calls) == nil && calls.GetGauge().GetValue() == open
+			return s.DB.Txns.Metrics.OpenCalls.Write(&calls) == nil && calls.GetGauge().GetValue() == open
 		}, time.Minute, time.Millisecond)
 		RequireCode(t, call(), codes.ResourceExhausted, cause)
 	}
@@ -229,7 +229,7 @@ func TestOpenTransactionsAreLimited(t *testing.T) {
 	var last string
 	for range 4096 {
 		var err error
-		last, err = s.DB.Begin(auth.With(t.Context(), auth.Owner))
+		last, err = s.DB.Txns.Begin(auth.With(t.Context(), auth.Owner))
 		require.NoError(t, err)
 	}
 	_, err := s.TryBegin(t.Context())
@@ -240,9 +240,9 @@ func TestOpenTransactionsAreLimited(t *testing.T) {
 
 func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	t.Parallel()
-	s := Start(t, Disk, smallest, func(o *table.Options) { o.Queue = 200 * time.Millisecond })
+	s := Start(t, Disk, smallest, func(o *db.Options) { o.Queue = 200 * time.Millisecond })
 	s.Must("t", Create(), Append(old...))
-	pool := s.DB.Memory().Calls
+	pool := s.DB.Txns.Memory.Calls
 	for cause, work := range map[string]struct {
 		purpose budget.Purpose
 		call    func() error
@@ -266,7 +266,7 @@ func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 func TestACrowdOfLargeUploadsTakesTurns(t *testing.T) {
 	t.Parallel()
 	const clients, bytes = 12, 8 << 20
-	s := Start(t, Disk, smallest, func(o *table.Options) { o.Queue = time.Hour })
+	s := Start(t, Disk, smallest, func(o *db.Options) { o.Queue = time.Hour })
 	s.Must("t", Create())
 	var crowd errgroup.Group
 	sent := []recorder{messages(t, zeros(bytes)), messages(t, zeros(bytes), ipc.WithLZ4())}

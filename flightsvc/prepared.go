@@ -13,7 +13,7 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/sql"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 )
 
 // maxBoundBytes limits the parameters in a handle, which travels in single messages.
@@ -121,7 +121,7 @@ func bind(text []byte, in *incoming) (proto.Message, error) {
 }
 
 // parameters returns an upload's rows, or nil if it has no columns.
-func parameters(in *incoming) (*table.Source, error) {
+func parameters(in *incoming) (*vec.Stream, error) {
 	rows, err := in.source()
 	switch {
 	case err != nil && !in.ended:

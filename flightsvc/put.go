@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/protocol"
 )
 
 func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
@@ -26,7 +26,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	if err != nil {
 		return err
 	}
-	request, err := decode[table.PutRequest]("the command", text)
+	request, err := protocol.Decode[protocol.PutCommand]("the command", text)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := s.db.Put(stream.Context(), request, source)
+	outcome, err := s.front.Put(stream.Context(), request, source)
 	if err == nil {
 		err = in.drain() // A repeat is answered unread.
 	}

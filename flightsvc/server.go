@@ -1,5 +1,5 @@
-// Package flightsvc serves tables over Arrow Flight. It decodes requests, calls package table
-// and maps its errors, and is the only server code that knows gRPC.
+// Package flightsvc serves tables over Arrow Flight. It passes requests to package protocol or sql
+// and maps their errors, and is the only server code that knows gRPC.
 package flightsvc
 
 import (
@@ -17,7 +17,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"flightd/internal/auth"
-	"flightd/internal/table"
+	"flightd/internal/db"
+	"flightd/internal/protocol"
 )
 
 // Options configures Serve.
@@ -37,13 +38,14 @@ const greetingTime = 5 * time.Second
 
 type service struct {
 	flight.BaseFlightServer
-	db           *table.DB
-	actions      []action
+	db           *db.DB
+	front        protocol.Front
+	actions      []protocol.Action
 	transactions transactions
 }
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
-func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Options) error {
+func Serve(ctx context.Context, listener net.Listener, db *db.DB, options Options) error {
 	transport := insecure.NewCredentials()
 	if options.TLS != nil {
 		transport = credentials.NewTLS(options.TLS)
@@ -57,8 +59,9 @@ func Serve(ctx context.Context, listener net.Listener, db *table.DB, options Opt
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))), // Their stacks are grown already.
 	)...)
-	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Metrics()}
-	stubs.RegisterFlightServiceServer(g, &service{db: db, actions: actions(db), transactions: transactions{db: db, none: rand.Text()}})
+	front := protocol.Front{DB: db}
+	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Txns.Metrics}
+	stubs.RegisterFlightServiceServer(g, &service{db: db, front: front, actions: front.Actions(), transactions: transactions{db: db, none: rand.Text()}})
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	healthService{ctx}.register(server)

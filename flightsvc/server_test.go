@@ -19,14 +19,14 @@ import (
 
 	"flightd/flightsvc"
 	"flightd/internal/auth"
+	"flightd/internal/db"
 	. "flightd/internal/servertest"
-	"flightd/internal/table"
 )
 
 // serving starts a server with options of its own. Stop returns once it has drained.
 func serving(t *testing.T, options flightsvc.Options) (address string, stop func()) {
 	t.Parallel()
-	db, err := table.Open(t.Context(), table.Options{Dir: t.TempDir(), MemoryBytes: 1 << 30})
+	db, err := db.Open(t.Context(), db.Options{Dir: t.TempDir(), MemoryBytes: 1 << 30})
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

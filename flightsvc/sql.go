@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
+	"flightd/internal/protocol"
 	"flightd/internal/sql"
 )
 
@@ -16,7 +17,7 @@ func holdsSQL(text []byte) bool {
 }
 
 func (s *service) getSQL(text []byte, stream flight.FlightService_DoGetServer) error {
-	ticket, err := decode[sql.Ticket]("the ticket", text)
+	ticket, err := protocol.Decode[sql.Ticket]("the ticket", text)
 	if err != nil {
 		return err
 	}
@@ -26,7 +27,7 @@ func (s *service) getSQL(text []byte, stream flight.FlightService_DoGetServer) e
 		return err
 	}
 	defer result.Close()
-	rows, err := rowsFor(ctx, result.Source)
+	rows, err := rowsFor(ctx, result.Stream)
 	if err != nil {
 		return err
 	}

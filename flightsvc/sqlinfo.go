@@ -80,7 +80,7 @@ var abilities = func() map[pb.SqlInfo]any {
 // sqlInfo returns the known ones among some ids, or all for none.
 func (s *service) sqlInfo(ctx context.Context, ids []uint32) (rows []row) {
 	all := maps.Clone(abilities)
-	all[pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION_TIMEOUT] = int32(min(s.db.TransactionIdle().Milliseconds(), math.MaxInt32))
+	all[pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION_TIMEOUT] = int32(min(s.db.Txns.IdleTimeout.Milliseconds(), math.MaxInt32))
 	if fromJava(ctx) && len(ids) == 0 {
 		// This is how JDBC asks. That driver has no transactions, and casts the isolation level to a Long.
 		all[pb.SqlInfo_SQL_TRANSACTIONS_SUPPORTED] = false

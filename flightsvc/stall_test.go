@@ -16,12 +16,12 @@ import (
 
 	"flightd/internal/budget"
 	"flightd/internal/client"
+	"flightd/internal/db"
 	. "flightd/internal/servertest"
-	"flightd/internal/table"
 )
 
 // impatient returns a server with a table that is larger than gRPC's buffers.
-func impatient(t *testing.T, stall time.Duration, configure ...func(*table.Options)) *Server {
+func impatient(t *testing.T, stall time.Duration, configure ...func(*db.Options)) *Server {
 	s := Start(t, Disk, append(configure, smallest)...)
 	s.Must("t", Create(), Upload(zeros(2<<20)))
 	s.Serving.Stall = stall
@@ -55,8 +55,8 @@ func TestAStalledScanLetsGoOfItsFilesAndThenItsConnection(t *testing.T) {
 
 func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, time.Hour, func(o *table.Options) { o.Queue = 2 * time.Second })
-	scans := s.DB.Memory().Calls
+	s := impatient(t, time.Hour, func(o *db.Options) { o.Queue = 2 * time.Second })
+	scans := s.DB.Txns.Memory.Calls
 	rival := scans.Reserve(t.Context(), budget.Scans)
 	require.NoError(t, rival.Grow(t.Context(), scans.Free()))
 	stream := unreadScan(t, pb.NewFlightServiceClient(rawConnection(t, s.Address)))
@@ -68,7 +68,7 @@ func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 
 func TestAStalledUploadCommitsNothingAndLetsItsTransactionExpire(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, ShortTimeout, func(o *table.Options) { o.TransactionIdle = ShortTimeout })
+	s := impatient(t, ShortTimeout, func(o *db.Options) { o.TransactionIdle = ShortTimeout })
 	files, batch := s.Stored(), zeros(4<<20)
 	var wrote atomic.Bool
 	s.Store.Intercept(func(op Op, do func() error) error {

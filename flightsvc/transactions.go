@@ -11,19 +11,20 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"flightd/internal/auth"
+	"flightd/internal/db"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 )
 
 // generationSize bounds the handles of abandoned transactions. A handle is kept until at least
 // so many newer ones are open.
 const generationSize = 16 << 10
 
-// transactions maps Flight SQL's transaction handles to package table's ids. ADBC begins a
+// transactions maps Flight SQL's transaction handles to package db's ids. ADBC begins a
 // transaction as soon as the last has ended, so each takes its snapshot, and can expire, only from
 // its first statement on. Until then its id is "".
 type transactions struct {
-	db *table.DB
+	db *db.DB
 	// none is a handle that means no transaction, and that the server does not know after a restart.
 	none string
 
@@ -60,7 +61,7 @@ func (t *transactions) take(key ownedHandle) (id string, known bool) {
 	return key.handle, false
 }
 
-// resolve returns package table's id for a call that names a handle, or names none.
+// resolve returns package db's id for a call that names a handle, or names none.
 func (t *transactions) resolve(ctx context.Context, s session, handle string) (_ string, err error) {
 	if s.exists() && s.ofADBC(ctx) {
 		handle = s.Transaction // A prepared statement names the one in which it was prepared.
@@ -73,7 +74,7 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 	key := owned(ctx, handle)
 	id, known := t.take(key)
 	if id == "" {
-		id, err = t.db.Begin(ctx)
+		id, err = t.db.Txns.Begin(ctx)
 	}
 	if known {
 		t.put(key, id)
@@ -82,20 +83,20 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 }
 
 // end forgets a handle and passes its transaction, if it has had a statement, to commit or rollback.
-func (t *transactions) end(ctx context.Context, handle string, how func(context.Context, table.EndRequest) (table.Ended, error)) (used bool, err error) {
+func (t *transactions) end(ctx context.Context, handle string, how func(context.Context, txn.EndRequest) (txn.Ended, error)) (used bool, err error) {
 	t.mu.Lock()
 	id, known := t.take(owned(ctx, handle))
 	t.mu.Unlock()
 	if known && id == "" {
 		return false, nil
 	}
-	_, err = how(ctx, table.EndRequest{Transaction: id})
+	_, err = how(ctx, txn.EndRequest{Transaction: id})
 	return true, err
 }
 
 // rollback accepts a transaction that is over, as a driver's way on from an expiry is a rollback.
 func (t *transactions) rollback(ctx context.Context, handle string) error {
-	if _, err := t.end(ctx, handle, t.db.Rollback); !errors.Is(err, fault.ErrNotFound) {
+	if _, err := t.end(ctx, handle, t.db.Txns.Rollback); !errors.Is(err, fault.ErrNotFound) {
 		return err
 	}
 	return nil
@@ -133,7 +134,7 @@ func (s *service) commit(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
-	used, err := s.transactions.end(ctx, handle, s.db.Commit)
+	used, err := s.transactions.end(ctx, handle, s.db.Txns.Commit)
 	if !current.ofADBC(ctx) {
 		return err
 	} else if err != nil {

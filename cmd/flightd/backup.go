@@ -12,8 +12,8 @@ import (
 
 	"flightd/internal/backup"
 	"flightd/internal/client"
+	"flightd/internal/db"
 	"flightd/internal/output"
-	"flightd/internal/table"
 )
 
 type backupCommand struct {
@@ -130,7 +130,7 @@ func (c *restoreBackupCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	restored, err := folder.Restore(ctx, b, backup.RestoreOptions{Options: table.Options{Dir: c.Data, Store: files}, TakeOver: c.TakeOver})
+	restored, err := folder.Restore(ctx, b, backup.RestoreOptions{Options: db.Options{Dir: c.Data, Store: files}, TakeOver: c.TakeOver})
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"flightd/internal/table"
+	"flightd/internal/db"
 )
 
 type checkCommand struct {
@@ -25,7 +25,7 @@ func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	checked, err := table.Check(ctx, table.Options{Dir: c.Data, Store: files, Manifest: c.manifestOptions()})
+	checked, err := db.Check(ctx, db.Options{Dir: c.Data, Store: files, Manifest: c.manifestOptions()})
 	if err != nil {
 		return err
 	}

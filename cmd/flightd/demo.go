@@ -13,7 +13,7 @@ import (
 
 	"flightd/internal/client"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 	"flightd/layout"
 	"flightd/scan"
 )
@@ -89,7 +89,7 @@ func (c *demoCommand) tell(ctx context.Context, address string, out io.Writer) (
 	}
 
 	start = time.Now()
-	var done table.Optimized
+	var done txn.Optimized
 	if err := flightd.Do(ctx, "optimize", client.Object{"table": demoTable}, &done); err != nil {
 		return err
 	}

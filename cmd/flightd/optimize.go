@@ -7,8 +7,9 @@ import (
 	"io"
 
 	"flightd/internal/client"
+	"flightd/internal/maintain"
 	"flightd/internal/output"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 )
 
 type optimizeCommand struct {
@@ -35,9 +36,9 @@ func (c *optimizeCommand) Run(ctx context.Context, out io.Writer) error {
 	body := c.request(c.Table, client.Object{"full": c.Full, "purge": c.Purge, "max_bytes": c.MaxBytes, "properties": c.Set, "dry_run": c.DryRun})
 	var last json.RawMessage
 	var result struct {
-		Progress *table.Progress `json:"progress"`
-		Version  int64           `json:"version"`
-		table.Optimized
+		Progress *maintain.Progress `json:"progress"`
+		Version  int64              `json:"version"`
+		txn.Optimized
 	}
 	err := c.with(func(flightd *client.Client) error {
 		bar := newProgressBar("Optimizing " + c.Table)

@@ -6,7 +6,6 @@ import (
 
 	"flightd/internal/client"
 	"flightd/internal/output"
-	"flightd/internal/table"
 )
 
 type pictureCommand struct {
@@ -28,7 +27,7 @@ func (c *pictureCommand) Run(ctx context.Context, out io.Writer) error {
 	if c.Output == "" && widthOf(out) > 0 {
 		return failure{code: exitUsage, message: "a terminal cannot show SVG; give --output layout.svg, and open that in a browser"}
 	}
-	var picture table.Picture
+	var picture struct{ SVG string }
 	if err := c.do(ctx, "layout_picture", c.request(c.Table, client.Object{"columns": c.Columns}), &picture); err != nil {
 		return err
 	}

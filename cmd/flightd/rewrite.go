@@ -12,10 +12,10 @@ import (
 	"syscall"
 
 	"flightd/internal/fault"
+	"flightd/internal/maintain"
 	"flightd/internal/rewrite"
 	"flightd/internal/snapshot"
 	"flightd/internal/store/remote"
-	"flightd/internal/table"
 )
 
 type rewriteCommand struct {
@@ -33,7 +33,7 @@ func (c *rewriteCommand) Run(ctx context.Context, out io.Writer) error {
 	signal.Ignore(syscall.SIGPIPE) // If the caller dies, there are files to delete first.
 	debug.SetMemoryLimit(int64(c.Memory))
 	in, requests := json.NewDecoder(os.Stdin), json.NewEncoder(out)
-	var started table.Started
+	var started maintain.Started
 	if err := in.Decode(&started); err != nil {
 		return fmt.Errorf("standard input must start with the outcome of start_task: %w", err)
 	}
@@ -71,7 +71,7 @@ func relayedIDs(ctx context.Context, in *json.Decoder) (context.Context, <-chan 
 		var err error
 		defer func() { cancel(fmt.Errorf("the caller has left: %w", err)) }()
 		defer fault.Recover(&err)
-		var issued table.Issued
+		var issued maintain.Issued
 		for err = in.Decode(&issued); err == nil; err = in.Decode(&issued) {
 			ids <- issued.File
 		}

@@ -20,10 +20,10 @@ import (
 	"flightd/flightsvc"
 	"flightd/internal/auth"
 	"flightd/internal/budget"
+	"flightd/internal/db"
 	"flightd/internal/space"
 	"flightd/internal/store"
 	"flightd/internal/store/remote"
-	"flightd/internal/table"
 	"flightd/manifest"
 )
 
@@ -103,7 +103,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	// collected all the time.
 	debug.SetGCPercent(33)
 	defer runtime.KeepAlive(make([]byte, min(memory/16, 256<<20)))
-	options := table.Options{
+	options := db.Options{
 		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, Manifest: c.manifestOptions(),
 		TransactionIdle: c.TransactionIdle, Queue: c.Queue, SlowScan: c.SlowScan,
 	}
@@ -126,13 +126,13 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	if options.Store, err = c.openStore(ctx); err != nil {
 		return err
 	}
-	db, err := table.Open(ctx, options)
+	db, err := db.Open(ctx, options)
 	if err != nil {
 		return err
 	}
 	if monitoring != nil {
 		slog.Info("serving metrics", "url", c.scheme("http://", "https://")+monitoring.Addr().String()+"/metrics", "pprof", c.Pprof)
-		defer c.monitor(monitoring, g, db.Metrics().Handler())()
+		defer c.monitor(monitoring, g, db.Txns.Metrics.Handler())()
 	}
 	ready(listener.Addr())
 	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain, Stall: c.Stall, Tokens: g.tokens, TLS: g.tls}), db.Close())

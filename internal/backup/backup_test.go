@@ -17,9 +17,10 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/backup"
 	"flightd/internal/client"
+	"flightd/internal/db"
 	"flightd/internal/fault"
+	"flightd/internal/maintain"
 	. "flightd/internal/servertest"
-	"flightd/internal/table"
 )
 
 var one, two, three = R(1, 1, 1), R(2, 2, 2), R(3, 3, 3)
@@ -176,7 +177,7 @@ func TestDamageInTheFolderIsFoundAndMended(t *testing.T) {
 			flip(t, name, at)
 		}
 	}
-	_, err := table.Open(t.Context(), table.Options{Dir: data, MemoryBytes: 1 << 30})
+	_, err := db.Open(t.Context(), db.Options{Dir: data, MemoryBytes: 1 << 30})
 	require.ErrorContains(t, err, "restore-backup")
 
 	require.NoError(t, os.Truncate(f.files()[0], 10))
@@ -229,7 +230,7 @@ func TestAStalledBackupLetsItsFilesGo(t *testing.T) {
 	// A real vacuum may take so long that the server closes the unread connection too.
 	dryRun := Action("vacuum", "retain_seconds", 0, "dry_run", true)
 	err = narrow.Stream(t.Context(), "backup", struct{}{}, func(json.RawMessage) error {
-		eventually(t, func() bool { return !Ask[table.Vacuumed](s.Session, "t", dryRun).HeldBack })
+		eventually(t, func() bool { return !Ask[maintain.Vacuumed](s.Session, "t", dryRun).HeldBack })
 		return nil
 	})
 	RequireCode(t, err, codes.ResourceExhausted)

@@ -17,9 +17,9 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"flightd/internal/backup/export"
 	"flightd/internal/fault"
 	"flightd/internal/store"
-	"flightd/internal/table"
 	"flightd/manifest"
 )
 
@@ -40,7 +40,7 @@ const (
 type Backup struct {
 	// ID rises by one with each backup in the folder.
 	ID int `json:"-"`
-	table.BackedUp
+	export.Outcome
 	Format int `json:"format"`
 	// Manifest is the name of the server's manifest.
 	Manifest string `json:"manifest"`

@@ -11,9 +11,9 @@ import (
 	"go.uber.org/goleak"
 
 	"flightd/internal/backup"
+	"flightd/internal/db"
 	. "flightd/internal/servertest"
 	"flightd/internal/store"
-	"flightd/internal/table"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -56,7 +56,7 @@ func (f folder) tryRestore(id int, dir string, st store.Store, takeOver bool) (b
 	if err != nil {
 		return backup.Restored{}, err
 	}
-	options := table.Options{Dir: dir, Store: st, UpkeepInterval: 20 * time.Millisecond}
+	options := db.Options{Dir: dir, Store: st, UpkeepInterval: 20 * time.Millisecond}
 	return f.Restore(f.t.Context(), b, backup.RestoreOptions{Options: options, TakeOver: takeOver})
 }
 
@@ -65,7 +65,7 @@ func (f folder) restore(id int, st store.Store) *Server {
 	return Start(f.t, func(t testing.TB, dir string) store.Store {
 		_, err := f.tryRestore(id, dir, st, st != nil)
 		require.NoError(t, err)
-		checked, err := table.Check(t.Context(), table.Options{Dir: dir, Store: st})
+		checked, err := db.Check(t.Context(), db.Options{Dir: dir, Store: st})
 		require.NoError(t, err)
 		require.Empty(t, checked.Problems)
 		if st == nil {

@@ -8,22 +8,26 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 
 	"flightd/internal/auth"
+	"flightd/internal/backup/export"
 	"flightd/internal/datafile"
+	"flightd/internal/db"
+	"flightd/internal/deltalog"
 	"flightd/internal/fault"
+	"flightd/internal/lease"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/table"
 	"flightd/manifest"
 )
 
 // RestoreOptions configures Restore.
 type RestoreOptions struct {
 	// Options gives the new data folder, and its store.
-	table.Options
+	db.Options
 	// TakeOver allows a store that the backup's server has used.
 	TakeOver bool
 }
@@ -41,28 +45,25 @@ func (f *Folder) Restore(ctx context.Context, b Backup, options RestoreOptions) 
 	if err := f.requireFiles(ctx, b); err != nil {
 		return restored, err
 	}
-	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
+	if err := options.SetDefaults(); err != nil {
 		return restored, err
 	}
 	data := store.NewDisk(options.Dir)
-	if options.Store == nil {
-		options.Store = data
-	}
 	lock := flock.New(options.Dir, flock.SetFlag(os.O_RDONLY))
 	if err := cmp.Or(os.MkdirAll(options.Dir, 0o700), acquire(lock.TryLock, options.Dir)); err != nil {
 		return restored, err
 	}
 	defer lock.Close()
-	if empty, err := emptyUnless(options.Dir, table.RestoringDir); err != nil {
+	if empty, err := emptyUnless(options.Dir, db.RestoringDir); err != nil {
 		return restored, err
 	} else if !empty {
 		return restored, fault.Exists("%s is not empty, and a restore overwrites nothing; give a new folder", options.Dir)
 	}
-	draft := data.Locate(table.RestoringDir)
-	if err := removeContent(draft); err != nil {
+	restoring := data.Locate(db.RestoringDir)
+	if err := removeContent(restoring); err != nil {
 		return restored, err
 	}
-	m, err := f.importManifest(backupDir(b.ID), draft)
+	m, err := f.importManifest(backupDir(b.ID), restoring)
 	if err != nil {
 		return restored, err
 	}
@@ -73,7 +74,7 @@ func (f *Folder) Restore(ctx context.Context, b Backup, options RestoreOptions) 
 	if err := auth.NewKeyring(options.Dir).Import(ctx, b.Tokens); err != nil {
 		return restored, err
 	}
-	if err := os.Rename(draft, data.Locate(table.ManifestDir)); err != nil {
+	if err := os.Rename(restoring, data.Locate(db.ManifestDir)); err != nil {
 		return restored, err
 	}
 	return restored, data.SyncDir(ctx, ".")
@@ -92,23 +93,68 @@ func removeContent(dir string) error {
 }
 
 func (f *Folder) restoreFiles(ctx context.Context, m *manifest.Manifest, options RestoreOptions) (restored Restored, err error) {
-	files, err := table.ReadableFiles(m, m.Catalog())
+	files, err := m.AllReadableFiles(m.Catalog())
 	if err != nil {
 		return restored, err
 	}
 	if !options.TakeOver && options.Store.Locate("") != options.Dir {
-		if used, err := table.StoreIsUsed(ctx, options.Store); err != nil {
+		if used, err := lease.StoreIsUsed(ctx, options.Store); err != nil {
 			return restored, err
 		} else if used {
 			return restored, fault.Exists("the store %s is in use, or was: give an empty one, "+
 				"or add --take-over to shut its server out", options.Store.Locate(""))
 		}
 	}
-	restored.FilesSpared, err = table.Recover(ctx, m, options.Options, files, func(missing []*snapshot.File) error {
-		restored.FilesCopied = len(missing)
-		return f.copyOut(ctx, options.Store, missing)
+	if err := lease.TakeOver(ctx, options.Lease(m), files); err != nil {
+		return restored, err
+	}
+	entries, err := options.Store.List(ctx, snapshot.DataDir)
+	if err != nil {
+		return restored, err
+	}
+	stored := map[string]bool{}
+	logs := slices.DeleteFunc(entries, func(entry store.Entry) bool {
+		_, _, isData := snapshot.ParsePath(entry.Path)
+		if isData {
+			stored[entry.Path] = true
+		}
+		return isData
 	})
-	return restored, err
+	missing := slices.DeleteFunc(slices.Clone(files), func(f *snapshot.File) bool { return stored[f.Path()] })
+	restored = Restored{FilesCopied: len(missing), FilesSpared: len(stored) - (len(files) - len(missing))}
+	if err := f.copyOut(ctx, options.Store, missing); err != nil {
+		return restored, err
+	}
+	return restored, replaceLogs(ctx, m, options.Options, logs)
+}
+
+// replaceLogs publishes the backup's Delta logs. It first copies the store's to lost/, since they alone
+// say what the newer files meant, and removes those of tables that the manifest lacks.
+func replaceLogs(ctx context.Context, m *manifest.Manifest, options db.Options, logs []store.Entry) error {
+	st, aside := options.Store, fmt.Sprintf("lost/%d", m.Identity().Leased)
+	if err := store.Each(ctx, st, logs, func(ctx context.Context, file store.Entry) error {
+		name := path.Join(aside, file.Path)
+		if err := store.Copy(ctx, st, name, st, file); err != nil {
+			return err
+		}
+		return st.SyncDir(ctx, path.Dir(name))
+	}); err != nil {
+		return err
+	}
+	publisher, done := deltalog.NewPublisher(m, st, options.UpkeepInterval), map[snapshot.TableID]bool{}
+	for table := range m.Catalog().Tables() {
+		done[table.Table] = true
+	}
+	for _, file := range logs {
+		var table snapshot.TableID
+		if _, err := fmt.Sscanf(file.Path, snapshot.DataDir+"/%d/", &table); err == nil && !done[table] {
+			done[table] = true
+			if err := publisher.Remove(ctx, table); err != nil {
+				return err
+			}
+		}
+	}
+	return publisher.PublishAll(ctx)
 }
 
 // copyOut verifies data files, and puts them durably in a store.
@@ -118,7 +164,7 @@ func (f *Folder) copyOut(ctx context.Context, to store.Store, files []*snapshot.
 		dirs[file.Table.Dir()] = true
 	}
 	if err := store.Each(ctx, f.disk, files, func(ctx context.Context, file *snapshot.File) error {
-		name := path.Join(filesDir, table.BackupName(file))
+		name := path.Join(filesDir, export.FileName(file))
 		if err := datafile.Verify(ctx, under{f.disk, name}, file); err != nil {
 			return fmt.Errorf("%s is a bad copy: %w", f.disk.Locate(name), err)
 		}

@@ -14,12 +14,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"flightd/internal/backup/export"
 	"flightd/internal/client"
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/table"
 )
 
 // draftDir holds a backup until it is whole.
@@ -41,14 +41,14 @@ type Taken struct {
 // Take adds a backup of a live server. If it fails, the next one goes on from the files it verified.
 func (f *Folder) Take(ctx context.Context, server *client.Client, options TakeOptions) (taken Taken, err error) {
 	defer func() { err = errors.Join(err, f.clearScratch()) }()
-	var request table.BackupRequest
+	var request export.Request
 	if !options.Full {
 		held, err := f.held(ctx)
 		if err != nil {
 			return taken, err
 		}
 		for name, bytes := range held {
-			request.Have = append(request.Have, table.Fingerprint(name, bytes)...)
+			request.Have = append(request.Have, export.Fingerprint(name, bytes)...)
 		}
 	}
 	r := &receiver{Folder: f, taken: Taken{Backup: Backup{Format: format, Files: map[string]int64{}}}}
@@ -99,13 +99,13 @@ type receiver struct {
 	finish func() error
 }
 
-func (r *receiver) receive(ctx context.Context, server *client.Client, request table.BackupRequest) error {
+func (r *receiver) receive(ctx context.Context, server *client.Client, request export.Request) error {
 	r.verifying, ctx = errgroup.WithContext(ctx)
 	r.verifying.SetLimit(runtime.GOMAXPROCS(0))
 	err := server.Stream(ctx, "backup", request, func(result json.RawMessage) error {
 		var message struct {
-			table.Piece
-			table.BackedUp
+			export.Piece
+			export.Outcome
 		}
 		if err := json.Unmarshal(result, &message); err != nil {
 			return err
@@ -116,7 +116,7 @@ func (r *receiver) receive(ctx context.Context, server *client.Client, request t
 			}
 		}
 		if message.Part == "" {
-			r.taken.BackedUp = message.BackedUp
+			r.taken.Outcome = message.Outcome
 			return nil
 		}
 		_, err := r.out.Write(message.Bytes)
@@ -142,7 +142,7 @@ func (r *receiver) turnTo(ctx context.Context, part string) (err error) {
 	switch r.part = part; {
 	case part == "":
 		return nil
-	case part == table.ManifestPart:
+	case part == export.ManifestPart:
 		return r.startManifest(ctx)
 	case r.files[part] == nil:
 		return fmt.Errorf("the server sent %q, which is not in its manifest", part)
@@ -171,13 +171,13 @@ func (r *receiver) learn() error {
 		return err
 	}
 	defer m.Close()
-	files, err := table.ReadableFiles(m, m.Catalog())
+	files, err := m.AllReadableFiles(m.Catalog())
 	if err != nil {
 		return err
 	}
 	r.files, r.taken.Manifest = map[string]*snapshot.File{}, m.Identity().Name
 	for _, file := range files {
-		name := table.BackupName(file)
+		name := export.FileName(file)
 		r.files[name], r.taken.Files[name] = file, file.Bytes
 	}
 	r.taken.ID, err = r.nextID(r.taken.Manifest)

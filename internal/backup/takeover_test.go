@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/flightsvc"
+	"flightd/internal/db"
 	"flightd/internal/fault"
 	. "flightd/internal/servertest"
 	"flightd/internal/store"
-	"flightd/internal/table"
 )
 
 // apart is the Backend whose store outlives the data folder, as one on S3 does.
@@ -60,7 +60,7 @@ func TestTakingOverAStoreDeletesNoNewerFile(t *testing.T) {
 	aside, err := filepath.Glob(shared.Locate("lost/*/tables/" + filepath.Base(location) + "/_delta_log/*.json"))
 	require.NoError(t, err)
 	require.NotEmpty(t, aside)
-	_, err = table.Open(t.Context(), s.Options)
+	_, err = db.Open(t.Context(), s.Options)
 	require.ErrorContains(t, err, "newer than the manifest")
 
 	r.Must("t", Overwrite(two))
@@ -84,8 +84,8 @@ func TestTakingOverAStoreDeletesNoNewerFile(t *testing.T) {
 func TestTheOldServerIsShutOut(t *testing.T) {
 	t.Parallel()
 	f := emptyFolder(t)
-	options := table.Options{Dir: t.TempDir(), Store: apart(t, ""), MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond}
-	db, err := table.Open(t.Context(), options)
+	options := db.Options{Dir: t.TempDir(), Store: apart(t, ""), MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond}
+	db, err := db.Open(t.Context(), options)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -99,11 +99,11 @@ func TestTheOldServerIsShutOut(t *testing.T) {
 	r := f.restore(0, options.Store)
 	before := r.Stored()
 	for _, write := range []Statement{Append(one), Delete(IDs(2, 2)), Truncate(), Action("drop_table"), Action("vacuum", "retain_seconds", 0)} {
-		require.ErrorContains(t, old.Try("t", write), "another server has claimed the store", "%v", write)
+		require.ErrorContains(t, old.Try("t", write), "another server has leased the store", "%v", write)
 	}
 	stop()
 	require.NoError(t, <-served)
-	require.ErrorContains(t, db.Close(), "another server has claimed the store")
+	require.ErrorContains(t, db.Close(), "another server has leased the store")
 
 	r.Restart()
 	require.Equal(t, before, r.Stored())

@@ -16,9 +16,9 @@ import (
 
 	"flightd/flightsvc"
 	"flightd/internal/client"
+	"flightd/internal/db"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/table"
 )
 
 // Backend returns an empty store for a server whose manifest is in dir.
@@ -35,10 +35,10 @@ type Server struct {
 }
 
 type process struct {
-	Options table.Options
+	Options db.Options
 	// Serving takes effect at the next Restart.
 	Serving flightsvc.Options
-	DB      *table.DB
+	DB      *db.DB
 	Store   *Spy
 	Address string
 	stop    func() error
@@ -46,7 +46,7 @@ type process struct {
 
 // Start serves until the test ends. No decoded data is cached, so every read reaches the store.
 // The server's log shows only under `go test -v`.
-func Start(t testing.TB, backend Backend, configure ...func(*table.Options)) *Server {
+func Start(t testing.TB, backend Backend, configure ...func(*db.Options)) *Server {
 	if !testing.Verbose() {
 		slog.SetLogLoggerLevel(slog.LevelError + 1) // The log of injected faults would bury a failure.
 	}
@@ -54,9 +54,9 @@ func Start(t testing.TB, backend Backend, configure ...func(*table.Options)) *Se
 	spy := &Spy{Store: backend(t, dir)}
 	s := &Server{Session{T: t}, &process{
 		Store: spy,
-		Options: table.Options{
+		Options: db.Options{
 			Dir: dir, Store: spy, MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond,
-			MarkInterval: time.Hour, // Its requests would fall among those that tests count.
+			RenewInterval: time.Hour, // Its requests would fall among those that tests count.
 		},
 	}}
 	for _, change := range configure {
@@ -73,7 +73,7 @@ func (s *Server) In(t testing.TB) *Server { return &Server{Session{t, s.Client},
 // Restart stops the server if it runs, and starts it on the same data.
 func (s *Server) Restart() {
 	s.Stop()
-	db, err := table.Open(s.T.Context(), s.Options)
+	db, err := db.Open(s.T.Context(), s.Options)
 	require.NoError(s.T, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(s.T, err)
@@ -125,7 +125,7 @@ func (s *Server) RequireStored(names []string) {
 // RequireIdle waits until no work holds any memory.
 func (s *Server) RequireIdle() {
 	s.T.Helper()
-	m := s.DB.Memory()
+	m := s.DB.Txns.Memory
 	require.Eventually(s.T, func() bool {
 		return m.Calls.Used()+m.Rewrites.Used() == 0
 	}, Patience, time.Millisecond, "memory is still reserved")
@@ -143,7 +143,7 @@ func (s *Server) RequireClean(tables ...string) {
 	s.RequireStored(needed)
 	s.RequireIdle()
 	s.Stop()
-	checked, err := table.Check(s.T.Context(), s.Options)
+	checked, err := db.Check(s.T.Context(), s.Options)
 	require.NoError(s.T, err)
 	require.Empty(s.T, checked.Problems)
 }

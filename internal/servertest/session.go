@@ -11,7 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"flightd/internal/client"
-	"flightd/internal/table"
+	"flightd/internal/inspect"
+	"flightd/internal/maintain"
+	"flightd/internal/txn"
 )
 
 // Session is a client in a test. Methods that return no error fail the test instead.
@@ -31,7 +33,7 @@ func Connect(t testing.TB, address string) Session {
 // Outcome is the answer to a write or a commit.
 type Outcome struct {
 	client.Written
-	table.Optimized
+	txn.Optimized
 	Versions map[string]int64 `json:"versions"`
 }
 
@@ -128,24 +130,24 @@ func (s Session) Rows(name string, ticket ...any) []Row {
 }
 
 // Describe sums up a table.
-func (s Session) Describe(name string) table.Description {
+func (s Session) Describe(name string) inspect.Description {
 	s.T.Helper()
-	return Ask[table.Description](s, name, Action("describe"))
+	return Ask[inspect.Description](s, name, Action("describe"))
 }
 
 // Files returns the names of a table's data files. Keys and values of the request alternate.
 func (s Session) Files(name string, request ...any) (names []string) {
 	s.T.Helper()
-	for _, file := range Ask[table.FileList](s, name, Action("files", request...)).Files {
+	for _, file := range Ask[inspect.FileList](s, name, Action("files", request...)).Files {
 		names = append(names, path.Base(file.Path))
 	}
 	return names
 }
 
 // Vacuum forgets all of a table's past that it may.
-func (s Session) Vacuum(name string) table.Vacuumed {
+func (s Session) Vacuum(name string) maintain.Vacuumed {
 	s.T.Helper()
-	return Ask[table.Vacuumed](s, name, Action("vacuum", "retain_seconds", 0))
+	return Ask[maintain.Vacuumed](s, name, Action("vacuum", "retain_seconds", 0))
 }
 
 // RequireCode checks an error's gRPC code, and that its message has some parts.

@@ -5,16 +5,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/table"
+	"flightd/internal/ddl"
 )
 
 // alteration is ALTER TABLE, which makes one change.
 type alteration struct {
 	*tableRef
-	request table.AlterRequest
+	request ddl.Alteration
 	// named lists the columns that the table must have.
-	named      []name
-	add, widen []arrow.Field
+	named []name
 }
 
 func (p *parser) alter() (command, form) {
@@ -33,24 +32,24 @@ func (p *parser) alter() (command, form) {
 	case "ADD":
 		_ = p.Accept("COLUMN") || p.Accept("COLUMNS")
 		at := p.Peek().Offset
-		if a.add = listed(p, p.columnDefinition); slices.ContainsFunc(a.add, func(f arrow.Field) bool { return !f.Nullable }) {
+		if a.request.Add = listed(p, p.columnDefinition); slices.ContainsFunc(a.request.Add, func(f arrow.Field) bool { return !f.Nullable }) {
 			p.refuse(at, "a new column cannot be NOT NULL, as the rows that exist have no value for it")
 		}
 	case "RENAME":
 		p.Require("COLUMN")
 		a.named = []name{p.column()}
 		p.Require("TO")
-		a.request.RenameColumns = table.Pairs{{Name: a.named[0].text, Text: p.column().text}}
+		a.request.Rename = []ddl.Rename{{From: a.named[0].text, To: p.column().text}}
 	case "DROP":
 		_ = p.Accept("COLUMN") || p.Accept("COLUMNS")
 		a.named = listed(p, p.column)
-		a.request.DropColumns = texts(a.named)
+		a.request.Drop = texts(a.named)
 	case "ALTER":
 		p.Accept("COLUMN")
 		a.named = []name{p.column()}
 		p.phrase("SET", "DATA")
 		p.Require("TYPE")
-		a.widen = []arrow.Field{{Name: a.named[0].text, Type: p.dataType(0), Nullable: true}}
+		a.request.Widen = []arrow.Field{{Name: a.named[0].text, Type: p.dataType(0), Nullable: true}}
 	}
 	return a, written
 }
@@ -60,15 +59,8 @@ func (a *alteration) run(c *call) (any, error) {
 	if err == nil {
 		err = c.checkKeys(s.Schema.Fields(), a.named...)
 	}
-	r := a.request
-	if r.Write = c.write(); err == nil && a.add != nil {
-		r.AddColumns.Schema, err = encode(a.add)
-	}
-	if err == nil && a.widen != nil {
-		r.WidenColumns.Schema, err = encode(a.widen)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return c.db.Alter(c.ctx, r)
+	return c.db.DDL.Alter(c.ctx, c.write(), a.request)
 }

@@ -3,12 +3,8 @@ package sql
 import (
 	"errors"
 
-	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/dml"
 )
-
-// maxFragmentBytes bounds the assignments of an UPDATE, each padded to its place in the text.
-const maxFragmentBytes = 64 << 20
 
 // assignment is column = value.
 type assignment struct {
@@ -39,18 +35,14 @@ func (u *update) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, size := table.UpdateRequest{DeleteRequest: table.DeleteRequest{Write: c.write(), Params: c.Params}}, 0
-	for _, a := range u.set {
+	set := make([]dml.Set, len(u.set))
+	for i, a := range u.set {
 		if _, err := s.Schema.Find(a.column.text); err != nil {
 			return nil, c.errorAt(a.column.offset, err)
 		}
-		if size += a.value.to; size > maxFragmentBytes {
-			return nil, fault.Exhausted("the UPDATE is too long for so many columns; pass long values as parameters")
-		}
-		r.Set = append(r.Set, table.Pair{Name: a.column.text, Text: c.fragment(s, a.value)})
+		set[i] = dml.Set{Column: a.column.text, Value: c.unbound(s, a.value)}
 	}
-	r.Where, _ = c.filter(s, "true")
-	return c.db.Update(c.ctx, r)
+	return c.db.DML.Update(c.ctx, c.write(), set, c.unbound(s, s.where))
 }
 
 type deletion struct{ *tableRef }
@@ -71,8 +63,7 @@ func (d deletion) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	where, params := c.filter(s, "true")
-	return c.db.Delete(c.ctx, table.DeleteRequest{Write: c.write(), Where: where, Params: params})
+	return c.db.DML.Delete(c.ctx, c.write(), c.unbound(s, s.where))
 }
 
 type truncation struct {
@@ -93,7 +84,7 @@ func (p *parser) truncate() (command, form) {
 
 func (t *truncation) run(c *call) (any, error) {
 	if t.partition == nil {
-		return c.db.Truncate(c.ctx, c.write())
+		return c.db.DML.Truncate(c.ctx, c.write())
 	}
 	s, err := c.open(t.tableRef)
 	if err != nil {
@@ -106,6 +97,5 @@ func (t *truncation) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	where, params := c.partitionFilter(fixed)
-	return c.db.Delete(c.ctx, table.DeleteRequest{Write: c.write(), Where: where, Params: params})
+	return c.db.DML.Delete(c.ctx, c.write(), c.partitionFilter(fixed...))
 }

@@ -7,7 +7,8 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/ingest"
+	"flightd/internal/txn"
 	"flightd/internal/vec"
 )
 
@@ -16,7 +17,7 @@ type creation struct {
 	*tableRef
 	ifMissing              bool
 	fields                 []arrow.Field
-	query                  *query
+	query                  *selection
 	clusterBy, partitionBy []name
 	properties             properties
 }
@@ -66,31 +67,28 @@ func (p *parser) clusterBy() []name {
 func (cr *creation) run(c *call) (any, error) {
 	outcome, err := cr.create(c)
 	if cr.ifMissing && errors.Is(err, fault.ErrExists) {
-		return c.db.Pass(c.ctx, c.write())
+		return c.db.Txns.RunNothing(c.ctx, c.write())
 	}
 	return outcome, err
 }
 
-func (cr *creation) create(c *call) (_ table.Outcome, err error) {
-	r := table.CreateRequest{Write: c.write(), ClusterBy: texts(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
+func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
+	r := ingest.NewTable{ClusterBy: texts(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
 	if cr.query == nil {
 		if err := cr.check(c, cr.fields); err != nil {
-			return table.Outcome{}, err
+			return txn.Outcome{}, err
 		}
-		if r.Schema, err = encode(cr.fields); err != nil {
-			return table.Outcome{}, err
-		}
-		return c.db.Create(c.ctx, r)
+		return c.db.DDL.Create(c.ctx, c.write(), r, arrow.NewSchema(cr.fields, nil))
 	}
 	result, err := cr.query.open(c, nil)
 	if err != nil {
-		return table.Outcome{}, err
+		return txn.Outcome{}, err
 	}
 	defer result.Close()
 	if err := cr.check(c, result.Schema.Fields()); err != nil {
-		return table.Outcome{}, err
+		return txn.Outcome{}, err
 	}
-	return c.db.CreateFrom(c.ctx, r, result.Source)
+	return c.db.DDL.CreateFrom(c.ctx, c.write(), r, result.Stream)
 }
 
 func (cr *creation) check(c *call, fields []arrow.Field) error {
@@ -115,9 +113,9 @@ func (p *parser) drop() (command, form) {
 }
 
 func (d drop) run(c *call) (any, error) {
-	outcome, err := c.db.Drop(c.ctx, c.write())
+	outcome, err := c.db.DDL.Drop(c.ctx, c.write())
 	if d.ifExists && isMissing(err) {
-		return c.db.Pass(c.ctx, c.write())
+		return c.db.Txns.RunNothing(c.ctx, c.write())
 	}
 	return outcome, err
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/dml"
 	"flightd/internal/expr"
-	"flightd/internal/table"
 )
 
 // insert is INSERT INTO or INSERT OVERWRITE, with rows or with a query.
@@ -18,7 +18,7 @@ type insert struct {
 	partition []assignment
 	columns   []name
 	rows      [][]*expression
-	query     *query
+	query     *selection
 }
 
 // target is a column that an INSERT fills.
@@ -103,18 +103,16 @@ func (i *insert) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Each source here fails unless it is whole, which is all that an end marker proves.
-	request := table.PutRequest{Write: c.write(), EndMarker: true, MustExist: true}
+	request := dml.PutRequest{Write: c.write(), MustExist: true}
 	switch {
 	case !i.overwrite:
 	case len(s.PartitionBy) == 0:
-		request.Mode = "overwrite"
+		request.Mode = dml.Overwrite
 	case len(fixed) == len(s.PartitionBy) && i.query != nil:
 		// The query may give no rows, and the named partition must then end up empty.
-		where, params := c.partitionFilter(fixed)
-		request.Mode, request.Where, request.Params = "overwrite", &where, params
+		request.Mode, request.Where = dml.Overwrite, c.partitionFilter(fixed...)
 	default:
-		request.Mode = "overwrite_partitions"
+		request.Mode = dml.OverwritePartitions
 	}
 	if i.query != nil {
 		return i.putQuery(c, request, given, fixed)
@@ -123,10 +121,10 @@ func (i *insert) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.db.Put(c.ctx, request, rows)
+	return c.db.DML.Put(c.ctx, request, rows)
 }
 
-func (i *insert) putQuery(c *call, request table.PutRequest, given, fixed []target) (any, error) {
+func (i *insert) putQuery(c *call, request dml.PutRequest, given, fixed []target) (any, error) {
 	q, targets := *i.query, slices.Concat(fixed, given)
 	q.items = nil
 	for _, t := range fixed {
@@ -148,7 +146,7 @@ func (i *insert) putQuery(c *call, request table.PutRequest, given, fixed []targ
 	if i.rewritesItself() && request.Transaction == "" && request.ExpectedVersion == nil {
 		request.ExpectedVersion = &result.Version // Rows that came meanwhile would be lost unread.
 	}
-	return c.db.Put(c.ctx, request, Relabel(result.Source, fields))
+	return c.db.DML.Put(c.ctx, request, Relabel(result.Stream, fields))
 }
 
 func (i *insert) rewritesItself() bool {

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/expr"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 	"flightd/internal/vec"
 )
 
@@ -34,14 +35,19 @@ func (c *call) evaluate(e *expression, target expr.Field) (arrow.Array, error) {
 	return value.Eval(vec.Batch{Rows: 1})
 }
 
+func (c *call) notNull(e *expression, as arrow.DataType) (arrow.Array, error) {
+	one, err := c.evaluate(e, expr.Field{Type: as})
+	if err == nil && one.IsNull(0) {
+		err = c.errorAt(e.from, errors.New("this value must not be NULL"))
+	}
+	return one, err
+}
+
 // scalar evaluates a constant as a type, and returns it as text.
 func (c *call) scalar(e *expression, as arrow.DataType) (string, error) {
-	one, err := c.evaluate(e, expr.Field{Type: as})
+	one, err := c.notNull(e, as)
 	if err != nil {
 		return "", err
-	}
-	if one.IsNull(0) {
-		return "", c.errorAt(e.from, errors.New("this value must not be NULL"))
 	}
 	return fmt.Sprint(expr.ValueAt(one, 0).JSON(as)), nil
 }
@@ -59,13 +65,19 @@ func (c *call) count(e *expression) (*int64, error) {
 	return &n, nil
 }
 
-func (c *call) moment(e *expression) (string, error) { return c.scalar(e, e.want) }
+func (c *call) moment(e *expression) (*time.Time, error) {
+	one, err := c.notNull(e, e.want)
+	if err != nil {
+		return nil, err
+	}
+	return new(one.(*array.Timestamp).Value(0).ToTime(arrow.Nanosecond)), nil
+}
 
 func parameterName(mark int) string { return fmt.Sprintf("parameter %d", mark+1) }
 
 // parameterRows returns the rows of parameters, checked and in plain types: their own, or those
 // given by mark.
-func (c *call) parameterRows(types map[int]arrow.DataType) (table.Source, error) {
+func (c *call) parameterRows(types map[int]arrow.DataType) (vec.Stream, error) {
 	sent, plain := c.Rows.Schema.Fields(), make([]arrow.Field, c.marks)
 	for i := range sent {
 		sent[i].Name = "parameter"
@@ -87,7 +99,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	seen, own, begun := 0, c.Transaction == "", false
 	defer func() {
 		if err != nil && (begun || own && c.Transaction != "") {
-			_, _ = c.db.Rollback(context.WithoutCancel(c.ctx), table.EndRequest{Transaction: c.Transaction}) // It may have ended.
+			_, _ = c.db.Txns.Rollback(context.WithoutCancel(c.ctx), txn.EndRequest{Transaction: c.Transaction}) // It may have ended.
 			if !own {
 				err = fmt.Errorf("%w; earlier rows of parameters had run, so the whole transaction is undone: roll back, and start it again", err)
 			}
@@ -100,7 +112,7 @@ func (c *call) runEachRow() (_ any, err error) {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
 			}
 			if c.Transaction == "" {
-				if c.Transaction, err = c.db.Begin(c.ctx); err != nil {
+				if c.Transaction, err = c.db.Txns.Begin(c.ctx); err != nil {
 					return err
 				}
 			}
@@ -117,7 +129,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	case err != nil:
 		return nil, err
 	case seen == 0 && c.form == written:
-		return table.Outcome{Rows: &total}, nil
+		return txn.Outcome{Rows: &total}, nil
 	case seen == 0:
 		return nil, c.miscount(0)
 	}
@@ -125,11 +137,11 @@ func (c *call) runEachRow() (_ any, err error) {
 	if err != nil || seen == 1 {
 		return outcome, err
 	}
-	last := outcome.(table.Outcome)
+	last := outcome.(txn.Outcome)
 	last.Rows = new(total + changed(last))
 	if own {
-		var ended table.Ended
-		ended, err = c.db.Commit(c.ctx, table.EndRequest{Transaction: c.Transaction})
+		var ended txn.Ended
+		ended, err = c.db.Txns.Commit(c.ctx, txn.EndRequest{Transaction: c.Transaction})
 		for _, version := range ended.Versions { // There is one at most.
 			last.Version = version
 		}
@@ -137,7 +149,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	return last, err
 }
 
-func eachRow(rows table.Source, use func([]json.RawMessage) error) error {
+func eachRow(rows vec.Stream, use func([]json.RawMessage) error) error {
 	return rows.Each(func(batch arrow.RecordBatch) error {
 		for row := range int(batch.NumRows()) {
 			params := make([]json.RawMessage, batch.NumCols())

@@ -163,7 +163,7 @@ func (p *parser) expression() *expression {
 	e := &expression{from: p.Peek().Offset, firstMark: p.marks}
 	e.Node = p.Expression()
 	if p.Err() == nil { // Only then is the tree's depth bounded.
-		walk(e.Node, syntax.Param, func(*syntax.Node) { p.marks++ })
+		p.marks += e.Count(syntax.Param)
 	}
 	if e.to, e.lastMark = p.Peek().Offset, p.marks; e.lastMark > e.firstMark {
 		p.marked = append(p.marked, e)
@@ -175,14 +175,4 @@ func (p *parser) typed(want arrow.DataType) *expression {
 	e := p.expression()
 	e.want = want
 	return e
-}
-
-// walk visits the nodes of one kind, in the order of the text.
-func walk(n *syntax.Node, kind syntax.Kind, visit func(*syntax.Node)) {
-	if n.Kind == kind {
-		visit(n)
-	}
-	for _, arg := range n.Args {
-		walk(arg, kind, visit)
-	}
 }

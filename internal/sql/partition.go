@@ -1,14 +1,11 @@
 package sql
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
@@ -60,30 +57,31 @@ func (c *call) checkExact(fixed []target) error {
 		if err != nil {
 			return err
 		}
-		column := &syntax.Node{Kind: syntax.Name, Offset: t.fixed.from, Path: []syntax.Identifier{{Text: t.Name}}}
-		tree := &syntax.Node{Kind: syntax.Is, Offset: t.fixed.from, Args: []*syntax.Node{column, t.fixed.Node}}
-		test, err := expr.BindAssignment(c.text, tree, expr.NewParams(c.paramsOf(t.fixed)),
-			[]expr.Field{t.Field}, expr.Field{Type: arrow.FixedWidthTypes.Boolean})
+		test, err := c.partitionFilter(t).Filter([]expr.Field{t.Field})
 		if err != nil {
 			return err
 		}
-		same, err := test.Eval(vec.Batch{Rows: 1, Columns: []arrow.Array{stored}})
+		same, err := test.Select(vec.Batch{Rows: 1, Columns: []arrow.Array{stored}}, nil)
 		if err != nil {
 			return err
 		}
-		if !same.(*array.Boolean).Value(0) {
+		if len(same) == 0 {
 			return c.errorAt(t.fixed.from, fmt.Errorf("no partition has this value, as column %q is of type %s", t.Name, t.Type))
 		}
 	}
 	return nil
 }
 
-// partitionFilter returns the filter for the rows of the fixed partitions, and its parameters.
-func (c *call) partitionFilter(fixed []target) (where string, params []json.RawMessage) {
-	tests := make([]string, len(fixed))
-	for i, t := range fixed {
-		tests[i] = fmt.Sprintf("%s IS NOT DISTINCT FROM (%s)", quote(t.Name), c.text[t.fixed.from:t.fixed.to])
-		params = append(params, c.paramsOf(t.fixed)...)
+// partitionFilter returns the filter for the rows of the fixed partitions.
+func (c *call) partitionFilter(fixed ...target) *expr.Unbound {
+	where := &expr.Unbound{Source: c.text, Tree: &syntax.Node{Kind: syntax.And}}
+	for _, t := range fixed {
+		column := &syntax.Node{Kind: syntax.Name, Offset: t.fixed.from, Path: []syntax.Identifier{{Text: t.Name, Quoted: true}}}
+		where.Tree.Args = append(where.Tree.Args, &syntax.Node{Kind: syntax.Is, Offset: t.fixed.from, Args: []*syntax.Node{column, t.fixed.Node}})
+		where.Params = append(where.Params, c.paramsOf(t.fixed)...)
 	}
-	return strings.Join(tests, " AND "), params
+	if len(fixed) == 1 {
+		where.Tree = where.Tree.Args[0]
+	}
+	return where
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/db"
 	"flightd/internal/expr/syntax"
-	"flightd/internal/table"
 	"flightd/internal/value"
 )
 
@@ -23,14 +23,14 @@ type Signature struct {
 }
 
 // Prepare checks a statement's syntax and finds its signature. It runs nothing and keeps nothing.
-func Prepare(ctx context.Context, db *table.DB, text, transaction string) (_ Signature, err error) {
+func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signature, err error) {
 	c := &call{db: db, ctx: ctx, preparing: true}
 	if c.statement, err = parse(text); err != nil {
 		return Signature{}, err
 	}
 	c.Transaction, c.Params = transaction, slices.Repeat([]json.RawMessage{[]byte(null)}, c.marks)
 	signature := Signature{Result: forms[c.form].schema, Update: c.form == written}
-	if q, isQuery := c.command.(*query); isQuery {
+	if q, isQuery := c.command.(*selection); isQuery {
 		p, _, err := q.plan(c, nil)
 		if err != nil {
 			return Signature{}, c.locate(err)

@@ -12,7 +12,6 @@ import (
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
-	"flightd/internal/table"
 	"flightd/internal/vec"
 )
 
@@ -28,7 +27,7 @@ type projection struct {
 	source  source
 	outputs []output
 	// reads names the distinct columns that the scan must give, and readAt finds them there.
-	reads  table.Names
+	reads  []string
 	readAt map[string]int
 	counts bool
 	limit  *int64
@@ -43,7 +42,7 @@ type output struct {
 }
 
 func (c *call) project(s source, items []item, targets []target) (*projection, error) {
-	p := &projection{source: s, reads: table.Names{}, readAt: map[string]int{}}
+	p := &projection{source: s, reads: []string{}, readAt: map[string]int{}}
 	for _, it := range items {
 		var feeds expr.Field
 		if len(p.outputs) < len(targets) {
@@ -93,10 +92,7 @@ func (p *projection) add(c *call, it item, feeds expr.Field) error {
 	return nil
 }
 
-func namesColumn(n *syntax.Node) (found bool) {
-	walk(n, syntax.Name, func(*syntax.Node) { found = true })
-	return found
-}
+func namesColumn(n *syntax.Node) bool { return n.Count(syntax.Name) > 0 }
 
 func (p *projection) read(column, label string) {
 	at, known := p.readAt[column]
@@ -142,12 +138,12 @@ func (p *projection) schema(scanned *arrow.Schema) *arrow.Schema {
 }
 
 // apply turns the scan's rows into the result's. It copies no column.
-func (p *projection) apply(scanned table.Source) table.Source {
+func (p *projection) apply(scanned vec.Stream) vec.Stream {
 	schema := p.schema(scanned.Schema)
 	if schema == scanned.Schema {
 		return scanned
 	}
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return scanned.Each(func(batch arrow.RecordBatch) error {
 			rows := batch.NumRows()
 			parts := max(1, min(rows, 1+p.addedBytes(batch)/maxAddedBytes))
@@ -178,9 +174,9 @@ func (p *projection) addedBytes(batch arrow.RecordBatch) (bytes int64) {
 }
 
 // single returns a result of one row, or of none under LIMIT 0, and says which.
-func (p *projection) single(count func() (int64, error)) (table.Source, int64) {
+func (p *projection) single(count func() (int64, error)) (vec.Stream, int64) {
 	schema, rows := p.schema(nil), min(1, *cmp.Or(p.limit, new(int64(1))))
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		n, err := count()
 		if err != nil {
 			return err

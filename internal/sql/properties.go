@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"flightd/internal/expr/syntax"
+	"flightd/internal/query"
 	"flightd/internal/snapshot"
-	"flightd/internal/table"
 )
 
 // properties holds values by name, in lower case. A null stands for the default.
@@ -86,7 +86,7 @@ func (p *parser) showProperties() command {
 }
 
 func (s showProperties) run(c *call) (any, error) {
-	description, err := c.db.Describe(c.ctx, table.DescribeRequest{Table: s.text, Transaction: c.Transaction})
+	description, err := c.db.Inspect.Describe(c.ctx, query.At{Table: s.text, Transaction: c.Transaction})
 	if err != nil {
 		return nil, err
 	}

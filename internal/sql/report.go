@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 )
 
 const (
@@ -89,7 +89,7 @@ func (c *call) report(outcome any) (*Result, error) {
 		ticket = Ticket{SQL: c.text, Options: c.Options}
 	}
 	rows, err := report.rows()
-	result := &Result{Source: rows, Close: func() {}, Outcome: outcome, Ticket: ticket, Rows: -1, Changed: changed(outcome)}
+	result := &Result{Stream: rows, Close: func() {}, Outcome: outcome, Ticket: ticket, Rows: -1, Changed: changed(outcome)}
 	if _, sets := c.command.(setting); sets {
 		result.Settings = c.Settings
 	}
@@ -98,12 +98,12 @@ func (c *call) report(outcome any) (*Result, error) {
 
 type object = map[string]json.RawMessage
 
-func (r *Report) rows() (table.Source, error) {
+func (r *Report) rows() (vec.Stream, error) {
 	f, known := forms[r.Form]
 	if !known {
-		return table.Source{}, errBadReport
+		return vec.Stream{}, errBadReport
 	}
-	return table.Source{Schema: f.schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: f.schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		whole, rows := object{"replayed": []byte("false")}, []object{nil}
 		if json.Unmarshal(r.Outcome, &whole) != nil || f.list != "" && json.Unmarshal(whole[f.list], &rows) != nil {
 			return errBadReport
@@ -136,8 +136,8 @@ func asString(value json.RawMessage) json.RawMessage {
 }
 
 // Tabulate shows small values as rows, through their JSON. There is always at least one batch.
-func Tabulate[T any](schema *arrow.Schema, rows []T) table.Source {
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+func Tabulate[T any](schema *arrow.Schema, rows []T) vec.Stream {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		builder, size := array.NewRecordBuilder(memory.DefaultAllocator, schema), 0
 		for _, row := range rows {
 			text, err := json.Marshal(row)

@@ -9,13 +9,13 @@ import (
 
 	"flightd/internal/conform"
 	"flightd/internal/snapshot"
-	"flightd/internal/table"
+	"flightd/internal/vec"
 )
 
 // Relabel gives a stream other fields of the same types, and no metadata of its own.
-func Relabel(rows table.Source, fields []arrow.Field) table.Source {
+func Relabel(rows vec.Stream, fields []arrow.Field) vec.Stream {
 	schema := arrow.NewSchema(fields, nil)
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
 			return yield(array.NewRecordBatch(schema, batch.Columns(), batch.NumRows()))
 		})
@@ -23,7 +23,7 @@ func Relabel(rows table.Source, fields []arrow.Field) table.Source {
 }
 
 // Retype checks a stream and converts it, as an upload would be, to fields of plain types.
-func Retype(rows table.Source, fields []arrow.Field) (table.Source, error) {
+func Retype(rows vec.Stream, fields []arrow.Field) (vec.Stream, error) {
 	sent, columns := rows.Schema.Fields(), make([]snapshot.Column, len(fields))
 	for i, field := range fields {
 		sent[i].Name += " #" + strconv.Itoa(i+1) // A result may repeat a name.
@@ -32,14 +32,14 @@ func Retype(rows table.Source, fields []arrow.Field) (table.Source, error) {
 	rows = Relabel(rows, sent)
 	intake, err := conform.NewIntake(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, conform.Options{})
 	if err != nil {
-		return table.Source{}, err
+		return vec.Stream{}, err
 	}
 	fields = slices.Clone(fields)
 	for i, column := range intake.Columns() {
 		fields[i].Type = column.Plain().Type // A null type has adopted the stream's.
 	}
 	schema := arrow.NewSchema(fields, nil)
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
 			b, err := intake.Convert(batch)
 			if err != nil {

@@ -7,8 +7,12 @@ import (
 	"errors"
 	"strings"
 
+	"flightd/internal/db"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/maintain"
+	"flightd/internal/query"
+	"flightd/internal/txn"
+	"flightd/internal/vec"
 )
 
 // ErrMayBeCut refuses to replace rows by an upload whose end does not show that it is whole.
@@ -31,7 +35,7 @@ type Request struct {
 	Statement string `json:"statement"`
 	Options
 	// Rows, if set, holds rows of parameters, in place of Params.
-	Rows *table.Source
+	Rows *vec.Stream
 	// MayBeCut says that Rows may end early with no error.
 	MayBeCut bool
 	// AutocommitErr, if set, refuses a write that is in no transaction.
@@ -39,7 +43,7 @@ type Request struct {
 	// AsUpdate says that the client gets only a count of rows, and so no new settings.
 	AsUpdate bool
 	// Progress, if set, hears how far an OPTIMIZE is.
-	Progress func(table.Progress)
+	Progress func(maintain.Progress)
 }
 
 // Ticket is a statement for DoGet to run, or the result of one that has run.
@@ -53,12 +57,12 @@ type Ticket struct {
 // Pin ties a SELECT to the rows that it first saw.
 type Pin struct {
 	Version *int64      `json:"version,omitempty"`
-	Part    *table.Part `json:"part"`
+	Part    *query.Part `json:"part"`
 }
 
 // Result is what a statement gives. A SELECT reads nothing until Each is called.
 type Result struct {
-	table.Source
+	vec.Stream
 	// Close must be called once the rows are no longer needed.
 	Close func()
 	// Outcome is the answer of the sql action.
@@ -75,7 +79,7 @@ type Result struct {
 
 // call is one run of a statement.
 type call struct {
-	db *table.DB
+	db *db.DB
 	*statement
 	Request
 	ctx context.Context
@@ -85,15 +89,15 @@ type call struct {
 }
 
 // Run runs a statement.
-func Run(ctx context.Context, db *table.DB, r Request) (*Result, error) {
+func Run(ctx context.Context, db *db.DB, r Request) (*Result, error) {
 	return (&call{db: db, Request: r, ctx: ctx}).start()
 }
 
 // Redeem runs the statement of a ticket, unless the ticket holds its result.
-func Redeem(ctx context.Context, db *table.DB, t Ticket) (*Result, error) {
+func Redeem(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
 	if t.Report != nil {
 		rows, err := t.Report.rows()
-		return &Result{Source: rows, Close: func() {}, Ticket: t, Rows: -1}, err
+		return &Result{Stream: rows, Close: func() {}, Ticket: t, Rows: -1}, err
 	}
 	return (&call{db: db, Request: Request{Statement: t.SQL, Options: t.Options}, ctx: ctx, pin: t.Pin}).start()
 }
@@ -139,7 +143,7 @@ func (s *statement) writes() bool {
 // runOnce looks for a repeat first, as the table may no longer be one that the statement suits.
 func (c *call) runOnce() (any, error) {
 	if c.RequestID != "" && c.writes() {
-		if outcome, err := c.db.Replay(c.ctx, c.write()); outcome.Replayed || err != nil {
+		if outcome, err := c.db.Txns.Replay(c.ctx, c.write()); outcome.Replayed || err != nil {
 			return outcome, err
 		}
 	}
@@ -150,23 +154,23 @@ func (c *call) runOnce() (any, error) {
 }
 
 // write returns the options of the statement's write, which is to the first table that it names.
-func (c *call) write() table.Write {
-	w := table.Write{
+func (c *call) write() txn.Write {
+	w := txn.Write{
 		Table: c.tables[0].text, Transaction: c.Transaction,
 		ExpectedVersion: c.ExpectedVersion, Note: c.Note, RequestID: c.RequestID,
 	}
 	if c.RequestID != "" {
 		options := c.Options
-		options.Transaction, options.Settings = "", nil                  // A retry may have others.
-		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options}) // It came from JSON.
-		w.Origin = string(origin)
+		options.Transaction, options.Settings = "", nil                              // A retry may have others.
+		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options})             // It came from JSON.
+		w = w.Identify("", map[string]string{"table": "", "Origin": string(origin)}) // Digests are stored, so these keys stay.
 	}
 	return w
 }
 
 // locate gives a position to the error for a missing table.
 func (s *statement) locate(err error) error {
-	if missing, ok := errors.AsType[table.Missing](err); ok {
+	if missing, ok := errors.AsType[txn.Missing](err); ok {
 		for _, t := range s.tables {
 			if strings.EqualFold(t.text, missing.Table) {
 				return fault.NotFound("%v", s.errorAt(t.offset, err))
@@ -176,9 +180,9 @@ func (s *statement) locate(err error) error {
 	return err
 }
 
-func isMissing(err error) bool { return errors.As(err, new(table.Missing)) }
+func isMissing(err error) bool { return errors.As(err, new(txn.Missing)) }
 
 func changed(outcome any) int64 {
-	o, _ := outcome.(table.Outcome)
+	o, _ := outcome.(txn.Outcome)
 	return *cmp.Or(o.Rows, new(int64))
 }

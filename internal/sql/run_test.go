@@ -13,14 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/auth"
+	"flightd/internal/db"
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/txn"
 )
 
 // start returns a store with the tables t and u, and the owner's context.
-func start(t testing.TB) (context.Context, *table.DB) {
+func start(t testing.TB) (context.Context, *db.DB) {
 	ctx := auth.With(context.Background(), auth.Owner)
-	db, err := table.Open(ctx, table.Options{Dir: t.TempDir(), MemoryBytes: 256 << 20})
+	db, err := db.Open(ctx, db.Options{Dir: t.TempDir(), MemoryBytes: 256 << 20})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	for _, text := range []string{
@@ -71,10 +72,10 @@ func FuzzRun(f *testing.F) {
 	}
 	ctx, db := start(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		transaction, err := db.Begin(ctx)
+		transaction, err := db.Txns.Begin(ctx)
 		require.NoError(t, err)
 		defer func() {
-			_, err := db.Rollback(ctx, table.EndRequest{Transaction: transaction})
+			_, err := db.Txns.Rollback(ctx, txn.EndRequest{Transaction: transaction})
 			require.NoError(t, err)
 		}()
 		signature, err := Prepare(ctx, db, text, transaction)

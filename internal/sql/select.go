@@ -8,11 +8,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/syntax"
-	"flightd/internal/table"
+	"flightd/internal/query"
 )
 
-// query is a SELECT.
-type query struct {
+// selection is a SELECT.
+type selection struct {
 	items []item
 	// from is nil where there is no table, and so one row.
 	from  *tableRef
@@ -29,8 +29,8 @@ type item struct {
 	alias     string
 }
 
-func (p *parser) query() *query {
-	q := &query{items: separated(p, p.item)}
+func (p *parser) query() *selection {
+	q := &selection{items: separated(p, p.item)}
 	if p.Accept("FROM") {
 		q.from = p.table()
 		p.timeTravel(q.from)
@@ -48,7 +48,7 @@ func (p *parser) query() *query {
 }
 
 // subquery parses a SELECT, which may be in parentheses.
-func (p *parser) subquery() *query {
+func (p *parser) subquery() *selection {
 	enclosed := p.Accept("(")
 	p.Require("SELECT")
 	q := p.query()
@@ -94,7 +94,7 @@ func (p *parser) star() (qualifier []syntax.Identifier, found bool) {
 	return qualifier, true
 }
 
-func (q *query) run(c *call) (any, error) {
+func (q *selection) run(c *call) (any, error) {
 	result, err := q.open(c, nil)
 	if err != nil {
 		return nil, err
@@ -107,14 +107,13 @@ func (q *query) run(c *call) (any, error) {
 }
 
 // plan binds the query and returns its scan. Targets, if any, are the columns that it feeds.
-func (q *query) plan(c *call, targets []target) (p *projection, r table.ScanRequest, err error) {
+func (q *selection) plan(c *call, targets []target) (p *projection, r query.Request, err error) {
 	var s source
 	if q.from != nil {
 		if s, err = c.open(q.from); err != nil {
 			return nil, r, err
 		}
-		r = table.ScanRequest{Table: s.text, Version: s.at.Version, AsOf: s.at.AsOf, Transaction: c.Transaction}
-		r.Where, r.Params = c.filter(s, "")
+		r = query.Request{At: s.at, Where: c.unbound(s, s.where)}
 	}
 	if p, err = c.project(s, q.items, targets); err != nil {
 		return nil, r, err
@@ -132,28 +131,28 @@ func (q *query) plan(c *call, targets []target) (p *projection, r table.ScanRequ
 }
 
 // open plans the query's scan, and reads nothing yet.
-func (q *query) open(c *call, targets []target) (*Result, error) {
+func (q *selection) open(c *call, targets []target) (*Result, error) {
 	p, request, err := q.plan(c, targets)
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{Close: func() {}, Ticket: Ticket{SQL: c.text, Options: Options{Params: c.Params, Transaction: c.Transaction}}}
 	if q.from == nil {
-		result.Source, result.Rows = p.single(func() (int64, error) { return 1, nil })
+		result.Stream, result.Rows = p.single(func() (int64, error) { return 1, nil })
 		return result, nil
 	}
-	scan, err := c.db.Scan(c.ctx, request)
+	scan, err := c.db.Query.Scan(c.ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	pinned := scan.Tickets()[0]
-	result.Close, result.Version, result.Ticket.Pin = scan.Close, scan.Version(), &Pin{pinned.Version, pinned.Part}
-	rows := scan.Source(c.ctx)
+	version, part := scan.Pin(0, 1)
+	result.Close, result.Version, result.Ticket.Pin = scan.Close, scan.Version(), &Pin{version, part}
+	rows := scan.Stream(c.ctx)
 	if !p.counts {
-		result.Source, result.Rows = p.apply(rows), scan.Rows()
+		result.Stream, result.Rows = p.apply(rows), scan.Rows()
 		return result, nil
 	}
-	result.Source, result.Rows = p.single(func() (n int64, err error) {
+	result.Stream, result.Rows = p.single(func() (n int64, err error) {
 		if known := scan.Rows(); known >= 0 {
 			return known, nil
 		}
@@ -167,7 +166,7 @@ func (q *query) open(c *call, targets []target) (*Result, error) {
 }
 
 // explain is EXPLAIN SELECT.
-type explain struct{ *query }
+type explain struct{ *selection }
 
 func (p *parser) explain() (command, form) {
 	p.Require("SELECT")
@@ -183,5 +182,5 @@ func (e explain) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.db.Explain(c.ctx, request)
+	return c.db.Query.Explain(c.ctx, request)
 }

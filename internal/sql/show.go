@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
-	"flightd/internal/table"
+	"flightd/internal/inspect"
 )
 
 // Like returns the test for a pattern of names, which ignores letter case as table names do.
@@ -66,7 +66,7 @@ func (s showTables) run(c *call) (_ any, err error) {
 		return nil, err
 	}
 	rows := []map[string]any{}
-	for _, t := range c.db.List(c.ctx) {
+	for _, t := range c.db.Inspect.List(c.ctx) {
 		if schema, name := SplitName(t.Name); matches(name) && (s.schema == nil || strings.EqualFold(*s.schema, schema)) {
 			rows = append(rows, map[string]any{"schema": schema, "name": name, "rows": t.Rows, "bytes": t.Bytes})
 		}
@@ -113,19 +113,18 @@ func (d *description) run(c *call) (any, error) {
 	}
 	switch c.form {
 	case history:
-		r := table.HistoryRequest{Table: d.text}
+		r := inspect.HistoryRequest{Table: d.text}
 		if d.limit != nil {
 			if r.Limit, err = c.count(d.limit); err != nil {
 				return nil, err
 			}
 		}
-		return c.db.History(c.ctx, r)
+		return c.db.Inspect.History(c.ctx, r)
 	case clustering:
 		if err := c.checkKeys(s.Schema.Fields(), d.keys...); err != nil {
 			return nil, err
 		}
-		where, params := c.filter(s, "")
-		return c.db.Quality(c.ctx, table.QualityRequest{Table: d.text, Columns: texts(d.keys), Where: where, Params: params})
+		return c.db.Inspect.Quality(c.ctx, inspect.LayoutRequest{Table: d.text, Columns: texts(d.keys), Where: c.unbound(s, s.where)}, inspect.Files)
 	}
-	return c.db.Describe(c.ctx, s.at)
+	return c.db.Inspect.Describe(c.ctx, s.at)
 }

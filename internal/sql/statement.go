@@ -1,4 +1,4 @@
-// Package sql parses SQL statements and runs each as a call of package table. It is no query
+// Package sql parses SQL statements and turns each into a typed request. It is no query
 // engine: a SELECT is one scan.
 package sql
 

@@ -1,17 +1,15 @@
 package sql
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/query"
 	"flightd/internal/snapshot"
-	"flightd/internal/table"
 )
 
 // tableRef is a table as a statement names it, with the clauses that pick its version and rows.
@@ -67,13 +65,14 @@ func (p *parser) where(t *tableRef) {
 // source is a table that a statement has looked up.
 type source struct {
 	*tableRef
-	table.Shape
+	*snapshot.Definition
+	Version int64
 	// at picks the version that the statement means.
-	at table.DescribeRequest
+	at query.At
 }
 
 func (c *call) open(t *tableRef) (s source, err error) {
-	s = source{tableRef: t, at: table.DescribeRequest{Table: t.text, Transaction: c.Transaction}}
+	s = source{tableRef: t, at: query.At{Table: t.text, Transaction: c.Transaction}}
 	switch {
 	case c.pin != nil && c.pin.Version != nil:
 		s.at.Version = c.pin.Version
@@ -83,7 +82,7 @@ func (c *call) open(t *tableRef) (s source, err error) {
 		s.at.AsOf, err = c.moment(t.asOf)
 	}
 	if err == nil {
-		s.Shape, err = c.db.Shape(c.ctx, s.at)
+		s.Definition, s.Version, err = c.db.Query.Definition(c.ctx, s.at)
 	}
 	return s, err
 }
@@ -115,40 +114,21 @@ func (s source) find(n *syntax.Node) (expr.Column, error) {
 	return expr.Resolve(s.Schema.Fields(), n.Path[s.qualifiers(n.Path):])
 }
 
-// fragment returns an expression as package table takes it. Blanks stand for the text before it
-// and for qualifiers, so that positions in errors are those of the statement.
-func (c *call) fragment(s source, e *expression) string {
-	var text strings.Builder
-	done := 0
-	blankTo := func(end int) {
-		text.WriteString(strings.Repeat(" ", utf8.RuneCountInString(c.text[done:end])))
-		done = end
+// unbound returns an expression with its parameters, and with no table before its columns' names.
+// It is nil for no expression.
+func (c *call) unbound(s source, e *expression) *expr.Unbound {
+	if e == nil {
+		return nil
 	}
-	blankTo(e.from)
-	walk(e.Node, syntax.Name, func(n *syntax.Node) {
-		if count := s.qualifiers(n.Path); count > 0 {
-			text.WriteString(c.text[done:n.Offset])
-			done = n.Offset
-			tokens := syntax.NewParser(c.text[done:])
-			for range 2 * count {
-				tokens.Next()
-			}
-			blankTo(done + tokens.Peek().Offset)
+	tree := e.Map(func(n *syntax.Node) {
+		if n.Kind == syntax.Name {
+			n.Path = n.Path[s.qualifiers(n.Path):]
 		}
 	})
-	text.WriteString(c.text[done:e.to])
-	return text.String()
+	return &expr.Unbound{Source: c.text, Tree: tree, Params: c.paramsOf(e)}
 }
 
-// filter returns a table's WHERE and its parameters, or otherwise if it has none.
-func (c *call) filter(s source, otherwise string) (string, []json.RawMessage) {
-	if s.where == nil {
-		return otherwise, nil
-	}
-	return c.fragment(s, s.where), c.paramsOf(s.where)
-}
-
-// checkKeys finds a wrong name ahead of package table, which could not say where it stands.
+// checkKeys finds a wrong name before the statement runs, as that could not say where it stands.
 func (c *call) checkKeys(fields []expr.Field, names ...name) error {
 	for _, n := range names {
 		if _, err := expr.FindColumn(fields, n.text); err != nil {

@@ -1,11 +1,7 @@
 package sql
 
 import (
-	"bytes"
-	"encoding/base64"
-
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"flightd/internal/value"
 )
@@ -57,11 +53,4 @@ func (p *parser) flatType() arrow.DataType {
 		return arrow.Null
 	}
 	return t
-}
-
-// encode returns fields as the requests of package table take a schema.
-func encode(fields []arrow.Field) (string, error) {
-	var message bytes.Buffer
-	err := ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close()
-	return base64.StdEncoding.EncodeToString(message.Bytes()), err
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/maintain"
 	"flightd/internal/snapshot"
-	"flightd/internal/table"
 )
 
 type optimization struct {
@@ -40,9 +40,8 @@ func (o *optimization) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := table.OptimizeRequest{Write: c.write(), Full: o.full, Purge: o.purge, DryRun: o.dryRun, Properties: c.Settings}
-	r.Where, r.Params = c.filter(s, "")
-	return c.db.Optimize(c.ctx, r, func(progress table.Progress) {
+	r := maintain.OptimizeRequest{Full: o.full, Purge: o.purge, DryRun: o.dryRun, Where: c.unbound(s, s.where), Properties: c.Settings}
+	return c.db.Maintain.Optimize(c.ctx, c.write(), r, func(progress maintain.Progress) {
 		if c.Progress != nil {
 			c.Progress(progress)
 		}
@@ -73,7 +72,7 @@ func (p *parser) vacuum() (command, form) {
 }
 
 func (v *vacuum) run(c *call) (any, error) {
-	r := table.VacuumRequest{Write: c.write(), DryRun: v.dryRun}
+	r := maintain.VacuumRequest{Write: c.write(), DryRun: v.dryRun}
 	r.Transaction = "" // Drivers put every statement in one.
 	if v.retain != nil {
 		units, err := c.count(v.retain)
@@ -82,7 +81,7 @@ func (v *vacuum) run(c *call) (any, error) {
 		}
 		r.RetainSeconds = new(min(*units, snapshot.MaxRetainSeconds+1) * v.unit) // An overflow could retain nothing.
 	}
-	return c.db.Vacuum(c.ctx, r)
+	return c.db.Maintain.Vacuum(c.ctx, r)
 }
 
 type restoration struct{ *tableRef }
@@ -102,5 +101,5 @@ func (r restoration) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.db.Restore(c.ctx, table.RestoreRequest{Write: c.write(), Version: &s.Version})
+	return c.db.DML.Restore(c.ctx, c.write(), s.Version)
 }

@@ -9,7 +9,6 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
-	"flightd/internal/table"
 	"flightd/internal/vec"
 )
 
@@ -17,11 +16,11 @@ import (
 const rowsPerBatch = 1024
 
 // values returns the rows of a VALUES: once, or once for each row of parameters.
-func (c *call) values(rows [][]*expression, given, fixed []target) (table.Source, error) {
+func (c *call) values(rows [][]*expression, given, fixed []target) (vec.Stream, error) {
 	whole := make([][]*expression, len(rows))
 	for i, row := range rows {
 		if err := c.checkWidth(row[0].from, len(row), given); err != nil {
-			return table.Source{}, err
+			return vec.Stream{}, err
 		}
 		whole[i] = slices.Clip(row)
 		for _, t := range fixed {
@@ -33,7 +32,7 @@ func (c *call) values(rows [][]*expression, given, fixed []target) (table.Source
 		return c.valuesOfParameters(whole, targets)
 	}
 	schema := plainSchema(targets)
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return evaluateRows(whole, schema, rowsPerBatch, yield, func(e *expression, column int) (arrow.Array, error) {
 			return c.evaluate(e, targets[column].Field)
 		})
@@ -64,7 +63,7 @@ func evaluateRows(rows [][]*expression, schema *arrow.Schema, run int, yield fun
 
 // valuesOfParameters treats each ? as a column, so a whole batch of parameters is converted at
 // once, and not at all where it has the table's types.
-func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table.Source, error) {
+func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.Stream, error) {
 	// Expressions cannot convert lists, maps and structs, so those convert as uploads do.
 	opaque := map[int]arrow.DataType{}
 	for _, row := range rows {
@@ -76,24 +75,27 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (table
 	}
 	parameters, err := c.parameterRows(opaque)
 	if err != nil {
-		return table.Source{}, err
+		return vec.Stream{}, err
 	}
 	bound := map[*expression]*expr.Assignment{}
 	for _, row := range rows {
 		for column, e := range row {
 			var fields []expr.Field
-			tree := marksAsColumns(e.Node, func() string {
+			tree := e.Map(func(n *syntax.Node) {
+				if n.Kind != syntax.Param {
+					return
+				}
 				mark := e.firstMark + len(fields)
 				fields = append(fields, expr.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
-				return parameterName(mark)
+				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(mark)}}
 			})
 			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[column].Field); err != nil {
-				return table.Source{}, err
+				return vec.Stream{}, err
 			}
 		}
 	}
 	schema := plainSchema(targets)
-	return table.Source{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
+	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return parameters.Each(func(batch arrow.RecordBatch) error {
 			// Each row of parameters repeats the statement's constants.
 			all := vec.Batch{Rows: int(batch.NumRows()), Columns: batch.Columns()}
@@ -119,17 +121,4 @@ func inUTC(t arrow.DataType) arrow.DataType {
 		return &arrow.TimestampType{Unit: t.Unit, TimeZone: "UTC"}
 	}
 	return t
-}
-
-// marksAsColumns copies a tree, with the column that next names in place of each ?.
-func marksAsColumns(n *syntax.Node, next func() string) *syntax.Node {
-	copied := *n
-	if n.Kind == syntax.Param {
-		copied.Kind, copied.Path = syntax.Name, []syntax.Identifier{{Text: next()}}
-	}
-	copied.Args = make([]*syntax.Node, len(n.Args))
-	for i, arg := range n.Args {
-		copied.Args[i] = marksAsColumns(arg, next)
-	}
-	return &copied
 }

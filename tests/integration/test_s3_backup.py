@@ -43,7 +43,7 @@ def test_a_restore_takes_over_the_store_and_deletes_no_newer_file(s3, s3_server,
     assert "--take-over" in run("restore-backup", folder, *place).stderr
     assert "copied 1 of 2 files, and left 1" in run("restore-backup", folder, *place, "--take-over").stdout
     assert run("check", *place).returncode == 0
-    with pytest.raises(flight.FlightError, match="another server has claimed"):
+    with pytest.raises(flight.FlightError, match="another server has leased"):
         old.act("drop_table", table="t")
     assert published(location) == {"x": [1, 2, 3]}
 

@@ -1,0 +1,195 @@
+// Package db opens a store, to write or only to read, and wires its parts together.
+package db
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"flightd/internal/auth"
+	"flightd/internal/budget"
+	"flightd/internal/ddl"
+	"flightd/internal/deltalog"
+	"flightd/internal/dml"
+	"flightd/internal/fault"
+	"flightd/internal/inspect"
+	"flightd/internal/lease"
+	"flightd/internal/maintain"
+	"flightd/internal/metrics"
+	"flightd/internal/query"
+	"flightd/internal/store"
+	"flightd/internal/txn"
+	"flightd/manifest"
+	"flightd/scan"
+)
+
+const (
+	// ManifestDir is the manifest's place in a data folder.
+	ManifestDir = "manifest"
+	// RestoringDir is its place until a restore from a backup is finished.
+	RestoringDir = "manifest.restoring"
+)
+
+// Options configures a DB. Only Dir, MemoryBytes and CacheBytes have no default.
+type Options struct {
+	// Dir holds the manifest and temporary files.
+	Dir string
+	// Store holds the data files. The default is Dir.
+	Store       store.Store
+	MemoryBytes int64
+	CacheBytes  int64
+	// TransactionIdle is how long a transaction may go unused before it is rolled back.
+	TransactionIdle time.Duration
+	// Queue is how long a call waits for memory before it is refused.
+	Queue time.Duration
+	// UpkeepInterval is how often background work is considered.
+	UpkeepInterval time.Duration
+	// RenewInterval is how soon after a commit the lease is renewed.
+	RenewInterval time.Duration
+	// SlowScan is how long a scan must take to be logged. At 0, none is.
+	SlowScan time.Duration
+	Manifest manifest.Options
+}
+
+// SetDefaults fills in what is not given.
+func (o *Options) SetDefaults() (err error) {
+	if o.Dir, err = filepath.Abs(o.Dir); o.Store == nil {
+		o.Store = store.NewDisk(o.Dir)
+	}
+	o.TransactionIdle = cmp.Or(o.TransactionIdle, 10*time.Minute)
+	o.UpkeepInterval, o.RenewInterval = cmp.Or(o.UpkeepInterval, time.Second), cmp.Or(o.RenewInterval, time.Second)
+	return err
+}
+
+// Lease returns the options of the lease on the store.
+func (o Options) Lease(m *manifest.Manifest) lease.Options {
+	return lease.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Interval: o.UpkeepInterval}
+}
+
+// DB is an open store. It is safe for concurrent use.
+type DB struct {
+	Txns     *txn.Manager
+	Query    *query.Service
+	DML      *dml.Service
+	DDL      *ddl.Service
+	Maintain *maintain.Service
+	Inspect  *inspect.Service
+
+	delta   *deltalog.Publisher
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open opens the store of a data folder, which it creates if need be. It takes the lease, deletes
+// the files that a crash left, and starts the background work.
+func Open(ctx context.Context, o Options) (*DB, error) {
+	m, err := o.openManifest()
+	if err != nil {
+		return nil, err
+	}
+	l, orphans, err := lease.Acquire(ctx, o.Lease(m))
+	if err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	db := wire(o, m, l.Store(), l)
+	db.Txns.Deleter.Schedule(orphans...)
+	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
+	db.every(ctx, o.RenewInterval, l.RenewAfterCommits)
+	db.every(ctx, o.UpkeepInterval, db.Maintain.DeleteObsolete)
+	db.every(ctx, o.UpkeepInterval, db.Maintain.EraseDroppedThenRest)
+	db.every(ctx, o.UpkeepInterval, maintain.NewScheduler(db.Maintain, o.UpkeepInterval, time.Now).Round)
+	db.every(ctx, o.UpkeepInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
+	db.every(ctx, o.UpkeepInterval, db.delta.Compact)
+	return db, nil
+}
+
+// OpenToRead opens an existing data folder without a lease or background work. It changes no
+// table and no file of the store, and refuses every write.
+func OpenToRead(ctx context.Context, o Options) (*DB, error) {
+	if _, err := os.Stat(filepath.Join(o.Dir, ManifestDir)); err != nil {
+		return nil, fmt.Errorf("%s is not a flightd data folder: %w", o.Dir, err)
+	}
+	m, err := o.openManifest()
+	if err != nil {
+		return nil, err
+	}
+	if err := lease.Verify(ctx, o.Lease(m)); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return wire(o, m, lease.Fence(o.Store, func(context.Context) error { return txn.ErrReadOnly }), nil), nil
+}
+
+func (o *Options) openManifest() (*manifest.Manifest, error) {
+	if err := o.SetDefaults(); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(o.Dir, RestoringDir)); err == nil {
+		return nil, fault.Invalid("the restore to %s is not finished: run `flightd restore-backup` again", o.Dir)
+	}
+	return manifest.Open(filepath.Join(o.Dir, ManifestDir), o.Manifest)
+}
+
+func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
+	const latePutIntervals = 10
+	memory := budget.New(max(o.MemoryBytes, budget.MinBytes))
+	memory.Queue = cmp.Or(o.Queue, memory.Queue)
+	env := &txn.Env{
+		Dir: o.Dir, Store: st, Manifest: m, Lease: l, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
+		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.UpkeepInterval},
+	}
+	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.UpkeepInterval)}
+	db.Query = query.NewService(db.Txns, o.SlowScan)
+	db.DML = &dml.Service{Manager: db.Txns}
+	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
+	db.DDL = &ddl.Service{Manager: db.Txns, Maintain: db.Maintain}
+	db.Inspect = &inspect.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
+	env.Metrics = metrics.New(db.Inspect.Levels)
+	return db
+}
+
+// every runs work until ctx ends, with a pause after each run.
+func (db *DB) every(ctx context.Context, pause time.Duration, work func(context.Context)) {
+	db.workers.Go(func() {
+		for ctx.Err() == nil {
+			func() {
+				defer fault.Recover(new(error)) // It logs the panic.
+				work(ctx)
+			}()
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+	})
+}
+
+// Close rolls back open transactions and closes the manifest. No other call may be under way.
+func (db *DB) Close() error {
+	ctx, l := context.Background(), db.Txns.Lease
+	if l == nil {
+		db.Txns.Close()
+		return db.Txns.Manifest.Close()
+	}
+	db.stop()
+	db.workers.Wait()
+	db.Maintain.EraseDropped()
+	db.Txns.Close()
+	return errors.Join(db.delta.PublishAll(ctx), l.Close(ctx), db.Txns.Manifest.Close())
+}
+
+// Check opens a stopped server's data to read, and verifies it.
+func Check(ctx context.Context, o Options) (inspect.Checked, error) {
+	db, err := OpenToRead(ctx, o)
+	if errors.Is(err, fault.ErrCorrupt) {
+		return inspect.Checked{Problems: []string{err.Error()}}, nil
+	} else if err != nil {
+		return inspect.Checked{}, err
+	}
+	defer db.Close()
+	return db.Inspect.Check(ctx)
+}

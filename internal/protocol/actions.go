@@ -1,0 +1,108 @@
+// Package protocol is the JSON front: it turns tickets, commands and action bodies into typed
+// requests, and runs them. docs/protocol.md describes the JSON.
+package protocol
+
+import (
+	"context"
+
+	"flightd/internal/backup/export"
+	"flightd/internal/db"
+	"flightd/internal/sql"
+)
+
+// Action is one kind of DoAction.
+type Action struct {
+	Name, Description string
+	// Run returns the outcome. It may send other results first.
+	Run func(ctx context.Context, body []byte, send func(any) error) (any, error)
+}
+
+// Front runs JSON requests on a store.
+type Front struct{ DB *db.DB }
+
+// Actions lists all the actions.
+func (f Front) Actions() []Action {
+	d := f.DB
+	return []Action{
+		simple("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", f.create),
+		simple("alter_table", "Change a table's keys, properties or columns, with no rewrite.", f.alter),
+		simple("drop_table", "Remove a table and all its versions.", f.drop),
+		simple("truncate", "Remove all rows.", f.truncate),
+		simple("describe", "Show a table's version, size, columns, keys and properties.", atVersion(d.Inspect.Describe)),
+		simple("files", "List the data files, with their statistics.", atVersion(d.Inspect.Files)),
+		simple("explain", "Count the files, row groups and rows that a scan would read.", f.explain),
+		streaming("optimize", "Cluster new rows and merge small files; with full, rebuild. Streams progress.", f.optimize),
+		simple("clustering_quality", "Report how well files can be skipped on each key.", f.quality),
+		simple("advise_clustering", "Rank sets of keys by what the latest scans would read.", f.advise),
+		simple("layout_picture", "Draw the files' boxes on one or two columns, as SVG.", f.picture),
+		simple("delete", "Remove the rows that match where.", f.delete),
+		simple("update", "Set columns of the rows that match where.", f.update),
+		simple("begin", "Start a serializable transaction.", f.begin),
+		simple("commit", "Commit a transaction.", d.Txns.Commit),
+		simple("rollback", "Abandon a transaction.", d.Txns.Rollback),
+		simple("keep_alive", "Keep a transaction from expiring.", f.keepAlive),
+		simple("accept", "Add held uploads, or a finished plan, to their transaction.", f.accept),
+		simple("plan_optimize", "Begin an optimize whose tasks run on other machines.", f.planOptimize),
+		simple("start_task", "Begin an attempt at a task of plan_optimize.", d.Maintain.StartTask),
+		simple("task_file", "Give an attempt the id for a new file.", d.Maintain.TaskFile),
+		simple("finish_task", "Check an attempt's report.", d.Maintain.FinishTask),
+		simple("history", "List a table's commits, newest first.", d.Inspect.History),
+		simple("restore", "Go back to an earlier version, as a new commit.", f.restore),
+		simple("vacuum", "Forget old versions and delete the files that only they held.", f.vacuum),
+		streaming("backup", "Stream the manifest, and the data files that the caller lacks, for flightd backup.", f.backup),
+		streaming("sql", "Run a SQL statement. The outcome is that of the matching action, or a SELECT's ticket.", f.sql),
+	}
+}
+
+func streaming[In, Out any](name, description string, run func(context.Context, In, func(any) error) (Out, error)) Action {
+	return Action{name, description, func(ctx context.Context, body []byte, send func(any) error) (any, error) {
+		request, err := Decode[In]("the body of "+name, body)
+		if err != nil {
+			return nil, err
+		}
+		return run(ctx, request, send)
+	}}
+}
+
+func simple[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Action {
+	return streaming(name, description, func(ctx context.Context, request In, _ func(any) error) (Out, error) {
+		return run(ctx, request)
+	})
+}
+
+func (f Front) begin(ctx context.Context, _ struct{}) (any, error) {
+	id, err := f.DB.Txns.Begin(ctx)
+	return map[string]string{"transaction": id}, err
+}
+
+type transactionBody struct {
+	Transaction string `json:"transaction"`
+}
+
+func (f Front) keepAlive(ctx context.Context, r transactionBody) (any, error) {
+	return map[string]float64{"idle_seconds": f.DB.Txns.IdleTimeout.Seconds()}, f.DB.Txns.KeepAlive(ctx, r.Transaction)
+}
+
+type acceptBody struct {
+	transactionBody
+	Held []string `json:"held"`
+}
+
+func (f Front) accept(ctx context.Context, r acceptBody) (any, error) {
+	outcomes, err := f.DB.Txns.Accept(ctx, r.Transaction, r.Held)
+	return map[string]any{"outcomes": outcomes}, err
+}
+
+func (f Front) backup(ctx context.Context, r export.Request, send func(any) error) (export.Outcome, error) {
+	return export.Run(ctx, f.DB.Txns.Env, r, func(p export.Piece) error { return send(p) })
+}
+
+func (f Front) sql(ctx context.Context, r sql.Request, send func(any) error) (any, error) {
+	r.Progress = progressTo(send)
+	result, err := sql.Run(ctx, f.DB, r)
+	if err != nil {
+		return nil, err
+	}
+	result.Close()
+	return result.Outcome, nil
+}

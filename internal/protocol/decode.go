@@ -1,0 +1,75 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"flightd/internal/fault"
+)
+
+// Decode reads a JSON object into a request. What names the object in errors.
+func Decode[T any](what string, text []byte) (request T, err error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return request, nil
+	}
+	if !utf8.Valid(text) {
+		return request, fault.Invalid(`%s must be a JSON object in UTF-8, such as {"table": "sales"}`, what)
+	}
+	var object map[string]json.RawMessage
+	if err := json.Unmarshal(text, &object); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return request, fault.Invalid(`%s is not valid JSON at byte %d: %v; send an object such as {"table": "sales"}`, what, syntax.Offset, err)
+		}
+		return request, fault.Invalid(`%s must be a JSON object, such as {"table": "sales"}`, what)
+	}
+	fields := jsonFields(reflect.ValueOf(&request).Elem())
+	known := slices.Sorted(maps.Keys(fields))
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		field, ok := fields[key]
+		if !ok {
+			return request, fault.Invalid("%s has an unknown key %q%s", what, key, fault.Hint(key, known))
+		}
+		if err := json.Unmarshal(object[key], field.Addr().Interface()); err != nil {
+			return request, fault.Invalid("in %s, %q must be %s, not %.80s", what, key, describeType(field.Type()), object[key])
+		}
+	}
+	return request, nil
+}
+
+// jsonFields returns a struct's fields by key, with those of the structs that it embeds.
+func jsonFields(request reflect.Value) map[string]reflect.Value {
+	fields := map[string]reflect.Value{}
+	for _, field := range reflect.VisibleFields(request.Type()) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			fields[key] = request.FieldByIndex(field.Index)
+		}
+	}
+	return fields
+}
+
+func describeType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return describeType(t.Elem())
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int64:
+		return "a whole number"
+	case reflect.Slice:
+		switch t.Elem().Kind() {
+		case reflect.String:
+			return "a list of names"
+		case reflect.Slice:
+			return "a list"
+		}
+	}
+	return "an object"
+}

@@ -1,0 +1,108 @@
+package protocol
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr"
+	"flightd/internal/fault"
+	"flightd/internal/ipccheck"
+	"flightd/internal/value"
+)
+
+// Filter is a condition as text, with the values of its ? marks.
+type Filter struct {
+	Where  string            `json:"where,omitempty"`
+	Params []json.RawMessage `json:"params,omitempty"`
+}
+
+// parse returns nil for no condition.
+func (f Filter) parse() (where *expr.Unbound, err error) {
+	params := expr.NewParams(f.Params)
+	if f.Where != "" {
+		where, err = params.Parse(f.Where)
+	}
+	return where, cmp.Or(err, params.Done())
+}
+
+// Names is a list of column names. One name may stand for a list of one.
+type Names []string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (n *Names) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		text = slices.Concat([]byte("["), text, []byte("]"))
+	}
+	return json.Unmarshal(text, (*[]string)(n))
+}
+
+// pair is a column's name with a text: an expression, a type or a new name.
+type pair struct{ Name, Text string }
+
+// pairs is a JSON object that keeps its order. A value that is no string stands as it is written.
+type pairs []pair
+
+func (p *pairs) UnmarshalJSON(text []byte) error {
+	if err := json.Unmarshal(text, new(map[string]json.RawMessage)); err != nil {
+		return err
+	}
+	// The text is now known to be an object or null, so decoding cannot fail.
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for _, _ = decoder.Token(); decoder.More(); {
+		name, _ := decoder.Token()
+		var value json.RawMessage
+		_ = decoder.Decode(&value)
+		next := pair{name.(string), string(value)}
+		_ = json.Unmarshal(value, &next.Text)
+		*p = append(*p, next)
+	}
+	return nil
+}
+
+// typedColumns is a base64 Arrow IPC schema, or an object from names to the names of types.
+type typedColumns struct {
+	Schema string
+	Types  pairs
+}
+
+func (t *typedColumns) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &t.Schema)
+	}
+	return json.Unmarshal(text, &t.Types)
+}
+
+func (t typedColumns) fields(key string) (fields []arrow.Field, err error) {
+	if t.Schema != "" {
+		schema, err := decodeSchema(key, t.Schema)
+		if err != nil {
+			return nil, err
+		}
+		return schema.Fields(), nil
+	}
+	for _, pair := range t.Types {
+		dataType, err := value.ParseType(pair.Text)
+		if err != nil {
+			return nil, fault.Invalid("%s, column %q: %w", key, pair.Name, err)
+		}
+		fields = append(fields, arrow.Field{Name: pair.Name, Type: dataType, Nullable: true})
+	}
+	return fields, nil
+}
+
+func decodeSchema(key, text string) (*arrow.Schema, error) {
+	message, err := base64.StdEncoding.DecodeString(text)
+	if err == nil {
+		var schema *arrow.Schema
+		if schema, err = ipccheck.ReadSchema(message); err == nil || errors.Is(err, fault.ErrExhausted) {
+			return schema, err
+		}
+	}
+	return nil, fault.Invalid("%q must be an Arrow IPC schema in base64, such as base64.b64encode(schema.serialize()) gives: %v", key, err)
+}
