@@ -4,7 +4,6 @@ package flightsvc
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"net"
 	"runtime"
@@ -61,7 +60,7 @@ func Serve(ctx context.Context, listener net.Listener, db *db.DB, options Option
 	)...)
 	front := protocol.Front{DB: db}
 	g := &gate{server: limited{server, limits}, tokens: options.Tokens, metrics: db.Txns.Metrics}
-	stubs.RegisterFlightServiceServer(g, &service{db: db, front: front, actions: front.Actions(), transactions: transactions{db: db, none: rand.Text()}})
+	stubs.RegisterFlightServiceServer(g, &service{db: db, front: front, actions: front.Actions(), transactions: transactions{db: db}})
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	healthService{ctx}.register(server)

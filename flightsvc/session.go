@@ -30,6 +30,9 @@ const (
 type session struct {
 	// Transaction is ADBC's current one, which that driver leaves out of some of its calls.
 	Transaction string `json:"transaction,omitempty"`
+	// AwaitsBegin is set from a commit of statements to the next begin. If that begin fails, ADBC
+	// falls into autocommit, which looks the same as its user's turning autocommit on.
+	AwaitsBegin bool `json:"awaits_begin,omitempty"`
 	// Settings is nil if the client sent no session.
 	Settings sql.Settings `json:"settings"`
 
@@ -94,6 +97,10 @@ func (s session) offer(ctx context.Context, command proto.Message) error {
 // checkAutocommit refuses a write outside a transaction if the client's user may believe it is in one.
 // ADBC's ingest names no transaction, and a connection made while the server was away begins none.
 func (s session) checkAutocommit(ctx context.Context) error {
+	if s.AwaitsBegin {
+		return fault.Invalid("this ADBC connection committed and began no new transaction, so a write could not be rolled back; " +
+			"connect again. To turn autocommit on, call commit() before set_autocommit(True)")
+	}
 	if s.exists() || !s.ofADBC(ctx) {
 		return nil
 	}

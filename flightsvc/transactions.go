@@ -25,8 +25,6 @@ const generationSize = 16 << 10
 // its first statement on. Until then its id is "".
 type transactions struct {
 	db *db.DB
-	// none is a handle that means no transaction, and that the server does not know after a restart.
-	none string
 
 	mu           sync.Mutex
 	newer, older map[ownedHandle]string
@@ -66,7 +64,7 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 	if s.exists() && s.ofADBC(ctx) {
 		handle = s.Transaction // A prepared statement names the one in which it was prepared.
 	}
-	if handle == "" || handle == t.none {
+	if handle == "" {
 		return "", nil
 	}
 	t.mu.Lock()
@@ -107,7 +105,7 @@ func (s *service) beginTransaction(ctx context.Context, _ *pb.ActionBeginTransac
 	if err != nil {
 		return nil, err
 	}
-	current.Transaction = rand.Text()
+	current.Transaction, current.AwaitsBegin = rand.Text(), false
 	s.transactions.mu.Lock()
 	s.transactions.put(owned(ctx, current.Transaction), "")
 	s.transactions.mu.Unlock()
@@ -141,11 +139,7 @@ func (s *service) commit(ctx context.Context, handle string) error {
 		return fmt.Errorf("%w. ADBC cannot use a connection after a failed commit, so open another and try again. "+
 			"If each statement may commit by itself, connect with autocommit=True", err)
 	}
-	// A stopping server finishes a commit and refuses the begin that follows, which leaves ADBC in
-	// autocommit against its user's will. So after a real commit, that state ends with this process.
-	if current.Transaction = ""; used {
-		current.Transaction = s.transactions.none
-	}
+	current.Transaction, current.AwaitsBegin = "", used
 	return current.send(ctx)
 }
 

@@ -31,14 +31,12 @@ def test_a_connection_made_while_the_server_was_away_only_reads(own_server, opti
         assert_writes_are_refused(own_server, cursor, "connect again")
 
 
-def test_a_restart_between_a_commit_and_the_next_begin(own_server):
+def test_a_commit_that_no_begin_follows(own_server):
     with adbc.connect(own_server.url) as connection, connection.cursor() as cursor:
         cursor.adbc_ingest("t", pa.table({"id": range(1000)}))
-        # This sends what commit() does when the server stops before the begin that follows it.
+        # This sends what commit() does when the begin that follows it is lost.
         connection.adbc_connection.set_autocommit(True)
-        restart(own_server)
-        await_server(connection)
-        assert_writes_are_refused(own_server, cursor, "not open")
+        assert_writes_are_refused(own_server, cursor, r"commit\(\) before set_autocommit")
 
 
 def test_autocommit_after_a_commit_outlasts_a_restart(own_server):

@@ -146,6 +146,8 @@ def test_a_prepared_statement_follows_autocommit(server, name):
     fill(server, name)
     with adbc.connect(server.url, autocommit=True) as connection, connection.cursor() as cursor:
         for i, (autocommit, rows) in enumerate([(True, 999), (False, 999), (True, 997)]):
+            if autocommit and i > 0:
+                connection.adbc_connection.commit()
             connection.adbc_connection.set_autocommit(autocommit)
             cursor.execute(f"DELETE FROM {name} WHERE id = ?", (i,))
             assert server.get(name).num_rows == rows
