@@ -78,6 +78,16 @@ def test_new_values_may_be_far_larger_than_the_old(small, statement, marks, size
     assert uneven.text_bytes(small) == (count * size if size else 500 * 50_000 + 3500 * 100)
 
 
+def test_an_upsert_may_give_one_large_value_to_many_rows(small):
+    ids = pa.array(range(10_000))
+    kept = pa.StructArray.from_arrays([ids, pa.repeat("a", len(ids))], ["id", "text"])
+    small.put("t", pa.table({"key": pa.repeat(1, len(ids)), "id": ids, "s": kept}))
+    sent = pa.table({"key": [1], "s": [{"text": "x" * 40_000}]})
+    small.put("t", sent, mode="upsert", on=["key"], expected_rows=1)
+    where = "s.id = id AND s.text > 'x'"
+    assert small.get("t", columns=["id"], where=where).sort_by("id")["id"].combine_chunks() == ids
+
+
 def test_one_row_that_would_outgrow_the_memory_is_refused(small):
     uneven.load(small, pa.table({"id": [1], "text": ["x" * 1_000_000]}))
     with pytest.raises(pa.ArrowException, match="a quarter of the server's --memory; set smaller values"):

@@ -165,10 +165,18 @@ func (j *upsertJoin) joinBlock(ctx context.Context, table *snapshot.Snapshot, fi
 	found := make([]bool, block.Rows)
 	if err := scanner.Run(ctx, slices.Values(j.matched), scan.Query{Fields: keptFields, Filter: keys.Filter()}, func(old vec.Batch) error {
 		rows := keys.Rows(old.Columns[:len(j.keys)])
-		for _, row := range rows {
+		// Old rows that share a key each get a copy of its values, so they are joined a few at a time.
+		from, bytes := 0, int64(0)
+		for i, row := range rows {
 			found[row] = true
+			if bytes += block.RangeBytes(int(row), int(row)+1); bytes >= joinBlockBytes || i == len(rows)-1 {
+				if err := join(rows[from:i+1], old.Slice(from, i+1).Columns[len(j.keys):]); err != nil {
+					return err
+				}
+				from, bytes = i+1, 0
+			}
 		}
-		return join(rows, old.Columns[len(j.keys):])
+		return nil
 	}); err != nil {
 		return err
 	}
