@@ -51,6 +51,12 @@ def test_a_matched_row_keeps_the_struct_fields_that_the_stream_lacks(server, nam
     ]
 
 
+def test_a_struct_field_is_kept_where_another_differs_only_by_case(server, name):
+    server.put(name, pa.Table.from_pylist([{"id": 1, "s": {"t": 1, "T": 2}}]))
+    upsert(server, name, [{"id": 1, "s": {"t": 7}}])
+    assert stored(server, name) == [{"id": 1, "s": {"t": 7, "T": 2}}]
+
+
 def test_only_a_new_row_needs_a_column_that_is_not_null(server, name):
     schema = pa.schema(
         [pa.field("id", pa.int64(), False), pa.field("label", pa.string(), False), ("n", pa.int8())]

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/conform"
+	"flightd/internal/conform/cast"
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
@@ -46,12 +47,12 @@ func omittedParts(have, sent arrow.DataType) (k keptParts) {
 	if !isStruct || !sendsStruct {
 		return k
 	}
-	for _, field := range haveStruct.Fields() {
-		parts := keptParts{all: true}
-		if sent, found := findField(sentStruct.Fields(), field.Name); found {
-			parts = omittedParts(field.Type, sent.Type)
+	k.fields = slices.Repeat([]keptParts{{all: true}}, haveStruct.NumFields())
+	targets, _ := cast.MatchNames(vec.Names(sentStruct.Fields()), vec.Names(haveStruct.Fields())) // The upload has checked them.
+	for i, target := range targets {
+		if target >= 0 {
+			k.fields[target] = omittedParts(haveStruct.Field(target).Type, sentStruct.Field(i).Type)
 		}
-		k.fields = append(k.fields, parts)
 	}
 	if !slices.ContainsFunc(k.fields, keptParts.any) {
 		k.fields = nil
