@@ -7,6 +7,7 @@ import (
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/protobuf/proto"
 
+	"flightd/internal/conform/dataframe"
 	"flightd/internal/dml"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
@@ -98,6 +99,9 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	current, err := sessionOf(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if current.ofADBC(ctx) { // The driver reads a dictionary's ordered flag from the wrong place.
+		rows = dataframe.RestoreOrder(rows)
 	}
 	write := txn.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
 	switch write.Transaction, err = s.transactions.resolve(ctx, current, string(r.TransactionId)); {

@@ -113,6 +113,19 @@ def test_polars_enums_are_ordered_at_any_depth(server, name):
         assert values(server, name, f"{column} < 'high'", columns=["x"]) == ["low", "medium"]
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_an_ingest_through_adbc_keeps_the_order(server, name, library):
+    def frame(items, categories):
+        if library == "polars":
+            return pl.DataFrame({"x": pl.Series(items, dtype=pl.Enum(categories))})
+        return pa.table(pd.DataFrame({"x": pd.Categorical(items, categories, ordered=True)}))
+
+    with adbc.connect(server.url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest(name, frame(["high", None, "low", "medium"], LEVELS))
+        cursor.adbc_ingest(name, frame(["high", "least"], ["least", *LEVELS])[1:], "append")
+    assert values(server, name, "x < 'medium'") == ["least", "low"]
+
+
 def test_a_day_is_the_columns_own(server, name):
     hours = pd.Series(pd.date_range("2025-03-03", "2025-03-11", freq="h", tz="America/New_York"))
     load(server, name, *(pa.table({"x": day}) for _, day in hours.groupby(hours.dt.date)))
