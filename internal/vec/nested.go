@@ -72,7 +72,7 @@ func StringsOf(d arrow.ArrayData) Strings {
 }
 
 // At returns one row's bytes.
-func (s Strings) At(row int) []byte { return s.Bytes[s.Offsets[row]:s.Offsets[row+1]] }
+func (s *Strings) At(row int) []byte { return s.Bytes[s.Offsets[row]:s.Offsets[row+1]] }
 
 // offsetsOf returns d's offsets counted from its first item, and the position of that item.
 func offsetsOf(d arrow.ArrayData) (offsets []int32, first int) {
