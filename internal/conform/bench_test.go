@@ -44,6 +44,6 @@ func BenchmarkColumn(b *testing.B) {
 		sent, records := tb.scan()
 		in, p := must(conform.NewConverter(tb.schema, sent, conform.Options{})), present.New(tb.schema.Columns, tb.schema)
 		run("convert", func() { must(in.Convert(records[0])) })
-		run("present", func() { must(p.Present(vec.Batch{Rows: n, Columns: []arrow.Array{c.plain}})) })
+		run("present", func() { presented(p, vec.Batch{Rows: n, Columns: []arrow.Array{c.plain}}) })
 	}
 }

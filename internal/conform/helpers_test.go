@@ -167,7 +167,7 @@ func (tb *table) scan() (*arrow.Schema, []arrow.RecordBatch) {
 			}
 			b.Columns = append(b.Columns, must(cast.Widen(a, f.Type, f.Name)))
 		}
-		records = append(records, must(p.Present(b))...)
+		records = append(records, presented(p, b)...)
 	}
 	return decodeIPC(encodeIPC(p.Schema(), records))
 }
@@ -175,4 +175,12 @@ func (tb *table) scan() (*arrow.Schema, []arrow.RecordBatch) {
 func (tb *table) rows() []string {
 	_, records := tb.scan()
 	return rowsOf(records)
+}
+
+func presented(p *present.Presenter, b vec.Batch) (records []arrow.RecordBatch) {
+	err := p.Yielding(func(record arrow.RecordBatch) error {
+		records = append(records, record)
+		return nil
+	})(b)
+	return must(records, err)
 }

@@ -179,7 +179,7 @@ func TestMatchingTypesAreNotCopied(t *testing.T) {
 	rec := batch("n", parse("int64", `[1, null]`), "s", parse("string", `["a", "b"]`))
 	tb := tableOf(t, rec)
 	in := must(conform.NewConverter(tb.schema, rec.Schema(), conform.Options{}))
-	back := must(present.New(tb.schema.Columns, tb.schema).Present(must(in.Convert(rec))))
+	back := presented(present.New(tb.schema.Columns, tb.schema), must(in.Convert(rec)))
 	for i, column := range rec.Columns() {
 		require.Same(t, &vec.Buffer(column.Data(), 1+i)[0], &vec.Buffer(back[0].Column(i).Data(), 1+i)[0])
 	}

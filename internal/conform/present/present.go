@@ -22,8 +22,8 @@ const (
 	arrayFrameBytes = 112
 )
 
-// Presenter gives the plain batches of one scan the types that the table declares. Present is
-// for one goroutine.
+// Presenter gives the plain batches of one scan the types that the table declares. It is for
+// one goroutine.
 type Presenter struct {
 	schema  *arrow.Schema
 	columns []*converter
@@ -44,29 +44,25 @@ func New(columns []snapshot.Column, table *snapshot.Schema) *Presenter {
 // Schema returns the schema of the batches.
 func (p *Presenter) Schema() *arrow.Schema { return p.schema }
 
-// Present returns b's rows as one batch, or as several where a dictionary or the size of a
-// message needs it.
-func (p *Presenter) Present(b vec.Batch) ([]arrow.RecordBatch, error) {
-	if b.Rows > 1 && p.messageBytes(b) > maxMessageBytes {
-		return p.presentHalves(b)
-	}
-	rec, err := p.convert(b)
-	if errors.Is(err, errTooManyValues) && b.Rows > 1 {
-		return p.presentHalves(b)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return []arrow.RecordBatch{rec}, nil
+// Yielding turns a consumer of record batches into one of plain batches. A batch is cut in halves
+// until each piece fits a message, and its values the indices of its dictionaries.
+func (p *Presenter) Yielding(yield func(arrow.RecordBatch) error) func(vec.Batch) error {
+	return func(b vec.Batch) error { return p.present(b, yield) }
 }
 
-func (p *Presenter) presentHalves(b vec.Batch) ([]arrow.RecordBatch, error) {
-	first, err := p.Present(b.Slice(0, b.Rows/2))
-	if err != nil {
-		return nil, err
+func (p *Presenter) present(b vec.Batch, yield func(arrow.RecordBatch) error) error {
+	if b.Rows <= 1 || p.messageBytes(b) <= maxMessageBytes {
+		record, err := p.convert(b)
+		if err == nil {
+			return yield(record)
+		} else if b.Rows <= 1 || !errors.Is(err, errTooManyValues) {
+			return err
+		}
 	}
-	second, err := p.Present(b.Slice(b.Rows/2, b.Rows))
-	return append(first, second...), err
+	if err := p.present(b.Slice(0, b.Rows/2), yield); err != nil {
+		return err
+	}
+	return p.present(b.Slice(b.Rows/2, b.Rows), yield)
 }
 
 // messageBytes bounds the size of the IPC message that holds b in its declared types.
@@ -90,17 +86,4 @@ func (p *Presenter) convert(b vec.Batch) (arrow.RecordBatch, error) {
 		}
 	}
 	return array.NewRecordBatch(p.schema, columns, int64(b.Rows)), nil
-}
-
-// Yielding turns a consumer of record batches into one of plain batches.
-func (p *Presenter) Yielding(yield func(arrow.RecordBatch) error) func(vec.Batch) error {
-	return func(b vec.Batch) error {
-		records, err := p.Present(b)
-		for _, record := range records {
-			if err == nil {
-				err = yield(record)
-			}
-		}
-		return err
-	}
 }
