@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 )
@@ -69,11 +69,11 @@ func (a box) union(b box) box {
 
 // A rankSpace gives files their boxes, in the ranks of their partition's rows.
 type rankSpace struct {
-	keys       []expr.Leaf
+	keys       []column.Leaf
 	histograms []histogram
 }
 
-func newRankSpace(files []*snapshot.File, keys []expr.Leaf) *rankSpace {
+func newRankSpace(files []*snapshot.File, keys []column.Leaf) *rankSpace {
 	s := &rankSpace{keys: keys}
 	for _, key := range keys {
 		s.histograms = append(s.histograms, newHistogram(files, key))

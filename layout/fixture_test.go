@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -26,7 +26,7 @@ type span [2]int64
 
 var wide = span{0, 999}
 
-func newTable(keys ...expr.Leaf) *table {
+func newTable(keys ...column.Leaf) *table {
 	schema := snapshot.NewSchema([]snapshot.Column{
 		{ID: 0, Field: arrow.Field{Name: "x", Type: arrow.PrimitiveTypes.Int64}},
 		{ID: 1, Field: arrow.Field{Name: "y", Type: arrow.PrimitiveTypes.Int64}},
@@ -36,7 +36,7 @@ func newTable(keys ...expr.Leaf) *table {
 	return &table{Snapshot: &snapshot.Snapshot{Definition: d}}
 }
 
-var x, y = expr.Leaf{Column: 0}, expr.Leaf{Column: 1}
+var x, y = column.Leaf{Column: 0}, column.Leaf{Column: 1}
 
 func intValue(n int64) value.Value { return value.At(ints(n), 0) }
 
@@ -46,7 +46,7 @@ func (tb *table) add(bytes int64, spans ...span) *snapshot.File {
 	f := &snapshot.File{ID: tb.lastID, Rows: bytes / 32, Bytes: bytes, PlainBytes: 3 * bytes, Stats: &skip.Stats{Rows: bytes / 32}}
 	f.Groups = int(max(1, f.Rows/maxGroupRows))
 	for k, s := range append(spans, wide, wide)[:2] {
-		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: expr.Leaf{Column: int32(k)}, Min: intValue(s[0]), Max: intValue(s[1])})
+		f.Stats.Columns = append(f.Stats.Columns, skip.Bounds{Leaf: column.Leaf{Column: int32(k)}, Min: intValue(s[0]), Max: intValue(s[1])})
 	}
 	tb.Snapshot = tb.Apply(snapshot.Edit{Add: []*snapshot.File{f}})
 	return f
@@ -66,7 +66,7 @@ func (tb *table) addGrid(columns, rows, fileBytes int64, xs, ys span) (files []*
 	for i := range columns * rows {
 		spans := []span{part(xs, i/rows, columns), part(ys, i%rows, rows)}
 		f := tb.add(fileBytes, spans...)
-		f.Cluster = &snapshot.Cluster{Keys: []expr.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
+		f.Cluster = &snapshot.Cluster{Keys: []column.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
 		for _, s := range spans {
 			var sample []value.Value
 			for tenth := range int64(10) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/skip"
@@ -14,8 +14,8 @@ import (
 
 // A forecast estimates the depths that a full rebuild would give, from statistics alone.
 type forecast struct {
-	keys   []expr.Leaf
-	fields []expr.Field
+	keys   []column.Leaf
+	fields []column.Field
 	// cells is the number of boxes that the rebuild would make.
 	cells float64
 	// partitions has the statistics of each partition, and cubes is the mean number of cubes in one.
@@ -73,7 +73,7 @@ func statsOf(files []*snapshot.File) []*skip.Stats {
 }
 
 // depth returns the forecast for a column that has bounds.
-func (fc *forecast) depth(leaf expr.Leaf) float64 {
+func (fc *forecast) depth(leaf column.Leaf) float64 {
 	model := rangesOf(fc.model, leaf)
 	if fc.rebuilt {
 		return model.meanDepth()
@@ -93,7 +93,7 @@ func (fc *forecast) depth(leaf expr.Leaf) float64 {
 
 // slabs returns how many ranges a column is cut into if the keys are independent: 10 for 100 cells on
 // two keys. A key with fewer values than that leaves more cuts to the others.
-func (fc *forecast) slabs(leaf expr.Leaf, cells float64) float64 {
+func (fc *forecast) slabs(leaf column.Leaf, cells float64) float64 {
 	if !slices.Contains(fc.keys, leaf) {
 		return 1
 	}
@@ -111,8 +111,8 @@ func (fc *forecast) slabs(leaf expr.Leaf, cells float64) float64 {
 }
 
 // distinct returns a limit on the values that a column has in one partition.
-func (fc *forecast) distinct(leaf expr.Leaf) float64 {
-	column, _ := expr.ColumnOf(fc.fields, leaf)
+func (fc *forecast) distinct(leaf column.Leaf) float64 {
+	column, _ := column.Of(fc.fields, leaf)
 	whole := arrow.IsInteger(column.Type.ID()) || column.Type.ID() == arrow.BOOL
 	most := 1.0
 	for _, stats := range fc.partitions {

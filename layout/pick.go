@@ -10,7 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/layout/order"
@@ -23,7 +24,7 @@ type Request struct {
 	// every file that snapshot.Schema.NeedsPurge picks.
 	Full, Purge bool
 	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
-	Where    *expr.Filter
+	Where    *predicate.Filter
 	MaxBytes int64
 	// SpareRows is how many more rows may be rewritten to merge runs that the rules would leave.
 	SpareRows int64
@@ -71,7 +72,7 @@ func (b Bin) Bytes() int64 { return sum(b.Files, diskBytes) }
 // A planner holds what the partitions of one plan share.
 type planner struct {
 	Request
-	keys      []expr.Leaf
+	keys      []column.Leaf
 	layout    snapshot.Layout
 	judge     *skip.Judge
 	target    int64
@@ -137,14 +138,14 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 }
 
 // keyLeaves returns a table's keys as labels hold them.
-func keyLeaves(d *snapshot.Definition) []expr.Leaf {
-	var leaves []expr.Leaf
+func keyLeaves(d *snapshot.Definition) []column.Leaf {
+	var leaves []column.Leaf
 	for _, key := range d.Keys() {
-		for _, column := range expr.Leaves(d.Schema.Fields(), key) {
+		for _, column := range column.Leaves(d.Schema.Fields(), key) {
 			leaves = append(leaves, column.Leaf)
 		}
 	}
-	slices.SortFunc(leaves, func(a, b expr.Leaf) int {
+	slices.SortFunc(leaves, func(a, b column.Leaf) int {
 		return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Node, b.Node))
 	})
 	leaves = slices.Compact(leaves)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/skip"
@@ -39,7 +39,7 @@ type ColumnReport struct {
 
 // Quality scores columns over boxes: the Stats of some of the snapshot's files, or those of
 // their row groups. Its time is n log n in the number of boxes and files.
-func Quality(s *snapshot.Snapshot, columns []expr.Column, boxes []*skip.Stats) Report {
+func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats) Report {
 	p := newPlanner(s, Request{Properties: s.Properties})
 	report := Report{Columns: make([]ColumnReport, len(columns)), DeletedRows: s.Totals.DeletedRows}
 	outdated := false
@@ -86,7 +86,7 @@ func recommend(s *snapshot.Snapshot, otherKeys bool) string {
 	return "none"
 }
 
-func score(column expr.Column, boxes []*skip.Stats, forecast *forecast) ColumnReport {
+func score(column column.Column, boxes []*skip.Stats, forecast *forecast) ColumnReport {
 	r := rangesOf(boxes, column.Leaf)
 	all, n := len(boxes), len(r.own)
 	report := ColumnReport{ColumnName: column.Name, Status: "no_stats", NumFiles: all, NumFilesWithStats: n}
@@ -118,7 +118,7 @@ type ranges struct {
 	unusable int
 }
 
-func rangesOf(boxes []*skip.Stats, leaf expr.Leaf) *ranges {
+func rangesOf(boxes []*skip.Stats, leaf column.Leaf) *ranges {
 	r := new(ranges)
 	for _, box := range boxes {
 		if b := box.Of(leaf); !b.Min.IsNull() && !b.Max.IsNull() {

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -74,7 +74,7 @@ func TestIdealDepthAndRecommendation(t *testing.T) {
 	tb.add(300 * mib)
 	require.InDelta(t, 20, *tb.quality().Columns[0].IdealDepth, 0.1)
 
-	tb.ClusterBy = []expr.Leaf{x}
+	tb.ClusterBy = []column.Leaf{x}
 	report = tb.quality()
 	require.Equal(t, "full", report.Recommended)
 	require.InDelta(t, 1, *report.Columns[0].IdealDepth, 0.01)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/layout/order"
@@ -37,7 +37,7 @@ func Quantiles(sample []value.Value) []byte {
 }
 
 // appendSummary appends what is known of a file's values: its quantiles, or else its bounds.
-func appendSummary(summary []order.WeightedValue, f *snapshot.File, key expr.Leaf) []order.WeightedValue {
+func appendSummary(summary []order.WeightedValue, f *snapshot.File, key column.Leaf) []order.WeightedValue {
 	first := len(summary)
 	if f.Cluster != nil {
 		if k := slices.Index(f.Cluster.Keys, key); k >= 0 && k < len(f.Cluster.Quantiles) {
@@ -62,7 +62,7 @@ func appendSummary(summary []order.WeightedValue, f *snapshot.File, key expr.Lea
 
 // summarize returns sorted, weighted values of a key that stand for the rows of files. Of more than
 // limit files it reads about that many, evenly spaced by rows, and each also stands for those skipped.
-func summarize(files []*snapshot.File, key expr.Leaf, limit int) []order.WeightedValue {
+func summarize(files []*snapshot.File, key column.Leaf, limit int) []order.WeightedValue {
 	var step, pending float64
 	if len(files) > limit {
 		step = float64(sum(files, func(f *snapshot.File) int64 { return f.Rows })) / float64(limit)
@@ -90,7 +90,7 @@ type histogram struct {
 	below []float64
 }
 
-func newHistogram(files []*snapshot.File, key expr.Leaf) histogram {
+func newHistogram(files []*snapshot.File, key column.Leaf) histogram {
 	summary := summarize(files, key, histogramFiles)
 	if len(files) > histogramFiles && len(summary) > 0 { // The skipped files may lie beyond both ends.
 		first, last := summary[0], summary[len(summary)-1]

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
@@ -128,7 +129,7 @@ func (s *script) alter() {
 	if keys := s.arg("cluster_by", ""); keys != "" {
 		s.ClusterBy = nil
 		for key := range strings.SplitSeq(keys, ",") {
-			s.ClusterBy = append(s.ClusterBy, map[string]expr.Leaf{"x": x, "y": y}[key])
+			s.ClusterBy = append(s.ClusterBy, map[string]column.Leaf{"x": x, "y": y}[key])
 		}
 	}
 	changes := map[string]json.RawMessage{}

@@ -18,15 +18,16 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
 var definition = &snapshot.Definition{
 	Schema:     snapshot.NewSchema([]snapshot.Column{{ID: 3, Physical: "x", Field: arrow.Field{Name: "x", Type: arrow.PrimitiveTypes.Int64}}}, arrow.Metadata{}),
-	ClusterBy:  []expr.Leaf{{Column: 3}},
+	ClusterBy:  []column.Leaf{{Column: 3}},
 	Properties: snapshot.DefaultProperties(),
 }
 
@@ -78,7 +79,7 @@ func TestEveryVersionSurvivesCheckpointsAndRestarts(t *testing.T) {
 	want := map[int64][]string{}
 	for id := 1; id <= 120; id++ {
 		added := file(id)
-		added.Partition = expr.Key(bytes.Repeat([]byte{0xff}, rng.IntN(60_000)))
+		added.Partition = value.Key(bytes.Repeat([]byte{0xff}, rng.IntN(60_000)))
 		edit := adding(added)
 		if head := m.Catalog().Table("t"); head != nil {
 			files := slices.Collect(head.Files())
@@ -119,7 +120,7 @@ func TestCommitLargerThanABadgerTransaction(t *testing.T) {
 	files := make([]*snapshot.File, 40_000)
 	for i := range files {
 		files[i] = file(i + 1)
-		files[i].Partition = expr.Key(fmt.Sprintf("%0100d", i))
+		files[i].Partition = value.Key(fmt.Sprintf("%0100d", i))
 	}
 	m := open(t, dir, Options{})
 	require.NoError(t, commit(m, adding(files...)))

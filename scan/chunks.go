@@ -6,8 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/vec"
 )
 
@@ -17,12 +17,12 @@ type chunkSource struct {
 	piece
 	// remember is false for a scan so large that it could only churn the cache.
 	remember bool
-	fields   []expr.Field
+	fields   []column.Field
 	arrays   []arrow.Array
 }
 
 // batch returns some rows of the fields, or all for nil. The rows ascend, and there is at least one.
-func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []expr.Field, rows []int32) (vec.Batch, error) {
+func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []column.Field, rows []int32) (vec.Batch, error) {
 	b, picked := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, picker(rows)
 	var options datafile.Options
 	if rows != nil {
@@ -30,7 +30,7 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 			options.Rows = rows // No other row is wanted later.
 		}
 	}
-	var missing []expr.Field
+	var missing []column.Field
 	var places []int
 	for i, field := range fields {
 		if a := c.known(field); a != nil {
@@ -76,8 +76,8 @@ func picker(rows []int32) func(arrow.Array) arrow.Array {
 	}
 }
 
-func (c *chunkSource) known(field expr.Field) arrow.Array {
-	if i := slices.IndexFunc(c.fields, func(f expr.Field) bool { return f.ID == field.ID }); i >= 0 {
+func (c *chunkSource) known(field column.Field) arrow.Array {
+	if i := slices.IndexFunc(c.fields, func(f column.Field) bool { return f.ID == field.ID }); i >= 0 {
 		return c.arrays[i]
 	}
 	if c.chunks == nil {
@@ -92,6 +92,6 @@ func (c *chunkSource) known(field expr.Field) arrow.Array {
 	return nil
 }
 
-func (c *chunkSource) key(field expr.Field) chunkKey {
+func (c *chunkSource) key(field column.Field) chunkKey {
 	return chunkKey{c.file.ID, int32(c.group), field.ID}
 }

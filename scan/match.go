@@ -7,7 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"flightd/internal/expr"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/skip"
 )
@@ -26,7 +26,7 @@ func (m Matches) Rows() (rows int64) {
 // Matcher finds the rows that pass one filter. It reads no file twice, so asking again after
 // a commit costs only what is new. It is not safe for concurrent use.
 type Matcher struct {
-	Filter *expr.Filter
+	Filter *predicate.Filter
 	// Load, if set, is called before each match. It sets a Filter that is too large to keep between
 	// them. Until then, Filter only names the columns.
 	Load func(context.Context) error
@@ -44,7 +44,7 @@ func (s sighting) covers(f *snapshot.File) bool {
 }
 
 // Matcher returns a matcher for a filter, which is nil for all rows.
-func (s *Scanner) Matcher(filter *expr.Filter) *Matcher {
+func (s *Scanner) Matcher(filter *predicate.Filter) *Matcher {
 	return &Matcher{Filter: filter, scanner: s, seen: map[snapshot.FileID]sighting{}}
 }
 

@@ -14,9 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"flightd/internal/budget"
+	"flightd/internal/column"
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/vec"
@@ -46,7 +48,7 @@ func texts(t *testing.T, groupBytes ...int) (store.Store, *snapshot.Snapshot) {
 	return st, new(snapshot.Snapshot).Apply(snapshot.Edit{Definition: &snapshot.Definition{Schema: textSchema}, Add: []*snapshot.File{file}})
 }
 
-func textFilter(t *testing.T, text string) *expr.Filter {
+func textFilter(t *testing.T, text string) *predicate.Filter {
 	filter, err := expr.ParseFilter(text, nil, textSchema.Fields())
 	require.NoError(t, err)
 	return filter
@@ -102,7 +104,7 @@ func TestAFewRowsDoNotKeepTheirRowGroupInMemory(t *testing.T) {
 
 func TestARowGroupOverHalfOfTheMemoryIsRefusedAndTheAdviceWorks(t *testing.T) {
 	st, table := texts(t, 64<<20)
-	run := func(memoryBytes int64, fields []expr.Field) error {
+	run := func(memoryBytes int64, fields []column.Field) error {
 		return New(st, budget.New(memoryBytes), 0).Run(t.Context(), table.Files(), Query{Fields: fields}, func(vec.Batch) error { return nil })
 	}
 	err := run(budget.MinBytes, textSchema.Fields())

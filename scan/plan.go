@@ -5,9 +5,10 @@ import (
 	"iter"
 	"slices"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/parallel"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/skip"
@@ -15,9 +16,9 @@ import (
 
 // Query says what to read.
 type Query struct {
-	Fields []expr.Field
+	Fields []column.Field
 	// Filter is nil for all rows.
-	Filter *expr.Filter
+	Filter *predicate.Filter
 	// Limit is nil for no limit.
 	Limit *int64
 	// Part picks one of Parts disjoint and even shares of the work. Parts is 0 for all of it.
@@ -33,10 +34,10 @@ type Query struct {
 }
 
 // withFilter returns the query's fields and its filter's, each once.
-func (q Query) withFilter() []expr.Field {
+func (q Query) withFilter() []column.Field {
 	fields := slices.Clone(q.Fields)
 	for _, field := range q.Filter.Fields() {
-		if !slices.ContainsFunc(q.Fields, func(f expr.Field) bool { return f.ID == field.ID }) {
+		if !slices.ContainsFunc(q.Fields, func(f column.Field) bool { return f.ID == field.ID }) {
 			fields = append(fields, field)
 		}
 	}
@@ -70,13 +71,13 @@ type plan struct {
 	judge *skip.Judge
 	files []candidate
 	// allFields is withFilter's result.
-	allFields []expr.Field
+	allFields []column.Field
 	// plainBytes is the decoded size of the files, and certainRows counts the rows of those that match whole.
 	plainBytes, certainRows int64
 }
 
 // fieldsFor returns the columns that a row group with this verdict may need.
-func (p *plan) fieldsFor(verdict skip.Verdict) []expr.Field {
+func (p *plan) fieldsFor(verdict skip.Verdict) []column.Field {
 	if verdict == skip.All {
 		return p.Fields
 	}
@@ -217,7 +218,7 @@ func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query
 }
 
 // GroupStats returns the statistics of the row groups that the filter may match.
-func (s *Scanner) GroupStats(ctx context.Context, table *snapshot.Snapshot, filter *expr.Filter) (stats []*skip.Stats, err error) {
+func (s *Scanner) GroupStats(ctx context.Context, table *snapshot.Snapshot, filter *predicate.Filter) (stats []*skip.Stats, err error) {
 	for p, err := range s.pieces(ctx, newPlan(table.Files(), Query{Filter: filter})) {
 		if err != nil {
 			return nil, err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"flightd/internal/expr"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -55,7 +55,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 }
 
 // matches returns the piece's live rows that pass the filter, or nil for the whole row group.
-func (c *chunkSource) matches(ctx context.Context, filter *expr.Filter) ([]int32, error) {
+func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
@@ -79,7 +80,7 @@ func TestVerdictsAndRows(t *testing.T) {
 
 func TestStatisticsFollowAColumnsID(t *testing.T) {
 	s := stored(t, exprtest.Table{}.With("x", exprtest.Array(t, number.Int64, `[1]`)))
-	now := []expr.Field{{ID: 1, Name: "renamed", Type: number.Int64}, {ID: 2, Name: "x", Type: number.Int64}}
+	now := []column.Field{{ID: 1, Name: "renamed", Type: number.Int64}, {ID: 2, Name: "x", Type: number.Int64}}
 	for filter, want := range map[string]skip.Verdict{"renamed IS NULL": skip.None, "x IS NULL": skip.All, "x <> 1": skip.None} {
 		f, err := expr.ParseFilter(filter, nil, now)
 		require.NoError(t, err)
@@ -90,7 +91,7 @@ func TestStatisticsFollowAColumnsID(t *testing.T) {
 
 // oldFile returns a few rows as they were written, perhaps with narrower or fewer columns, and
 // as they read under fields.
-func oldFile(rng *rand.Rand, fields []expr.Field) (written exprtest.Table, read vec.Batch) {
+func oldFile(rng *rand.Rand, fields []column.Field) (written exprtest.Table, read vec.Batch) {
 	read.Rows = 1 + rng.IntN(3)
 	written.Rows = read.Rows
 	for _, field := range fields {

@@ -14,28 +14,29 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
 func TestCollectIsExact(t *testing.T) {
 	exprtest.Check(t, 10, func(t *rapid.T, rng *rand.Rand) {
 		table := exprtest.Random(rng, rng.IntN(20))
-		a, want := table.Columns[0], skip.Bounds{Leaf: expr.Leaf{Column: 1}}
-		var values []expr.Value
+		a, want := table.Columns[0], skip.Bounds{Leaf: column.Leaf{Column: 1}}
+		var values []value.Value
 		for row, cell := range exprtest.Cells(a) {
 			if f, _ := cell.(float64); math.IsNaN(f) {
 				want.NaNs++
 			} else if cell == nil {
 				want.Nulls++
-			} else if expr.Orderable(a.DataType()) {
-				values = append(values, expr.ValueAt(a, row))
+			} else if value.Orderable(a.DataType()) {
+				values = append(values, value.At(a, row))
 			}
 		}
 		if len(values) > 0 {
-			want.Min, want.Max = slices.MinFunc(values, expr.Compare), slices.MaxFunc(values, expr.Compare)
+			want.Min, want.Max = slices.MinFunc(values, value.Compare), slices.MaxFunc(values, value.Compare)
 		}
 		got := stored(t, table).Of(want.Leaf)
 		if max(want.Min.HeapBytes(), want.Max.HeapBytes()) > 64 {
@@ -96,7 +97,7 @@ func BenchmarkCollect(b *testing.B) {
 	table := exprtest.Sales()
 	for _, field := range table.Fields[1:] {
 		b.Run(field.Name, func(b *testing.B) {
-			fields := []expr.Field{field}
+			fields := []column.Field{field}
 			batch := table.Project(fields)
 			for b.Loop() {
 				skip.Collect(fields, batch)

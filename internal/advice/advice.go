@@ -13,8 +13,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -44,24 +45,24 @@ type Candidate struct {
 // Trial is the filters of a table, and the columns that might serve them.
 type Trial struct {
 	table   *snapshot.Snapshot
-	filters []*expr.Filter
-	columns []expr.Column
+	filters []*predicate.Filter
+	columns []column.Column
 	// Fields holds the columns that the sample must have: the partition columns, then all that
 	// the filters skip on, since a column that is no key still skips if it is correlated with one.
-	Fields []expr.Field
+	Fields []column.Field
 }
 
 // NewTrial picks the columns that the filters skip on most often.
-func NewTrial(table *snapshot.Snapshot, filters []*expr.Filter) *Trial {
-	uses := map[expr.Leaf]int{}
+func NewTrial(table *snapshot.Snapshot, filters []*predicate.Filter) *Trial {
+	uses := map[column.Leaf]int{}
 	for _, filter := range filters {
 		countLeaves(filter.Condition(), uses)
 	}
 	t := &Trial{table: table, filters: filters, Fields: table.PartitionFields()}
-	for _, leaf := range slices.SortedFunc(maps.Keys(uses), func(a, b expr.Leaf) int {
+	for _, leaf := range slices.SortedFunc(maps.Keys(uses), func(a, b column.Leaf) int {
 		return cmp.Or(cmp.Compare(uses[b], uses[a]), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Node, b.Node))
 	}) {
-		column, _ := expr.ColumnOf(table.Schema.Fields(), leaf)
+		column, _ := column.Of(table.Schema.Fields(), leaf)
 		if len(t.columns) < maxColumns && value.Orderable(column.Type) && !slices.Contains(table.PartitionBy, leaf.Column) {
 			t.columns = append(t.columns, column)
 		}
@@ -73,8 +74,8 @@ func NewTrial(table *snapshot.Snapshot, filters []*expr.Filter) *Trial {
 	return t
 }
 
-func countLeaves(c *expr.Condition, uses map[expr.Leaf]int) {
-	if c.Op == expr.Within {
+func countLeaves(c *predicate.Condition, uses map[column.Leaf]int) {
+	if c.Op == predicate.Within {
 		uses[c.Leaf]++
 	}
 	for _, term := range c.Terms {
@@ -82,8 +83,8 @@ func countLeaves(c *expr.Condition, uses map[expr.Leaf]int) {
 	}
 }
 
-func (t *Trial) position(leaf expr.Leaf) int {
-	return slices.IndexFunc(t.Fields, func(f expr.Field) bool { return f.ID == leaf.Column })
+func (t *Trial) position(leaf column.Leaf) int {
+	return slices.IndexFunc(t.Fields, func(f column.Field) bool { return f.ID == leaf.Column })
 }
 
 func (t *Trial) groups() int64 {
@@ -101,10 +102,10 @@ func (t *Trial) SampleRows() int64 {
 
 // Rank tries every set of up to four columns on an even sample, and returns them best first.
 func (t *Trial) Rank(ctx context.Context, sample vec.Batch) ([]Candidate, error) {
-	var sets [][]expr.Column
+	var sets [][]column.Column
 	for members := 1; members < 1<<len(t.columns); members++ {
 		if bits.OnesCount(uint(members)) <= snapshot.MaxKeys {
-			var keys []expr.Column
+			var keys []column.Column
 			for i, column := range t.columns {
 				if members>>i&1 == 1 {
 					keys = append(keys, column)
@@ -147,7 +148,7 @@ func (t *Trial) partitions(sample vec.Batch) (partitions []vec.Batch) {
 }
 
 // try lays the sample out by these keys, and counts the rows that the filters cannot skip.
-func (t *Trial) try(keys []expr.Column, partitions []vec.Batch, sampleRows int) (c Candidate) {
+func (t *Trial) try(keys []column.Column, partitions []vec.Batch, sampleRows int) (c Candidate) {
 	cells := min(t.groups(), int64(max(1, sampleRows/(cellRows/4))))
 	var boxes []*skip.Stats
 	for _, partition := range partitions {

@@ -3,10 +3,10 @@ package conform
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/cast"
 	"flightd/internal/conform/evolve"
 	"flightd/internal/conform/present"
-	"flightd/internal/expr"
 	"flightd/internal/vec"
 )
 
@@ -27,4 +27,6 @@ var (
 	Merge         = evolve.Merge
 )
 
-func Widen(a arrow.Array, to expr.Field) (arrow.Array, error) { return cast.Widen(a, to.Type, to.Name) }
+func Widen(a arrow.Array, to column.Field) (arrow.Array, error) {
+	return cast.Widen(a, to.Type, to.Name)
+}

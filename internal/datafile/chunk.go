@@ -13,7 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/klauspost/compress/s2"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
@@ -27,7 +27,7 @@ type encoder struct {
 }
 
 // writeChunk adds a column to the sink, to stats and to the Parquet footer's row group.
-func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
+func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field column.Field, a arrow.Array, stats *skip.Stats) (chunk, error) {
 	write := e.writeFlat
 	if !isFlat(field.Type) {
 		a, write = compact(a), e.writeNested
@@ -46,7 +46,7 @@ func (e *encoder) writeChunk(group *metadata.RowGroupMetaDataBuilder, field expr
 	return c, nil
 }
 
-func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
+func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, field column.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	meta, values := group.NextColumnChunk(), e.pages.dropNulls(a)
 	stats.Add(field, e.pages.encode(a, values))
 	bounds := &stats.Columns[len(stats.Columns)-1]
@@ -118,7 +118,7 @@ func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder
 	return meta.Finish(info, hasDictionary, false, used)
 }
 
-func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field expr.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
+func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field column.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {
 	c.form = embeddedFile
 	stats.Add(field, a)
 	footer, exact, err := embed(&e.sink, a, standardLeaf)

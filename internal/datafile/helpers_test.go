@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/testgen"
@@ -87,7 +87,7 @@ func open(t testing.TB, st store.Store, f *snapshot.File) *Reader {
 	return r
 }
 
-func read(t testing.TB, r *Reader, group int, fields []expr.Field) []arrow.Array {
+func read(t testing.TB, r *Reader, group int, fields []column.Field) []arrow.Array {
 	arrays, err := r.Read(t.Context(), group, fields, Options{})
 	require.NoError(t, err)
 	return arrays

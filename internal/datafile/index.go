@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/skip"
 )
 
@@ -52,7 +52,7 @@ type Group struct {
 // index is all that flightd needs to know of a file.
 type index struct {
 	// fields are the columns as they were written. They have no names.
-	fields []expr.Field
+	fields []column.Field
 	groups []Group
 	// chunks has a row for each group, and a column for each field.
 	chunks []chunk
@@ -122,11 +122,11 @@ func (x *index) marshal() ([]byte, error) {
 // unmarshal keeps no reference to data.
 func (x *index) unmarshal(data []byte) error {
 	src := &cursor{data}
-	x.fields = make([]expr.Field, src.uint())
+	x.fields = make([]column.Field, src.uint())
 	stats := make([]skip.Stats, src.uint())
 	x.groups, x.chunks = make([]Group, 0, len(stats)), make([]chunk, 0, len(stats)*len(x.fields))
 	for i := range x.fields {
-		x.fields[i] = expr.Field{ID: int32(src.uint()), Type: readType(src)}
+		x.fields[i] = column.Field{ID: int32(src.uint()), Type: readType(src)}
 	}
 	for g := range stats {
 		if err := stats[g].UnmarshalBinary(src.sized()); err != nil {

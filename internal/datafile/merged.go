@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
@@ -36,7 +36,7 @@ type extent struct {
 // Merged returns a reader of some fields in some row groups, for a store whose requests are slow.
 // Chunks that are near each other share a request, which is made when one of them is first read.
 // The reader holds all that it has fetched. Its calls must share one context.
-func (r *Reader) Merged(groups []int, fields []expr.Field) *Reader {
+func (r *Reader) Merged(groups []int, fields []column.Field) *Reader {
 	merged := *r
 	merged.extents = sync.OnceValue(func() (extents []*extent) {
 		var chunks []*chunk
@@ -67,7 +67,7 @@ func RunOf(f *snapshot.File, bytes int64) int {
 }
 
 // MergedRun is Merged for count row groups from first, or as many as there are.
-func (r *Reader) MergedRun(first, count int, fields []expr.Field) *Reader {
+func (r *Reader) MergedRun(first, count int, fields []column.Field) *Reader {
 	var groups []int
 	for group := first; group < min(first+count, len(r.index.groups)); group++ {
 		groups = append(groups, group)

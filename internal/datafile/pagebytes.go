@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
@@ -53,7 +53,7 @@ func groupRows(b vec.Batch) int {
 }
 
 // checkSize refuses a column of a row group that is over a limit.
-func (w *Writer) checkSize(field expr.Field, a arrow.Array) error {
+func (w *Writer) checkSize(field column.Field, a arrow.Array) error {
 	size := pageBytes(a.Data(), 0, a.Len())
 	if size > maxChunkBytes {
 		return fault.Exhausted("column %q needs %d bytes in one row group, and the limit is %d: split its values over more rows",

@@ -12,8 +12,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/cast"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
@@ -127,7 +127,7 @@ func (o Options) count(rows int) int {
 
 // Read returns the fields' arrays in one row group, by column id. Each has exactly its field's
 // type: widened if the file's is narrower, and all null if the file lacks the column.
-func (r *Reader) Read(ctx context.Context, group int, fields []expr.Field, options Options) (_ []arrow.Array, err error) {
+func (r *Reader) Read(ctx context.Context, group int, fields []column.Field, options Options) (_ []arrow.Array, err error) {
 	defer fault.Recover(&err)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -197,7 +197,7 @@ func (r *Reader) decodeAll(ctx context.Context, d *decoder, group int, requests 
 }
 
 // StoredBytes returns the size in the file of the fields' chunks in one row group.
-func (r *Reader) StoredBytes(group int, fields []expr.Field) int64 {
+func (r *Reader) StoredBytes(group int, fields []column.Field) int64 {
 	var size int64
 	for _, field := range fields {
 		if column, found := r.position(field.ID); found {
@@ -209,7 +209,7 @@ func (r *Reader) StoredBytes(group int, fields []expr.Field) int64 {
 
 // MemoryBytes returns about how much memory r holds.
 func (r *Reader) MemoryBytes() int64 {
-	const fieldBytes = int(unsafe.Sizeof(expr.Field{})) + 24 // With its place in byID, and a usual type.
+	const fieldBytes = int(unsafe.Sizeof(column.Field{})) + 24 // With its place in byID, and a usual type.
 	x := &r.index
 	size := int64(int(unsafe.Sizeof(*r)) + len(r.path) + len(x.fields)*fieldBytes +
 		len(x.groups)*int(unsafe.Sizeof(Group{})) + len(x.chunks)*int(unsafe.Sizeof(chunk{})))

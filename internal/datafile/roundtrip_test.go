@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/store"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
@@ -143,19 +143,19 @@ func TestReadFollowsIDsAndWidens(t *testing.T) {
 	b := batchOf(fromJSON(t, number.Int16, `[1, null]`), fromJSON(t, arrow.Null, `[null, null]`), fromJSON(t, text, `["a", "b"]`))
 	r := roundTrip(t, b)
 	list := arrow.ListOf(text)
-	fields := []expr.Field{{ID: 998, Type: text}, {ID: 7, Type: list}, {ID: 1000, Type: number.Int64}, {ID: 999, Type: text}, {ID: 998, Type: text}}
+	fields := []column.Field{{ID: 998, Type: text}, {ID: 7, Type: list}, {ID: 1000, Type: number.Int64}, {ID: 999, Type: text}, {ID: 998, Type: text}}
 	want := []arrow.Array{b.Columns[2], vec.Nulls(list, 2), fromJSON(t, number.Int64, `[1, null]`), vec.Nulls(text, 2), b.Columns[2]}
 	requireEqual(t, want, read(t, r, 0, fields))
 	assert.Zero(t, r.StoredBytes(0, fields[1:2]))
 	assert.EqualValues(t, r.index.chunks[2].size, r.StoredBytes(0, fields[:2]))
 
-	_, err := r.Read(t.Context(), 0, []expr.Field{{ID: 1000, Name: "n", Type: text}}, Options{})
+	_, err := r.Read(t.Context(), 0, []column.Field{{ID: 1000, Name: "n", Type: text}}, Options{})
 	assert.ErrorContains(t, err, `holds column "n" as int16`)
 }
 
 func TestFileWithNoColumns(t *testing.T) {
 	r := roundTrip(t, vec.Batch{Rows: 3})
-	requireEqual(t, []arrow.Array{vec.Nulls(text, 3)}, read(t, r, 0, []expr.Field{{ID: 1, Type: text}}))
+	requireEqual(t, []arrow.Array{vec.Nulls(text, 3)}, read(t, r, 0, []column.Field{{ID: 1, Type: text}}))
 }
 
 func TestFileAndGroupsAreDescribed(t *testing.T) {
@@ -163,12 +163,12 @@ func TestFileAndGroupsAreDescribed(t *testing.T) {
 	f := write(t, st, all.Slice(0, 100), all.Slice(100, 100), all.Slice(100, 300))
 	assert.Equal(t, []int64{300, 2, int64(len(st.content))}, []int64{f.Rows, int64(f.Groups), f.Bytes})
 	assert.InEpsilon(t, all.Bytes(), f.PlainBytes, 0.01)
-	assert.Equal(t, 299.0, f.Stats.Of(expr.Leaf{Column: 1000}).Max.Float())
+	assert.Equal(t, 299.0, f.Stats.Of(column.Leaf{Column: 1000}).Max.Float())
 
 	r := open(t, st, f)
 	second := r.Groups()[1]
 	assert.Equal(t, []int64{100, 200}, []int64{second.FirstRow, second.Rows})
-	assert.Equal(t, 100.0, second.Stats.Of(expr.Leaf{Column: 1000}).Min.Float())
+	assert.Equal(t, 100.0, second.Stats.Of(column.Leaf{Column: 1000}).Min.Float())
 	read(t, r, 1, schemaOf(all).Fields())
 	assert.Equal(t, 2, st.reads, "one read opens the file, and one fetches neighbouring chunks")
 }

@@ -3,7 +3,7 @@ package datafile
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 )
 
@@ -11,7 +11,7 @@ import (
 // stored size says nothing of that: a long value that repeats takes almost no room in a file.
 //
 // Where the index has no sizes, fields of varying width count as all that a row group can hold.
-func (r *Reader) PlainBytes(f *snapshot.File, group int, fields []expr.Field) (bytes int64) {
+func (r *Reader) PlainBytes(f *snapshot.File, group int, fields []column.Field) (bytes int64) {
 	rows, unknown := r.index.groups[group].Rows, false
 	for _, field := range fields {
 		if bits, fixed := bitWidth(field.Type); fixed {

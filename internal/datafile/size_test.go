@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/vec"
@@ -52,8 +52,8 @@ func TestDecodedSizesAreKnownBeforeReading(t *testing.T) {
 	require.NoError(t, sizeless.index.unmarshal(data))
 
 	for group := range r.Groups() {
-		for _, column := range columns {
-			fields := []expr.Field{column.Plain()}
+		for _, col := range columns {
+			fields := []column.Field{col.Plain()}
 			arrays, err := r.Read(t.Context(), group, fields, Options{})
 			require.NoError(t, err)
 			require.Equal(t, vec.Bytes(arrays[0]), r.PlainBytes(f, group, fields))

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
@@ -108,7 +108,7 @@ func (w *Writer) check(b vec.Batch) error {
 	if w.index.rows()+int64(b.Rows) > math.MaxUint32 {
 		return fault.Exhausted("a data file holds fewer than 2^32 rows: set a smaller target file size")
 	}
-	fits := func(field expr.Field, a arrow.Array) bool {
+	fits := func(field column.Field, a arrow.Array) bool {
 		return a.Len() == b.Rows && arrow.TypeEqual(a.DataType(), field.Type)
 	}
 	if !slices.EqualFunc(w.index.fields, b.Columns, fits) {

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/client"
-	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	. "flightd/internal/servertest"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/scan"
 )
 
@@ -61,7 +61,7 @@ func load(s *Server, name string, data exprtest.Table) {
 	keys := []string{}
 	for _, field := range data.Fields {
 		fields = append(fields, arrow.Field{Name: field.Name, Type: field.Type, Nullable: true})
-		if expr.Orderable(field.Type) {
+		if value.Orderable(field.Type) {
 			keys = append(keys, field.Name)
 		}
 	}

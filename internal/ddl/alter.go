@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/auth"
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -117,14 +117,14 @@ func (a Alteration) drop(d *snapshot.Definition) error {
 		return err
 	}
 	columns := slices.Clone(d.Schema.Columns)
-	for _, column := range dropped {
-		if slices.ContainsFunc(d.ClusterBy, func(key expr.Leaf) bool { return key.Column == column.ID }) {
-			return fault.Invalid("column %q is a clustering key; give a cluster_by without it", column.Field.Name)
+	for _, col := range dropped {
+		if slices.ContainsFunc(d.ClusterBy, func(key column.Leaf) bool { return key.Column == col.ID }) {
+			return fault.Invalid("column %q is a clustering key; give a cluster_by without it", col.Field.Name)
 		}
-		if slices.Contains(d.PartitionBy, column.ID) {
-			return fault.Invalid("column %q cannot be dropped: the table is partitioned by it", column.Field.Name)
+		if slices.Contains(d.PartitionBy, col.ID) {
+			return fault.Invalid("column %q cannot be dropped: the table is partitioned by it", col.Field.Name)
 		}
-		columns = slices.DeleteFunc(columns, func(c snapshot.Column) bool { return c.ID == column.ID })
+		columns = slices.DeleteFunc(columns, func(c snapshot.Column) bool { return c.ID == col.ID })
 	}
 	if len(columns) == 0 {
 		return fault.Invalid("a table needs at least one column; to remove it, use drop_table")
@@ -164,7 +164,7 @@ func (a Alteration) widenColumns(d *snapshot.Definition) error {
 		if *c, err = conform.WidenColumn(old, a.Widen[i].Type); err != nil {
 			return err
 		}
-		// A file's partition is an expr.Key, which depends on the kind of type and on a decimal's scale.
+		// A file's partition is an value.Key, which depends on the kind of type and on a decimal's scale.
 		keysChange := c.Caveat() != old.Caveat() && !vec.IsFloat(old.Plain().Type)
 		if keysChange && slices.Contains(d.PartitionBy, c.ID) {
 			return fault.Invalid("column %q cannot be widened to another kind of type or another scale: the table is partitioned by it; "+

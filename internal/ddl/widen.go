@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -30,7 +30,7 @@ func (svc *Service) checkConversions(ctx context.Context, at *snapshot.Snapshot,
 				doubtful = append(doubtful, &whole)
 			}
 		}
-		err := svc.Scanner.Run(ctx, slices.Values(doubtful), scan.Query{Fields: []expr.Field{from}}, func(b vec.Batch) error {
+		err := svc.Scanner.Run(ctx, slices.Values(doubtful), scan.Query{Fields: []column.Field{from}}, func(b vec.Batch) error {
 			_, err := conform.Widen(b.Columns[0], to)
 			return err
 		})

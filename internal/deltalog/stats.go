@@ -10,14 +10,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
 // statColumn is a column or struct field that has statistics.
 type statColumn struct {
-	expr.Column
+	column.Column
 	// key is its name in the files, as the start of a JSON member.
 	key     []byte
 	members []statColumn
@@ -32,7 +33,7 @@ func statColumns(schema *snapshot.Schema) (columns []statColumn) {
 }
 
 // appendStatColumn adds nodes[at]. The nodes are in pre-order.
-func appendStatColumn(columns []statColumn, nodes []expr.Column, at int, name string) []statColumn {
+func appendStatColumn(columns []statColumn, nodes []column.Column, at int, name string) []statColumn {
 	c := statColumn{Column: nodes[at], key: append(appendString(nil, name), ':')}
 	if t, ok := c.Type.(*arrow.StructType); ok {
 		for i := at + 1; i < len(nodes) && len(nodes[i].Path) > len(c.Path); i++ {
@@ -95,7 +96,7 @@ const (
 )
 
 // appendBound appends nothing where no bound is safe for every reader.
-func appendBound(dst []byte, t arrow.DataType, v expr.Value, nans int64, s side) []byte {
+func appendBound(dst []byte, t arrow.DataType, v value.Value, nans int64, s side) []byte {
 	switch id := t.ID(); {
 	case v.IsNull() || nans > 0: // Readers disagree on where NaN sorts.
 	case id == arrow.STRING:

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"flightd/internal/budget"
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
@@ -25,7 +26,7 @@ type assignment struct {
 	copies, constantBytes int64
 }
 
-func bindAssignment(value *expr.Unbound, fields []expr.Field, target expr.Field) (*assignment, error) {
+func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Field) (*assignment, error) {
 	bound, err := value.Assignment(fields, target)
 	if err != nil {
 		return nil, err

@@ -8,10 +8,10 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"flightd/internal/expr"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/scan"
 )
 
@@ -32,12 +32,12 @@ type rowChange struct {
 
 	// removed and partitions describe the last edit.
 	removed    int64
-	partitions map[expr.Key]bool
+	partitions map[value.Key]bool
 }
 
 func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
 	edit := snapshot.Edit{Operation: c.operation}
-	c.removed, c.partitions = 0, map[expr.Key]bool{}
+	c.removed, c.partitions = 0, map[value.Key]bool{}
 	defined := at
 	for _, u := range c.uploads {
 		definition, err := u.Fit(ctx, defined)

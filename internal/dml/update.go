@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/auth"
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
@@ -51,7 +52,7 @@ type update struct {
 	view *snapshot.Snapshot
 	// set holds the assignments by column id, and named the columns that the request names.
 	set   map[int32]*assignment
-	named []expr.Field
+	named []column.Field
 	// uncopied holds the matching rows that have no copy yet.
 	uncopied []*snapshot.File
 }

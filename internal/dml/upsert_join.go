@@ -8,12 +8,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/column"
 	"flightd/internal/conform"
 	"flightd/internal/conform/cast"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/scan"
@@ -26,7 +27,7 @@ const joinBlockBytes = 16 << 20
 type upsertJoin struct {
 	*upsert
 	schema *snapshot.Schema
-	keys   []expr.Field
+	keys   []column.Field
 	// kept says, for each of the schema's columns, what a matched row keeps of it.
 	kept []keptParts
 	// matched holds the table's rows that have a key of the stream.
@@ -75,7 +76,7 @@ func (k keptParts) fill(sent, old arrow.Array) arrow.Array {
 	return array.MakeFromData(vec.NewData(sent.DataType(), sent.Len(), vec.Validity(sent.Data()).Aligned(sent.Len()), nil, fields...))
 }
 
-func (u *upsert) newJoin(schema *snapshot.Schema, keys []expr.Field) *upsertJoin {
+func (u *upsert) newJoin(schema *snapshot.Schema, keys []column.Field) *upsertJoin {
 	j := &upsertJoin{upsert: u, schema: schema, keys: keys, kept: make([]keptParts, len(schema.Columns))}
 	for i := range j.kept {
 		j.kept[i].all = true
@@ -142,7 +143,7 @@ func (j *upsertJoin) joinBlock(ctx context.Context, table *snapshot.Snapshot, fi
 	}); err != nil {
 		return err
 	}
-	block, keys := vec.ConcatBatches(parts), expr.NewKeySet(j.keys)
+	block, keys := vec.ConcatBatches(parts), predicate.NewKeySet(j.keys)
 	if err := keys.Add(block.Columns[:len(j.keys)]); err != nil {
 		return err
 	}

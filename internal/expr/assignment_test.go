@@ -7,13 +7,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 )
 
-func assign(table exprtest.Table, target expr.Field, source string) (arrow.Array, error) {
+func assign(table exprtest.Table, target column.Field, source string) (arrow.Array, error) {
 	a, err := expr.ParseAssignment(source, nil, table.Fields, target)
 	if err != nil {
 		return nil, err
@@ -48,7 +50,7 @@ func TestAssignmentsRoundToTheTarget(t *testing.T) {
 		{"tags", arrow.ListOf(text), `[["x"], []]`},
 		{"NULL", arrow.ListOf(text), `[null, null]`},
 	} {
-		got, err := assign(table, expr.Field{Name: "x", Type: c.to}, c.source)
+		got, err := assign(table, column.Field{Name: "x", Type: c.to}, c.source)
 		require.NoError(t, err, c.source)
 		want := exprtest.Array(t, c.to, c.want)
 		assert.Equal(t, testgen.Rows([]arrow.Array{want}), testgen.Rows([]arrow.Array{got}), c.source)
@@ -74,7 +76,7 @@ func TestAssignmentsRefuseWhatDoesNotFit(t *testing.T) {
 		{"1", arrow.Null, "cannot convert"},
 		{"1 +", number.Int8, "at position 4"},
 	} {
-		_, err := assign(sample(t), expr.Field{Name: "x", Type: c.to}, c.source)
+		_, err := assign(sample(t), column.Field{Name: "x", Type: c.to}, c.source)
 		assert.ErrorIs(t, err, fault.ErrInvalid, c.source)
 		assert.ErrorContains(t, err, `column "x"`, c.source)
 		assert.ErrorContains(t, err, c.want, c.source)
@@ -83,7 +85,7 @@ func TestAssignmentsRefuseWhatDoesNotFit(t *testing.T) {
 
 func TestParamsAreSharedInOrder(t *testing.T) {
 	table, params := sample(t), expr.NewParams(raw([]string{`"x"`, `2`}))
-	_, err := expr.ParseAssignment("?", params, table.Fields, expr.Field{Type: text})
+	_, err := expr.ParseAssignment("?", params, table.Fields, column.Field{Type: text})
 	require.NoError(t, err)
 	require.Error(t, params.Done())
 	f, err := expr.ParseFilterWith("i = ?", params, table.Fields)
@@ -103,7 +105,7 @@ func TestKeySetRefusesRepeatsAndNulls(t *testing.T) {
 		`row 3 repeats the key of row 1 (id = 1, name = "b")`: keys(`[2, 1]`, `["b", "b"]`),
 		`row 2 has a null in its key (id = NULL, name = "c")`: keys(`[null]`, `["c"]`),
 	} {
-		set := expr.NewKeySet(first.Fields)
+		set := predicate.NewKeySet(first.Fields)
 		require.NoError(t, set.Add(first.Columns))
 		assert.ErrorContains(t, set.Add(second.Columns), want)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
+	"flightd/internal/value"
 )
 
 func inList(n int) string {
@@ -69,6 +70,6 @@ func BenchmarkOrderKeys(b *testing.B) {
 	table := exprtest.Sales()
 	keys := make([]uint64, table.Rows)
 	for b.Loop() {
-		expr.OrderKeys(table.Columns[0], keys)
+		value.OrderKeys(table.Columns[0], keys)
 	}
 }

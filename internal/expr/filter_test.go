@@ -17,6 +17,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
 )
@@ -131,7 +132,7 @@ func TestOnlyOfferedRowsCanOverflow(t *testing.T) {
 }
 
 func TestNilFilterSelectsAll(t *testing.T) {
-	var f *expr.Filter
+	var f *predicate.Filter
 	rows, err := f.Select(vec.Batch{Rows: 9000}, nil)
 	require.NoError(t, err)
 	require.Len(t, rows, 9000)

@@ -11,6 +11,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
+	"flightd/internal/predicate"
 	"flightd/internal/vec"
 )
 
@@ -53,9 +54,9 @@ func TestAListOfKeysIsTestedByColumnFirst(t *testing.T) {
 
 func BenchmarkListOfKeys(b *testing.B) {
 	table, list := keyList(8192)
-	keys := expr.NewKeySet(table.Fields)
+	keys := predicate.NewKeySet(table.Fields)
 	require.NoError(b, keys.Add(table.Slice(0, 2000).Columns))
-	filters := map[string]*expr.Filter{"upsert": keys.Filter()}
+	filters := map[string]*predicate.Filter{"upsert": keys.Filter()}
 	for name, text := range map[string]string{"or": list, "not": "NOT (" + list + ")"} {
 		f, err := expr.ParseFilter(text, nil, table.Fields)
 		require.NoError(b, err)

@@ -15,7 +15,9 @@ import (
 	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
+	"flightd/internal/predicate"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -40,7 +42,7 @@ func TestSelectAgreesWithNaiveEvaluation(t *testing.T) {
 }
 
 func orderableTypes() []arrow.DataType {
-	return slices.DeleteFunc(testgen.PlainTypes(), func(t arrow.DataType) bool { return !expr.Orderable(t) })
+	return slices.DeleteFunc(testgen.PlainTypes(), func(t arrow.DataType) bool { return !value.Orderable(t) })
 }
 
 func forOrderableArrays(t *testing.T, test func(t *testing.T, a arrow.Array)) {
@@ -57,12 +59,12 @@ func forOrderableArrays(t *testing.T, test func(t *testing.T, a arrow.Array)) {
 func TestValuesAndKeysOrderAlike(t *testing.T) {
 	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
 		cells, words := exprtest.Cells(a), make([]uint64, a.Len())
-		hasWords := expr.OrderKeys(a, words)
-		key := func(row int) []byte { return expr.AppendKey(nil, []arrow.Array{a, a}, row) }
+		hasWords := value.OrderKeys(a, words)
+		key := func(row int) []byte { return value.AppendKey(nil, []arrow.Array{a, a}, row) }
 		for i := range cells {
 			for j := range cells {
 				want := exprtest.Compare(cells[i], cells[j])
-				got := []int{expr.Compare(expr.ValueAt(a, i), expr.ValueAt(a, j)), bytes.Compare(key(i), key(j))}
+				got := []int{value.Compare(value.At(a, i), value.At(a, j)), bytes.Compare(key(i), key(j))}
 				if hasWords && cells[i] != nil && cells[j] != nil {
 					got = append(got, cmp.Compare(words[i], words[j]))
 				}
@@ -77,16 +79,16 @@ func TestValuesAndKeysOrderAlike(t *testing.T) {
 func TestValuesSurviveStorage(t *testing.T) {
 	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
 		for row := range a.Len() {
-			v := expr.ValueAt(a, row)
+			v := value.At(a, row)
 			data := v.Append(nil)
-			got, rest, err := expr.DecodeValue(append(data, 7))
+			got, rest, err := value.Decode(append(data, 7))
 			require.NoError(t, err)
 			if v.Float() == 0 && vec.IsFloat(a.DataType()) && !v.IsNull() {
-				v = expr.FloatValue(0) // Both zeros are stored as one.
+				v = value.Float(0) // Both zeros are stored as one.
 			}
 			require.Equal(t, v, got)
 			require.Equal(t, []byte{7}, rest)
-			_, _, err = expr.DecodeValue(data[:len(data)-1])
+			_, _, err = value.Decode(data[:len(data)-1])
 			require.Error(t, err)
 		}
 	})
@@ -101,9 +103,9 @@ func TestWideningKeepsValuesAndKeys(t *testing.T) {
 			wider, err := cast.Widen(a, to, "a")
 			require.NoError(t, err)
 			for row := range a.Len() {
-				require.Zero(t, expr.Compare(expr.ValueAt(a, row), expr.ValueAt(wider, row)))
+				require.Zero(t, value.Compare(value.At(a, row), value.At(wider, row)))
 				if !arrow.IsDecimal(to.ID()) {
-					require.Equal(t, expr.AppendKey(nil, []arrow.Array{a}, row), expr.AppendKey(nil, []arrow.Array{wider}, row))
+					require.Equal(t, value.AppendKey(nil, []arrow.Array{a}, row), value.AppendKey(nil, []arrow.Array{wider}, row))
 				}
 			}
 		}
@@ -114,7 +116,7 @@ func TestJSONIsTheSameValueAsAParameter(t *testing.T) {
 	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
 		table := exprtest.Table{}.With("x", a)
 		for row := range a.Len() {
-			v := expr.ValueAt(a, row)
+			v := value.At(a, row)
 			param, err := json.Marshal(v.JSON(a.DataType()))
 			require.NoError(t, err)
 			if a.DataType().ID() == arrow.TIMESTAMP && max(v.Float(), -v.Float()) > 1e16 {
@@ -124,7 +126,7 @@ func TestJSONIsTheSameValueAsAParameter(t *testing.T) {
 			require.NoError(t, err)
 			stored, err := set.Eval(vec.Batch{Rows: 1})
 			require.NoError(t, err)
-			require.Equal(t, v, expr.ValueAt(stored, 0), "%s", param)
+			require.Equal(t, v, value.At(stored, 0), "%s", param)
 			require.Contains(t, selected(t, table, "x IS NOT DISTINCT FROM ?", string(param)), int32(row))
 		}
 	})
@@ -137,8 +139,8 @@ func TestKeySetFindsExactlyItsKeys(t *testing.T) {
 		for _, name := range []string{"a", "b"}[:1+rng.IntN(2)] {
 			table = table.With(name, testgen.Array(rng, types[rng.IntN(len(types))], 30))
 		}
-		keys, added := expr.NewKeySet(table.Fields), map[string]bool{}
-		key := func(row int) string { return string(expr.AppendKey(nil, table.Columns, row)) }
+		keys, added := predicate.NewKeySet(table.Fields), map[string]bool{}
+		key := func(row int) string { return string(value.AppendKey(nil, table.Columns, row)) }
 		for row := range 10 {
 			if !added[key(row)] && !slices.ContainsFunc(table.Columns, func(a arrow.Array) bool { return a.IsNull(row) }) {
 				added[key(row)] = true

@@ -3,7 +3,9 @@ package expr
 import (
 	"encoding/json"
 
+	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/predicate"
 )
 
 // Unbound is a parsed expression with its parameters, not yet tied to a table's columns.
@@ -28,7 +30,7 @@ func (p *Params) Parse(text string) (*Unbound, error) {
 }
 
 // Filter binds the expression as a condition.
-func (u *Unbound) Filter(fields []Field) (*Filter, error) {
+func (u *Unbound) Filter(fields []column.Field) (*predicate.Filter, error) {
 	if u == nil {
 		return nil, nil
 	}
@@ -36,7 +38,7 @@ func (u *Unbound) Filter(fields []Field) (*Filter, error) {
 }
 
 // Assignment binds the expression as the new value of target.
-func (u *Unbound) Assignment(fields []Field, target Field) (*Assignment, error) {
+func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Assignment, error) {
 	return BindAssignment(u.Source, u.Tree, NewParams(u.Params), fields, target)
 }
 

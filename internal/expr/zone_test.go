@@ -13,6 +13,7 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
+	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
 )
@@ -119,7 +120,7 @@ func TestLocalTimesSkipExactlyWhereClocksChange(t *testing.T) {
 				require.Equal(t, want, selected(t, table, filter), "%s in %s", filter, zone)
 				f, err := expr.ParseFilter(filter, nil, table.Fields)
 				require.NoError(t, err)
-				require.NotEqual(t, expr.Opaque, f.Condition().Op, filter)
+				require.NotEqual(t, predicate.Opaque, f.Condition().Op, filter)
 			}
 			check("ts::DATE = '"+day+"'", func(local string) bool { return local[:10] == day })
 			for step := range 60 {

@@ -3,8 +3,8 @@ package ingest
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -26,7 +26,7 @@ func withNewCategories(written snapshot.Column, base *snapshot.Schema) snapshot.
 
 // Except returns the categories that are not among some values, whose column may have been widened since.
 func Except(categories, unwanted arrow.Array) arrow.Array {
-	unwanted, err := conform.Widen(unwanted, expr.Field{Type: categories.DataType()})
+	unwanted, err := conform.Widen(unwanted, column.Field{Type: categories.DataType()})
 	if err != nil {
 		return categories
 	}

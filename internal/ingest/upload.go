@@ -9,10 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/budget"
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -131,7 +132,7 @@ func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 
 // unused reports whether a flat column holds only nulls, and has no part in the table's layout.
 func unused(s *snapshot.Snapshot, id int32) bool {
-	leaf := expr.Leaf{Column: id}
+	leaf := column.Leaf{Column: id}
 	for file := range s.Files() {
 		if file.Stats.Of(leaf).Nulls < file.Rows {
 			return false
@@ -144,7 +145,7 @@ func unused(s *snapshot.Snapshot, id int32) bool {
 func withReplacedSchema(d *snapshot.Definition, schema *snapshot.Schema) *snapshot.Definition {
 	next := &snapshot.Definition{Schema: schema, Properties: d.Properties}
 	for _, key := range d.Keys() {
-		if c, err := expr.FindColumn(schema.Fields(), key.Name); err == nil && expr.Orderable(c.Type) {
+		if c, err := column.Find(schema.Fields(), key.Name); err == nil && value.Orderable(c.Type) {
 			next.ClusterBy = append(next.ClusterBy, c.Leaf)
 		}
 	}

@@ -17,11 +17,11 @@ import (
 
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -237,8 +237,8 @@ func (s *fileWriter) writePartitions(batches []vec.Batch) error {
 }
 
 // partition returns the rows of each value of the partition columns.
-func (s *fileWriter) partition(batches []vec.Batch) map[expr.Key]*[]vec.Ref {
-	partitions := map[expr.Key]*[]vec.Ref{}
+func (s *fileWriter) partition(batches []vec.Batch) map[value.Key]*[]vec.Ref {
+	partitions := map[value.Key]*[]vec.Ref{}
 	values := make([]arrow.Array, len(s.partitionBy))
 	var key []byte
 	for chunk, b := range batches {
@@ -250,11 +250,11 @@ func (s *fileWriter) partition(batches []vec.Batch) map[expr.Key]*[]vec.Ref {
 			}
 		}
 		for row := range b.Rows {
-			key = expr.AppendKey(key[:0], values, row)
-			refs := partitions[expr.Key(key)]
+			key = value.AppendKey(key[:0], values, row)
+			refs := partitions[value.Key(key)]
 			if refs == nil {
 				refs = new([]vec.Ref)
-				partitions[expr.Key(key)] = refs
+				partitions[value.Key(key)] = refs
 			}
 			*refs = append(*refs, vec.Ref{Chunk: int32(chunk), Row: int32(row)})
 		}
@@ -262,7 +262,7 @@ func (s *fileWriter) partition(batches []vec.Batch) map[expr.Key]*[]vec.Ref {
 	return partitions
 }
 
-func (s *fileWriter) writeFile(id snapshot.FileID, partition expr.Key, batches iter.Seq[vec.Batch]) error {
+func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, batches iter.Seq[vec.Batch]) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
@@ -87,10 +88,10 @@ var paddedNumber = regexp.MustCompile(`^(\+|-?0\d)`)
 // folderValue reads text as SQL does a parameter of type t. It returns nil if that would change it,
 // as it would 02134 as an integer, or 1.25 as a decimal with one place.
 func folderValue(text string, t arrow.DataType) arrow.Array {
-	column := expr.Field{Name: "v", Type: t}
+	c := column.Field{Name: "v", Type: t}
 	quoted, _ := json.Marshal(text)
 	eval := func(sql string, as arrow.DataType, inputs ...arrow.Array) (result arrow.Array) {
-		if a, err := expr.ParseAssignment(sql, expr.NewParams([]json.RawMessage{quoted}), []expr.Field{column}, expr.Field{Type: as}); err == nil {
+		if a, err := expr.ParseAssignment(sql, expr.NewParams([]json.RawMessage{quoted}), []column.Field{c}, column.Field{Type: as}); err == nil {
 			result, _ = a.Eval(vec.Batch{Rows: 1, Columns: inputs})
 		}
 		return result

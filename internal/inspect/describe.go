@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/auth"
+	"flightd/internal/column"
 	"flightd/internal/conform"
 	"flightd/internal/deltalog"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/query"
 	"flightd/internal/snapshot"
@@ -87,7 +87,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 	}
 	d := Description{
 		Table: s.Name, Version: s.Version, Rows: s.Totals.LiveRows, Files: s.Totals.Files, Bytes: s.Totals.Bytes,
-		ClusterBy: expr.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties,
+		ClusterBy: column.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties,
 	}
 	if svc.Lease == nil {
 		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
@@ -104,14 +104,14 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 }
 
 // allLeaves returns every column, with each struct replaced by its leaves.
-func allLeaves(schema *snapshot.Schema) (leaves []expr.Column) {
+func allLeaves(schema *snapshot.Schema) (leaves []column.Column) {
 	for i, field := range schema.Fields() {
 		own := schema.Fields()[i : i+1]
 		if field.Type.ID() == arrow.STRUCT {
 			own = schema.Fields() // A field's name is quoted where it would clash with a column's.
 		}
-		column, _ := expr.ColumnOf(own, expr.Leaf{Column: field.ID})
-		leaves = append(leaves, expr.Leaves(own, column)...)
+		c, _ := column.Of(own, column.Leaf{Column: field.ID})
+		leaves = append(leaves, column.Leaves(own, c)...)
 	}
 	return leaves
 }

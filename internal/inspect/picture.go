@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/picture"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -25,7 +25,7 @@ func (svc *Service) Picture(ctx context.Context, r LayoutRequest) (string, error
 		return "", fault.Invalid(`a picture shows one or two columns, by default the first clustering keys; name them in "columns"`)
 	}
 	for _, column := range columns {
-		if !expr.Orderable(column.Type) {
+		if !value.Orderable(column.Type) {
 			return "", fault.Invalid("column %q cannot be drawn: its type, %s, has no order", column.Name, column.Type)
 		}
 	}

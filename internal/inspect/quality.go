@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/query"
 	"flightd/internal/snapshot"
@@ -58,7 +59,7 @@ func (svc *Service) Quality(ctx context.Context, r LayoutRequest, grain Grain) (
 	return layout.Quality(s.Snapshot, columns, boxes), nil
 }
 
-func columnsOrKeys(s *snapshot.Snapshot, names []string) ([]expr.Column, error) {
+func columnsOrKeys(s *snapshot.Snapshot, names []string) ([]column.Column, error) {
 	if len(names) == 0 {
 		return s.Keys(), nil
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -24,12 +24,12 @@ func pruneCategories(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, err
 		return nil, err
 	}
 	unused := map[int32]arrow.Array{}
-	for _, column := range view.Schema.Columns {
-		if !ingest.Prunable(column) {
+	for _, c := range view.Schema.Columns {
+		if !ingest.Prunable(c) {
 			continue
 		}
-		values := conform.NewDifference(column.Categories.Data())
-		err := tt.Txn.Scanner.Run(ctx, view.Files(), scan.Query{Fields: []expr.Field{column.Plain()}}, func(b vec.Batch) error {
+		values := conform.NewDifference(c.Categories.Data())
+		err := tt.Txn.Scanner.Run(ctx, view.Files(), scan.Query{Fields: []column.Field{c.Plain()}}, func(b vec.Batch) error {
 			values.Subtract(b.Columns[0].Data())
 			return nil
 		})
@@ -37,7 +37,7 @@ func pruneCategories(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, err
 			return nil, err
 		}
 		if rows := values.Rows(); len(rows) > 0 {
-			unused[column.ID] = vec.Take(column.Categories, rows)
+			unused[c.ID] = vec.Take(c.Categories, rows)
 		}
 	}
 	return &txn.Statement{Blind: true, Apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {

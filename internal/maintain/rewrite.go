@@ -8,11 +8,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"flightd/internal/budget"
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/rewrite"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/layout"
 )
 
@@ -84,14 +85,14 @@ func (o *optimizer) withMemory(ctx context.Context, wanted int64, work func(ctx 
 
 // holdsKeys reports whether the columns that a bin was planned by are still there.
 func holdsKeys(schema *snapshot.Schema, cluster *snapshot.Cluster) bool {
-	return cluster == nil || !slices.ContainsFunc(cluster.Keys, func(key expr.Leaf) bool {
-		_, present := expr.ColumnOf(schema.Fields(), key)
+	return cluster == nil || !slices.ContainsFunc(cluster.Keys, func(key column.Leaf) bool {
+		_, present := column.Of(schema.Fields(), key)
 		return !present
 	})
 }
 
 func (r *rewrittenBin) statement() *txn.Statement {
-	inputs, partitions := map[snapshot.FileID]bool{}, map[expr.Key]bool{}
+	inputs, partitions := map[snapshot.FileID]bool{}, map[value.Key]bool{}
 	for _, file := range r.bin.Files {
 		inputs[file.ID], partitions[file.Partition] = file.LiveRows() > 0, true
 	}

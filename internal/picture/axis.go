@@ -6,7 +6,8 @@ import (
 	"slices"
 	"sort"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/predicate"
 	"flightd/internal/value"
 	"flightd/layout"
 	"flightd/skip"
@@ -24,13 +25,13 @@ var whole = span{0, 1}
 
 // axis maps one column's values linearly to positions from 0 to 1.
 type axis struct {
-	expr.Column
+	column.Column
 	// bounds holds the files' finite bounds, sorted.
 	bounds []value.Value
 	number func(value.Value) float64
 }
 
-func newAxis(column expr.Column, files []*skip.Stats) *axis {
+func newAxis(column column.Column, files []*skip.Stats) *axis {
 	a := &axis{Column: column}
 	for _, file := range files {
 		b := file.Of(column.Leaf)
@@ -74,21 +75,21 @@ func (a *axis) ofFile(file *skip.Stats) span {
 }
 
 // ofCondition returns a range outside which no value passes.
-func (a *axis) ofCondition(c *expr.Condition) span {
+func (a *axis) ofCondition(c *predicate.Condition) span {
 	switch c.Op {
-	case expr.Within:
+	case predicate.Within:
 		if c.Leaf == a.Leaf {
 			from, to := c.Set.Hull()
 			return span{a.place(from, 0), a.place(to, 1)}
 		}
-	case expr.And:
+	case predicate.And:
 		common := whole
 		for _, term := range c.Terms {
 			s := a.ofCondition(term)
 			common = span{max(common.from, s.from), min(common.to, s.to)}
 		}
 		return common
-	case expr.Or:
+	case predicate.Or:
 		hull := span{1, 0}
 		for _, term := range c.Terms {
 			s := a.ofCondition(term)

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"text/template"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/predicate"
 	"flightd/skip"
 )
 
@@ -52,7 +53,7 @@ type drawing struct {
 
 // Draw shows each file as its box on two columns, or as a bar on one. With a filter, it highlights
 // the filter's box and the files that a scan reads.
-func Draw(title string, columns []expr.Column, files []*skip.Stats, filter *expr.Filter) (string, error) {
+func Draw(title string, columns []column.Column, files []*skip.Stats, filter *predicate.Filter) (string, error) {
 	x := newAxis(columns[0], files)
 	d := drawing{Title: title, XName: x.Name, XTicks: x.ticks(), YName: "files"}
 	files = slices.Clone(files)

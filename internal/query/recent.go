@@ -4,7 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 )
 
@@ -18,7 +19,7 @@ const (
 // Recent is the filters that each table's scans have used since the server started.
 type Recent struct {
 	mu      sync.Mutex
-	filters map[snapshot.TableID][]*expr.Filter
+	filters map[snapshot.TableID][]*predicate.Filter
 }
 
 func (r *Recent) add(s *Scan) {
@@ -33,11 +34,11 @@ func (r *Recent) add(s *Scan) {
 }
 
 // Of returns the table's latest filters whose columns it still has.
-func (r *Recent) Of(s *snapshot.Snapshot) []*expr.Filter {
+func (r *Recent) Of(s *snapshot.Snapshot) []*predicate.Filter {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.filters[s.Table]), func(f *expr.Filter) bool {
-		return slices.ContainsFunc(f.Fields(), func(field expr.Field) bool { return !s.Schema.Holds(field) })
+	return slices.DeleteFunc(slices.Clone(r.filters[s.Table]), func(f *predicate.Filter) bool {
+		return slices.ContainsFunc(f.Fields(), func(field column.Field) bool { return !s.Schema.Holds(field) })
 	})
 }
 

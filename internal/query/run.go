@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/auth"
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/vec"
 	"flightd/scan"
 )
@@ -90,6 +90,6 @@ func (s *Scan) report(ctx context.Context, cost *scanCost) {
 	}
 	slog.Warn("slow scan", "table", s.Snapshot.Name, "version", s.Version(), "caller", auth.Name(ctx),
 		"seconds", took.Seconds(), "client_seconds", cost.waited.Seconds(),
-		"filter_columns", filtered, "cluster_by", expr.Names(s.Snapshot.Keys()),
+		"filter_columns", filtered, "cluster_by", column.Names(s.Snapshot.Keys()),
 		"rows_read", cost.Read.Load(), "rows_skipped", cost.Skipped.Load(), "rows_returned", cost.returned)
 }

@@ -12,6 +12,7 @@ import (
 	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/scan"
@@ -33,7 +34,7 @@ type Service struct {
 
 // NewService returns a service that logs the scans that take slowScan or longer.
 func NewService(m *txn.Manager, slowScan time.Duration) *Service {
-	return &Service{Manager: m, slowScan: slowScan, Recent: Recent{filters: map[snapshot.TableID][]*expr.Filter{}}}
+	return &Service{Manager: m, slowScan: slowScan, Recent: Recent{filters: map[snapshot.TableID][]*predicate.Filter{}}}
 }
 
 // Busy reports whether any scan is running.

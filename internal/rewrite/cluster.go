@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/parallel"
 	"flightd/internal/vec"
@@ -18,7 +18,7 @@ import (
 // A clustering is a rewriter that reorders rows.
 type clustering struct {
 	*rewriter
-	keys []expr.Column
+	keys []column.Column
 	// types are those of a whole batch's columns.
 	types     []arrow.DataType
 	groupRows int
@@ -29,9 +29,9 @@ type clustering struct {
 // cluster lays out the inputs' live rows, which have about this decoded size.
 func (rw *rewriter) cluster(ctx context.Context, inputs []input, bytes int64) error {
 	c := &clustering{rewriter: rw}
-	var keyFields []expr.Field
+	var keyFields []column.Field
 	for _, leaf := range rw.bin.Cluster.Keys {
-		key, found := expr.ColumnOf(rw.schema.Fields(), leaf)
+		key, found := column.Of(rw.schema.Fields(), leaf)
 		if !found {
 			return fault.Invalid("a clustering key of the plan is not in the schema; plan the OPTIMIZE again")
 		}

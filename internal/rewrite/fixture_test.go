@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/rewrite"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
@@ -113,7 +113,7 @@ func newTable(t testing.TB, types []arrow.DataType, keys ...int) *table {
 	}
 	definition := &snapshot.Definition{Schema: snapshot.NewSchema(columns, arrow.Metadata{}), Properties: snapshot.DefaultProperties()}
 	for _, key := range keys {
-		definition.ClusterBy = append(definition.ClusterBy, expr.Leaf{Column: int32(key)})
+		definition.ClusterBy = append(definition.ClusterBy, column.Leaf{Column: int32(key)})
 	}
 	tb := &table{Snapshot: &snapshot.Snapshot{Table: 1, Definition: definition}, t: t}
 	tb.env = rewrite.Env{Store: &memStore{files: map[string][]byte{}}, TempDir: t.TempDir(), Workers: 2, NewFileID: tb.newFileID}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -60,7 +60,7 @@ func (in input) load(get loader) load {
 
 // groups yields a load for each row group of the inputs. A file is opened by the first of its
 // loads to run, and forgotten after the last.
-func (rw *rewriter) groups(inputs []input, fields []expr.Field) iter.Seq[load] {
+func (rw *rewriter) groups(inputs []input, fields []column.Field) iter.Seq[load] {
 	if rw.env.Store.Remote() {
 		return rw.fetchedGroups(inputs, fields)
 	}
@@ -96,7 +96,7 @@ func (rw *rewriter) opener(in input) func(context.Context) (*datafile.Reader, er
 }
 
 // read returns a row group's live rows.
-func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, fields []expr.Field) (vec.Batch, error) {
+func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, fields []column.Field) (vec.Batch, error) {
 	g := reader.Groups()[group]
 	live := in.liveRows(g)
 	if live != nil && len(live) == 0 {

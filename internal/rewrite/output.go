@@ -3,8 +3,8 @@ package rewrite
 import (
 	"context"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
@@ -147,7 +147,7 @@ func (o *output) keepValues(group vec.Batch) {
 		}
 	}
 	for k := range o.values {
-		column, found := expr.ColumnOf(o.schema.Fields(), o.label.Keys[k])
+		column, found := column.Of(o.schema.Fields(), o.label.Keys[k])
 		if !found { // A former key may have been dropped.
 			continue
 		}

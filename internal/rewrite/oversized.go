@@ -6,8 +6,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/parallel"
 	"flightd/internal/value"
 )
@@ -82,7 +82,7 @@ func withoutOversized(inputs []input, rows []oversizedRow) (rest []input) {
 // writeOversized writes this task's part of the rows, sorted by the keys.
 func (rw *rewriter) writeOversized(ctx context.Context, rows []oversizedRow) error {
 	slices.SortStableFunc(rows, func(a, b oversizedRow) int {
-		return slices.CompareFunc(rw.bin.Cluster.Keys, rw.bin.Cluster.Keys, func(key, _ expr.Leaf) int {
+		return slices.CompareFunc(rw.bin.Cluster.Keys, rw.bin.Cluster.Keys, func(key, _ column.Leaf) int {
 			return value.Compare(a.info().Stats.Of(key).Min, b.info().Stats.Of(key).Min)
 		})
 	})

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"flightd/internal/column"
 	"flightd/internal/datafile"
-	"flightd/internal/expr"
 	"flightd/internal/parallel"
 	"flightd/internal/vec"
 )
@@ -26,7 +26,7 @@ type groupRange struct {
 }
 
 // fetchedGroups is groups for a remote store. It fetches ahead of the loads, which then only decode.
-func (rw *rewriter) fetchedGroups(inputs []input, fields []expr.Field) iter.Seq[load] {
+func (rw *rewriter) fetchedGroups(inputs []input, fields []column.Field) iter.Seq[load] {
 	rangeBytes, largest := max(rw.batchBytes/rangesAhead, minRangeBytes), int64(1)
 	for _, in := range inputs {
 		largest = max(largest, min(rangeBytes, in.Bytes), in.Bytes/int64(in.Groups))

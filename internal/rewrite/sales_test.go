@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -99,7 +99,7 @@ func sales(rng *rand.Rand, n, today int) []arrow.Array {
 type workload struct {
 	*table
 	rng    *rand.Rand
-	sample map[expr.Leaf][]value.Value
+	sample map[column.Leaf][]value.Value
 	every  int
 }
 
@@ -114,7 +114,7 @@ func newSales(t testing.TB, rows int, keys ...int) *workload {
 }
 
 func newWorkload(tb *table, rows int) *workload {
-	return &workload{table: tb, rng: rand.New(rand.NewPCG(3, 4)), sample: map[expr.Leaf][]value.Value{}, every: 1 + rows/10_000}
+	return &workload{table: tb, rng: rand.New(rand.NewPCG(3, 4)), sample: map[column.Leaf][]value.Value{}, every: 1 + rows/10_000}
 }
 
 func (w *workload) add(columns ...arrow.Array) {
@@ -154,7 +154,7 @@ func (w *workload) reads(ofGroups bool) (read shares) {
 	}
 	for i := range filters {
 		one := keys[i%len(keys):][:1]
-		for kind, terms := range [][]expr.Leaf{one, one, keys} {
+		for kind, terms := range [][]column.Leaf{one, one, keys} {
 			share := [...]float64{0, 0.01, math.Pow(0.001, 1/float64(len(keys)))}[kind]
 			left := slices.Clone(boxes)
 			for _, key := range terms {

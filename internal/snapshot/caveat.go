@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/skip"
 )
 
@@ -85,7 +85,7 @@ func (s *Schema) NeedsPurge() func(*File) bool {
 
 // Coarseness falls whenever a column, or a struct field in it, is widened to finer fractions.
 // It is 0 where none can be. The numbers are stored, so they never change.
-func Coarseness(field expr.Field) (total int32) {
+func Coarseness(field column.Field) (total int32) {
 	const aboveAnyScale = 77
 	for _, node := range field.Nodes() {
 		switch t := node.Type.(type) {

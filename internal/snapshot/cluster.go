@@ -1,17 +1,17 @@
 package snapshot
 
-import "flightd/internal/expr"
+import "flightd/internal/column"
 
 // Cluster says how OPTIMIZE laid a file out.
 type Cluster struct {
 	// Keys and Layout are those that the rewrite was planned under. Keys are sorted, as their
 	// order makes no difference.
-	Keys   []expr.Leaf `cbor:"1,keyasint"`
-	Layout Layout      `cbor:"2,keyasint"`
+	Keys   []column.Leaf `cbor:"1,keyasint"`
+	Layout Layout        `cbor:"2,keyasint"`
 	// Cube is shared by the files of one cube, and Run by those of one rewrite.
 	Cube uint64 `cbor:"3,keyasint"`
 	Run  uint64 `cbor:"4,keyasint"`
-	// Quantiles holds, for each key, a few evenly spaced values as expr.Value encodes them.
+	// Quantiles holds, for each key, a few evenly spaced values as value.Value encodes them.
 	// INVARIANT: they come from this file's own rows, so rewriting the file erases them.
 	Quantiles [][]byte `cbor:"5,keyasint,omitempty"`
 	// TargetBytes is the size that the file was meant to have. One that merely compressed

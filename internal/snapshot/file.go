@@ -5,7 +5,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"flightd/internal/expr"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -44,9 +44,9 @@ type File struct {
 	Footer Footer `cbor:"7,keyasint"`
 	// Stats covers deleted rows too, so it bounds the live ones.
 	Stats *skip.Stats `cbor:"8,keyasint"`
-	// Partition is the file's one value of the partition columns, as expr.AppendKey encodes
+	// Partition is the file's one value of the partition columns, as value.AppendKey encodes
 	// it. It is empty in a table without partitions.
-	Partition expr.Key `cbor:"9,keyasint,omitempty"`
+	Partition value.Key `cbor:"9,keyasint,omitempty"`
 	// Cluster is nil for a file whose rows are in arrival order.
 	Cluster *Cluster `cbor:"10,keyasint,omitempty"`
 	// Deleted holds the positions of deleted rows, or is nil if there are none.

@@ -5,8 +5,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 )
 
 // FindColumns returns the distinct top-level columns that names mean.
@@ -27,14 +28,14 @@ func (s *Schema) FindColumns(names []string) ([]Column, error) {
 }
 
 // FindLeaves returns the columns or struct fields that names mean. A struct stands for its leaves.
-func (s *Schema) FindLeaves(names []string) (leaves []expr.Column, err error) {
+func (s *Schema) FindLeaves(names []string) (leaves []column.Column, err error) {
 	for _, name := range names {
-		column, err := expr.FindColumn(s.Fields(), name)
+		col, err := column.Find(s.Fields(), name)
 		if err != nil {
 			return nil, err
 		}
-		for _, leaf := range expr.Leaves(s.Fields(), column) {
-			if slices.ContainsFunc(leaves, func(c expr.Column) bool { return c.Leaf == leaf.Leaf }) {
+		for _, leaf := range column.Leaves(s.Fields(), col) {
+			if slices.ContainsFunc(leaves, func(c column.Column) bool { return c.Leaf == leaf.Leaf }) {
 				return nil, fault.Invalid("column %q is named twice", leaf.Name)
 			}
 			leaves = append(leaves, leaf)
@@ -44,7 +45,7 @@ func (s *Schema) FindLeaves(names []string) (leaves []expr.Column, err error) {
 }
 
 // ClusterKeys checks and returns the clustering keys that names mean.
-func (s *Schema) ClusterKeys(names []string) ([]expr.Leaf, error) {
+func (s *Schema) ClusterKeys(names []string) ([]column.Leaf, error) {
 	columns, err := s.FindLeaves(names)
 	if err != nil {
 		return nil, err
@@ -53,9 +54,9 @@ func (s *Schema) ClusterKeys(names []string) ([]expr.Leaf, error) {
 		return nil, fault.Invalid("a table may have at most %d clustering keys, and cluster_by has %d (a struct counts once for each field)",
 			MaxKeys, len(columns))
 	}
-	keys := make([]expr.Leaf, len(columns))
+	keys := make([]column.Leaf, len(columns))
 	for i, column := range columns {
-		if !expr.Orderable(column.Type) {
+		if !value.Orderable(column.Type) {
 			return nil, fault.Invalid("column %q cannot be a clustering key: its type, %s, has no order", column.Name, column.Type)
 		}
 		keys[i] = column.Leaf
@@ -67,7 +68,7 @@ func (s *Schema) ClusterKeys(names []string) ([]expr.Leaf, error) {
 func (s *Schema) PartitionColumns(names []string) (ids []int32, err error) {
 	columns, err := s.FindColumns(names)
 	for _, field := range PlainFields(columns) {
-		if !expr.Orderable(field.Type) || field.Type.ID() == arrow.NULL {
+		if !value.Orderable(field.Type) || field.Type.ID() == arrow.NULL {
 			return nil, fault.Invalid("a table cannot be partitioned by column %q: its type, %s, has no order", field.Name, field.Type)
 		}
 		ids = append(ids, field.ID)
@@ -76,8 +77,8 @@ func (s *Schema) PartitionColumns(names []string) (ids []int32, err error) {
 }
 
 // PlainFields returns the Plain form of each column.
-func PlainFields(columns []Column) []expr.Field {
-	fields := make([]expr.Field, len(columns))
+func PlainFields(columns []Column) []column.Field {
+	fields := make([]column.Field, len(columns))
 	for i, column := range columns {
 		fields[i] = column.Plain()
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
@@ -28,8 +28,8 @@ type Column struct {
 }
 
 // Plain returns the column as filters, statistics and data files see it.
-func (c Column) Plain() expr.Field {
-	return expr.Field{ID: c.ID, Name: c.Field.Name, Type: vec.Plain(c.Field.Type), Order: expr.OrderOf(c.Field.Type, c.Categories)}
+func (c Column) Plain() column.Field {
+	return column.Field{ID: c.ID, Name: c.Field.Name, Type: vec.Plain(c.Field.Type), Order: column.OrderOf(c.Field.Type, c.Categories)}
 }
 
 // Schema is a table's columns. It is immutable, so equal pointers mean equal schemas.
@@ -37,7 +37,7 @@ type Schema struct {
 	Columns  []Column
 	Metadata arrow.Metadata
 
-	fields []expr.Field
+	fields []column.Field
 	names  []string
 	index  map[int32]int
 }
@@ -54,7 +54,7 @@ func NewSchema(columns []Column, metadata arrow.Metadata) *Schema {
 }
 
 // Fields returns every column's Plain form. Callers must not change it.
-func (s *Schema) Fields() []expr.Field { return slices.Clip(s.fields) }
+func (s *Schema) Fields() []column.Field { return slices.Clip(s.fields) }
 
 // Names returns the columns' names. Callers must not change it.
 func (s *Schema) Names() []string { return slices.Clip(s.names) }
@@ -85,7 +85,7 @@ func (s *Schema) SameColumns(other *Schema) bool {
 }
 
 // ConvertedSince returns the columns that have been converted since an earlier schema.
-func (s *Schema) ConvertedSince(earlier *Schema) (fields []expr.Field) {
+func (s *Schema) ConvertedSince(earlier *Schema) (fields []column.Field) {
 	for i, column := range s.Columns {
 		if at, ok := earlier.index[column.ID]; ok && earlier.Columns[at].Conversions != column.Conversions {
 			fields = append(fields, s.fields[i])
@@ -95,7 +95,7 @@ func (s *Schema) ConvertedSince(earlier *Schema) (fields []expr.Field) {
 }
 
 // Holds reports whether the schema has the field's column, and under the field's type.
-func (s *Schema) Holds(field expr.Field) bool {
+func (s *Schema) Holds(field column.Field) bool {
 	i, ok := s.index[field.ID]
 	return ok && arrow.TypeEqual(s.fields[i].Type, field.Type)
 }

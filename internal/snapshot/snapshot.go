@@ -5,7 +5,7 @@ package snapshot
 import (
 	"time"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 )
 
 // MaxKeys is the most clustering keys that a table may have.
@@ -15,24 +15,24 @@ const MaxKeys = 4
 type Definition struct {
 	Schema *Schema `cbor:"1,keyasint"`
 	// ClusterBy holds the keys in the order that the user gave.
-	ClusterBy []expr.Leaf `cbor:"2,keyasint"`
+	ClusterBy []column.Leaf `cbor:"2,keyasint"`
 	// PartitionBy holds column ids.
 	PartitionBy []int32    `cbor:"3,keyasint"`
 	Properties  Properties `cbor:"4,keyasint"`
 }
 
 // Keys returns the clustering keys under their present names and types.
-func (d *Definition) Keys() []expr.Column {
-	keys := make([]expr.Column, len(d.ClusterBy))
+func (d *Definition) Keys() []column.Column {
+	keys := make([]column.Column, len(d.ClusterBy))
 	for i, leaf := range d.ClusterBy {
-		keys[i], _ = expr.ColumnOf(d.Schema.Fields(), leaf) // A key cannot be dropped.
+		keys[i], _ = column.Of(d.Schema.Fields(), leaf) // A key cannot be dropped.
 	}
 	return keys
 }
 
 // PartitionFields returns the partition columns.
-func (d *Definition) PartitionFields() []expr.Field {
-	fields := make([]expr.Field, len(d.PartitionBy))
+func (d *Definition) PartitionFields() []column.Field {
+	fields := make([]column.Field, len(d.PartitionBy))
 	for i, id := range d.PartitionBy {
 		at, _ := d.Schema.Index(id) // A partition column cannot be dropped.
 		fields[i] = d.Schema.Fields()[at]

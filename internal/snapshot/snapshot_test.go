@@ -8,8 +8,8 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/stretchr/testify/require"
 
-	"flightd/internal/expr"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -67,7 +67,7 @@ func TestProperties(t *testing.T) {
 func TestShelvesRuleOutNeighboursTogether(t *testing.T) {
 	var edit Edit
 	for id := range FileID(2 * manyFiles) {
-		bounds := skip.Bounds{Min: expr.FloatValue(float64(id)), Max: expr.FloatValue(float64(id))}
+		bounds := skip.Bounds{Min: value.Float(float64(id)), Max: value.Float(float64(id))}
 		edit.Add = append(edit.Add, &File{ID: id, Rows: 1, Stats: &skip.Stats{Rows: 1, Columns: []skip.Bounds{bounds}}})
 	}
 	reaching := func(s *Snapshot, least float64) []*File {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
 	"flightd/internal/txn"
@@ -92,9 +92,9 @@ func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
 }
 
 func (cr *creation) check(c *call, fields []arrow.Field) error {
-	plain := make([]expr.Field, len(fields))
+	plain := make([]column.Field, len(fields))
 	for i, field := range fields {
-		plain[i] = expr.Field{Name: field.Name, Type: vec.Plain(field.Type)}
+		plain[i] = column.Field{Name: field.Name, Type: vec.Plain(field.Type)}
 	}
 	if err := c.checkKeys(plain, cr.partitionBy...); err != nil {
 		return err

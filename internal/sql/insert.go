@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/dml"
-	"flightd/internal/expr"
 )
 
 // insert is INSERT INTO or INSERT OVERWRITE, with rows or with a query.
@@ -23,7 +23,7 @@ type insert struct {
 
 // target is a column that an INSERT fills.
 type target struct {
-	expr.Field
+	column.Field
 	// fixed is its value in the PARTITION clause, if it has one there.
 	fixed *expression
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -27,7 +29,7 @@ func (c *call) knows(e *expression) bool { return !c.preparing || e.firstMark ==
 
 // evaluate returns one row with the value of an expression that names no column, converted as
 // the new value of target.
-func (c *call) evaluate(e *expression, target expr.Field) (arrow.Array, error) {
+func (c *call) evaluate(e *expression, target column.Field) (arrow.Array, error) {
 	value, err := expr.BindAssignment(c.text, e.Node, expr.NewParams(c.paramsOf(e)), nil, target)
 	if err != nil {
 		return nil, err
@@ -36,7 +38,7 @@ func (c *call) evaluate(e *expression, target expr.Field) (arrow.Array, error) {
 }
 
 func (c *call) notNull(e *expression, as arrow.DataType) (arrow.Array, error) {
-	one, err := c.evaluate(e, expr.Field{Type: as})
+	one, err := c.evaluate(e, column.Field{Type: as})
 	if err == nil && one.IsNull(0) {
 		err = c.errorAt(e.from, errors.New("this value must not be NULL"))
 	}
@@ -49,7 +51,7 @@ func (c *call) scalar(e *expression, as arrow.DataType) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprint(expr.ValueAt(one, 0).JSON(as)), nil
+	return fmt.Sprint(value.At(one, 0).JSON(as)), nil
 }
 
 // count evaluates a whole number. It goes by way of text, as a cast would round.
@@ -184,8 +186,8 @@ func jsonValue(a arrow.Array, row int) (_ any, err error) {
 		}
 		return items, err
 	}
-	if !expr.Orderable(t) {
+	if !value.Orderable(t) {
 		return nil, fmt.Errorf("a value of type %s fits only INSERT ... VALUES", t)
 	}
-	return expr.ValueAt(a, row).JSON(t), nil
+	return value.At(a, row).JSON(t), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/vec"
@@ -57,7 +58,7 @@ func (c *call) checkExact(fixed []target) error {
 		if err != nil {
 			return err
 		}
-		test, err := c.partitionFilter(t).Filter([]expr.Field{t.Field})
+		test, err := c.partitionFilter(t).Filter([]column.Field{t.Field})
 		if err != nil {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/column"
 	"flightd/internal/conform"
-	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -44,7 +44,7 @@ type output struct {
 func (c *call) project(s source, items []item, targets []target) (*projection, error) {
 	p := &projection{source: s, reads: []string{}, readAt: map[string]int{}}
 	for _, it := range items {
-		var feeds expr.Field
+		var feeds column.Field
 		if len(p.outputs) < len(targets) {
 			feeds = targets[len(p.outputs)].Field
 		}
@@ -61,7 +61,7 @@ func (c *call) project(s source, items []item, targets []target) (*projection, e
 	return p, nil
 }
 
-func (p *projection) add(c *call, it item, feeds expr.Field) error {
+func (p *projection) add(c *call, it item, feeds column.Field) error {
 	s, label := p.source, cmp.Or(it.alias, it.text)
 	switch {
 	case it.star:

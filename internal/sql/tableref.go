@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/query"
@@ -110,8 +111,8 @@ func hasColumn(schema *snapshot.Schema, name string) bool {
 }
 
 // find returns the column or field that a Name node means.
-func (s source) find(n *syntax.Node) (expr.Column, error) {
-	return expr.Resolve(s.Schema.Fields(), n.Path[s.qualifiers(n.Path):])
+func (s source) find(n *syntax.Node) (column.Column, error) {
+	return column.Resolve(s.Schema.Fields(), n.Path[s.qualifiers(n.Path):])
 }
 
 // unbound returns an expression with its parameters, and with no table before its columns' names.
@@ -129,9 +130,9 @@ func (c *call) unbound(s source, e *expression) *expr.Unbound {
 }
 
 // checkKeys finds a wrong name before the statement runs, as that could not say where it stands.
-func (c *call) checkKeys(fields []expr.Field, names ...name) error {
+func (c *call) checkKeys(fields []column.Field, names ...name) error {
 	for _, n := range names {
-		if _, err := expr.FindColumn(fields, n.text); err != nil {
+		if _, err := column.Find(fields, n.text); err != nil {
 			return c.errorAt(n.offset, err)
 		}
 	}

@@ -7,8 +7,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -68,7 +70,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 	opaque := map[int]arrow.DataType{}
 	for _, row := range rows {
 		for column, e := range row {
-			if t := targets[column].Type; e.Kind == syntax.Param && !expr.Orderable(t) {
+			if t := targets[column].Type; e.Kind == syntax.Param && !value.Orderable(t) {
 				opaque[e.firstMark] = t
 			}
 		}
@@ -79,17 +81,17 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 	}
 	bound := map[*expression]*expr.Assignment{}
 	for _, row := range rows {
-		for column, e := range row {
-			var fields []expr.Field
+		for col, e := range row {
+			var fields []column.Field
 			tree := e.Map(func(n *syntax.Node) {
 				if n.Kind != syntax.Param {
 					return
 				}
 				mark := e.firstMark + len(fields)
-				fields = append(fields, expr.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
+				fields = append(fields, column.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
 				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(mark)}}
 			})
-			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[column].Field); err != nil {
+			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[col].Field); err != nil {
 				return vec.Stream{}, err
 			}
 		}

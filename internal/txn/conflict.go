@@ -8,9 +8,10 @@ import (
 	"slices"
 
 	"flightd/internal/changes"
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/manifest"
 	"flightd/scan"
 )
@@ -59,7 +60,7 @@ func (c Concurrent) Conflict(format string, args ...any) error {
 
 // CheckColumns returns a conflict if the edit dropped one of the columns or changed its type, or
 // changed categories whose order a filter tests.
-func (c Concurrent) CheckColumns(fields []expr.Field) error {
+func (c Concurrent) CheckColumns(fields []column.Field) error {
 	if c.Definition == nil {
 		return nil
 	}
@@ -99,7 +100,7 @@ func (c Concurrent) CheckRows(ctx context.Context, m *scan.Matcher) error {
 
 // CheckPartitions returns a conflict if the edit touched a file in one of the partitions.
 // Background work, which may have begun under the other scope, does not count.
-func (c Concurrent) CheckPartitions(partitions map[expr.Key]bool) error {
+func (c Concurrent) CheckPartitions(partitions map[value.Key]bool) error {
 	if c.Background {
 		return nil
 	}

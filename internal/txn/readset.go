@@ -5,8 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/fault"
+	"flightd/internal/predicate"
 	"flightd/scan"
 )
 
@@ -22,7 +23,7 @@ const (
 
 // readSet is what a transaction has read of one table.
 type readSet struct {
-	columns map[int32]expr.Field
+	columns map[int32]column.Field
 	// rows has a matcher for each scan, or just one for all rows.
 	rows    []*scan.Matcher
 	allRows bool
@@ -30,12 +31,12 @@ type readSet struct {
 
 // Read makes the transaction depend on some columns of the rows that match a filter of this size.
 // Past the limits it depends on all rows, which is safe: it can only conflict more often.
-func (tt *TableTxn) Read(filter *expr.Filter, bytes int64, fields []expr.Field) {
+func (tt *TableTxn) Read(filter *predicate.Filter, bytes int64, fields []column.Field) {
 	if tt.replaced || !tt.Txn.Explicit() {
 		return
 	}
 	if tt.reads == nil {
-		tt.reads = &readSet{columns: map[int32]expr.Field{}}
+		tt.reads = &readSet{columns: map[int32]column.Field{}}
 		tt.checks = append(tt.checks, tt.reads.check)
 	}
 	for _, field := range slices.Concat(fields, filter.Fields()) {

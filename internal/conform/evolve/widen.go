@@ -5,8 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/cast"
-	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -42,16 +42,16 @@ func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) 
 }
 
 // BoundsFit reports whether statistics alone show that a column's values survive a conversion.
-func BoundsFit(stats *skip.Stats, from, to expr.Field) bool {
+func BoundsFit(stats *skip.Stats, from, to column.Field) bool {
 	nodes := from.Nodes()
-	return !slices.ContainsFunc(nodes, func(node expr.Column) bool {
-		wider, _ := expr.ColumnOf([]expr.Field{to}, node.Leaf)
+	return !slices.ContainsFunc(nodes, func(node column.Column) bool {
+		wider, _ := column.Of([]column.Field{to}, node.Leaf)
 		b := stats.Of(node.Leaf)
 		switch {
 		case b.Nulls == stats.Rows || vec.CanWiden(node.Type, wider.Type):
 			return false
 		case arrow.IsNested(node.Type.ID()): // A struct's fields have bounds of their own, and a list's items none.
-			return node.Type.ID() != arrow.STRUCT || !slices.ContainsFunc(nodes, func(c expr.Column) bool { return len(c.Path) > len(node.Path) })
+			return node.Type.ID() != arrow.STRUCT || !slices.ContainsFunc(nodes, func(c column.Column) bool { return len(c.Path) > len(node.Path) })
 		}
 		const margin = 0.999 // Both sides of the test are rounded.
 		return max(-b.Min.Float(), b.Max.Float()) > margin*cast.ExactBelow(node.Type, wider.Type)

@@ -8,7 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -27,8 +28,8 @@ func generate(rng *rand.Rand, t Table, draw func(*generator) predicate) (text st
 	g := &generator{rng: rng}
 	for i, field := range t.Fields {
 		for _, node := range field.Nodes() {
-			named, _ := expr.ColumnOf(t.Fields, node.Leaf)
-			g.columns = append(g.columns, column{named.Name, node.Type, Cells(vec.Child(t.Columns[i], node.Path))})
+			named, _ := column.Of(t.Fields, node.Leaf)
+			g.columns = append(g.columns, operand{named.Name, node.Type, Cells(vec.Child(t.Columns[i], node.Path))})
 		}
 	}
 	p := draw(g)
@@ -43,10 +44,10 @@ func generate(rng *rand.Rand, t Table, draw func(*generator) predicate) (text st
 
 type generator struct {
 	rng     *rand.Rand
-	columns []column
+	columns []operand
 }
 
-type column struct {
+type operand struct {
 	name  string
 	typ   arrow.DataType
 	cells []Cell
@@ -89,9 +90,9 @@ func (g *generator) keys() predicate {
 	for range 30 {
 		row, tests, parts := g.rng.IntN(len(g.columns[0].cells)), []predicate{}, []string{}
 		for _, c := range g.columns {
-			text, value := g.literal(column{c.name, c.typ, c.cells[row : row+1]})
-			test := predicate{c.name + " = " + text, func(row int) truth { return compare(c.cells[row], "=", value) }}
-			if !expr.Orderable(c.typ) || g.rng.IntN(10) == 0 {
+			text, v := g.literal(operand{c.name, c.typ, c.cells[row : row+1]})
+			test := predicate{c.name + " = " + text, func(row int) truth { return compare(c.cells[row], "=", v) }}
+			if !value.Orderable(c.typ) || g.rng.IntN(10) == 0 {
 				test = g.test(c)
 			}
 			tests, parts = append(tests, test), append(parts, test.text)
@@ -114,20 +115,20 @@ func (g *generator) keys() predicate {
 }
 
 // operand returns a column, or at times a function of one.
-func (g *generator) operand() column {
+func (g *generator) operand() operand {
 	c := pick(g.rng, g.columns...)
-	mapped := func(name string, typ arrow.DataType, f func(Cell) Cell) column {
+	mapped := func(name string, typ arrow.DataType, f func(Cell) Cell) operand {
 		cells := make([]Cell, len(c.cells))
 		for row, cell := range c.cells {
 			cells[row] = f(cell)
 		}
-		return column{name, typ, cells}
+		return operand{name, typ, cells}
 	}
 	switch id := c.typ.ID(); {
 	case g.rng.IntN(4) > 0:
 	case id == arrow.TIMESTAMP:
 		return mapped("CAST("+c.name+" AS DATE)", arrow.FixedWidthTypes.Date32, func(cell Cell) Cell { return localDay(cell, c.typ) })
-	case expr.Orderable(c.typ) && !vec.IsFloat(c.typ):
+	case value.Orderable(c.typ) && !vec.IsFloat(c.typ):
 		text, fallback := g.literal(c)
 		return mapped(fmt.Sprintf("coalesce(%s, %s)", c.name, text), c.typ, func(cell Cell) Cell {
 			if cell == nil {
@@ -139,31 +140,31 @@ func (g *generator) operand() column {
 	return c
 }
 
-func (g *generator) test(c column) predicate {
+func (g *generator) test(c operand) predicate {
 	kind := g.rng.IntN(12)
-	if kind == 0 || !expr.Orderable(c.typ) {
+	if kind == 0 || !value.Orderable(c.typ) {
 		return predicate{c.name + " IS NULL", func(row int) truth { return truthOf(c.cells[row] == nil) }}
 	}
 	op := pick(g.rng, "=", "<>", "<", "<=", ">", ">=")
-	text, value := g.literal(c)
+	text, v := g.literal(c)
 	switch other := pick(g.rng, g.columns...); {
 	case kind == 1:
 		highText, high := g.literal(c)
 		return predicate{fmt.Sprintf("%s BETWEEN %s AND %s", c.name, text, highText), func(row int) truth {
-			return min(compare(c.cells[row], ">=", value), compare(c.cells[row], "<=", high))
+			return min(compare(c.cells[row], ">=", v), compare(c.cells[row], "<=", high))
 		}}
 	case kind == 2:
-		return predicate{c.name + " IS DISTINCT FROM " + text, func(row int) truth { return truthOf(Compare(c.cells[row], value) != 0) }}
+		return predicate{c.name + " IS DISTINCT FROM " + text, func(row int) truth { return truthOf(Compare(c.cells[row], v) != 0) }}
 	case kind <= 4:
 		return g.in(c)
-	case kind <= 7 && c.typ.ID() == arrow.STRING && value != nil:
-		return g.like(c, []rune(value.(string)))
-	case kind <= 7 && family(c.typ) == family(other.typ) && expr.Orderable(other.typ):
+	case kind <= 7 && c.typ.ID() == arrow.STRING && v != nil:
+		return g.like(c, []rune(v.(string)))
+	case kind <= 7 && family(c.typ) == family(other.typ) && value.Orderable(other.typ):
 		return predicate{c.name + op + other.name, func(row int) truth { return compare(c.cells[row], op, other.cells[row]) }}
 	case kind == 8:
-		return predicate{text + op + c.name, func(row int) truth { return compare(value, op, c.cells[row]) }}
+		return predicate{text + op + c.name, func(row int) truth { return compare(v, op, c.cells[row]) }}
 	}
-	return predicate{c.name + op + " " + text, func(row int) truth { return compare(c.cells[row], op, value) }}
+	return predicate{c.name + op + " " + text, func(row int) truth { return compare(c.cells[row], op, v) }}
 }
 
 // family is equal for types that compare with no rounding.
@@ -181,7 +182,7 @@ func family(t arrow.DataType) arrow.Type {
 	return t.ID()
 }
 
-func (g *generator) in(c column) predicate {
+func (g *generator) in(c operand) predicate {
 	texts := make([]string, 1+g.rng.IntN(8))
 	values := make([]Cell, len(texts))
 	for i := range texts {
@@ -196,7 +197,7 @@ func (g *generator) in(c column) predicate {
 	}}
 }
 
-func (g *generator) like(c column, pattern []rune) predicate {
+func (g *generator) like(c operand, pattern []rune) predicate {
 	for range g.rng.IntN(3) {
 		from := g.rng.IntN(len(pattern) + 1)
 		to := min(from+pick(g.rng, 0, 1, 1000), len(pattern))

@@ -13,7 +13,7 @@ import (
 )
 
 // literal returns a constant for c: mostly one of its values or a near miss.
-func (g *generator) literal(c column) (string, Cell) {
+func (g *generator) literal(c operand) (string, Cell) {
 	value := pick(g.rng, c.cells...)
 	if value == nil || g.rng.IntN(4) == 0 {
 		value = Cells(testgen.Array(g.rng, c.typ, 1))[0]

@@ -13,26 +13,26 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"flightd/internal/expr"
+	"flightd/internal/column"
 	"flightd/internal/testgen"
 	"flightd/internal/vec"
 )
 
 // Table is a batch with its fields.
 type Table struct {
-	Fields []expr.Field
+	Fields []column.Field
 	vec.Batch
 }
 
 // With returns the table with one more column.
 func (t Table) With(name string, a arrow.Array) Table {
-	t.Fields = append(t.Fields[:len(t.Fields):len(t.Fields)], expr.Field{ID: int32(len(t.Fields) + 1), Name: name, Type: a.DataType()})
+	t.Fields = append(t.Fields[:len(t.Fields):len(t.Fields)], column.Field{ID: int32(len(t.Fields) + 1), Name: name, Type: a.DataType()})
 	t.Batch = vec.Batch{Rows: a.Len(), Columns: append(t.Columns[:len(t.Columns):len(t.Columns)], a)}
 	return t
 }
 
 // Project returns the batch of some of the table's fields.
-func (t Table) Project(fields []expr.Field) vec.Batch {
+func (t Table) Project(fields []column.Field) vec.Batch {
 	b := vec.Batch{Rows: t.Rows}
 	for _, field := range fields {
 		b.Columns = append(b.Columns, t.Columns[field.ID-1])
