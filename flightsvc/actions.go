@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"flightd/internal/fault"
+	"flightd/internal/transport"
 )
 
 func (s *service) DoAction(request *flight.Action, stream flight.FlightService_DoActionServer) error {
@@ -20,7 +21,7 @@ func (s *service) DoAction(request *flight.Action, stream flight.FlightService_D
 	if err != nil {
 		return err
 	}
-	nameCall(stream.Context(), s.actions[i].Name)
+	transport.NameCall(stream.Context(), s.actions[i].Name)
 	send := func(result any) error {
 		body, err := json.Marshal(result)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"flightd/internal/fault"
+	"flightd/internal/transport"
 	"flightd/internal/vec"
 )
 
@@ -148,7 +149,7 @@ func packed[In proto.Message](run func(*service, context.Context, In) (proto.Mes
 func (s *service) doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
 	for _, a := range flightSQLActions {
 		if a.name == request.Type {
-			nameCall(stream.Context(), a.name)
+			transport.NameCall(stream.Context(), a.name)
 			result, err := a.run(s, stream.Context(), request.Body)
 			if err != nil || result == nil {
 				return true, err

@@ -16,6 +16,9 @@ import (
 	"flightd/internal/wire"
 )
 
+// maxTicketsBytes bounds the tickets of one FlightInfo.
+const maxTicketsBytes = 32 << 20
+
 // command returns the JSON command that a descriptor holds, or that its path stands for.
 // A path of several parts is a dotted name.
 func command(descriptor *flight.FlightDescriptor) ([]byte, error) {

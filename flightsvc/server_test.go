@@ -21,10 +21,11 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/db"
 	. "flightd/internal/servertest"
+	"flightd/internal/transport"
 )
 
 // serving starts a server with options of its own. Stop returns once it has drained.
-func serving(t *testing.T, options flightsvc.Options) (address string, stop func()) {
+func serving(t *testing.T, options transport.Options) (address string, stop func()) {
 	t.Parallel()
 	db, err := db.Open(t.Context(), db.Options{Dir: t.TempDir(), MemoryBytes: 1 << 30})
 	require.NoError(t, err)
@@ -47,7 +48,7 @@ func serving(t *testing.T, options flightsvc.Options) (address string, stop func
 }
 
 func TestWatchersAndIdleConnectionsDoNotHoldUpADrain(t *testing.T) {
-	address, stop := serving(t, flightsvc.Options{Drain: 1000 * time.Hour})
+	address, stop := serving(t, transport.Options{Drain: 1000 * time.Hour})
 	s := Connect(t, address)
 	s.Must("t", Append(old...).In(s.Begin()))
 	connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -91,7 +92,7 @@ func TestBackgroundWorkDoesNotHoldUpADrain(t *testing.T) {
 
 func TestTokensThatShareAConnectionShareNoTransaction(t *testing.T) {
 	tokens := auth.NewKeyring(t.TempDir())
-	address, _ := serving(t, flightsvc.Options{Tokens: tokens})
+	address, _ := serving(t, transport.Options{Tokens: tokens})
 	holder := func(name string) context.Context {
 		token, err := tokens.Create(t.Context(), name, auth.Grants{Admin: []string{"*"}})
 		require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -15,11 +16,11 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/sql"
+	"flightd/internal/transport"
 )
 
 const (
-	// sessionKey starts a session's text: as a cookie, or after a "~" at the end of the bearer token.
-	sessionKey = "flightd-session="
+	authorization = "authorization"
 	// maxSessionBytes is the size of cookie that HTTP clients must keep.
 	maxSessionBytes = 4000
 )
@@ -42,7 +43,7 @@ type session struct {
 func sessionOf(ctx context.Context) (s session, err error) {
 	for _, header := range []string{authorization, "cookie"} {
 		values := strings.Join(metadata.ValueFromIncomingContext(ctx, header), ";")
-		if _, text, found := strings.Cut(values, sessionKey); found {
+		if _, text, found := strings.Cut(values, transport.SessionKey); found {
 			text, _, _ = strings.Cut(text, ";")
 			decoded, err := base64.RawURLEncoding.DecodeString(strings.Trim(text, `"`))
 			if err != nil || json.Unmarshal(decoded, &s) != nil {
@@ -70,7 +71,7 @@ func (s session) send(ctx context.Context) error {
 		s.Settings = sql.Settings{}
 	}
 	encoded, _ := json.Marshal(s) // It came from JSON.
-	text := sessionKey + base64.RawURLEncoding.EncodeToString(encoded)
+	text := transport.SessionKey + base64.RawURLEncoding.EncodeToString(encoded)
 	switch {
 	case len(text) > maxSessionBytes:
 		return fault.Exhausted("a session's settings may have %d bytes; give a shorter value", maxSessionBytes)
@@ -110,9 +111,15 @@ func (s session) checkAutocommit(ctx context.Context) error {
 
 // bearer returns an authorization header with the caller's token.
 func bearer(ctx context.Context) string {
-	token := tokenOf(ctx)
+	token := transport.Token(ctx)
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		token = "" // A server without tokens takes any password, but a header cannot hold them all.
 	}
 	return "Bearer " + cmp.Or(token, "none")
+}
+
+// Handshake answers a password, which package transport has checked, with the same text as a bearer token.
+// So a login needs no state, and outlasts a restart.
+func (*service) Handshake(stream flight.FlightService_HandshakeServer) error {
+	return stream.SendHeader(metadata.Pairs(authorization, bearer(stream.Context())))
 }

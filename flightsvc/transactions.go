@@ -34,7 +34,7 @@ type transactions struct {
 type ownedHandle struct{ caller, handle string }
 
 func owned(ctx context.Context, handle string) ownedHandle {
-	caller, _ := auth.Caller(ctx) // The gate lets no call through without one.
+	caller, _ := auth.Caller(ctx) // Package transport runs no call without one.
 	return ownedHandle{caller.ID, handle}
 }
 

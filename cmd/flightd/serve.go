@@ -24,6 +24,7 @@ import (
 	"flightd/internal/space"
 	"flightd/internal/store"
 	"flightd/internal/store/remote"
+	"flightd/internal/transport"
 	"flightd/manifest"
 )
 
@@ -135,7 +136,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		defer c.monitor(monitoring, g, db.Txns.Metrics.Handler())()
 	}
 	ready(listener.Addr())
-	return errors.Join(flightsvc.Serve(ctx, listener, db, flightsvc.Options{Drain: c.Drain, Stall: c.Stall, Tokens: g.tokens, TLS: g.tls}), db.Close())
+	return errors.Join(flightsvc.Serve(ctx, listener, db, transport.Options{Drain: c.Drain, Stall: c.Stall, Tokens: g.tokens, TLS: g.tls}), db.Close())
 }
 
 func (c *serveCommand) memoryBytes() (int64, error) {

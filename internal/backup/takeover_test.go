@@ -17,6 +17,7 @@ import (
 	"flightd/internal/fault"
 	. "flightd/internal/servertest"
 	"flightd/internal/store"
+	"flightd/internal/transport"
 )
 
 // apart is the Backend whose store outlives the data folder, as one on S3 does.
@@ -91,7 +92,7 @@ func TestTheOldServerIsShutOut(t *testing.T) {
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error, 1)
-	go func() { served <- flightsvc.Serve(ctx, listener, db, flightsvc.Options{}) }()
+	go func() { served <- flightsvc.Serve(ctx, listener, db, transport.Options{}) }()
 	old := &Server{Session: Connect(t, listener.Addr().String())}
 	old.Must("t", Create(), Append(one, two), Overwrite(two, three))
 	f.take(old)

@@ -1,5 +1,5 @@
 // Package fault names the kinds of error that a client can act on.
-// Only flightsvc turns a kind into a gRPC code.
+// Only package transport turns a kind into a gRPC code.
 package fault
 
 import (

@@ -19,6 +19,7 @@ import (
 	"flightd/internal/db"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
+	"flightd/internal/transport"
 )
 
 // Backend returns an empty store for a server whose manifest is in dir.
@@ -37,7 +38,7 @@ type Server struct {
 type process struct {
 	Options db.Options
 	// Serving takes effect at the next Restart.
-	Serving flightsvc.Options
+	Serving transport.Options
 	DB      *db.DB
 	Store   *Spy
 	Address string

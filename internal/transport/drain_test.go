@@ -1,4 +1,4 @@
-package flightsvc
+package transport
 
 import (
 	"testing"
@@ -28,21 +28,22 @@ func TestADrainWaitsOnlyForCallsThatGetSomewhere(t *testing.T) {
 		"long work":             {0, 0, limit},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			server, calls, start := make(endless), new(traffic), time.Now()
+			server, calls, start := make(endless), new(activity), time.Now()
 			calls.working.Add(1)
-			wait := func(pause any) error {
+			wait := func(pause time.Duration) {
+				calls.beginWait()
+				defer calls.endWait()
 				select {
 				case <-server:
-				case <-time.After(pause.(time.Duration)):
+				case <-time.After(pause):
 				}
-				return nil
 			}
 			go func() {
 				for range test.messages {
-					_ = calls.await(wait, test.pause)
+					wait(test.pause)
 				}
 				if test.messages > 0 {
-					_ = calls.await(wait, time.Hour)
+					wait(time.Hour)
 				}
 			}()
 			drain(server, calls, limit)

@@ -1,4 +1,4 @@
-package flightsvc
+package transport
 
 import (
 	"io"
@@ -12,16 +12,16 @@ import (
 )
 
 func TestAConnectionPastTheLimitIsClosed(t *testing.T) {
-	l := &limits{memory: budget.New(budget.MinBytes), stall: 10 * time.Millisecond}
-	l.connections.most = 1
-	defer l.watch()()
+	l := &server{memory: budget.New(budget.MinBytes), Options: Options{Stall: 10 * time.Millisecond}}
+	l.connections.limit = 1
+	defer l.watchConnections()()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
 	accepted := make(chan net.Conn, 2)
 	go func() {
 		for range cap(accepted) {
-			conn, _ := listening{listener, l}.Accept()
+			conn, _ := trackingListener{listener, l}.Accept()
 			accepted <- conn
 		}
 	}()

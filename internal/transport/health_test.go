@@ -1,4 +1,4 @@
-package flightsvc_test
+package transport_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package flightsvc
+package transport
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/metadata"
 
 	"flightd/internal/auth"
@@ -14,13 +13,15 @@ import (
 )
 
 const (
-	authorization = "authorization"
+	// SessionKey starts the text of a Flight SQL session, which may follow the bearer token after a "~".
+	SessionKey = "flightd-session="
 	// recheckInterval is how long a call may outlive its token.
 	recheckInterval = time.Second
 )
 
-func tokenOf(ctx context.Context) string {
-	token, _, _ := strings.Cut(auth.TokenIn(metadata.ValueFromIncomingContext(ctx, authorization)), "~"+sessionKey)
+// Token returns the token that the caller sent.
+func Token(ctx context.Context) string {
+	token, _, _ := strings.Cut(auth.TokenIn(metadata.ValueFromIncomingContext(ctx, "authorization")), "~"+SessionKey)
 	return token
 }
 
@@ -29,14 +30,14 @@ func authenticated(ctx context.Context, tokens *auth.Keyring, handle func(contex
 	if tokens == nil || !tokens.Required() {
 		return handle(auth.With(ctx, auth.Owner))
 	}
-	token := tokenOf(ctx)
+	token := Token(ctx)
 	caller, err := tokens.Authenticate(token)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(auth.With(ctx, caller))
 	defer cancel(nil)
-	// Most calls are over before there is a goroutine.
+	// Most calls end before this timer starts a goroutine.
 	defer time.AfterFunc(recheckInterval, func() { cancel(awaitRevocation(ctx, tokens, token)) }).Stop()
 	err = handle(ctx)
 	if cause := context.Cause(ctx); errors.Is(err, context.Canceled) && errors.Is(cause, fault.ErrUnauthenticated) {
@@ -57,10 +58,4 @@ func awaitRevocation(ctx context.Context, tokens *auth.Keyring, token string) (e
 		case <-time.After(recheckInterval):
 		}
 	}
-}
-
-// Handshake answers a password, which the gate has checked, with the same text as a bearer token.
-// So a login needs no state, and outlasts a restart.
-func (*service) Handshake(stream flight.FlightService_HandshakeServer) error {
-	return stream.SendHeader(metadata.Pairs(authorization, bearer(stream.Context())))
 }
