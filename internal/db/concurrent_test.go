@@ -147,11 +147,11 @@ func TestOptimizeAndStatementsFinishUnderConstantIngest(t *testing.T) {
 	s.RequireClean("t")
 }
 
-func TestBackgroundWorkFailsNoJob(t *testing.T) {
+func TestBackgroundWorkFailsNoWrite(t *testing.T) {
 	all := tests{}
 	for _, kind := range []string{"optimize", "update", "delete"} {
 		all[kind] = func(t *testing.T, s *Server, name string) {
-			statement := job(kind, aims[sameRow], 100)
+			statement := writeOf(kind, targets[sameRow], 100)
 			commit := inTransaction(s, name, statement.With("expected_version", 3))
 			awaitBackgroundOptimize(s, name)
 			require.NoError(t, commit())

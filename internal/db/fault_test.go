@@ -29,7 +29,7 @@ func commitKinds() map[string]commitKind {
 		return commitKind{run: func(s *Server, name string) error { return s.Try(name, statement) }, rows: rows}
 	}
 	for _, kind := range kinds {
-		statement := job(kind, aims[sameRow], 100)
+		statement := writeOf(kind, targets[sameRow], 100)
 		all[kind] = single(statement, After(seed, statement))
 	}
 	all["restore"] = single(restore(2), Sorted(seed[:6]))
@@ -37,7 +37,7 @@ func commitKinds() map[string]commitKind {
 	all["creating upload"] = commitKind{
 		run: func(s *Server, name string) error { return s.Try(twin(name), Append(seed...)) }, rows: Sorted(seed), twin: Sorted(seed),
 	}
-	statements := []Statement{Delete(IDs(3, 3)), job("optimize", aims[sameRow], 0)}
+	statements := []Statement{Delete(IDs(3, 3)), writeOf("optimize", targets[sameRow], 0)}
 	all["transaction"] = commitKind{rows: After(seed, statements...), twin: seed[:1], run: func(s *Server, name string) error {
 		id := s.Begin()
 		err := s.Try(twin(name), Append(seed[0]).In(id))

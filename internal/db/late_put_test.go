@@ -17,7 +17,7 @@ type far struct{ store.Store }
 func (far) Remote() bool { return true }
 
 // An object store may finish a put whose sender has given up on it, and has even deleted the object.
-func TestAPutThatLandsAfterItsJobFailedIsDeleted(t *testing.T) {
+func TestAPutThatLandsAfterItsWriteFailedIsDeleted(t *testing.T) {
 	t.Parallel()
 	s := Start(t, func(t testing.TB, dir string) store.Store { return far{Disk(t, dir)} })
 	s.Must("t", Create(), Append(seed...))

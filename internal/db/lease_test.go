@@ -62,7 +62,7 @@ func race(t *testing.T, st store.Store, dirs ...string) (winners []string) {
 	return winners
 }
 
-func TestOneOfTwoServersClaimsAStore(t *testing.T) {
+func TestOneOfTwoServersLeasesAStore(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, backend Backend) {
 		st := backend(t, t.TempDir())
 		winners := race(t, st, t.TempDir(), t.TempDir())
@@ -71,7 +71,7 @@ func TestOneOfTwoServersClaimsAStore(t *testing.T) {
 		require.Len(t, winners, 1)
 		require.NoError(t, opens(t, winners[0], st))
 
-		// A start that failed puts a data folder a lease ahead, so the two want different markers.
+		// A start that failed puts a data folder a lease ahead, so the two want different lease files.
 		st, ahead := backend(t, t.TempDir()), t.TempDir()
 		broken := &Spy{Store: st}
 		broken.Intercept(func(op Op, do func() error) error {
@@ -101,7 +101,7 @@ func TestADataFolderKeepsToItsStore(t *testing.T) {
 		require.NoError(t, opens(t, local, nil))
 		require.ErrorContains(t, opens(t, local, empty), "leave out --store")
 		require.ErrorContains(t, opens(t, t.TempDir(), own), "belongs to another data folder")
-		require.NoError(t, opens(t, t.TempDir(), empty), "a refusal leaves no claim")
+		require.NoError(t, opens(t, t.TempDir(), empty), "a refusal leaves no lease file")
 	})
 }
 
@@ -115,7 +115,7 @@ func TestAStoreCanMoveButNotBack(t *testing.T) {
 	require.ErrorContains(t, opens(t, s.Options.Dir, nil), "does not hold the current data files")
 }
 
-func TestAClaimThatFailsAnywhereCanBeRepeated(t *testing.T) {
+func TestALeaseThatFailsAnywhereCanBeRepeated(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, backend Backend) {
 		dir, spy := t.TempDir(), &Spy{Store: backend(t, t.TempDir())}
 		for k, n := int64(1), int64(1); n >= k-1; k++ {
@@ -133,20 +133,20 @@ func TestAClaimThatFailsAnywhereCanBeRepeated(t *testing.T) {
 	})
 }
 
-func TestAMarkerThatACrashCutShortIsAccepted(t *testing.T) {
+func TestALeaseFileThatACrashCutShortIsAccepted(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, opens(t, dir, nil))
 	for _, size := range []int64{0, 20, 50} {
-		markers, err := filepath.Glob(filepath.Join(dir, "owner", "*"))
+		leaseFiles, err := filepath.Glob(filepath.Join(dir, "owner", "*"))
 		require.NoError(t, err)
-		require.Len(t, markers, 1)
-		require.NoError(t, os.Truncate(markers[0], size))
+		require.Len(t, leaseFiles, 1)
+		require.NoError(t, os.Truncate(leaseFiles[0], size))
 		require.NoError(t, opens(t, dir, nil))
 	}
 }
 
-func TestAnOldMarkerThatLandsLateIsHarmless(t *testing.T) {
+func TestAnOldLeaseFileThatLandsLateIsHarmless(t *testing.T) {
 	s := filled(t)
 	owner := filepath.Join(s.Options.Dir, "owner")
 	old := copyOf(t, owner)
@@ -160,16 +160,16 @@ func TestAnOldMarkerThatLandsLateIsHarmless(t *testing.T) {
 // os.CopyFS would fill in Badger's large sparse files.
 func TestACopyOfARunningServerIsRefusedSoonAfterACommit(t *testing.T) {
 	s := Start(t, Disk, func(o *db.Options) { o.RenewInterval = time.Millisecond })
-	markers := func() []store.Entry {
+	leaseFiles := func() []store.Entry {
 		entries, err := s.Store.Store.List(t.Context(), "owner")
 		require.NoError(t, err)
 		return entries
 	}
-	stale, before := t.TempDir(), markers()
+	stale, before := t.TempDir(), leaseFiles()
 	require.NoError(t, exec.CommandContext(t.Context(), "cp", "-R", filepath.Join(s.Options.Dir, "manifest"), stale).Run())
 	fill(s, "t")
 	require.Eventually(t, func() bool {
-		now := markers()
+		now := leaseFiles()
 		return len(now) == 1 && now[0].Path != before[0].Path
 	}, time.Minute, time.Millisecond)
 

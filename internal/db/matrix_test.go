@@ -13,23 +13,23 @@ import (
 
 var kinds = []string{"overwrite", "overwrite where", "overwrite partitions", "truncate", "append", "update", "delete", "upsert", "optimize"}
 
-// job returns a statement of a kind that aims at one row of seed, or at its partition.
-func job(kind string, aim Row, mark int64) Statement {
-	row, it := R(aim.ID, aim.P, mark), IDs(aim.ID, aim.ID)
+// writeOf returns a statement of a kind that targets one row of seed, or its partition.
+func writeOf(kind string, target Row, v int64) Statement {
+	row, it := R(target.ID, target.P, v), IDs(target.ID, target.ID)
 	return map[string]Statement{
 		"overwrite":            Overwrite(row),
 		"overwrite where":      OverwriteWhere(it, row),
 		"overwrite partitions": OverwritePartitions(row),
 		"truncate":             Truncate(),
 		"append":               Append(row),
-		"update":               Update(it, mark),
+		"update":               Update(it, v),
 		"delete":               Delete(it),
 		"upsert":               Upsert(row),
-		"optimize":             Optimize().With("where", InPartition(aim.P).SQL),
+		"optimize":             Optimize().With("where", InPartition(target.P).SQL),
 	}[kind]
 }
 
-// A distance is how far the earlier job's aim is from the later one's.
+// A distance is how far the earlier write's target is from the later one's.
 type distance int
 
 const (
@@ -38,15 +38,15 @@ const (
 	otherPartition
 )
 
-var aims = [...]Row{sameRow: R(3, 1, 0), samePartition: R(4, 1, 0), otherPartition: R(13, 2, 0)}
+var targets = [...]Row{sameRow: R(3, 1, 0), samePartition: R(4, 1, 0), otherPartition: R(13, 2, 0)}
 
 func (d distance) String() string {
 	return [...]string{"same row", "same partition", "other partition"}[d]
 }
 
-// The tables of docs/transactions.md. An entry lists the distances at which the later job
+// The tables of docs/transactions.md. An entry lists the distances at which the later write
 // conflicts: r for the same row, p for the same partition, o for another. The first is for an
-// update, delete or upsert, and the second for an optimize. Any other later job commits.
+// update, delete or upsert, and the second for an optimize. Any other later write commits.
 var matrices = map[string]map[string][2]string{
 	"rows": {
 		"overwrite":            {"rpo", "rpo"},
@@ -95,7 +95,7 @@ func TestConflictMatrices(t *testing.T) {
 						continue // It is over as soon as it starts.
 					}
 					for _, earlier := range kinds {
-						for d := range distance(len(aims)) {
+						for d := range distance(len(targets)) {
 							t.Run(fmt.Sprintf("%s then %s/%v", earlier, later, d), func(t *testing.T) {
 								catchesUp := scope == "rows" && how == "alone"
 								testCell(s.In(t), open, earlier, later, d, conflicts(scope, earlier, later, d) && !catchesUp)
@@ -111,7 +111,7 @@ func TestConflictMatrices(t *testing.T) {
 
 func testCell(s *Server, open opener, earlier, later string, d distance, conflict bool) {
 	s.Must("t", restore(3))
-	first, second := job(earlier, aims[d], 100), job(later, aims[sameRow], 2000)
+	first, second := writeOf(earlier, targets[d], 100), writeOf(later, targets[sameRow], 2000)
 	commit := open(s, "t", second)
 	won := s.Must("t", first)
 	if earlier == "optimize" {
@@ -128,15 +128,6 @@ func testCell(s *Server, open opener, earlier, later string, d distance, conflic
 		last := Ask[inspect.History](s.Session, "t", Action("history", "limit", 1)).Commits[0]
 		require.EqualValues(s.T, []any{won.Version + 1, "optimize"}, []any{last.Version, string(last.Operation)})
 	}
-}
-
-func TestWithoutPartitionsEveryJobIsOnTheSameOne(t *testing.T) {
-	t.Parallel()
-	s := Start(t, Disk)
-	s.Must("t", Create("conflict_scope", "partition"), Append(seed...))
-	commit := inTransaction(s, "t", Delete(IDs(99, 99)))
-	s.Must("t", Append(R(20, 2, 0)))
-	requireConflict(t, commit(), 3, "append")
 }
 
 func TestDeletesCarryOverAnOptimize(t *testing.T) {

@@ -78,29 +78,29 @@ func (t *modelTable) commit(moves ...move) {
 	t.versions = append(t.versions, c)
 }
 
-// modelDraft is an open job's work on a table.
-type modelDraft struct {
+// modelTxn is an open transaction's work on a table.
+type modelTxn struct {
 	table *modelTable
 	start int64
 	view  state
 	moves []move
-	// reads holds the filters whose rows the job depends on. Once it has replaced all rows, it
+	// reads holds the filters whose rows the transaction depends on. Once it has replaced all rows, it
 	// reads only its own.
 	reads    []func(Row) bool
 	replaced bool
 }
 
-func (t *modelTable) draft() *modelDraft {
-	return &modelDraft{table: t, start: t.version(), view: t.head()}
+func (t *modelTable) begin() *modelTxn {
+	return &modelTxn{table: t, start: t.version(), view: t.head()}
 }
 
-func (d *modelDraft) read(matches func(Row) bool) {
+func (d *modelTxn) read(matches func(Row) bool) {
 	if !d.replaced {
 		d.reads = append(d.reads, matches)
 	}
 }
 
-func (d *modelDraft) add(m move) {
+func (d *modelTxn) add(m move) {
 	if m.Reads {
 		d.read(m.Removes)
 	}
@@ -111,26 +111,26 @@ func (d *modelDraft) add(m move) {
 	d.replaced = d.replaced || whole || m.Action == "truncate" || m.Action == "restore"
 }
 
-func (d *modelDraft) rivals() []modelCommit { return d.table.versions[d.start+1:] }
+func (d *modelTxn) concurrent() []modelCommit { return d.table.versions[d.start+1:] }
 
-// mustConflict reports whether committing the draft in a transaction would not be serializable.
-func (d *modelDraft) mustConflict() bool {
+// mustConflict reports whether committing d in an explicit transaction would not be serializable.
+func (d *modelTxn) mustConflict() bool {
 	before := d.table.versions[d.start].rows
 	return slices.ContainsFunc(d.reads, func(matches func(Row) bool) bool {
 		then, _ := Filter{Matches: matches}.Split(before)
 		now, _ := Filter{Matches: matches}.Split(d.table.head().rows)
-		return !slices.Equal(then, now) || slices.ContainsFunc(d.rivals(), func(c modelCommit) bool {
+		return !slices.Equal(then, now) || slices.ContainsFunc(d.concurrent(), func(c modelCommit) bool {
 			return !c.has("alter_table") && slices.ContainsFunc(c.touched, matches)
 		})
 	})
 }
 
-// mayConflict reports whether the rules let the draft conflict for a reason that its rows do not show.
-func (d *modelDraft) mayConflict(inTransaction bool) bool {
+// mayConflict reports whether the rules let d conflict for a reason that its rows do not show.
+func (d *modelTxn) mayConflict(inTransaction bool) bool {
 	own := modelCommit{moves: d.moves}
 	blind := len(d.reads) == 0 && !own.has("optimize", "alter_table") &&
 		!slices.ContainsFunc(d.moves, func(m move) bool { return m.Reads })
-	return !blind && slices.ContainsFunc(d.rivals(), func(c modelCommit) bool {
+	return !blind && slices.ContainsFunc(d.concurrent(), func(c modelCommit) bool {
 		replacesFiles := c.has("optimize", "truncate") || slices.ContainsFunc(c.moves, func(m move) bool { return m.Removes != nil && !m.Reads })
 		return d.table.scope == "partition" || c.has("restore", "alter_table") || inTransaction && own.has("optimize") && replacesFiles
 	})

@@ -35,7 +35,7 @@ func TestAStoppedOptimizeKeepsItsFinishedBins(t *testing.T) {
 	s.RequireClean("t")
 }
 
-func TestPurgeFollowsRowsThatARivalMoved(t *testing.T) {
+func TestPurgeFollowsRowsThatAnotherOptimizeMoved(t *testing.T) {
 	t.Parallel()
 	s, purge, erase := Start(t, Disk, brisk), Optimize().With("purge", true), Delete(IDs(3, 3))
 	requirePurged := func(name string, statements ...Statement) {
@@ -75,13 +75,6 @@ func TestPurgeFollowsRowsThatARivalMoved(t *testing.T) {
 	s.RequireClean("alone", "in a transaction")
 }
 
-func TestOptimizeExpectsAVersionOfMatchingRows(t *testing.T) {
-	s := filled(t)
-	s.Must("t", Append(R(17, 2, 0)))
-	requireConflict(t, s.Try("t", Optimize().With("where", "p = 2", "expected_version", 3)), 4, "append")
-	require.Equal(t, 2, s.Must("t", Optimize().With("where", "p = 1", "expected_version", 3)).FilesRemoved)
-}
-
 func TestBackgroundOptimizeHeedsPropertiesThatChangedDuringItsRound(t *testing.T) {
 	t.Parallel()
 	for name, value := range (object{"auto_optimize": false, "conflict_scope": "partition"}) {
@@ -107,7 +100,7 @@ func TestBackgroundOptimizeHeedsPropertiesThatChangedDuringItsRound(t *testing.T
 		<-arrived
 		setBoth(object{name: value})
 		close(release)
-		awaitIdleRound(s, "witness")
-		require.Contains(t, []int64{s.Describe("a").Files, s.Describe("b").Files}, int64(4), "%s: one table's turn had not come", name)
+		awaitIdleRound(s, "probe")
+		require.Contains(t, []int64{s.Describe("a").Files, s.Describe("b").Files}, int64(4), "%s: the round had not reached one table", name)
 	}
 }

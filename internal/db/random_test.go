@@ -35,12 +35,12 @@ func TestRandomInterleavingsMatchAModel(t *testing.T) {
 			w.create("parted", "rows", "partition_by", "p", "cluster_by", "v")
 			w.create("whole", "rows", "cluster_by", []string{"id", "v"})
 			w.create("strict", "partition", "partition_by", "p")
-			steps := slices.Concat(
+			operations := slices.Concat(
 				slices.Repeat([]func(){w.single, w.inTransaction, w.inTransaction}, 12),
 				slices.Repeat([]func(){w.begin, w.end, w.pause, w.resume, w.scanInTransaction, w.travel}, 4),
 				[]func(){w.vacuum})
 			for i := range 1000 {
-				if pick(rng, steps...)(); i%400 == 399 {
+				if pick(rng, operations...)(); i%400 == 399 {
 					w.restart()
 				}
 			}
@@ -51,7 +51,7 @@ func TestRandomInterleavingsMatchAModel(t *testing.T) {
 	})
 }
 
-// world drives a server and a model of it through the same steps.
+// world drives a server and a model of it through the same operations.
 type world struct {
 	*Server
 	rng          *rand.Rand
@@ -64,7 +64,7 @@ type world struct {
 
 type modelTransaction struct {
 	id     string
-	drafts []*modelDraft
+	tables []*modelTxn
 }
 
 func (w *world) create(name, scope string, options ...any) {
@@ -85,7 +85,7 @@ func (w *world) rows() (rows []Row) {
 	return rows
 }
 
-func (w *world) move(d *modelDraft) move {
+func (w *world) move(d *modelTxn) move {
 	f, rows := w.filter(), w.rows()
 	matching, _ := f.Split(rows)
 	switch roll := w.rng.IntN(100); {
@@ -140,7 +140,7 @@ func (w *world) agree(t *modelTable, optimized bool) {
 
 // start begins a single statement. It takes effect at finish, or has already if it is not paused.
 func (w *world) start() (finish func(), paused bool) {
-	d := pick(w.rng, w.tables...).draft()
+	d := pick(w.rng, w.tables...).begin()
 	t, m, session := d.table, w.move(d), w.Session
 	if d.add(m); t.scope == "partition" {
 		m = d.moves[0]
@@ -197,21 +197,21 @@ func (w *world) begin() {
 	}
 	tx := modelTransaction{id: w.Begin()}
 	for _, t := range w.tables {
-		tx.drafts = append(tx.drafts, t.draft())
+		tx.tables = append(tx.tables, t.begin())
 	}
 	w.transactions = append(w.transactions, tx)
 }
 
-func (w *world) draft() (id string, d *modelDraft) {
+func (w *world) pickOpen() (id string, d *modelTxn) {
 	if len(w.transactions) == 0 {
 		w.begin()
 	}
 	tx := pick(w.rng, w.transactions...)
-	return tx.id, pick(w.rng, tx.drafts...)
+	return tx.id, pick(w.rng, tx.tables...)
 }
 
 func (w *world) inTransaction() {
-	id, d := w.draft()
+	id, d := w.pickOpen()
 	m := w.move(d)
 	w.T.Logf("in %s on %s: %v", id, d.table.name, m)
 	// An OPTIMIZE may find nothing to do.
@@ -224,7 +224,7 @@ func (w *world) inTransaction() {
 }
 
 func (w *world) scanInTransaction() {
-	id, d := w.draft()
+	id, d := w.pickOpen()
 	f := w.filter()
 	w.T.Logf("in %s on %s: scan %s", id, d.table.name, f.SQL)
 	want, _ := f.Split(d.view.rows)
@@ -243,17 +243,17 @@ func (w *world) end() {
 	}
 	outcome, err := w.Run(w.T.Context(), "", Action("commit").In(tx.id))
 	w.T.Logf("commit %s: %v %v", tx.id, outcome.Versions, err)
-	writes := slices.ContainsFunc(tx.drafts, func(d *modelDraft) bool { return len(d.moves) > 0 })
-	must := writes && slices.ContainsFunc(tx.drafts, (*modelDraft).mustConflict)
+	writes := slices.ContainsFunc(tx.tables, func(d *modelTxn) bool { return len(d.moves) > 0 })
+	must := writes && slices.ContainsFunc(tx.tables, (*modelTxn).mustConflict)
 	if must || err != nil {
 		w.conflicts++
 		RequireCode(w.T, err, codes.Aborted)
-		require.True(w.T, must || writes && slices.ContainsFunc(tx.drafts, func(d *modelDraft) bool { return d.mayConflict(true) }), "needless: %v", err)
+		require.True(w.T, must || writes && slices.ContainsFunc(tx.tables, func(d *modelTxn) bool { return d.mayConflict(true) }), "needless: %v", err)
 	} else {
 		w.commits++
 	}
-	for _, d := range tx.drafts {
-		// Rivals may leave an OPTIMIZE with nothing to commit.
+	for _, d := range tx.tables {
+		// Concurrent commits may leave an OPTIMIZE with nothing to commit.
 		changes := slices.ContainsFunc(d.moves, func(m move) bool { return m.Action != "optimize" })
 		if err == nil && (changes || outcome.Versions[d.table.name] > 0) {
 			d.table.commit(d.moves...)

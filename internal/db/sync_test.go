@@ -57,8 +57,8 @@ func TestFilesAndTheirFolderAreSyncedBeforeTheirCommit(t *testing.T) {
 	fill(s, "t")
 	require.NoError(t, late())
 	for _, kind := range kinds {
-		s.Must("t", restore(3), job(kind, aims[sameRow], 100))
-		require.NoError(t, transact(s, "t", restore(3), job(kind, aims[sameRow], 100))())
+		s.Must("t", restore(3), writeOf(kind, targets[sameRow], 100))
+		require.NoError(t, transact(s, "t", restore(3), writeOf(kind, targets[sameRow], 100))())
 	}
 	// This update copies more rows when it catches up.
 	late = alone(s, "t", Update(All, 1))

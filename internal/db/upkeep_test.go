@@ -25,16 +25,16 @@ func history(s *Server, name string) []inspect.Commit {
 }
 
 // awaitIdleRound returns once the background has had reason and time to work on every table so far.
-func awaitIdleRound(s *Server, witness string) {
-	fill(s, witness)
-	awaitBackgroundOptimize(s, witness)
+func awaitIdleRound(s *Server, probe string) {
+	fill(s, probe)
+	awaitBackgroundOptimize(s, probe)
 }
 
 func createsDataFile(op Op) bool {
 	return op.Kind == "Create" && strings.HasPrefix(op.Path, snapshot.DataDir) && strings.HasSuffix(op.Path, ".parquet")
 }
 
-// stallFile holds up the nth data file from now until its job is cancelled, and no other.
+// stallFile holds up the nth data file from now until its call is cancelled, and no other.
 func stallFile(s *Server, n int) (stalled <-chan struct{}) {
 	var mu sync.Mutex
 	arrived := make(chan struct{})

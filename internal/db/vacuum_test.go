@@ -173,7 +173,7 @@ func TestErasureLeavesNoByteOfTheValues(t *testing.T) {
 	create := Create().With("schema", client.EncodeSchema(secretive), "cluster_by", []string{"text", "label"}, "partition_by", "part")
 	erase := []Statement{Action("delete", "where", "id < 0"), Optimize().With("purge", true)}
 	for name, run := range map[string]func(s *Server, load []Statement){
-		"step by step": func(s *Server, load []Statement) {
+		"one statement at a time": func(s *Server, load []Statement) {
 			s.Must("t", load...)
 			s.Must("t", Optimize())
 			s.Restart() // The values move from Badger's log to its tables.
