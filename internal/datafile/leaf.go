@@ -157,7 +157,7 @@ func (l leaf) toParquet(arena *vec.Arena, d arrow.ArrayData) (buffers [][]byte, 
 	case l.convert == nil:
 		return [][]byte{vec.FixedBytes(d)}, true
 	}
-	stored := vec.Stale[byte](arena, n*l.width)
+	stored := vec.Alloc[byte](arena, n*l.width)
 	return [][]byte{stored}, l.convert.toParquet(stored, vec.FixedBytes(d))
 }
 
@@ -169,7 +169,7 @@ func (l leaf) fromParquet(arena *vec.Arena, t arrow.DataType, n int, stored [][]
 	case l.convert == nil:
 		return stored
 	}
-	values := vec.Stale[byte](arena, n*vec.Width(t))
+	values := vec.Alloc[byte](arena, n*vec.Width(t))
 	l.convert.fromParquet(values, stored[0][:n*l.width])
 	return [][]byte{values}
 }

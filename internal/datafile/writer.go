@@ -31,12 +31,12 @@ type Writer struct {
 	// not be read back in it.
 	MemoryBytes int64
 
-	ctx     context.Context
-	out     store.Writer
-	file    snapshot.File
-	footer  *metadata.FileMetaDataBuilder
-	index   index
-	caveats []snapshot.Caveat
+	ctx           context.Context
+	out           store.Writer
+	file          snapshot.File
+	footer        *metadata.FileMetaDataBuilder
+	index         index
+	compatibility []snapshot.Compatibility
 	// err is the first failure. Every later call returns it, so that an incomplete file is never finished.
 	err error
 }
@@ -50,7 +50,7 @@ func Create(ctx context.Context, st store.Store, table snapshot.TableID, id snap
 	w := &Writer{ctx: ctx, file: snapshot.File{Table: table, ID: id}, footer: metadata.NewFileMetadataBuilder(sc, footerProperties, nil)}
 	for _, column := range columns {
 		w.index.fields = append(w.index.fields, column.Plain())
-		w.caveats = append(w.caveats, column.Caveat())
+		w.compatibility = append(w.compatibility, column.Compatibility())
 	}
 	if w.out, err = st.Create(ctx, w.file.Path()); err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 			return err
 		}
 		w.index.addChunk(c)
-		w.caveats[i].BeyondMicros = w.caveats[i].BeyondMicros || !fitsMicros(b.Columns[i].Data())
+		w.compatibility[i].BeyondMicros = w.compatibility[i].BeyondMicros || !fitsMicros(b.Columns[i].Data())
 	}
 	w.index.addGroup(stats)
 	w.file.PlainBytes += b.Bytes()
@@ -132,9 +132,9 @@ func (w *Writer) Finish() (*snapshot.File, error) {
 	w.err = errEnded
 	f := w.file // A copy, so that the result does not keep the writer alive.
 	f.Rows, f.Groups, f.Stats = w.index.rows(), len(w.index.groups), w.index.stats()
-	for _, caveat := range w.caveats {
-		if caveat != (snapshot.Caveat{Column: caveat.Column}) {
-			f.Caveats = append(f.Caveats, caveat)
+	for _, entry := range w.compatibility {
+		if entry != (snapshot.Compatibility{Column: entry.Column}) {
+			f.Compatibility = append(f.Compatibility, entry)
 		}
 	}
 	return &f, nil

@@ -10,7 +10,7 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/column"
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -77,7 +77,7 @@ func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.De
 		}
 	}
 	if len(a.Add) > 0 {
-		d.Schema, err = conform.AddColumns(d.Schema, a.Add, func() (id int32) {
+		d.Schema, err = evolve.AddColumns(d.Schema, a.Add, func() (id int32) {
 			id, newIDs = newIDs[0], newIDs[1:]
 			return id
 		})
@@ -161,11 +161,11 @@ func (a Alteration) widenColumns(d *snapshot.Definition) error {
 	}
 	return changeColumns(d, names, func(i int, c *snapshot.Column) (err error) {
 		old := *c
-		if *c, err = conform.WidenColumn(old, a.Widen[i].Type); err != nil {
+		if *c, err = evolve.WidenColumn(old, a.Widen[i].Type); err != nil {
 			return err
 		}
 		// A file's partition is an value.Key, which depends on the kind of type and on a decimal's scale.
-		keysChange := c.Caveat() != old.Caveat() && !vec.IsFloat(old.Plain().Type)
+		keysChange := c.Compatibility() != old.Compatibility() && !vec.IsFloat(old.Plain().Type)
 		if keysChange && slices.Contains(d.PartitionBy, c.ID) {
 			return fault.Invalid("column %q cannot be widened to another kind of type or another scale: the table is partitioned by it; "+
 				"overwrite the table with replace_schema instead", c.Field.Name)

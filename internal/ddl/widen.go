@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"flightd/internal/column"
-	"flightd/internal/conform"
+	"flightd/internal/conform/cast"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -24,14 +25,14 @@ func (svc *Service) checkConversions(ctx context.Context, at *snapshot.Snapshot,
 		from := at.Schema.Fields()[i]
 		var doubtful []*snapshot.File
 		for file := range at.Files() {
-			if !checked[file.ID] && !conform.BoundsFit(file.Stats, from, to) {
+			if !checked[file.ID] && !evolve.BoundsFit(file.Stats, from, to) {
 				whole := *file
 				whole.Deleted = nil
 				doubtful = append(doubtful, &whole)
 			}
 		}
 		err := svc.Scanner.Run(ctx, slices.Values(doubtful), scan.Query{Fields: []column.Field{from}}, func(b vec.Batch) error {
-			_, err := conform.Widen(b.Columns[0], to)
+			_, err := cast.Widen(b.Columns[0], to.Type, to.Name)
 			return err
 		})
 		if errors.Is(err, fault.ErrInvalid) {

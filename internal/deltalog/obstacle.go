@@ -36,8 +36,8 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.Fil
 		}
 	}
 	for file := range files {
-		for _, caveat := range file.Caveats {
-			if at, present := head.Schema.Index(caveat.Column); present && caveat.BeyondMicros {
+		for _, entry := range file.Compatibility {
+			if at, present := head.Schema.Index(entry.Column); present && entry.BeyondMicros {
 				return nil, fmt.Errorf("column %q has values that Delta Lake cannot hold: it counts time in 64 bits of microseconds; "+
 					"update or delete those rows, and optimize with purge",
 					head.Schema.Names()[at])

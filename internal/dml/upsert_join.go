@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/column"
-	"flightd/internal/conform"
 	"flightd/internal/conform/cast"
+	"flightd/internal/conform/present"
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
@@ -99,7 +99,7 @@ func (j *upsertJoin) keepsAny() bool { return slices.ContainsFunc(j.kept, keptPa
 
 // upload writes the joined rows for the table.
 func (j *upsertJoin) upload(ctx context.Context, table *snapshot.Snapshot) (*ingest.Upload, error) {
-	presenter := conform.NewPresenter(j.schema.Columns, j.schema)
+	presenter := present.New(j.schema.Columns, j.schema)
 	joined, err := ingest.Write(ctx, j.txn, table, vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
 		for files := j.stream.Files; len(files) > 0; {
 			n, bytes := 1, files[0].PlainBytes

@@ -3,8 +3,7 @@ package ingest
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/column"
-	"flightd/internal/conform"
+	"flightd/internal/conform/cast"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -26,9 +25,9 @@ func withNewCategories(written snapshot.Column, base *snapshot.Schema) snapshot.
 
 // Except returns the categories that are not among some values, whose column may have been widened since.
 func Except(categories, unwanted arrow.Array) arrow.Array {
-	unwanted, err := conform.Widen(unwanted, column.Field{Type: categories.DataType()})
+	unwanted, err := cast.Widen(unwanted, categories.DataType(), "")
 	if err != nil {
 		return categories
 	}
-	return vec.Take(categories, conform.NewDifference(categories.Data()).Subtract(unwanted.Data()).Rows())
+	return vec.Take(categories, vec.NewDifference(categories.Data()).Subtract(unwanted.Data()).Rows())
 }

@@ -7,7 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
+	"flightd/internal/conform/present"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -60,7 +61,7 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 		case present && (written.Field.Nullable && !columns[i].Field.Nullable):
 			return nil
 		case present:
-			merged, differs, err := conform.Merge(columns[i], withNewCategories(written, u.base.Schema))
+			merged, differs, err := evolve.Merge(columns[i], withNewCategories(written, u.base.Schema))
 			if err != nil {
 				return nil
 			}
@@ -102,7 +103,7 @@ func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot) (vec.Stream,
 		}
 		columns = append(columns, column)
 	}
-	presenter := conform.NewPresenter(columns, u.definition.Schema)
+	presenter := present.New(columns, u.definition.Schema)
 	query := scan.Query{Fields: snapshot.PlainFields(columns)}
 	return vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
 		return u.txn.Scanner.Run(ctx, slices.Values(u.Files), query, presenter.Yielding(yield))

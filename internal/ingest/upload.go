@@ -11,6 +11,7 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/column"
 	"flightd/internal/conform"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/internal/value"
@@ -33,7 +34,7 @@ type NewTable struct {
 // Define returns the definition of the table, with the columns of a schema that a client sent.
 func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (_ *snapshot.Definition, err error) {
 	d := &snapshot.Definition{}
-	if d.Schema, err = conform.NewSchema(sent, newID); err != nil {
+	if d.Schema, err = evolve.NewSchema(sent, newID); err != nil {
 		return nil, err
 	}
 	if len(r.ClusterBy) > 0 {
@@ -75,17 +76,17 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 	}
 	decoded := t.Memory.Calls.Reserve(ctx, budget.Batches)
 	defer decoded.Release()
-	intake, err := conform.NewIntake(definition.Schema, source.Schema, conform.Options{
+	converter, err := conform.NewConverter(definition.Schema, source.Schema, conform.Options{
 		AddColumns: o.AddColumns, NewID: t.ColumnIDs(base), MaxBytes: int64(t.Memory.MaxBatchBytes()),
 		Reserve: func(bytes int64) error { return decoded.Grow(ctx, bytes) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	u.Files, err = writeFiles(ctx, t, base.Table, intake.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
+	u.Files, err = writeFiles(ctx, t, base.Table, converter.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
 		return source.Each(func(record arrow.RecordBatch) error {
 			defer decoded.Release() // The fileWriter has reserved the rows by then.
-			b, err := intake.Convert(record)
+			b, err := converter.Convert(record)
 			if err != nil {
 				return err
 			}
@@ -94,13 +95,13 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 		})
 	})
 	if err == nil {
-		err = intake.Finish()
+		err = converter.Finish()
 	}
 	if err != nil {
 		return nil, err
 	}
-	u.definition = definition.WithSchema(intake.Schema())
-	for _, column := range intake.Columns() {
+	u.definition = definition.WithSchema(converter.Schema())
+	for _, column := range converter.Columns() {
 		i, _ := u.definition.Schema.Index(column.ID)
 		u.columns = append(u.columns, u.definition.Schema.Columns[i])
 	}
@@ -119,13 +120,13 @@ func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 	case !u.base.Exists():
 		return u.NewTable.Define(sent, newID)
 	case u.ReplaceSchema:
-		schema, err := conform.Replace(u.base.Schema, sent, newID)
+		schema, err := evolve.Replace(u.base.Schema, sent, newID)
 		if err != nil {
 			return nil, err
 		}
 		return withReplacedSchema(u.base.Definition, schema), nil
 	}
-	schema, retyped, err := conform.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
+	schema, retyped, err := evolve.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
 	u.retyped = retyped
 	return u.base.Definition.WithSchema(schema), err
 }

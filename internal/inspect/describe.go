@@ -10,7 +10,7 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/column"
-	"flightd/internal/conform"
+	"flightd/internal/conform/present"
 	"flightd/internal/deltalog"
 	"flightd/internal/fault"
 	"flightd/internal/query"
@@ -40,7 +40,7 @@ func (svc *Service) List(ctx context.Context) (tables []Listing) {
 		if _, err := auth.Require(ctx, auth.Read, t.Name); err != nil {
 			continue
 		}
-		schema := conform.NewPresenter(t.Schema.Columns, t.Schema).Schema()
+		schema := present.New(t.Schema.Columns, t.Schema).Schema()
 		tables = append(tables, Listing{t.Name, schema, t.Totals.LiveRows, t.Totals.Bytes})
 	}
 	return tables

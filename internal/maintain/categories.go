@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
-	"flightd/internal/conform"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -28,7 +27,7 @@ func pruneCategories(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, err
 		if !ingest.Prunable(c) {
 			continue
 		}
-		values := conform.NewDifference(c.Categories.Data())
+		values := vec.NewDifference(c.Categories.Data())
 		err := tt.Txn.Scanner.Run(ctx, view.Files(), scan.Query{Fields: []column.Field{c.Plain()}}, func(b vec.Batch) error {
 			values.Subtract(b.Columns[0].Data())
 			return nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/conform"
+	"flightd/internal/conform/present"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/predicate"
@@ -89,7 +89,7 @@ type Scan struct {
 	svc       *Service
 	request   Request
 	view      int
-	presenter *conform.Presenter
+	presenter *present.Presenter
 }
 
 // Scan plans a read. In a transaction, it makes the commit depend on the rows that match.
@@ -178,7 +178,7 @@ func (s *Scan) bind() (err error) {
 	if r.Part != nil {
 		s.Query.Part, s.Query.Parts = r.Part.Index, r.Part.Count
 	}
-	s.presenter = conform.NewPresenter(columns, schema)
+	s.presenter = present.New(columns, schema)
 	s.Query.Filter, err = r.Where.Filter(schema.Fields())
 	return err
 }

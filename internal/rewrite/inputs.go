@@ -106,7 +106,7 @@ func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Rea
 	if err != nil {
 		return vec.Batch{}, err
 	}
-	ids, first := vec.Stale[uint64](arena, cmp.Or(len(live), int(g.Rows))), in.firstID+uint64(g.FirstRow)
+	ids, first := vec.Alloc[uint64](arena, cmp.Or(len(live), int(g.Rows))), in.firstID+uint64(g.FirstRow)
 	for i := range ids {
 		ids[i] = first + uint64(i)
 	}

@@ -51,8 +51,8 @@ type File struct {
 	Cluster *Cluster `cbor:"10,keyasint,omitempty"`
 	// Deleted holds the positions of deleted rows, or is nil if there are none.
 	Deleted *roaring.Bitmap `cbor:"11,keyasint,omitempty"`
-	// Caveats has an entry for each column that has one.
-	Caveats []Caveat `cbor:"12,keyasint,omitempty"`
+	// Compatibility has an entry for each column that has anything to record.
+	Compatibility []Compatibility `cbor:"12,keyasint,omitempty"`
 }
 
 // Footer locates the end of a file, which holds the checksums of all the rest.

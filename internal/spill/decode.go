@@ -98,7 +98,7 @@ func decodeBitmap(segments []segment, n int) (out []byte) {
 
 // decodeOffsets also returns the segments of the rows' items.
 func decodeOffsets(arena *vec.Arena, segments []segment, n int) ([]byte, []segment) {
-	offsets, items := vec.Stale[uint32](arena, n+1), make([]segment, 0, len(segments))
+	offsets, items := vec.Alloc[uint32](arena, n+1), make([]segment, 0, len(segments))
 	offsets[0] = 0
 	rest, end := offsets[1:], 0
 	for _, s := range segments {
@@ -115,7 +115,7 @@ func decodeOffsets(arena *vec.Arena, segments []segment, n int) ([]byte, []segme
 }
 
 func decodeFixed(arena *vec.Arena, segments []segment, width int) []byte {
-	out := vec.Stale[byte](arena, total(segments)*width)
+	out := vec.Alloc[byte](arena, total(segments)*width)
 	rest := out
 	for _, s := range segments {
 		values := rest[:s.count*width]

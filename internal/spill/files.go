@@ -98,7 +98,7 @@ func (at Extent) Read(arena *vec.Arena) ([]byte, error) {
 		before = at.offset % blockBytes
 		data = alignedBlocks(arena, before+at.length)
 	} else {
-		data = vec.Stale[byte](arena, int(at.length))
+		data = vec.Alloc[byte](arena, int(at.length))
 	}
 	if _, err := at.file.ReadAt(data, at.offset-before); err != nil {
 		return nil, fmt.Errorf("cannot read spilled rows back: %w", err)
@@ -109,7 +109,7 @@ func (at Extent) Read(arena *vec.Arena) ([]byte, error) {
 // alignedBlocks returns whole blocks that hold this many bytes, at an address that starts one.
 func alignedBlocks(arena *vec.Arena, bytes int64) []byte {
 	size := int(bytes+blockBytes-1) / blockBytes * blockBytes
-	memory := vec.Stale[byte](arena, size+blockBytes)
+	memory := vec.Alloc[byte](arena, size+blockBytes)
 	return memory[-uintptr(unsafe.Pointer(&memory[0]))%blockBytes:][:size]
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/column"
-	"flightd/internal/conform"
+	"flightd/internal/conform/present"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -114,7 +114,7 @@ func (p *projection) describe() *arrow.Schema {
 			columns[at] = column
 		}
 	}
-	return p.schema(conform.NewPresenter(columns, p.source.Schema).Schema())
+	return p.schema(present.New(columns, p.source.Schema).Schema())
 }
 
 // schema returns scanned itself where the result is just the scan.

@@ -30,18 +30,18 @@ func Retype(rows vec.Stream, fields []arrow.Field) (vec.Stream, error) {
 		columns[i] = snapshot.Column{ID: int32(i + 1), Field: arrow.Field{Name: sent[i].Name, Type: field.Type, Nullable: true}}
 	}
 	rows = Relabel(rows, sent)
-	intake, err := conform.NewIntake(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, conform.Options{})
+	converter, err := conform.NewConverter(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, conform.Options{})
 	if err != nil {
 		return vec.Stream{}, err
 	}
 	fields = slices.Clone(fields)
-	for i, column := range intake.Columns() {
+	for i, column := range converter.Columns() {
 		fields[i].Type = column.Plain().Type // A null type has adopted the stream's.
 	}
 	schema := arrow.NewSchema(fields, nil)
 	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
-			b, err := intake.Convert(batch)
+			b, err := converter.Convert(batch)
 			if err != nil {
 				return err
 			}

@@ -46,15 +46,16 @@ func (a *Arena) Join(pieces ...[]byte) []byte {
 	for _, piece := range pieces {
 		size += len(piece)
 	}
-	joined := Stale[byte](a, size)[:0]
+	joined := Alloc[byte](a, size)[:0]
 	for _, piece := range pieces {
 		joined = append(joined, piece...)
 	}
 	return joined
 }
 
-// Stale returns n values of a type without pointers. The caller must overwrite them all.
-func Stale[T any](a *Arena, n int) []T {
+// Alloc returns n values of a type without pointers. They are not cleared, so the caller
+// must overwrite them all.
+func Alloc[T any](a *Arena, n int) []T {
 	if a == nil || n == 0 {
 		return make([]T, n)
 	}

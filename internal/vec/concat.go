@@ -58,7 +58,7 @@ func (g *Gatherer) splice(arena *Arena, spans []span) arrow.ArrayData {
 
 // spliceOffsets returns the offsets of n rows, and the spans of the items that they hold.
 func (g *Gatherer) spliceOffsets(arena *Arena, spans []span, n int) ([]byte, []span) {
-	offsets, items := Stale[int32](arena, n+1), make([]span, len(spans))
+	offsets, items := Alloc[int32](arena, n+1), make([]span, len(spans))
 	offsets[0] = 0
 	rest, total := offsets[1:], 0
 	for i, s := range spans {

@@ -93,7 +93,7 @@ func (b Bits) Take(rows []int32) []byte {
 }
 
 func takeValues[T any](values []T, s selection) [][]byte {
-	out := Stale[T](s.arena, len(s.rows))
+	out := Alloc[T](s.arena, len(s.rows))
 	if s.runs == nil {
 		for i, row := range s.rows {
 			out[i] = values[row]
@@ -111,10 +111,10 @@ func takeValues[T any](values []T, s selection) [][]byte {
 const ShortString = 32
 
 func takeStrings(from []int32, values []byte, s selection) [][]byte {
-	offsets := Stale[int32](s.arena, len(s.rows)+1)
+	offsets := Alloc[int32](s.arena, len(s.rows)+1)
 	total := sumLengths(offsets, from, s.rows)
 	CheckOffset(total)
-	out := Stale[byte](s.arena, total+ShortString)[:total]
+	out := Alloc[byte](s.arena, total+ShortString)[:total]
 	for i := 0; s.runs == nil && i < len(s.rows); i++ {
 		if i += copyShort(out, values, offsets[i:], from, s.rows[i:]); i < len(s.rows) {
 			copy(out[offsets[i]:], values[from[s.rows[i]]:from[s.rows[i]+1]])

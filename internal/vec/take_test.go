@@ -73,13 +73,13 @@ func TestStringsThatShareAHashGetNoDictionary(t *testing.T) {
 func TestAnArenaLendsItsMemoryAgain(t *testing.T) {
 	var arena vec.Arena
 	arena.Expect(1000)
-	first, second := vec.Stale[int64](&arena, 50), vec.Stale[int64](&arena, 50)
+	first, second := vec.Alloc[int64](&arena, 50), vec.Alloc[int64](&arena, 50)
 	clear(second)
 	copy(first, slices.Repeat([]int64{-1}, 50))
 	require.Equal(t, make([]int64, 50), second)
 	arena.Reset()
-	require.Same(t, &first[0], &vec.Stale[int64](&arena, 10)[0])
-	require.Len(t, vec.Stale[byte](&arena, 5000), 5000)
+	require.Same(t, &first[0], &vec.Alloc[int64](&arena, 10)[0])
+	require.Len(t, vec.Alloc[byte](&arena, 5000), 5000)
 	arena.Reset()
 	require.Greater(t, arena.Size(), 5000)
 }

@@ -22,7 +22,7 @@ func encode(arena *vec.Arena, chunks []arrow.Array) []uint64 {
 	for _, chunk := range chunks {
 		total += chunk.Len()
 	}
-	codes := vec.Stale[uint64](arena, total)
+	codes := vec.Alloc[uint64](arena, total)
 	if arrow.IsBinaryLike(chunks[0].DataType().ID()) {
 		rankStrings(chunks, codes)
 		placeNulls(chunks, codes)
@@ -161,7 +161,7 @@ func word(key []byte, depth int) uint64 {
 func sequence(from, to int) []int32 { return sequenceIn(nil, from, to) }
 
 func sequenceIn(arena *vec.Arena, from, to int) []int32 {
-	rows := vec.Stale[int32](arena, to-from)
+	rows := vec.Alloc[int32](arena, to-from)
 	for i := range rows {
 		rows[i] = int32(from + i)
 	}

@@ -61,8 +61,8 @@ func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 		s.total = append(s.total, codes[n:])
 	}
 	rows := len(s.total[0])
-	s.scratch, s.values = vec.Stale[int32](arena, rows), vec.Stale[uint64](arena, rows)
-	ids := vec.Stale[uint64](arena, rows)[:0]
+	s.scratch, s.values = vec.Alloc[int32](arena, rows), vec.Alloc[uint64](arena, rows)
+	ids := vec.Alloc[uint64](arena, rows)[:0]
 	for _, b := range points {
 		ids = append(ids, vec.Values[uint64](b.Columns[len(o.rankTables)].Data())...)
 	}

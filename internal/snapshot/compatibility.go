@@ -9,8 +9,8 @@ import (
 	"flightd/skip"
 )
 
-// Caveat says what in a file's column could mislead another engine.
-type Caveat struct {
+// Compatibility records what in a file's column could mislead a reader of the Delta log.
+type Compatibility struct {
 	Column int32 `cbor:"1,keyasint"`
 	// BeyondMicros says that it has a time that 64 bits of microseconds cannot hold.
 	BeyondMicros bool `cbor:"2,keyasint,omitempty"`
@@ -22,13 +22,13 @@ type Caveat struct {
 	Untyped int32 `cbor:"5,keyasint,omitempty"`
 }
 
-// Caveat returns what a file that is written now records of the column's type.
-func (c Column) Caveat() Caveat {
-	caveat := Caveat{Column: c.ID, Coarseness: Coarseness(c.Plain()), Conversions: c.Conversions}
+// Compatibility returns what a file that is written now records of the column's type.
+func (c Column) Compatibility() Compatibility {
+	entry := Compatibility{Column: c.ID, Coarseness: Coarseness(c.Plain()), Conversions: c.Conversions}
 	if types, hasNull := countTypes(c.Plain().Type); hasNull {
-		caveat.Untyped = types
+		entry.Untyped = types
 	}
-	return caveat
+	return entry
 }
 
 func countTypes(t arrow.DataType) (count int32, hasNull bool) {
@@ -45,17 +45,17 @@ func countTypes(t arrow.DataType) (count int32, hasNull bool) {
 // Outdated returns a function that finds a column which a file holds under an older type: one of
 // another kind, with coarser fractions, or null where it is now nested. Other engines may misread such a file.
 func (s *Schema) Outdated() func(*File) (name string, found bool) {
-	current := make([]Caveat, len(s.Columns))
+	current := make([]Compatibility, len(s.Columns))
 	for i, column := range s.Columns {
-		current[i] = column.Caveat()
+		current[i] = column.Compatibility()
 		current[i].Untyped, _ = countTypes(s.fields[i].Type)
 	}
 	return func(f *File) (string, bool) {
-		caveats := f.Caveats // They are in the order of the statistics.
+		compatibility := f.Compatibility // They are in the order of the statistics.
 		for _, b := range f.Stats.Columns {
-			var written Caveat
-			if len(caveats) > 0 && caveats[0].Column == b.Leaf.Column {
-				written, caveats = caveats[0], caveats[1:]
+			var written Compatibility
+			if len(compatibility) > 0 && compatibility[0].Column == b.Leaf.Column {
+				written, compatibility = compatibility[0], compatibility[1:]
 			}
 			at, present := s.index[b.Leaf.Column]
 			if present && b.Leaf.Node == 0 && written.before(current[at]) {
@@ -66,7 +66,7 @@ func (s *Schema) Outdated() func(*File) (name string, found bool) {
 	}
 }
 
-func (c Caveat) before(now Caveat) bool {
+func (c Compatibility) before(now Compatibility) bool {
 	return c.Coarseness > now.Coarseness || c.Conversions < now.Conversions || c.Untyped > 0 && c.Untyped < now.Untyped
 }
 
