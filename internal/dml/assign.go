@@ -39,7 +39,7 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 		}
 	}
 	for _, param := range value.Params {
-		a.constantBytes += int64(len(param))
+		a.constantBytes += int64(param.Size())
 	}
 	return a, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"flightd/internal/column"
 	"flightd/internal/conform/cast"
-	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -21,20 +20,17 @@ type Assignment struct {
 	target column.Field
 }
 
-// ParseAssignment parses and binds an expression whose values go to target.
-func ParseAssignment(text string, params *Params, fields []column.Field, target column.Field) (*Assignment, error) {
-	tree, err := syntax.Parse(text)
-	if err != nil {
-		return nil, inAssignment(target, err)
-	}
-	return BindAssignment(text, tree, params, fields, target)
+// ParseAssignment is Parse for the new value of a column, whose name it adds to an error.
+func (p *Params) ParseAssignment(target, text string) (*Unbound, error) {
+	u, err := p.Parse(text)
+	return u, inAssignment(target, err)
 }
 
-// BindAssignment binds a tree that was parsed from source. A target without a type takes that
+// Assignment binds the expression as the new value of target. A target without a type takes that
 // of the expression.
-func BindAssignment(source string, tree *syntax.Node, params *Params, fields []column.Field, target column.Field) (*Assignment, error) {
-	b := &binder{source: source, params: params, table: fields}
-	t, err := b.bind(tree)
+func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Assignment, error) {
+	b := &binder{source: u.Source, params: u.Params, table: fields}
+	t, err := b.bind(u.Tree)
 	if target.Type == nil {
 		if target.Type = t.typ; t.scientific {
 			target.Type = doubleType
@@ -47,16 +43,16 @@ func BindAssignment(source string, tree *syntax.Node, params *Params, fields []c
 		t, err = t.apply(target.Type, t.position, timeRangeCheck(target.Type))
 	}
 	if err != nil {
-		return nil, inAssignment(target, err)
+		return nil, inAssignment(target.Name, err)
 	}
 	return &Assignment{b.finish(), t, target}, nil
 }
 
-func inAssignment(target column.Field, err error) error {
-	if target.Name == "" {
+func inAssignment(target string, err error) error {
+	if err == nil || target == "" {
 		return err
 	}
-	return fault.Invalid("in the new value of column %q: %w", target.Name, err)
+	return fault.Invalid("in the new value of column %q: %w", target, err)
 }
 
 // timeRangeCheck refuses the times that t cannot store. Within an expression they have no limit.
@@ -90,7 +86,7 @@ func (a *Assignment) Eval(b vec.Batch) (arrow.Array, error) {
 		}
 	}
 	if err != nil {
-		return nil, inAssignment(a.target, err)
+		return nil, inAssignment(a.target.Name, err)
 	}
 	return out.Array(), nil
 }

@@ -13,10 +13,15 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/predicate"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 )
 
-func assign(table exprtest.Table, target column.Field, source string) (arrow.Array, error) {
-	a, err := expr.ParseAssignment(source, nil, table.Fields, target)
+func assign(table exprtest.Table, target column.Field, source string, params ...value.Param) (arrow.Array, error) {
+	u, err := expr.NewParams(params).ParseAssignment(target.Name, source)
+	if err != nil {
+		return nil, err
+	}
+	a, err := u.Assignment(table.Fields, target)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +89,17 @@ func TestAssignmentsRefuseWhatDoesNotFit(t *testing.T) {
 }
 
 func TestParamsAreSharedInOrder(t *testing.T) {
-	table, params := sample(t), expr.NewParams(raw([]string{`"x"`, `2`}))
-	_, err := expr.ParseAssignment("?", params, table.Fields, column.Field{Type: text})
+	values, err := decode(`"x"`, `2`)
+	require.NoError(t, err)
+	table, params := sample(t), expr.NewParams(values)
+	set, err := params.Parse("?")
+	require.NoError(t, err)
+	_, err = set.Assignment(table.Fields, column.Field{Type: text})
 	require.NoError(t, err)
 	require.Error(t, params.Done())
-	f, err := expr.ParseFilterWith("i = ?", params, table.Fields)
+	where, err := params.Parse("i = ?")
+	require.NoError(t, err)
+	f, err := where.Filter(table.Fields)
 	require.NoError(t, err)
 	require.NoError(t, params.Done())
 	rows, err := f.Select(table.Project(f.Fields()), nil)

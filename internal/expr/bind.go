@@ -20,7 +20,7 @@ const maxSteps = 1_000_000
 // which is the order of the parameters.
 type binder struct {
 	source string
-	params *Params
+	params []value.Param // those that no ? has taken yet
 	table  []column.Field
 	inputs column.Inputs
 	bound  []*input // by slot
@@ -45,11 +45,10 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 		}
 		return constantTerm(value.Text(string(raw)), binaryType, at), nil
 	case syntax.Param:
-		value, err := b.params.next()
-		if err != nil {
-			return term{}, at.wrap(err)
+		if len(b.params) == 0 {
+			return term{}, at.invalid(`this ? has no value: "params" needs one for each`)
 		}
-		return paramTerm(value, at)
+		return paramTerm(b.nextParam(), at)
 	case syntax.Name:
 		return b.column(n.Path, at)
 	}
@@ -63,6 +62,11 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 		b.steps = before
 	}
 	return t, err
+}
+
+func (b *binder) nextParam() (p value.Param) {
+	p, b.params = b.params[0], b.params[1:]
+	return p
 }
 
 func (b *binder) column(path []syntax.Identifier, at position) (term, error) {
@@ -100,12 +104,14 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 	args := make([]term, 0, len(n.Args))
 	before, first, varying := b.steps, 0, 0
 	for i, arg := range n.Args {
-		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param {
-			items, err := b.paramItems(position{b.source, arg.Offset})
-			if err != nil {
-				return nil, err
+		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param && len(b.params) > 0 && b.params[0].List != nil {
+			for _, item := range b.nextParam().List {
+				t, err := paramTerm(item, position{b.source, arg.Offset})
+				if err != nil {
+					return nil, err
+				}
+				args = append(args, t)
 			}
-			args = append(args, items...)
 			continue
 		}
 		t, err := b.bind(arg)
@@ -130,25 +136,6 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 		return nil, position{b.source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
 	}
 	return args, nil
-}
-
-// paramItems binds a ? in the list of an IN, where it may stand for a list.
-func (b *binder) paramItems(at position) ([]term, error) {
-	value, err := b.params.next()
-	if err != nil {
-		return nil, at.wrap(err)
-	}
-	values, isList := value.([]any)
-	if !isList {
-		values = []any{value}
-	}
-	items := make([]term, len(values))
-	for i, value := range values {
-		if items[i], err = paramTerm(value, at); err != nil {
-			return nil, err
-		}
-	}
-	return items, nil
 }
 
 func operate(n *syntax.Node, args []term, at position) (term, error) {

@@ -19,6 +19,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/predicate"
 	"flightd/internal/testgen"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -58,15 +59,20 @@ func sample(t testing.TB) (table exprtest.Table) {
 	return table
 }
 
-func raw(params []string) (values []json.RawMessage) {
+func decode(params ...string) ([]value.Param, error) {
+	var texts []json.RawMessage
 	for _, param := range params {
-		values = append(values, json.RawMessage(param))
+		texts = append(texts, json.RawMessage(param))
 	}
-	return values
+	return value.DecodeParams(texts)
 }
 
 func run(table exprtest.Table, filter string, params ...string) ([]int32, error) {
-	f, err := expr.ParseFilter(filter, raw(params), table.Fields)
+	values, err := decode(params...)
+	if err != nil {
+		return nil, err
+	}
+	f, err := expr.ParseFilter(filter, values, table.Fields)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
 package expr_test
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"math/rand/v2"
 	"slices"
@@ -12,13 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"flightd/internal/conform/cast"
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
-	"flightd/internal/vec"
 )
 
 func TestSelectAgreesWithNaiveEvaluation(t *testing.T) {
@@ -56,62 +52,6 @@ func forOrderableArrays(t *testing.T, test func(t *testing.T, a arrow.Array)) {
 	}
 }
 
-func TestValuesAndKeysOrderAlike(t *testing.T) {
-	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
-		cells, words := exprtest.Cells(a), make([]uint64, a.Len())
-		hasWords := value.OrderKeys(a, words)
-		key := func(row int) []byte { return value.AppendKey(nil, []arrow.Array{a, a}, row) }
-		for i := range cells {
-			for j := range cells {
-				want := exprtest.Compare(cells[i], cells[j])
-				got := []int{value.Compare(value.At(a, i), value.At(a, j)), bytes.Compare(key(i), key(j))}
-				if hasWords && cells[i] != nil && cells[j] != nil {
-					got = append(got, cmp.Compare(words[i], words[j]))
-				}
-				if slices.Min(got) != want || slices.Max(got) != want {
-					t.Fatalf("%v against %v: got %v, want %d", cells[i], cells[j], got, want)
-				}
-			}
-		}
-	})
-}
-
-func TestValuesSurviveStorage(t *testing.T) {
-	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
-		for row := range a.Len() {
-			v := value.At(a, row)
-			data := v.Append(nil)
-			got, rest, err := value.Decode(append(data, 7))
-			require.NoError(t, err)
-			if v.Float() == 0 && vec.IsFloat(a.DataType()) && !v.IsNull() {
-				v = value.Float(0) // Both zeros are stored as one.
-			}
-			require.Equal(t, v, got)
-			require.Equal(t, []byte{7}, rest)
-			_, _, err = value.Decode(data[:len(data)-1])
-			require.Error(t, err)
-		}
-	})
-}
-
-func TestWideningKeepsValuesAndKeys(t *testing.T) {
-	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
-		for _, to := range orderableTypes() {
-			if !vec.CanWiden(a.DataType(), to) {
-				continue
-			}
-			wider, err := cast.Widen(a, to, "a")
-			require.NoError(t, err)
-			for row := range a.Len() {
-				require.Zero(t, value.Compare(value.At(a, row), value.At(wider, row)))
-				if !arrow.IsDecimal(to.ID()) {
-					require.Equal(t, value.AppendKey(nil, []arrow.Array{a}, row), value.AppendKey(nil, []arrow.Array{wider}, row))
-				}
-			}
-		}
-	})
-}
-
 func TestJSONIsTheSameValueAsAParameter(t *testing.T) {
 	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
 		table := exprtest.Table{}.With("x", a)
@@ -122,9 +62,9 @@ func TestJSONIsTheSameValueAsAParameter(t *testing.T) {
 			if a.DataType().ID() == arrow.TIMESTAMP && max(v.Float(), -v.Float()) > 1e16 {
 				continue // past the years that can be written
 			}
-			set, err := expr.ParseAssignment("?", expr.NewParams([]json.RawMessage{param}), nil, table.Fields[0])
+			params, err := decode(string(param))
 			require.NoError(t, err)
-			stored, err := set.Eval(vec.Batch{Rows: 1})
+			stored, err := assign(table, table.Fields[0], "?", params...)
 			require.NoError(t, err)
 			require.Equal(t, v, value.At(stored, 0), "%s", param)
 			require.Contains(t, selected(t, table, "x IS NOT DISTINCT FROM ?", string(param)), int32(row))

@@ -85,6 +85,11 @@ func numberTerm(text string, at position) (term, error) {
 	if err != nil {
 		return term{}, at.wrap(err)
 	}
+	return numberAsWritten(v, text, at), nil
+}
+
+// numberAsWritten gives a number the type that its text implies: 1 is an integer and 1.0 a decimal.
+func numberAsWritten(v value.Value, text string, at position) term {
 	t := constantTerm(v, integerType, at)
 	if !v.FitsInt64() || strings.Contains(text, ".") || v.Scale() > 0 {
 		precision := int32(maxDigits)
@@ -94,7 +99,24 @@ func numberTerm(text string, at position) (term, error) {
 		t.typ = decimalType(precision, v.Scale())
 	}
 	t.scientific = strings.ContainsAny(text, "eE")
-	return t, nil
+	return t
+}
+
+// paramTerm returns the literal that a parameter stands for.
+func paramTerm(p value.Param, at position) (term, error) {
+	switch p.Kind {
+	case value.KindNull:
+		return constantTerm(p.Value, arrow.Null, at), nil
+	case value.KindBool:
+		return constantTerm(p.Value, booleanType, at), nil
+	case value.KindString:
+		return stringTerm(p.Value.Text(), at), nil
+	case value.KindDecimal:
+		t := numberAsWritten(p.Value, p.Spelling, at)
+		t.spelling = p.Spelling
+		return t, nil
+	}
+	return term{}, at.invalid("this parameter is a list, which fits only IN (?)")
 }
 
 // timestampTerm reads a string literal whose other operand is a date or a timestamp. With an

@@ -1,11 +1,13 @@
 package expr
 
 import (
-	"encoding/json"
+	"cmp"
 
 	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/fault"
 	"flightd/internal/predicate"
+	"flightd/internal/value"
 )
 
 // Unbound is a parsed expression with its parameters, not yet tied to a table's columns.
@@ -15,7 +17,40 @@ type Unbound struct {
 	Source string
 	Tree   *syntax.Node
 	// Params has a value for each ? in the tree, in order.
-	Params []json.RawMessage
+	Params []value.Param
+}
+
+// Parse parses an expression whose ? marks must use all of params.
+func Parse(text string, params []value.Param) (*Unbound, error) {
+	p := NewParams(params)
+	u, err := p.Parse(text)
+	return u, cmp.Or(err, p.Done())
+}
+
+// ParseFilter parses a condition and binds it.
+func ParseFilter(text string, params []value.Param, fields []column.Field) (*predicate.Filter, error) {
+	u, err := Parse(text, params)
+	if err != nil {
+		return nil, err
+	}
+	return u.Filter(fields)
+}
+
+// Params shares values among the ? marks of several expressions, in order.
+type Params struct {
+	values []value.Param
+	used   int
+}
+
+// NewParams returns parameters of which none is used yet.
+func NewParams(values []value.Param) *Params { return &Params{values: values} }
+
+// Done returns an error if a parameter was never used.
+func (p *Params) Done() error {
+	if p.used < len(p.values) {
+		return fault.Invalid(`"params" has %d values, but the SQL has %d ? marks`, len(p.values), p.used)
+	}
+	return nil
 }
 
 // Parse parses an expression whose marks take the next of the parameters.
@@ -34,12 +69,15 @@ func (u *Unbound) Filter(fields []column.Field) (*predicate.Filter, error) {
 	if u == nil {
 		return nil, nil
 	}
-	return BindFilter(u.Source, u.Tree, NewParams(u.Params), fields)
-}
-
-// Assignment binds the expression as the new value of target.
-func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Assignment, error) {
-	return BindAssignment(u.Source, u.Tree, NewParams(u.Params), fields, target)
+	b := &binder{source: u.Source, params: u.Params, table: fields}
+	t, err := b.bind(u.Tree)
+	if err != nil {
+		return nil, err
+	}
+	if t, err = t.asPredicate(); err != nil {
+		return nil, err
+	}
+	return predicate.NewFilter(b.finish(), lower(t.evaluator, accepted{yes: true})), nil
 }
 
 // BoundBytes is about the memory of the expression once it is bound.
@@ -53,7 +91,7 @@ func (u *Unbound) BoundBytes() int64 {
 		bytes += bytesPerNode + bytesPerCharacter*len(n.Text)
 	}
 	for _, param := range u.Params {
-		bytes += bytesPerCharacter * (len(param) + 1)
+		bytes += bytesPerCharacter * param.Size()
 	}
 	return int64(bytes)
 }

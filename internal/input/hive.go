@@ -1,7 +1,6 @@
 package input
 
 import (
-	"encoding/json"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -9,11 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/column"
 	"flightd/internal/expr"
+	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -88,24 +88,26 @@ var paddedNumber = regexp.MustCompile(`^(\+|-?0\d)`)
 // folderValue reads text as SQL does a parameter of type t. It returns nil if that would change it,
 // as it would 02134 as an integer, or 1.25 as a decimal with one place.
 func folderValue(text string, t arrow.DataType) arrow.Array {
-	c := column.Field{Name: "v", Type: t}
-	quoted, _ := json.Marshal(text)
-	eval := func(sql string, as arrow.DataType, inputs ...arrow.Array) (result arrow.Array) {
-		if a, err := expr.ParseAssignment(sql, expr.NewParams([]json.RawMessage{quoted}), []column.Field{c}, column.Field{Type: as}); err == nil {
-			result, _ = a.Eval(vec.Batch{Rows: 1, Columns: inputs})
-		}
-		return result
+	field, params := column.Field{Name: "v", Type: t}, []value.Param{value.TextParam(text)}
+	mark := &expr.Unbound{Tree: &syntax.Node{Kind: syntax.Param}, Params: params}
+	convert, err := mark.Assignment(nil, field)
+	if err != nil {
+		return nil
 	}
-	one := eval("?", t)
+	one, err := convert.Eval(vec.Batch{Rows: 1})
 	switch id := t.ID(); {
-	case one == nil || !utf8.ValidString(text):
+	case err != nil || !utf8.ValidString(text):
 		return nil
 	case (arrow.IsInteger(id) || id == arrow.BOOL || id == arrow.DATE32) && !strings.EqualFold(one.ValueStr(0), text):
 		return nil
 	case (arrow.IsFloating(id) || arrow.IsDecimal(id)) && paddedNumber.MatchString(text): // Writers differ on 1 and 1.0.
 		return nil
 	}
-	if same, ok := eval("v = ?", arrow.FixedWidthTypes.Boolean, one).(*array.Boolean); !ok || !same.Value(0) {
+	equal, err := expr.ParseFilter("v = ?", params, []column.Field{field})
+	if err != nil {
+		return nil
+	}
+	if rows, _ := equal.Select(vec.Batch{Rows: 1, Columns: []arrow.Array{one}}, nil); len(rows) == 0 {
 		return nil
 	}
 	return one

@@ -23,12 +23,12 @@ type Filter struct {
 }
 
 // parse returns nil for no condition.
-func (f Filter) parse() (where *expr.Unbound, err error) {
-	params := expr.NewParams(f.Params)
-	if f.Where != "" {
-		where, err = params.Parse(f.Where)
+func (f Filter) parse() (*expr.Unbound, error) {
+	params, err := value.DecodeParams(f.Params)
+	if err != nil || f.Where == "" {
+		return nil, cmp.Or(err, expr.NewParams(params).Done())
 	}
-	return where, cmp.Or(err, params.Done())
+	return expr.Parse(f.Where, params)
 }
 
 // Names is a list of column names. One name may stand for a list of one.

@@ -13,6 +13,7 @@ import (
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -70,9 +71,12 @@ func (f Front) Put(ctx context.Context, r PutCommand, source vec.Stream) (outcom
 		Options: ingest.Options{AddColumns: r.AddColumns, ReplaceSchema: r.ReplaceSchema},
 	}
 	if r.Where != nil {
-		params := expr.NewParams(r.Params)
-		if request.Where, err = params.Parse(*r.Where); err != nil || params.Done() != nil {
-			return outcome, cmp.Or(err, params.Done())
+		params, err := value.DecodeParams(r.Params)
+		if err != nil {
+			return outcome, err
+		}
+		if request.Where, err = expr.Parse(*r.Where, params); err != nil {
+			return outcome, err
 		}
 	}
 	counted := &countedStream{Stream: source, expected: r.ExpectedRows}

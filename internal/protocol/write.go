@@ -13,6 +13,7 @@ import (
 	"flightd/internal/maintain"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 )
 
 // A request id's digest is taken over the JSON of these bodies, and is stored. So their keys, and
@@ -96,13 +97,17 @@ func (f Front) update(ctx context.Context, r updateBody) (none txn.Outcome, _ er
 	} else if len(r.Set) == 0 {
 		return none, fault.Invalid(`"set" is required: an object from column names to SQL expressions`)
 	}
-	params, set := expr.NewParams(r.Params), make([]dml.Set, len(r.Set))
+	values, err := value.DecodeParams(r.Params)
+	if err != nil {
+		return none, err
+	}
+	params, set := expr.NewParams(values), make([]dml.Set, len(r.Set))
 	for i, pair := range r.Set {
-		value, err := params.Parse(pair.Text)
+		parsed, err := params.ParseAssignment(pair.Name, pair.Text)
 		if err != nil {
-			return none, fault.Invalid("in the new value of column %q: %w", pair.Name, err)
+			return none, err
 		}
-		set[i] = dml.Set{Column: pair.Name, Value: value}
+		set[i] = dml.Set{Column: pair.Name, Value: parsed}
 	}
 	where, err := params.Parse(r.Where)
 	if err := cmp.Or(err, params.Done()); err != nil {

@@ -20,8 +20,17 @@ import (
 	"flightd/internal/vec"
 )
 
-func (c *call) paramsOf(e *expression) []json.RawMessage {
-	return c.Params[e.firstMark:e.lastMark:e.lastMark]
+func (c *call) paramsOf(e *expression) []value.Param {
+	return c.params[e.firstMark:e.lastMark:e.lastMark]
+}
+
+// encodedParams returns the parameters as a ticket carries them.
+func (c *call) encodedParams() []json.RawMessage {
+	texts := make([]json.RawMessage, len(c.params))
+	for i, param := range c.params {
+		texts[i], _ = param.MarshalJSON() // Every parameter encodes.
+	}
+	return texts
 }
 
 // knows reports whether an expression's parameters have their values.
@@ -30,11 +39,11 @@ func (c *call) knows(e *expression) bool { return !c.preparing || e.firstMark ==
 // evaluate returns one row with the value of an expression that names no column, converted as
 // the new value of target.
 func (c *call) evaluate(e *expression, target column.Field) (arrow.Array, error) {
-	value, err := expr.BindAssignment(c.text, e.Node, expr.NewParams(c.paramsOf(e)), nil, target)
+	constant, err := (&expr.Unbound{Source: c.text, Tree: e.Node, Params: c.paramsOf(e)}).Assignment(nil, target)
 	if err != nil {
 		return nil, err
 	}
-	return value.Eval(vec.Batch{Rows: 1})
+	return constant.Eval(vec.Batch{Rows: 1})
 }
 
 func (c *call) notNull(e *expression, as arrow.DataType) (arrow.Array, error) {
@@ -108,7 +117,7 @@ func (c *call) runEachRow() (_ any, err error) {
 		}
 	}()
 	// Each row runs when the next arrives, since only then is it known to be one of several.
-	err = eachRow(rows, func(params []json.RawMessage) error {
+	err = eachRow(rows, func(params []value.Param) error {
 		if seen++; seen > 1 {
 			if !c.writes() || c.form != written {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
@@ -124,7 +133,7 @@ func (c *call) runEachRow() (_ any, err error) {
 			}
 			total, begun = total+changed(outcome), true
 		}
-		c.Params = params
+		c.params = params
 		return nil
 	})
 	switch {
@@ -151,16 +160,12 @@ func (c *call) runEachRow() (_ any, err error) {
 	return last, err
 }
 
-func eachRow(rows vec.Stream, use func([]json.RawMessage) error) error {
-	return rows.Each(func(batch arrow.RecordBatch) error {
+func eachRow(rows vec.Stream, use func([]value.Param) error) error {
+	return rows.Each(func(batch arrow.RecordBatch) (err error) {
 		for row := range int(batch.NumRows()) {
-			params := make([]json.RawMessage, batch.NumCols())
-			for i, column := range batch.Columns() {
-				value, err := jsonValue(column, row)
-				if err == nil {
-					params[i], err = json.Marshal(value)
-				}
-				if err != nil {
+			params := make([]value.Param, batch.NumCols())
+			for i, a := range batch.Columns() {
+				if params[i], err = value.ParamAt(a, row); err != nil {
 					return fault.Invalid("%s: %w", parameterName(i), err)
 				}
 			}
@@ -170,24 +175,4 @@ func eachRow(rows vec.Stream, use func([]json.RawMessage) error) error {
 		}
 		return nil
 	})
-}
-
-// jsonValue returns a value of a plain array as the JSON parameter that means the same.
-func jsonValue(a arrow.Array, row int) (_ any, err error) {
-	t := a.DataType()
-	if t.ID() == arrow.NULL || a.IsNull(row) {
-		return nil, nil
-	}
-	if a, isList := a.(array.ListLike); isList {
-		from, to := a.ValueOffsets(row)
-		items := make([]any, to-from)
-		for i := 0; i < len(items) && err == nil; i++ {
-			items[i], err = jsonValue(a.ListValues(), int(from)+i)
-		}
-		return items, err
-	}
-	if !value.Orderable(t) {
-		return nil, fmt.Errorf("a value of type %s fits only INSERT ... VALUES", t)
-	}
-	return value.At(a, row).JSON(t), nil
 }

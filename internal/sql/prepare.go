@@ -3,8 +3,6 @@ package sql
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -28,7 +26,7 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 	if c.statement, err = parse(text); err != nil {
 		return Signature{}, err
 	}
-	c.Transaction, c.Params = transaction, slices.Repeat([]json.RawMessage{[]byte(null)}, c.marks)
+	c.Transaction, c.params = transaction, make([]value.Param, c.marks)
 	signature := Signature{Result: forms[c.form].schema, Update: c.form == written}
 	if q, isQuery := c.command.(*selection); isQuery {
 		p, _, err := q.plan(c, nil)

@@ -12,6 +12,7 @@ import (
 	"flightd/internal/maintain"
 	"flightd/internal/query"
 	"flightd/internal/txn"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -84,6 +85,8 @@ type call struct {
 	Request
 	ctx context.Context
 	pin *Pin
+	// params has a value for each ? mark: those of Params, or the current row of Rows.
+	params []value.Param
 	// preparing says that the parameters have no values yet.
 	preparing bool
 }
@@ -120,6 +123,9 @@ func (c *call) start() (_ *Result, err error) {
 	}
 	if i, inserts := c.command.(*insert); inserts && i.overwrite && c.MayBeCut && c.Transaction == "" {
 		return nil, ErrMayBeCut
+	}
+	if c.params, err = value.DecodeParams(c.Params); err != nil {
+		return nil, err
 	}
 	outcome, err := c.runOnce()
 	if err != nil {

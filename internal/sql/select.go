@@ -136,7 +136,7 @@ func (q *selection) open(c *call, targets []target) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Close: func() {}, Ticket: Ticket{SQL: c.text, Options: Options{Params: c.Params, Transaction: c.Transaction}}}
+	result := &Result{Close: func() {}, Ticket: Ticket{SQL: c.text, Options: Options{Params: c.encodedParams(), Transaction: c.Transaction}}}
 	if q.from == nil {
 		result.Stream, result.Rows = p.single(func() (int64, error) { return 1, nil })
 		return result, nil

@@ -91,7 +91,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 				fields = append(fields, column.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
 				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(mark)}}
 			})
-			if bound[e], err = expr.BindAssignment(c.text, tree, nil, fields, targets[col].Field); err != nil {
+			if bound[e], err = (&expr.Unbound{Source: c.text, Tree: tree}).Assignment(fields, targets[col].Field); err != nil {
 				return vec.Stream{}, err
 			}
 		}

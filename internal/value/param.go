@@ -1,0 +1,119 @@
+package value
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"flightd/internal/fault"
+)
+
+// Param is the value of a ? mark. Like a literal, it has no exact type until an expression
+// combines it with another operand. The zero Param is NULL.
+type Param struct {
+	// Kind is KindNull, KindBool, KindDecimal for any number, KindString, or KindOpaque for a list.
+	Kind  Kind
+	Value Value
+	// Spelling is a number as it was written, such as 1.50 or 1e3.
+	Spelling string
+	List     []Param
+}
+
+// TextParam returns a string as a parameter.
+func TextParam(s string) Param { return Param{Kind: KindString, Value: Text(s)} }
+
+// DecodeParams reads parameters from JSON. Numbers keep every digit.
+func DecodeParams(texts []json.RawMessage) ([]Param, error) {
+	params := make([]Param, len(texts))
+	for i, text := range texts {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		var decoded any
+		err := decoder.Decode(&decoded)
+		if err != nil {
+			return nil, fault.Invalid("parameter %d is not JSON: %w", i+1, err)
+		}
+		if params[i], err = paramOf(decoded); err != nil {
+			return nil, fault.Invalid("parameter %d: %w", i+1, err)
+		}
+	}
+	return params, nil
+}
+
+func paramOf(decoded any) (Param, error) {
+	switch decoded := decoded.(type) {
+	case nil:
+		return Param{}, nil
+	case bool:
+		return Param{Kind: KindBool, Value: Bool(decoded)}, nil
+	case string:
+		return TextParam(decoded), nil
+	case json.Number:
+		return numberParam(string(decoded))
+	case []any:
+		return listParam(len(decoded), func(i int) (Param, error) { return paramOf(decoded[i]) })
+	}
+	return Param{}, errors.New("this is an object: give a number, a string, a boolean or null")
+}
+
+func numberParam(spelling string) (Param, error) {
+	v, err := ParseNumber(spelling)
+	return Param{Kind: KindDecimal, Value: v, Spelling: spelling}, err
+}
+
+func listParam(n int, item func(int) (Param, error)) (p Param, err error) {
+	p = Param{Kind: KindOpaque, List: make([]Param, n)}
+	for i := 0; i < n && err == nil; i++ {
+		p.List[i], err = item(i)
+	}
+	return p, err
+}
+
+// ParamAt returns one row of a plain array as a parameter, which means what the row's JSON would.
+// So a float is its shortest decimal, and 0.1 equals the DECIMAL 0.1. A time or a binary is a
+// string, which takes the type and the zone of the other operand.
+func ParamAt(a arrow.Array, row int) (Param, error) {
+	t, v := a.DataType(), At(a, row)
+	list, isList := a.(array.ListLike)
+	switch kind := KindOf(t); {
+	case v.IsNull():
+		return Param{}, nil
+	case isList:
+		from, to := list.ValueOffsets(row)
+		return listParam(int(to-from), func(i int) (Param, error) { return ParamAt(list.ListValues(), int(from)+i) })
+	case kind == KindOpaque:
+		return Param{}, fmt.Errorf("a value of type %s fits only INSERT ... VALUES", t)
+	case kind == KindInteger || kind == KindDecimal:
+		return Param{Kind: KindDecimal, Value: v, Spelling: v.decimalText()}, nil
+	case kind == KindFloat && v.IsFinite():
+		digits, _ := json.Marshal(v.Float()) // A finite float always encodes.
+		return numberParam(string(digits))
+	}
+	return paramOf(v.JSON(t))
+}
+
+// MarshalJSON writes the JSON that DecodeParams reads as p.
+func (p Param) MarshalJSON() ([]byte, error) {
+	switch p.Kind {
+	case KindBool:
+		return json.Marshal(p.Value.Bool())
+	case KindDecimal:
+		return []byte(p.Spelling), nil
+	case KindString:
+		return json.Marshal(p.Value.text)
+	}
+	return json.Marshal(p.List) // The nil list of a NULL encodes as null.
+}
+
+// Size returns about how many bytes p takes as text.
+func (p Param) Size() int {
+	size := 1 + len(p.Spelling) + p.Value.HeapBytes()
+	for _, item := range p.List {
+		size += item.Size()
+	}
+	return size
+}
