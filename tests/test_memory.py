@@ -126,3 +126,10 @@ def test_an_upsert_with_too_many_keys_runs_in_smaller_parts_of_one_transaction(s
     small.put("t", pa.table({"id": [-1]}))
     small.act("commit", transaction=upsert["transaction"])
     assert small.act("describe", table="t")["rows"] == len(rows) + 1
+
+
+def test_a_filter_computes_large_strings_a_few_at_a_time(small):
+    small.put("t", pa.table({"v": ["a", "b", None, "c"] * 500}))
+    large = "x" * 500_000
+    assert len(small.get("t", where="v || ? = 'Q'", params=[large])) == 0
+    assert len(small.get("t", where="v = 'a' OR ? || v || v LIKE '%xbb'", params=[large])) == 1000

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -22,6 +23,12 @@ type evaluator interface {
 // chunkRows keeps the operands of an expression in the processor's L1 cache.
 const chunkRows = 256
 
+// maxChunkBytes bounds the strings that one operator computes at a time, since they are not
+// reserved. Past it, the operator returns errLargeChunk, unless it was given a single row.
+const maxChunkBytes = 1 << 20
+
+var errLargeChunk = errors.New("too many rows were evaluated at once")
+
 type chunk [chunkRows]value.Value
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
@@ -32,10 +39,15 @@ func each(s evaluator, arrays []arrow.Array, rows []int32, err *error) iter.Seq2
 	return func(yield func(int32, value.Value) bool) {
 		out := chunks.Get().(*chunk)
 		defer chunks.Put(out)
-		for part := range slices.Chunk(rows, chunkRows) {
-			if *err = s.eval(arrays, part, out[:len(part)]); *err != nil {
+		for rest, size := rows, chunkRows; len(rest) > 0; {
+			part := rest[:min(size, len(rest))]
+			if *err = s.eval(arrays, part, out[:len(part)]); errors.Is(*err, errLargeChunk) {
+				size = len(part) / 2
+				continue
+			} else if *err != nil {
 				return
 			}
+			rest = rest[len(part):]
 			for i, row := range part {
 				if !yield(row, out[i]) {
 					return
@@ -79,11 +91,14 @@ type unary struct {
 
 func (m *unary) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
 	err := m.operand.eval(arrays, rows, out)
-	for i := 0; i < len(out) && err == nil; i++ {
+	for i, bytes := 0, 0; i < len(out) && err == nil; i++ {
 		if !out[i].IsNull() {
 			if out[i], err = m.apply(out[i]); err != nil {
 				return m.position.wrap(err)
 			}
+		}
+		if bytes += out[i].HeapBytes(); bytes > maxChunkBytes && len(out) > 1 {
+			return errLargeChunk
 		}
 	}
 	return err
@@ -113,11 +128,14 @@ func (p *binary) eval(arrays []arrow.Array, rows []int32, out []value.Value) err
 	if err == nil {
 		err = p.right.eval(arrays, rows, right[:len(out)])
 	}
-	for i := 0; i < len(out) && err == nil; i++ {
+	for i, bytes := 0, 0; i < len(out) && err == nil; i++ {
 		if out[i].IsNull() || right[i].IsNull() {
 			out[i] = value.Value{}
 		} else if out[i], err = p.apply(out[i], right[i]); err != nil {
 			return p.position.wrap(err)
+		}
+		if bytes += out[i].HeapBytes(); bytes > maxChunkBytes && len(out) > 1 {
+			return errLargeChunk
 		}
 	}
 	return err
