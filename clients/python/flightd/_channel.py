@@ -77,6 +77,11 @@ class Channel:
         descriptor = flight.FlightDescriptor.for_command(command(request))
         return self.call(lambda: self.client.get_flight_info(descriptor, self.options))
 
+    def schema(self, request: Mapping[str, Any]) -> pa.Schema:
+        """Unlike plan, this makes a transaction depend on no rows."""
+        descriptor = flight.FlightDescriptor.for_command(command(request))
+        return self.call(lambda: self.client.get_schema(descriptor, self.options)).schema
+
 
 def tls_hint(url: str, failure: str) -> str:
     """gRPC reports a disagreement over TLS as it does a server that is down."""

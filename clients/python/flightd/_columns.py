@@ -8,7 +8,7 @@ import datetime as dt
 import itertools
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -45,9 +45,22 @@ class Converter:
     nan_is_null: bool = False
     # An upsert keeps what its rows lack. Arrow can say that of a whole field, but not of one row's.
     upsert: bool = False
+    # The table's type for the values, if any. Only it tells a map from a struct or a list of pairs.
+    # It costs a call to the server, so it is asked only for values that could be either.
+    target: Callable[[], pa.DataType | None] = lambda: None
 
     def array(self, name: str, values: Any) -> pa.Array:
-        """Converts a list or a numpy array."""
+        """Converts a column, given as a list or a numpy array."""
+        return self._field(name)._array(name, values)
+
+    def _field(self, name: str) -> "Converter":
+        return replace(self, target=lambda: field_type(self.target(), name))
+
+    def _items(self) -> "Converter":
+        """An upsert replaces a list or a map whole."""
+        return replace(self, upsert=False, target=lambda: item_type(self.target()))
+
+    def _array(self, name: str, values: Any) -> pa.Array:
         with naming(name):
             if is_a(values, "numpy", "ndarray") and converts_exactly(values):
                 return pa.array(values, from_pandas=self.nan_is_null)
@@ -64,7 +77,8 @@ class Converter:
                     f'only some rows of the upsert have "{name}", and the others would lose its value; '
                     "upsert them separately, or give them None to clear it"
                 )
-            columns[key] = self.array(name, [record.get(key) if record else None for record in records])
+            values = [record.get(key) if record else None for record in records]
+            columns[key] = self._field(str(key))._array(name, values)
         return columns
 
     def _objects(self, name: str, values: list[Any]) -> pa.Array:
@@ -82,6 +96,8 @@ class Converter:
             values = [value if value is None or type(value) in KINDS else plain(value) for value in values]
             classes = classes_of(values)
         kinds = {next((KINDS[base] for base in KINDS if issubclass(each, base)), each) for each in classes}
+        if kinds <= {dict, list} and could_be_maps(values) and isinstance(self.target(), pa.MapType):
+            return self._maps(name, values)
         if kinds == {dict}:
             return self._dicts(name, values)
         return self._lists(name, values) if kinds == {list} else scalars(values, kinds)
@@ -94,7 +110,7 @@ class Converter:
             items = (numpy.ma if any(map(numpy.ma.isMA, present)) else numpy).concatenate(present)
         else:
             items = list(itertools.chain.from_iterable(present))
-        flat = replace(self, upsert=False).array(name, items)  # An upsert replaces a list whole.
+        flat = self._items()._array(name, items)
         return pa.ListArray.from_arrays(offsets(lists), whole(flat), mask=nulls(lists))
 
     def _dicts(self, name: str, dicts: list[Any]) -> pa.Array:
@@ -107,9 +123,38 @@ class Converter:
             return pa.StructArray.from_arrays(
                 list(map(whole, fields.values())), list(fields), mask=nulls(dicts)
             )
-        items = [item for each in dicts if each for item in each.values()]
-        entries = (whole(replace(self, upsert=False).array(name, part)) for part in (keys, items))
-        return pa.MapArray.from_arrays(offsets(dicts), *entries, mask=nulls(dicts))
+        return self._maps(name, dicts)
+
+    def _maps(self, name: str, maps: list[Any]) -> pa.Array:
+        """Converts dicts, or lists of pairs as a scan gives them."""
+        pairs = [pair for each in maps if each for pair in (each.items() if isinstance(each, dict) else each)]
+        keys = Converter()._array(name, [key for key, _ in pairs])
+        if keys.null_count:
+            raise ValueError("a key of a map is None")
+        items = self._items()._array(name, [item for _, item in pairs])
+        keys = keys if pairs else pa.array([], pa.string())  # Arrow has no map with keys of type null.
+        return pa.MapArray.from_arrays(offsets(maps), whole(keys), whole(items), mask=nulls(maps))
+
+
+def could_be_maps(values: list[Any]) -> bool:
+    """Tests dicts and lists for a dict or a pair, and for no item of a list that is not a pair."""
+    items = (item for each in values if isinstance(each, list) for item in each)
+    return all(isinstance(item, tuple | list) and len(item) == 2 for item in items) and any(
+        each or isinstance(each, dict) for each in values
+    )
+
+
+def field_type(struct: pa.DataType | None, name: str) -> pa.DataType | None:
+    """Finds a field as the server does: by its exact name, or else in any case."""
+    if not isinstance(struct, pa.StructType):
+        return None
+    if (exact := struct.get_field_index(name)) >= 0:
+        return struct.field(exact).type
+    return next((field.type for field in struct if field.name.lower() == name.lower()), None)
+
+
+def item_type(collection: pa.DataType | None) -> pa.DataType | None:
+    return getattr(collection, "item_type" if isinstance(collection, pa.MapType) else "value_type", None)
 
 
 def converts_exactly(values: Any) -> bool:

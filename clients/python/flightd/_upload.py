@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -16,13 +17,21 @@ from ._source import Source, to_arrow
 
 
 def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
-    arrow = to_arrow(data, Converter(upsert=request.get("mode") == "upsert"))
+    def table_schema() -> pa.Schema:
+        return channel.schema({"table": request["table"], "transaction": request.get("transaction")})
+
+    @cache
+    def row_type() -> pa.DataType | None:
+        with suppress(NotFoundError):
+            return None if request.get("replace_schema") else pa.struct(table_schema())
+        return None
+
+    arrow = to_arrow(data, Converter(upsert=request.get("mode") == "upsert", target=row_type))
     if arrow is None or (isinstance(arrow, pa.Table) and arrow.shape == (0, 0)):  # As from DataFrame([]).
         if request.get("mode") == "overwrite" and isinstance(data, Iterator):
             raise InvalidError("the iterator is empty or used up; to overwrite with no rows, give []")
         try:  # The server still checks the request, and an overwrite still removes rows.
-            target = {"table": request["table"], "transaction": request.get("transaction"), "limit": 0}
-            arrow = pa.Table.from_batches([], channel.plan(target).schema)
+            arrow = pa.Table.from_batches([], table_schema())
         except NotFoundError:  # There are no columns to create it with.
             return Report(version=0, rows=0)
     source = Source(arrow)
