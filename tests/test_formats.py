@@ -56,14 +56,20 @@ def test_an_old_folder_opens_whole(fixture, source, tmp_path):
         with pytest.raises(flight.FlightUnauthenticatedError):
             server.act("begin")
         server.client = flight.connect(server.url, middleware=[Bearer(expected["token"])])
-        assert {f.descriptor.path[0].decode() for f in server.client.list_flights()} == set(
-            expected["tables"]
-        )
+        repeats = expected.get("repeats", [])
+        names = {*expected["tables"], *(body["table"] for _, body in repeats[:1])}
+        assert {f.descriptor.path[0].decode() for f in server.client.list_flights()} == names
+        for action, body in repeats:
+            assert server.act(action, **body)["replayed"], action
 
         replay = expected["replay"]
         name, version = replay.pop("table"), replay.pop("version")
         outcome = server.put(name, rows(name, version), expected_rows=rows(name, version).num_rows, **replay)
         assert (outcome["replayed"], outcome["version"]) == (True, version)
+
+        if "conversions" in expected["tables"]:
+            with pytest.raises(pa.ArrowInvalid, match="later restore"):
+                server.put("conversions", rows("conversions", 2), expected_rows=2, request_id="undone")
 
         for name, table in expected["tables"].items():
             # A later flightd may report more keys.

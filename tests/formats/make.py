@@ -20,15 +20,15 @@ from guarded import Bearer, token_command
 from helpers import MANUAL, numbered
 
 import benchmarks.server
-from benchmarks.server import Server
+from benchmarks.server import Server, encode_schema
 
 
 def build(folder):
     """Builds a flightd whose request ids last a century, since Badger hides an expired key."""
-    source, week = Path("manifest/commit.go").resolve(), "ReceiptLifetime = 7 *"
+    source, week = Path("manifest/receipt.go").resolve(), "ReceiptLifetime = 7 *"
     assert week in source.read_text()
-    (folder / "commit.go").write_text(source.read_text().replace(week, "ReceiptLifetime = 36500 *"))
-    (folder / "overlay.json").write_text(json.dumps({"Replace": {str(source): str(folder / "commit.go")}}))
+    (folder / "receipt.go").write_text(source.read_text().replace(week, "ReceiptLifetime = 36500 *"))
+    (folder / "overlay.json").write_text(json.dumps({"Replace": {str(source): str(folder / "receipt.go")}}))
     flags = ["-overlay", folder / "overlay.json", "-o", folder / "flightd"]
     subprocess.run(["go", "build", *flags, "./cmd/flightd"], check=True)
     return folder / "flightd"
@@ -153,6 +153,48 @@ def checkpoint(server):
     return t
 
 
+def conversions(server):
+    """Its edits store patches of the schema, and one of its files is from before a conversion."""
+
+    def rows(start, categories, n=None):
+        kind = pa.DictionaryArray.from_arrays([0, len(categories) - 1], categories, ordered=True)
+        return numbered(pa.table({"kind": kind, "n": n or [start, -(2**53)], "later": pa.nulls(2)}), start)
+
+    levels = [f"level {i}" for i in range(100)]
+    t = Table(server, "conversions", rows(0, levels).schema)
+    t.append(rows(0, levels))
+    t.append(rows(2, [*levels, "top"]))
+    t.append(rows(4, [*levels[:50], "middle", *levels[50:], "top"]), request_id="undone")
+    t.act("restore", t.versions[3][1], version=3)
+    t.act(
+        "alter_table", t.rows.set_column(1, "n", t.rows["n"].cast("float64")), widen_columns={"n": "double"}
+    )
+    t.append(rows(6, [*levels, "top"], [0.5, -0.0]))
+    return t
+
+
+def requests(server):
+    """Returns actions with request ids, whose stored digests must go on matching."""
+    actions = [
+        ["create_table", {"schema": encode_schema(sales(0, 1).schema), "cluster_by": "k"}],
+        ["alter_table", {"add_columns": {"x": "int8"}, "rename_columns": {"note": "n"}}],
+        ["truncate", {}],
+        ["restore", {"version": 3}],
+        ["update", {"set": {"k": "k + ?"}, "where": "row = ?", "params": [1, 2]}],
+        ["delete", {"where": "k IN (?)", "params": [[1, 2]], "note": "tidy"}],
+        ["optimize", {"full": True, "where": "k > 0", "max_bytes": 1000, "properties": {"layout": "zorder"}}],
+        ["vacuum", {"retain_seconds": 3600}],
+    ]
+    for action, body in actions:
+        body |= {"table": "requests", "request_id": action}
+    actions.append(
+        ["sql", {"statement": "DELETE FROM requests WHERE k = ?", "params": [1], "request_id": "sql"}]
+    )
+    for action, body in actions:
+        server.act(action, **body)
+    return actions
+
+
 def transaction(server, *tables):
     begun = server.act("begin")
     for t in tables:
@@ -168,13 +210,14 @@ def write(root):
     server = Server(root / "data")
     server.client = flight.connect(server.url, middleware=[Bearer(token)])
     try:
-        tables = [types(server), columns(server), checkpoint(server)]
+        tables = [types(server), columns(server), checkpoint(server), conversions(server)]
+        repeats = requests(server)
         Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
         server.act("drop_table", table="dropped")
         server.stop()
         server.start()
         server.client = flight.connect(server.url, middleware=[Bearer(token)])
-        transaction(server, *tables[1:])
+        transaction(server, *tables[1:3])
         backup = ["backup", root / "backups", "--server", server.url, "--token", token]
         subprocess.run([benchmarks.server.BINARY, *backup], check=True)
         histories = {t.name: server.act("history", table=t.name)["commits"] for t in tables}
@@ -182,7 +225,7 @@ def write(root):
     finally:
         server.stop(signal.SIGKILL)  # The last commit stays in Badger's log.
 
-    expected = {"token": token, "tables": {}}
+    expected = {"token": token, "tables": {}, "repeats": repeats}
     for t in tables:
         assert [c["operation"] for c in histories[t.name]] == [o for o, _ in t.versions.values()][::-1]
         settings = {key: described[t.name][key] for key in ("cluster_by", "partition_by", "properties")}
