@@ -68,6 +68,15 @@ def test_only_a_new_row_needs_a_column_that_is_not_null(server, name):
     assert server.get(name).equals(pa.table([[1], ["kettle"], [5]], schema=schema))
 
 
+def test_only_a_new_struct_needs_a_field_that_is_not_null(server, name):
+    who = pa.struct([pa.field("name", pa.string(), False), ("age", pa.int64())])
+    server.put(name, pa.table({"id": [1], "who": pa.array([{"name": "Ann", "age": 30}], who)}))
+    upsert(server, name, [{"id": 1, "who": {"age": 31}}])
+    with refused(INVALID, "name", "null"):
+        upsert(server, name, [{"id": 2, "who": {"age": 5}}])
+    assert server.get(name).equals(pa.table({"id": [1], "who": pa.array([{"name": "Ann", "age": 31}], who)}))
+
+
 def test_each_row_that_shares_a_key_keeps_its_own_values(server, name):
     server.put(name, pa.table({"id": [1, 1], "label": ["a", "b"], "n": [0, 0]}))
     upsert(server, name, [{"id": 1, "n": 5}])

@@ -109,6 +109,11 @@ func (r *PutRequest) plan(ctx context.Context, tt *txn.TableTxn, u *ingest.Uploa
 	case r.Mode == Append:
 		change.operation = snapshot.Append
 	case r.Mode == OverwritePartitions:
+		for _, field := range definition.PartitionFields() {
+			if u.Rows > 0 && !slices.ContainsFunc(u.Columns(), func(c snapshot.Column) bool { return c.ID == field.ID }) {
+				return nil, fault.Invalid("the rows lack the partition column %q, so they name no partition to replace; nothing was written", field.Name)
+			}
+		}
 		change.replaces = func(f *snapshot.File) bool { return change.partitions[f.Partition] }
 		s := change.statement()
 		s.Apply = func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {

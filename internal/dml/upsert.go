@@ -11,6 +11,7 @@ import (
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/vec"
 )
 
 // upsert replaces the rows whose key is in a stream. Where the stream omits columns or struct
@@ -45,25 +46,39 @@ func findField(fields []arrow.Field, name string) (arrow.Field, bool) {
 	return fields[i], true
 }
 
-// allowOmitted returns the table with the not-null columns that a stream omits made nullable, so
-// that the stream can be written for it. The result is never committed.
+// allowOmitted returns the table with the not-null columns and struct fields that a stream omits made
+// nullable, so that the stream can be written for it. The result is never committed.
 func allowOmitted(table *snapshot.Snapshot, sent []arrow.Field) *snapshot.Snapshot {
 	if !table.Exists() {
 		return table
 	}
 	columns, changed := slices.Clone(table.Schema.Columns), false
-	for i, column := range columns {
-		if column.Field.Nullable {
-			continue
-		}
-		if _, found := findField(sent, column.Field.Name); !found {
-			columns[i].Field.Nullable, changed = true, true
-		}
+	for i := range columns {
+		changed = makeNullable(&columns[i].Field, sent) || changed
 	}
 	if !changed {
 		return table
 	}
 	return table.Apply(snapshot.Edit{Definition: table.Definition.WithSchema(snapshot.NewSchema(columns, table.Schema.Metadata))})
+}
+
+// makeNullable changes a field, or those within it, that are not among the sent ones. It reports whether it did.
+func makeNullable(field *arrow.Field, sent []arrow.Field) (changed bool) {
+	have, isStruct := field.Type.(*arrow.StructType)
+	if field.Nullable && !isStruct {
+		return false
+	}
+	match, found := findField(sent, field.Name)
+	if !found {
+		changed, field.Nullable = !field.Nullable, true
+	} else if sentStruct, ok := vec.Plain(match.Type).(*arrow.StructType); ok && isStruct {
+		children := have.Fields()
+		for i := range children {
+			changed = makeNullable(&children[i], sentStruct.Fields()) || changed
+		}
+		field.Type = arrow.StructOf(children...)
+	}
+	return changed
 }
 
 func (u *upsert) plan(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, error) {

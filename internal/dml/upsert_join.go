@@ -20,8 +20,14 @@ import (
 	"flightd/scan"
 )
 
-// joinBlockBytes is about how much of an upsert's stream is joined with the matched rows at a time.
-const joinBlockBytes = 16 << 20
+// An upsert's stream is joined with the matched rows a block at a time, and those are read for each block.
+const (
+	// blockShare is the part of the server's memory that a block may take, up to maxBlockBytes.
+	blockShare    = 16
+	maxBlockBytes = 512 << 20
+	// joinedBytes is about how much of a block is copied to joined rows at once.
+	joinedBytes = 16 << 20
+)
 
 // upsertJoin makes whole rows of an upsert that omits columns or struct fields.
 type upsertJoin struct {
@@ -101,10 +107,17 @@ func (j *upsertJoin) keepsAny() bool { return slices.ContainsFunc(j.kept, keptPa
 func (j *upsertJoin) upload(ctx context.Context, table *snapshot.Snapshot) (*ingest.Upload, error) {
 	presenter := present.New(j.schema.Columns, j.schema)
 	joined, err := ingest.Write(ctx, j.txn, table, vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
+		most, reserved := min(j.txn.Memory.Total()/blockShare, maxBlockBytes), int64(0)
 		for files := j.stream.Files; len(files) > 0; {
 			n, bytes := 1, files[0].PlainBytes
-			for ; n < len(files) && bytes+files[n].PlainBytes <= joinBlockBytes; n++ {
+			for ; n < len(files) && bytes+files[n].PlainBytes <= most; n++ {
 				bytes += files[n].PlainBytes
+			}
+			if more := min(bytes, most) - reserved; more > 0 {
+				if err := j.txn.Reserve(ctx, more, func() {}); err != nil {
+					return err
+				}
+				reserved += more
 			}
 			if err := j.joinBlock(ctx, table, files[:n], presenter.Yielding(yield)); err != nil {
 				return err
@@ -171,7 +184,7 @@ func (j *upsertJoin) joinBlock(ctx context.Context, table *snapshot.Snapshot, fi
 		from, bytes := 0, int64(0)
 		for i, row := range rows {
 			found[row] = true
-			if bytes += block.RangeBytes(int(row), int(row)+1); bytes >= joinBlockBytes || i == len(rows)-1 {
+			if bytes += block.RangeBytes(int(row), int(row)+1); bytes >= joinedBytes || i == len(rows)-1 {
 				if err := join(rows[from:i+1], old.Slice(from, i+1).Columns[len(j.keys):]); err != nil {
 					return err
 				}
