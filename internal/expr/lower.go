@@ -54,7 +54,9 @@ func lower(s evaluator, w accepted) *predicate.Condition {
 			return predicate.NewOpaque(keep)
 		}
 	}
-	return predicate.NewOpaque(evaluate(s, w))
+	return predicate.NewOpaque(func(arrays []arrow.Array, rows []int32) ([]int32, error) {
+		return selectByRow(s, w, arrays, rows)
+	})
 }
 
 // of returns the values for which a test of membership in set has an accepted result.
@@ -87,17 +89,14 @@ func lowerTest(s evaluator, set predicate.Set, null bool) *predicate.Condition {
 	return nil
 }
 
-// evaluate returns the selector for any predicate, which computes it row by row.
-func evaluate(s evaluator, w accepted) predicate.Selector {
-	passes := [4]int{vec.Bit(w.null), vec.Bit(w.null), vec.Bit(w.no), vec.Bit(w.yes)}
-	return func(arrays []arrow.Array, rows []int32) (_ []int32, err error) {
-		n := 0
-		for row, v := range each(s, arrays, rows, &err) {
-			rows[n] = row
-			n += passes[2*vec.Bit(!v.IsNull())+vec.Bit(v.Bool())]
-		}
-		return rows[:n], err
+// selectByRow selects the rows of any predicate, by evaluating it for each.
+func selectByRow(s evaluator, w accepted, arrays []arrow.Array, rows []int32) (_ []int32, err error) {
+	passes, n := [4]int{vec.Bit(w.null), vec.Bit(w.null), vec.Bit(w.no), vec.Bit(w.yes)}, 0
+	for row, v := range each(s, arrays, rows, &err) {
+		rows[n] = row
+		n += passes[2*vec.Bit(!v.IsNull())+vec.Bit(v.Bool())]
 	}
+	return rows[:n], err
 }
 
 // compareColumns returns a fast selector for a comparison of two bare columns, or nil.

@@ -102,8 +102,13 @@ func keepIntegers[T arrow.IntType | arrow.UintType](d arrow.ArrayData, set *word
 	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(vec.Width(d.DataType())/16)&3, 0
 	if set.buckets != nil {
 		for _, row := range rows {
+			word := uint64(words[int(row)<<shift])
+			member := set.bucket(word)
+			if member >= mixed {
+				member = set.search(word)
+			}
 			rows[n] = row
-			n += set.bit(uint64(words[int(row)<<shift]))
+			n += member
 		}
 		return rows[:n]
 	}
@@ -123,8 +128,13 @@ func keepFloats[T float32 | float64](values []T, set *wordSet, rows []int32) []i
 	n := 0
 	if set.buckets != nil {
 		for _, row := range rows {
+			word := uint64(value.FloatKey(float64(values[row])))
+			member := set.bucket(word)
+			if member >= mixed {
+				member = set.search(word)
+			}
 			rows[n] = row
-			n += set.bit(uint64(value.FloatKey(float64(values[row]))))
+			n += member
 		}
 		return rows[:n]
 	}

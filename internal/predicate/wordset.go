@@ -78,14 +78,13 @@ func (s *wordSet) index(cuts []uint64) {
 	}
 }
 
-// bit returns 1 for a member. It requires buckets.
-func (s *wordSet) bit(word uint64) int {
-	state := s.buckets[min((word-s.base)>>(s.shift&63), uint64(len(s.buckets)-1))]
-	if state < mixed {
-		return int(state)
-	}
-	return rankWord(s.offsets, word-s.base)&1 ^ s.outside
+// bucket returns the state of a word's bucket. It requires buckets.
+func (s *wordSet) bucket(word uint64) int {
+	return int(s.buckets[min((word-s.base)>>(s.shift&63), uint64(len(s.buckets)-1))])
 }
+
+// search returns 1 for a member, or else 0. It is apart from bucket so that both inline.
+func (s *wordSet) search(word uint64) int { return rankWord(s.offsets, word-s.base)&1 ^ s.outside }
 
 // rankWord counts the sorted words that are at or below word, with no branch on the data.
 func rankWord(sorted []uint64, word uint64) (rank int) {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/x448/float16"
 
 	"flightd/internal/vec"
@@ -134,9 +134,7 @@ func decimal(rng *rand.Rand, t arrow.DecimalType) []byte {
 	small := strconv.Itoa(rng.IntN(8))
 	unsigned := pick(rng, small, small, string(digits), strings.Repeat("9", int(t.GetPrecision())))
 	value, _ := new(big.Int).SetString(pick(rng, "", "", "-")+unsigned, 10)
-	complement := value.Mod(value, new(big.Int).Lsh(big.NewInt(1), 256)).FillBytes(make([]byte, 32))
-	slices.Reverse(complement)
-	return complement
+	return vec.Raw([]decimal256.Num{decimal256.FromBigInt(value)})
 }
 
 func text(rng *rand.Rand, t arrow.DataType) string {
