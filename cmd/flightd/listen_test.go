@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,10 +39,6 @@ func withTLS(t *testing.T) securityFlags {
 	return f
 }
 
-type unbound struct{ net.Listener }
-
-func (unbound) Close() error { return nil }
-
 // TestOnlyLoopbackIsServedUnguarded opens no socket, whatever the server decides.
 func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 	isLoopback := map[string]bool{
@@ -53,7 +48,6 @@ func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 	for settings := range 8 {
 		tls, tokens, insecure := settings&1 != 0, settings&2 != 0, settings&4 != 0
 		c := serveCommand{dataFlags: dataFlags{Data: t.TempDir()}}
-		c.bind = func(string, string) (net.Listener, error) { return unbound{}, nil }
 		if tls {
 			c.securityFlags = withTLS(t)
 		}
@@ -61,12 +55,12 @@ func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 			_, err := auth.NewKeyring(c.Data).Create(t.Context(), "a", auth.Grants{Monitor: true})
 			require.NoError(t, err)
 		}
-		g, err := c.guards(c.Data)
+		g, err := c.options(c.Data)
 		require.NoError(t, err)
 		for address, loopback := range isLoopback {
 			for flag, addresses := range map[string][2]string{"--listen": {address, ""}, "--metrics-listen": {"127.0.0.1:2", address}} {
 				c.Listen, c.MetricsListen = addresses[0], addresses[1]
-				_, _, err := c.listen(g)
+				_, _, err := c.addresses(g)
 				if loopback || insecure || tls && tokens {
 					require.NoError(t, err)
 					continue
@@ -81,17 +75,17 @@ func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 
 func TestARenewedCertificateIsUsedOnceItHasItsKey(t *testing.T) {
 	f := withTLS(t)
-	g, err := f.guards(t.TempDir())
+	g, err := f.options(t.TempDir())
 	require.NoError(t, err)
 	served := func() []byte {
-		c, err := g.tls.GetCertificate(nil)
+		c, err := g.TLS.GetCertificate(nil)
 		require.NoError(t, err)
 		return c.Certificate[0]
 	}
 	old, newKey := served(), f.TLSKey+".new"
 	renewed := certify(t, f.TLSCert, newKey)
 	require.Equal(t, old, served())
-	_, err = f.guards(t.TempDir())
+	_, err = f.options(t.TempDir())
 	require.ErrorContains(t, err, "does not match")
 	require.NoError(t, os.Rename(newKey, f.TLSKey))
 	require.Equal(t, renewed, served())

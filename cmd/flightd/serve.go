@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -21,10 +22,10 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/db"
+	"flightd/internal/metrics"
 	"flightd/internal/space"
 	"flightd/internal/store"
 	"flightd/internal/store/remote"
-	"flightd/internal/transport"
 	"flightd/manifest"
 )
 
@@ -59,8 +60,6 @@ type serveCommand struct {
 
 	securityFlags
 	monitorFlags
-	// bind stands in for net.Listen in tests.
-	bind func(network, address string) (net.Listener, error)
 }
 
 // size is a number of bytes, such as 256MiB.
@@ -80,7 +79,7 @@ func (c *serveCommand) Help() string {
 }
 
 func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {
-	keepFilesPrivate()
+	syscall.Umask(0o077) // This covers the files whose modes flightd does not choose, such as Badger's.
 	slog.SetDefault(c.logger(os.Stderr))
 	defer context.AfterFunc(ctx, func() { slog.Info("draining", "seconds", c.Drain.Seconds()) })()
 	return c.serve(ctx, func(address net.Addr) {
@@ -99,9 +98,9 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	// The collector's limit leaves out the binary and Badger's mapped files.
 	const unmanagedBytes = 56 << 20
 	debug.SetMemoryLimit(memory - unmanagedBytes)
-	// Collections are cheap, as the heap is mostly buffers, and fresh pages are dear. So garbage
-	// is reused early. The ballast is never touched, and only keeps a small heap from being
-	// collected all the time.
+	// Collections are cheap, as the heap is mostly buffers, and page faults on new memory are
+	// costly. So the collector runs early. The unused allocation takes no real memory, and keeps a
+	// small heap from being collected all the time.
 	debug.SetGCPercent(33)
 	defer runtime.KeepAlive(make([]byte, min(memory/16, 256<<20)))
 	options := db.Options{
@@ -112,16 +111,25 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		options.CacheBytes = int64(*c.Cache)
 	}
 
-	g, err := c.guards(c.Data)
+	serving, err := c.options(c.Data)
 	if err != nil {
 		return err
 	}
-	listener, monitoring, err := c.listen(g)
+	serving.Drain, serving.Stall = c.Drain, c.Stall
+	address, metricsAddress, err := c.addresses(serving)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	if monitoring != nil {
+	var monitoring net.Listener
+	if metricsAddress != "" {
+		if monitoring, err = net.Listen("tcp", metricsAddress); err != nil {
+			return err
+		}
 		defer monitoring.Close()
 	}
 	if options.Store, err = c.openStore(ctx); err != nil {
@@ -133,10 +141,10 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	}
 	if monitoring != nil {
 		slog.Info("serving metrics", "url", c.scheme("http://", "https://")+monitoring.Addr().String()+"/metrics", "pprof", c.Pprof)
-		defer c.monitor(monitoring, g, db.Txns.Metrics.Handler())()
+		defer db.Txns.Metrics.Serve(monitoring, metrics.ServeOptions{Tokens: serving.Tokens, TLS: serving.TLS, Pprof: c.Pprof})()
 	}
 	ready(listener.Addr())
-	return errors.Join(flightsvc.Serve(ctx, listener, db, transport.Options{Drain: c.Drain, Stall: c.Stall, Tokens: g.tokens, TLS: g.tls}), db.Close())
+	return errors.Join(flightsvc.Serve(ctx, listener, db, serving), db.Close())
 }
 
 func (c *serveCommand) memoryBytes() (int64, error) {

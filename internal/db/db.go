@@ -148,7 +148,7 @@ func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
 	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
 	db.DDL = &ddl.Service{Manager: db.Txns, Maintain: db.Maintain}
 	db.Inspect = &inspect.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
-	env.Metrics = metrics.New(db.Inspect.Levels)
+	env.Metrics = metrics.New(db.Inspect.Gauges)
 	return db
 }
 

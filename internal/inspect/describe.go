@@ -24,7 +24,7 @@ type Service struct {
 	Query *query.Service
 	Delta *deltalog.Publisher
 
-	levels levelCache
+	depths depthCache
 }
 
 // Listing is a table as ListFlights shows it.

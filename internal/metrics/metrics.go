@@ -1,16 +1,14 @@
-// Package metrics counts what a server does, and shows it in Prometheus' form. Counters move once
-// for a call, a scan or a commit, and levels are read only at a scrape.
+// Package metrics counts what a server does, and shows it in Prometheus' form. Counters change once
+// for a call, a scan or a commit, and gauges are read only at a scrape.
 package metrics
 
 import (
-	"log/slog"
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
+
+const prefix = "flightd_"
 
 // Metrics is one server's counters. INVARIANT: no client's text becomes a label of one.
 type Metrics struct {
@@ -28,10 +26,10 @@ type Metrics struct {
 	registry *prometheus.Registry
 }
 
-// New returns counters at zero. Each scrape calls levels.
-func New(levels func() Levels) *Metrics {
+// New returns counters at zero. Each scrape calls readGauges.
+func New(readGauges func(Report)) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(levelCollector(levels), collectors.NewGoCollector(),
+	registry.MustRegister(gauges(readGauges), collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -56,16 +54,8 @@ func New(levels func() Levels) *Metrics {
 		RewriteSeconds: counter("rewrite_seconds", "Time that this server spent on OPTIMIZE's rewrites."),
 		Commits:        counter("commits", "Versions of tables that were committed."),
 		Conflicts:      counter("conflicts", "Calls that failed with a conflict."),
-		Retries:        counter("conflict_retries", "Times that a job lost to a rival and the server tried it again."),
+		Retries:        counter("conflict_retries", "Times that the server ran a statement again after a conflict."),
 
 		registry: registry,
 	}
-}
-
-// Handler answers scrapes.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{
-		ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-		MaxRequestsInFlight: 4,
-	})
 }

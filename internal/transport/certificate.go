@@ -1,4 +1,4 @@
-package main
+package transport
 
 import (
 	"crypto/tls"
@@ -8,12 +8,19 @@ import (
 	"sync"
 )
 
-// certificate follows a pair of files, and keeps the last pair that was good.
+// LoadTLS returns a server's TLS settings. The files are read again for each connection, so a renewed
+// certificate needs no restart.
+func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
+	c := &certificate{certFile: certFile, keyFile: keyFile}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.current}, c.reload()
+}
+
+// certificate keeps the last certificate and key that matched.
 type certificate struct {
 	certFile, keyFile string
 
 	mu sync.Mutex
-	// seen is what the files last held, good or not.
+	// seen is what the files last held, matching or not.
 	seen *[2]string
 	good *tls.Certificate
 }

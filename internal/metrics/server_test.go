@@ -1,4 +1,4 @@
-package main
+package metrics
 
 import (
 	"net"
@@ -15,8 +15,7 @@ import (
 func TestTheMetricsListenerIsBounded(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	page := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	defer monitorFlags{}.monitor(listener, guards{tokens: auth.NewKeyring(t.TempDir())}, page)()
+	defer New(func(Report) {}).Serve(listener, ServeOptions{Tokens: auth.NewKeyring(t.TempDir())})()
 	get := func(query string, patience time.Duration) (code int) {
 		client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 		if reply, err := client.Get("http://" + listener.Addr().String() + "/metrics?" + query); err == nil {
@@ -25,10 +24,10 @@ func TestTheMetricsListenerIsBounded(t *testing.T) {
 		}
 		return code
 	}
-	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, get(strings.Repeat("x", 2*maxMonitorHeaderBytes), time.Minute))
+	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, get(strings.Repeat("x", 2*maxHeaderBytes), time.Minute))
 
 	var idle net.Conn
-	for range maxMonitorConnections {
+	for range maxConnections {
 		idle, err = net.Dial("tcp", listener.Addr().String())
 		require.NoError(t, err)
 		defer idle.Close()
