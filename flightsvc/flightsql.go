@@ -3,7 +3,6 @@ package flightsvc
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,13 +13,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"flightd/internal/fault"
-	"flightd/internal/transport"
 	"flightd/internal/vec"
 )
 
 // flightSQL returns the Flight SQL message that some bytes hold, or nil. The library's own server
-// is not used, because it would copy each batch and trust each upload.
+// is not used, because it copies each batch and does not check uploads.
 func flightSQL(text []byte) proto.Message {
 	const typeURLTag = 0x0a
 	var packed anypb.Any
@@ -42,8 +39,8 @@ func unsupported(what any) error {
 	return status.Errorf(codes.Unimplemented, "flightd does not support Flight SQL's %s in this call", what)
 }
 
-// subjectOf returns the statement that a command holds or, if it holds none, the catalog's answer.
-func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *handle, catalog vec.Stream, err error) {
+// resolveCommand returns the statement in a command or, for a command about the catalog, the answer.
+func (s *service) resolveCommand(ctx context.Context, command proto.Message) (h *handle, catalog vec.Stream, err error) {
 	switch command := command.(type) {
 	case *pb.CommandStatementQuery:
 		h = &handle{Statement: command.Query, Transaction: string(command.TransactionId)}
@@ -58,7 +55,7 @@ func (s *service) subjectOf(ctx context.Context, command proto.Message) (h *hand
 // flightSQLInfo answers GetFlightInfo. A statement that changes something runs here, and its
 // ticket holds the outcome, since a client may fetch a ticket twice or never.
 func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDescriptor, command proto.Message) (*flight.FlightInfo, error) {
-	h, catalog, err := s.subjectOf(ctx, command)
+	h, catalog, err := s.resolveCommand(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +80,7 @@ func oneEndpoint(descriptor *flight.FlightDescriptor, schema *arrow.Schema, tick
 
 // flightSQLSchema answers GetSchema, and runs nothing.
 func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*flight.SchemaResult, error) {
-	h, catalog, err := s.subjectOf(ctx, command)
+	h, catalog, err := s.resolveCommand(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -107,59 +104,4 @@ func (s *service) getFlightSQL(command proto.Message, stream flight.FlightServic
 		return err
 	}
 	return sendRows(stream, rows, nil)
-}
-
-// flightSQLActions lists Flight SQL's actions, whose bodies and results are protobuf.
-var flightSQLActions = []struct {
-	name, description string
-	run               flightSQLAction
-}{
-	{"CreatePreparedStatement", "Flight SQL: check a statement, and return its handle and schemas.", packed((*service).prepare)},
-	{"ClosePreparedStatement", "Flight SQL: nothing, as the server keeps nothing for a handle.", packed(
-		func(*service, context.Context, *pb.ActionClosePreparedStatementRequest) (proto.Message, error) {
-			return nil, nil
-		})},
-	{"BeginTransaction", "Flight SQL: start a transaction.", packed((*service).beginTransaction)},
-	{"EndTransaction", "Flight SQL: commit or roll back.", packed((*service).endTransaction)},
-	{"CloseSession", "Flight SQL: roll back the session's transaction.", (*service).closeSession},
-}
-
-type flightSQLAction func(s *service, ctx context.Context, body []byte) (proto.Message, error)
-
-// unsupportedActions are those that drivers try, and can do without once they hear UNIMPLEMENTED.
-var unsupportedActions = strings.Fields("BeginSavepoint EndSavepoint CreatePreparedSubstraitPlan CancelQuery " +
-	"CancelFlightInfo RenewFlightEndpoint SetSessionOptions GetSessionOptions")
-
-// packed makes an action whose body and result are each packed in a protobuf Any.
-func packed[In proto.Message](run func(*service, context.Context, In) (proto.Message, error)) flightSQLAction {
-	return func(s *service, ctx context.Context, body []byte) (proto.Message, error) {
-		request, ok := flightSQL(body).(In)
-		if !ok {
-			return nil, fault.Invalid("the body must be a %s, packed in a protobuf Any", proto.MessageName(request))
-		}
-		result, err := run(s, ctx, request)
-		if err != nil || result == nil {
-			return nil, err
-		}
-		return anypb.New(result)
-	}
-}
-
-// doFlightSQLAction reports whether the action is one of Flight SQL's, and then answers it.
-func (s *service) doFlightSQLAction(request *flight.Action, stream flight.FlightService_DoActionServer) (bool, error) {
-	for _, a := range flightSQLActions {
-		if a.name == request.Type {
-			transport.NameCall(stream.Context(), a.name)
-			result, err := a.run(s, stream.Context(), request.Body)
-			if err != nil || result == nil {
-				return true, err
-			}
-			body, err := proto.Marshal(result)
-			if err != nil {
-				return true, err
-			}
-			return true, stream.Send(&flight.Result{Body: body})
-		}
-	}
-	return slices.Contains(unsupportedActions, request.Type), unsupported(request.Type)
 }

@@ -1,6 +1,7 @@
 package flightsvc
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/protocol"
+	"flightd/internal/sql"
 	"flightd/internal/vec"
 	"flightd/internal/wire"
 )
@@ -19,24 +21,17 @@ import (
 // maxTicketsBytes bounds the tickets of one FlightInfo.
 const maxTicketsBytes = 32 << 20
 
-// command returns the JSON command that a descriptor holds, or that its path stands for.
-// A path of several parts is a dotted name.
-func command(descriptor *flight.FlightDescriptor) ([]byte, error) {
+// decodeCommand decodes the JSON command in a descriptor. A path is short for {"table": path}, with
+// dots between its parts.
+func decodeCommand[T any](descriptor *flight.FlightDescriptor) (none T, _ error) {
 	switch descriptor.GetType() {
 	case flight.DescriptorPATH:
-		return json.Marshal(map[string]string{"table": strings.Join(descriptor.Path, ".")})
+		text, _ := json.Marshal(map[string]string{"table": strings.Join(descriptor.Path, ".")}) // Strings always encode.
+		return protocol.Decode[T]("the command", text)
 	case flight.DescriptorCMD:
-		return descriptor.Cmd, nil
+		return protocol.Decode[T]("the command", descriptor.Cmd)
 	}
-	return nil, fault.Invalid("the descriptor must be the path [table] or a JSON command")
-}
-
-func scanRequest(descriptor *flight.FlightDescriptor) (protocol.Ticket, error) {
-	text, err := command(descriptor)
-	if err != nil {
-		return protocol.Ticket{}, err
-	}
-	return protocol.Decode[protocol.Ticket]("the command", text)
+	return none, fault.Invalid("the descriptor must be the path [table] or a JSON command")
 }
 
 // versionMetadata returns nil for rows that come from no version of a table.
@@ -66,6 +61,30 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	return sendRows(stream, scan.Stream(stream.Context()), versionMetadata(scan.Version()))
 }
 
+// holdsSQL reports whether a ticket is a JSON object with the key "sql".
+func holdsSQL(text []byte) bool {
+	var object struct{ SQL json.RawMessage }
+	return bytes.Contains(text, []byte(`"sql"`)) && json.Unmarshal(text, &object) == nil && object.SQL != nil
+}
+
+func (s *service) getSQL(text []byte, stream flight.FlightService_DoGetServer) error {
+	ticket, err := protocol.Decode[sql.Ticket]("the ticket", text)
+	if err != nil {
+		return err
+	}
+	ctx := stream.Context()
+	result, err := sql.Redeem(ctx, s.db, ticket)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	rows, err := rowsFor(ctx, result.Stream)
+	if err != nil {
+		return err
+	}
+	return sendRows(stream, rows, versionMetadata(result.Version))
+}
+
 func sendRows(stream flight.FlightService_DoGetServer, rows vec.Stream, metadata []byte) error {
 	writer := wire.NewWriter(stream, rows.Schema, nil, metadata)
 	if err := rows.Each(writer.Write); err != nil {
@@ -87,7 +106,7 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	if message := flightSQL(descriptor.GetCmd()); message != nil {
 		return s.flightSQLInfo(ctx, descriptor, message)
 	}
-	request, err := scanRequest(descriptor)
+	request, err := decodeCommand[protocol.Ticket](descriptor)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +133,7 @@ func (s *service) GetSchema(ctx context.Context, descriptor *flight.FlightDescri
 	if message := flightSQL(descriptor.GetCmd()); message != nil {
 		return s.flightSQLSchema(ctx, message)
 	}
-	request, err := scanRequest(descriptor)
+	request, err := decodeCommand[protocol.Ticket](descriptor)
 	if err != nil {
 		return nil, err
 	}

@@ -19,8 +19,8 @@ import (
 // maxBoundBytes limits the parameters in a handle, which travels in single messages.
 const maxBoundBytes = 2 << 20
 
-// handle is a whole prepared statement. The client keeps it, so a client that vanishes leaves
-// nothing behind, and a handle grants nothing that its statement would not.
+// handle is a whole prepared statement. Only the client keeps it, so the server has nothing to free.
+// It needs no signature: rights are checked when its statement runs.
 type handle struct {
 	Statement   string `json:"statement"`
 	Transaction string `json:"transaction,omitempty"`
@@ -58,8 +58,8 @@ func (s *service) signature(ctx context.Context, h *handle) (sql.Signature, erro
 // query runs a statement with the parameters in its handle.
 func (s *service) query(ctx context.Context, h *handle) (*sql.Result, error) {
 	r, current, err := s.request(ctx, h)
-	if err == nil && h.Bound != nil {
-		r.Rows, err = parameters(s.incoming(ctx, &replay{h.Bound}, nil))
+	if err == nil {
+		r.Rows, err = s.boundParameters(ctx, h)
 	}
 	if err != nil {
 		return nil, err
@@ -70,6 +70,29 @@ func (s *service) query(ctx context.Context, h *handle) (*sql.Result, error) {
 	}
 	current.Settings = result.Settings
 	return result, current.send(ctx)
+}
+
+// update runs a statement with an upload, if any, as its parameters. It never reports -1 rows, which
+// would make JDBC run the statement again as a query.
+func (s *service) update(ctx context.Context, h *handle, in *uploadReader) (proto.Message, error) {
+	r, _, err := s.request(ctx, h)
+	if err == nil && in != nil {
+		if r.Rows, err = parameters(in); r.Rows == nil && err == nil {
+			r.Rows, err = s.boundParameters(ctx, h)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.AsUpdate, r.MayBeTruncated = true, r.Rows != nil && !reportsFailedUploads(ctx)
+	result, err := sql.Run(ctx, s.db, r)
+	if err != nil {
+		return nil, err
+	}
+	if result.Close(); in != nil {
+		err = in.drain()
+	}
+	return &pb.DoPutUpdateResult{RecordCount: result.Changed}, err
 }
 
 func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStatementRequest) (proto.Message, error) {
@@ -87,7 +110,7 @@ func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStateme
 	result := &pb.ActionCreatePreparedStatementResult{
 		ParameterSchema: serialize(arrow.NewSchema(signature.Parameters, nil)), IsUpdate: &signature.Update,
 	}
-	if !signature.Update { // JDBC tells an update by its having no schema.
+	if !signature.Update { // JDBC takes a statement with no schema to be an update.
 		result.DatasetSchema = serialize(schemaFor(ctx, signature.Result))
 	}
 	result.PreparedStatementHandle, err = json.Marshal(h)
@@ -95,7 +118,7 @@ func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStateme
 }
 
 // bind returns the handle with an upload as its parameters. They are checked when they are used.
-func bind(text []byte, in *incoming) (proto.Message, error) {
+func bind(text []byte, in *uploadReader) (proto.Message, error) {
 	h, err := decodeHandle(text)
 	if err != nil {
 		return nil, err
@@ -121,8 +144,8 @@ func bind(text []byte, in *incoming) (proto.Message, error) {
 }
 
 // parameters returns an upload's rows, or nil if it has no columns.
-func parameters(in *incoming) (*vec.Stream, error) {
-	rows, err := in.source()
+func parameters(in *uploadReader) (*vec.Stream, error) {
+	rows, err := in.rows()
 	switch {
 	case err != nil && !in.ended:
 		return nil, err
@@ -132,14 +155,14 @@ func parameters(in *incoming) (*vec.Stream, error) {
 	return &rows, nil
 }
 
-// replay gives the messages in a handle the checks of an upload.
-type replay struct{ messages []boundMessage }
-
-func (r *replay) Recv() (*flight.FlightData, error) {
-	if len(r.messages) == 0 {
-		return nil, io.EOF
+// boundParameters returns the rows of parameters in a handle, checked as an upload's are, or nil.
+func (s *service) boundParameters(ctx context.Context, h *handle) (*vec.Stream, error) {
+	if h.Bound == nil {
+		return nil, nil
 	}
-	next := r.messages[0]
-	r.messages = r.messages[1:]
-	return &flight.FlightData{DataHeader: next.Header, DataBody: next.Body}, nil
+	messages := make([]*flight.FlightData, len(h.Bound))
+	for i, m := range h.Bound {
+		messages[i] = &flight.FlightData{DataHeader: m.Header, DataBody: m.Body}
+	}
+	return parameters(s.readUpload(ctx, nil, messages...))
 }

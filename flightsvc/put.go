@@ -1,11 +1,12 @@
 package flightsvc
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 
 	"flightd/internal/fault"
 	"flightd/internal/protocol"
@@ -19,33 +20,53 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	} else if err != nil {
 		return err
 	}
-	if message := flightSQL(first.FlightDescriptor.GetCmd()); message != nil {
-		return s.putFlightSQL(message, first, stream)
-	}
-	text, err := command(first.FlightDescriptor)
+	reply, err := s.put(stream.Context(), first.FlightDescriptor, s.readUpload(stream.Context(), stream, first))
 	if err != nil {
 		return err
 	}
-	request, err := protocol.Decode[protocol.PutCommand]("the command", text)
+	metadata, err := marshal(reply)
 	if err != nil {
 		return err
 	}
-	in := s.incoming(stream.Context(), stream, first)
+	return stream.Send(&flight.PutResult{AppMetadata: metadata})
+}
+
+func (s *service) put(ctx context.Context, descriptor *flight.FlightDescriptor, in *uploadReader) (reply any, err error) {
+	switch command := flightSQL(descriptor.GetCmd()).(type) {
+	case nil:
+		return s.putRows(ctx, descriptor, in)
+	case *pb.CommandStatementIngest:
+		return s.ingest(ctx, command, in)
+	case *pb.CommandStatementUpdate:
+		// The stream is left unread: the Java and C++ clients wait for the reply before they end it.
+		return s.update(ctx, &handle{Statement: command.Query, Transaction: string(command.TransactionId)}, nil)
+	case *pb.CommandPreparedStatementUpdate:
+		h, err := decodeHandle(command.PreparedStatementHandle)
+		if err != nil {
+			return nil, err
+		}
+		return s.update(ctx, h, in)
+	case *pb.CommandPreparedStatementQuery:
+		return bind(command.PreparedStatementHandle, in)
+	default:
+		return nil, unsupported(command)
+	}
+}
+
+// putRows runs an upload whose descriptor is a path or a JSON command.
+func (s *service) putRows(ctx context.Context, descriptor *flight.FlightDescriptor, in *uploadReader) (any, error) {
+	request, err := decodeCommand[protocol.PutCommand](descriptor)
+	if err != nil {
+		return nil, err
+	}
 	in.wantsMarker = request.EndMarker
-	source, err := in.source()
+	rows, err := in.rows()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	outcome, err := s.front.Put(stream.Context(), request, source)
-	if err == nil {
-		err = in.drain() // A repeat is answered unread.
-	}
+	outcome, err := s.front.Put(ctx, request, rows)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	reply, err := json.Marshal(outcome)
-	if err != nil {
-		return err
-	}
-	return stream.Send(&flight.PutResult{AppMetadata: reply})
+	return outcome, in.drain() // Put does not read the rows of a repeated request.
 }

@@ -23,7 +23,7 @@ type service struct {
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
 func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transport.Options) error {
-	front := protocol.Front{DB: db}
-	s := &service{db: db, front: front, actions: front.Actions(), transactions: transactions{db: db}}
+	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}}
+	s.actions = append(s.front.Actions(), s.flightSQLActions()...)
 	return transport.Serve(ctx, listener, s, db.Txns.Memory, db.Txns.Metrics, options)
 }

@@ -58,14 +58,14 @@ func sessionOf(ctx context.Context) (s session, err error) {
 
 func (s session) exists() bool { return s.Settings != nil }
 
-// ofADBC reports whether the client has one transaction at a time, which holds all that it does.
+// isADBC reports whether the client is ADBC, which runs every statement in its one current transaction.
 // A proxy may hide the user agent, but no other client returns an authorization header.
-func (s session) ofADBC(ctx context.Context) bool {
+func (s session) isADBC(ctx context.Context) bool {
 	return s.exists() && !s.inCookie || calledBy(ctx, "ADBC Flight SQL Driver")
 }
 
-// send puts the session in the reply's headers. ADBC takes it up only from a call that succeeds
-// and that it reads to the end, which an update is not.
+// send puts the session in the reply's headers. ADBC adopts it only from a call that succeeds and that
+// it reads to the end. It does not read an update to the end.
 func (s session) send(ctx context.Context) error {
 	if !s.exists() {
 		s.Settings = sql.Settings{}
@@ -84,12 +84,12 @@ func (s session) send(ctx context.Context) error {
 // offer sends a new session to a client that has none. Drivers are offered a cookie first, and so
 // the authorization header changes only for one that did not return it.
 //
-// ADBC gets one only as it connects, when it asks whether there are transactions. Later, a new
-// session would wrongly say that its user has none open.
+// ADBC gets one only as it connects, when it asks whether there are transactions. A session made
+// later would name no transaction, although the user may have one open.
 func (s session) offer(ctx context.Context, command proto.Message) error {
 	info, _ := command.(*pb.CommandGetSqlInfo)
 	connecting := slices.Contains(info.GetInfo(), uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION))
-	if sent, err := sessionOf(ctx); err != nil || sent.exists() || (!s.inCookie || s.ofADBC(ctx)) && !connecting {
+	if sent, err := sessionOf(ctx); err != nil || sent.exists() || (!s.inCookie || s.isADBC(ctx)) && !connecting {
 		return err
 	}
 	return s.send(ctx)
@@ -102,7 +102,7 @@ func (s session) checkAutocommit(ctx context.Context) error {
 		return fault.Invalid("this ADBC connection committed and began no new transaction, so a write could not be rolled back; " +
 			"connect again. To turn autocommit on, call commit() before set_autocommit(True)")
 	}
-	if s.exists() || !s.ofADBC(ctx) {
+	if s.exists() || !s.isADBC(ctx) {
 		return nil
 	}
 	return fault.Invalid("this ADBC connection has no session, so a write might commit outside its transaction; connect again. " +

@@ -14,9 +14,9 @@ import (
 	"flightd/internal/sql"
 )
 
-// abilities holds what GetSqlInfo reports. The JDBC driver fails on any value that it asks for
+// sqlInfoValues holds what GetSqlInfo reports. The JDBC driver fails on any value that it asks for
 // and that is missing, and on one of another type than it expects.
-var abilities = func() map[pb.SqlInfo]any {
+var sqlInfoValues = func() map[pb.SqlInfo]any {
 	version := "(unknown)"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = build.Main.Version
@@ -79,7 +79,7 @@ var abilities = func() map[pb.SqlInfo]any {
 
 // sqlInfo returns the known ones among some ids, or all for none.
 func (s *service) sqlInfo(ctx context.Context, ids []uint32) (rows []row) {
-	all := maps.Clone(abilities)
+	all := maps.Clone(sqlInfoValues)
 	all[pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION_TIMEOUT] = int32(min(s.db.Txns.IdleTimeout.Milliseconds(), math.MaxInt32))
 	if fromJava(ctx) && len(ids) == 0 {
 		// This is how JDBC asks. That driver has no transactions, and casts the isolation level to a Long.

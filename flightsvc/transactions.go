@@ -16,13 +16,13 @@ import (
 	"flightd/internal/txn"
 )
 
-// generationSize bounds the handles of abandoned transactions. A handle is kept until at least
-// so many newer ones are open.
+// generationSize bounds the handles of abandoned transactions. Handles are kept in two maps, and the
+// older map is dropped when the newer has this many.
 const generationSize = 16 << 10
 
-// transactions maps Flight SQL's transaction handles to package db's ids. ADBC begins a
-// transaction as soon as the last has ended, so each takes its snapshot, and can expire, only from
-// its first statement on. Until then its id is "".
+// transactions maps Flight SQL's transaction handles to package txn's ids. ADBC begins a
+// transaction as soon as the last has ended, and may then sit idle. So the real transaction, with its
+// snapshot and its timeout, begins only at the first statement. Until then the handle's id is "".
 type transactions struct {
 	db *db.DB
 
@@ -30,7 +30,7 @@ type transactions struct {
 	newer, older map[ownedHandle]string
 }
 
-// ownedHandle is a handle and the id of the caller who began it. To any other it is unknown.
+// ownedHandle is a handle and the id of the caller who began it. Other callers cannot use it.
 type ownedHandle struct{ caller, handle string }
 
 func owned(ctx context.Context, handle string) ownedHandle {
@@ -38,8 +38,8 @@ func owned(ctx context.Context, handle string) ownedHandle {
 	return ownedHandle{caller.ID, handle}
 }
 
-// put needs mu. It forgets old handles and never refuses a new one, because ADBC commits each
-// statement at once after a begin has failed.
+// put needs mu. At the limit it forgets old handles and does not refuse the new one, because ADBC
+// falls into autocommit when a begin fails.
 func (t *transactions) put(key ownedHandle, id string) {
 	if t.newer == nil || len(t.newer) == generationSize {
 		t.newer, t.older = map[ownedHandle]string{}, t.newer
@@ -47,8 +47,8 @@ func (t *transactions) put(key ownedHandle, id string) {
 	t.newer[key] = id
 }
 
-// take removes a handle and returns its id. An unknown handle stands for itself, so it may be
-// an id from the begin action. It needs mu.
+// take removes a handle and returns its id. An unknown handle is returned as the id, since a client
+// may pass an id from the JSON action "begin". It needs mu.
 func (t *transactions) take(key ownedHandle) (id string, known bool) {
 	for _, generation := range []map[ownedHandle]string{t.newer, t.older} {
 		if id, known = generation[key]; known {
@@ -59,9 +59,9 @@ func (t *transactions) take(key ownedHandle) (id string, known bool) {
 	return key.handle, false
 }
 
-// resolve returns package db's id for a call that names a handle, or names none.
+// resolve returns package txn's id for a call that names a handle, or names none.
 func (t *transactions) resolve(ctx context.Context, s session, handle string) (_ string, err error) {
-	if s.exists() && s.ofADBC(ctx) {
+	if s.exists() && s.isADBC(ctx) {
 		handle = s.Transaction // A prepared statement names the one in which it was prepared.
 	}
 	if handle == "" {
@@ -92,7 +92,7 @@ func (t *transactions) end(ctx context.Context, handle string, how func(context.
 	return true, err
 }
 
-// rollback accepts a transaction that is over, as a driver's way on from an expiry is a rollback.
+// rollback succeeds for a transaction that has ended, since drivers recover from an expiry by rolling back.
 func (t *transactions) rollback(ctx context.Context, handle string) error {
 	if _, err := t.end(ctx, handle, t.db.Txns.Rollback); !errors.Is(err, fault.ErrNotFound) {
 		return err
@@ -109,7 +109,7 @@ func (s *service) beginTransaction(ctx context.Context, _ *pb.ActionBeginTransac
 	s.transactions.mu.Lock()
 	s.transactions.put(owned(ctx, current.Transaction), "")
 	s.transactions.mu.Unlock()
-	if current.ofADBC(ctx) {
+	if current.isADBC(ctx) {
 		err = current.send(ctx)
 	}
 	return &pb.ActionBeginTransactionResult{TransactionId: []byte(current.Transaction)}, err
@@ -133,7 +133,7 @@ func (s *service) commit(ctx context.Context, handle string) error {
 		return err
 	}
 	used, err := s.transactions.end(ctx, handle, s.db.Txns.Commit)
-	if !current.ofADBC(ctx) {
+	if !current.isADBC(ctx) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w. ADBC cannot use a connection after a failed commit, so open another and try again. "+
@@ -144,7 +144,7 @@ func (s *service) commit(ctx context.Context, handle string) error {
 }
 
 // closeSession frees the transaction of an ADBC connection that is closed.
-func (s *service) closeSession(ctx context.Context, _ []byte) (proto.Message, error) {
+func (s *service) closeSession(ctx context.Context, _ []byte, _ func(any) error) (any, error) {
 	current, err := sessionOf(ctx)
 	if err == nil && current.Transaction != "" {
 		err = s.transactions.rollback(ctx, current.Transaction)

@@ -23,36 +23,37 @@ const (
 	maxExpansion = 1 << 16
 )
 
-// incoming reads an upload's IPC messages. It is also their allocator, to bound and reserve what
-// a compressed one claims. The end of its call gives back what it still holds.
-type incoming struct {
-	ctx     context.Context
-	pool    *budget.Pool
+// uploadReader gives an upload's IPC messages to arrow-go's reader, after checking their headers. It is
+// also that reader's allocator, so that it can bound and reserve the memory of a decompressed message.
+// What it has reserved is released when the call ends.
+type uploadReader struct {
+	ctx  context.Context
+	pool *budget.Pool
+	// pending is read first, and then stream, unless that is nil.
+	pending []*flight.FlightData
 	stream  flight.DataStreamReader
-	next    *flight.FlightData
 	headers ipccheck.Stream
 
-	wantsMarker, marked, ended bool
-	// allowance is what the current message may still allocate, out of at most limit.
+	wantsMarker, sawMarker, ended bool
+	// allowance is what the current message may still allocate. It starts at limit or below.
 	limit, allowance int
-	// batch holds what the latest batch was unpacked into, and dictionaries what the reader keeps.
-	// The current message draws on unpacked, which is one of these.
-	batch, unpacked *budget.Reservation
-	dictionaries    map[int64]*budget.Reservation
-	// failure is why reading stopped, as the IPC reader rewords errors.
+	// batch covers the latest batch, and dictionaries those that arrow-go's reader keeps.
+	// current is the one of these that the current message's allocations count in.
+	batch, current *budget.Reservation
+	dictionaries   map[int64]*budget.Reservation
+	// failure is why reading stopped. It is kept because arrow-go's reader rewords errors.
 	failure error
 }
 
-// incoming reads first, unless that is nil, and then the stream.
-func (s *service) incoming(ctx context.Context, stream flight.DataStreamReader, first *flight.FlightData) *incoming {
+func (s *service) readUpload(ctx context.Context, stream flight.DataStreamReader, pending ...*flight.FlightData) *uploadReader {
 	pool := s.db.Txns.Memory.Calls
-	return &incoming{
-		ctx: ctx, pool: pool, stream: stream, next: first, limit: s.db.Txns.Memory.MaxBatchBytes(),
+	return &uploadReader{
+		ctx: ctx, pool: pool, stream: stream, pending: pending, limit: s.db.Txns.Memory.MaxBatchBytes(),
 		batch: pool.Reserve(ctx, budget.Batches), dictionaries: map[int64]*budget.Reservation{},
 	}
 }
 
-func (in *incoming) source() (vec.Stream, error) {
+func (in *uploadReader) rows() (vec.Stream, error) {
 	reader, err := ipc.NewReaderFromMessageReader(in, ipc.WithAllocator(in))
 	if err != nil {
 		if in.ended {
@@ -71,23 +72,29 @@ func (in *incoming) source() (vec.Stream, error) {
 		switch {
 		case reader.Err() != nil || !in.ended:
 			return in.explain(reader.Err())
-		case in.wantsMarker && !in.marked:
+		case in.wantsMarker && !in.sawMarker:
 			return fault.Invalid("the upload ended without the metadata message %q that end_marker promised; nothing was written", endMarker)
 		}
 		return nil
 	}}, nil
 }
 
-func (in *incoming) explain(err error) error {
+func (in *uploadReader) explain(err error) error {
 	if in.failure != nil {
 		return in.failure
 	}
 	return fault.Invalid("the upload is not a valid Arrow stream: %v", err)
 }
 
-func (in *incoming) receive() (data *flight.FlightData, err error) {
+func (in *uploadReader) receive() (data *flight.FlightData, err error) {
 	in.batch.Release()
-	if data, in.next = in.next, nil; data == nil {
+	switch {
+	case len(in.pending) > 0:
+		data, in.pending[0] = in.pending[0], nil // The garbage collector may then free it.
+		in.pending = in.pending[1:]
+	case in.stream == nil:
+		err = io.EOF
+	default:
 		data, err = in.stream.Recv()
 	}
 	if in.ended = errors.Is(err, io.EOF); !in.ended {
@@ -100,8 +107,8 @@ func (in *incoming) receive() (data *flight.FlightData, err error) {
 	return nil, err
 }
 
-// drain reads what is left of the upload, since clients take an early answer for a failure.
-func (in *incoming) drain() error {
+// drain reads what is left of the upload, since a client treats a reply that comes before it has finished as a failure.
+func (in *uploadReader) drain() error {
 	for !in.ended {
 		if _, err := in.receive(); err != nil && !in.ended {
 			return err
@@ -111,16 +118,16 @@ func (in *incoming) drain() error {
 }
 
 // Message implements ipc.MessageReader.
-func (in *incoming) Message() (*ipc.Message, error) {
+func (in *uploadReader) Message() (*ipc.Message, error) {
 	for {
 		data, err := in.receive()
 		switch {
 		case err != nil:
 			return nil, err
 		case len(data.DataHeader) == 0:
-			in.marked = in.marked || string(data.AppMetadata) == endMarker
+			in.sawMarker = in.sawMarker || string(data.AppMetadata) == endMarker
 		default:
-			if in.failure = in.admit(data); in.failure != nil {
+			if in.failure = in.check(data); in.failure != nil {
 				return nil, in.failure
 			}
 			return wire.Message(data.DataHeader, data.DataBody), nil
@@ -128,35 +135,35 @@ func (in *incoming) Message() (*ipc.Message, error) {
 	}
 }
 
-func (in *incoming) admit(data *flight.FlightData) error {
-	if in.wantsMarker && in.marked {
+func (in *uploadReader) check(data *flight.FlightData) error {
+	if in.wantsMarker && in.sawMarker {
 		return fault.Invalid("the upload goes on after its end marker; nothing was written")
 	}
 	message, err := in.headers.Check(data.DataHeader, len(data.DataBody))
-	in.unpacked, in.allowance = in.batch, min(in.limit, 1<<20+maxExpansion*len(data.DataBody))
+	in.current, in.allowance = in.batch, min(in.limit, 1<<20+maxExpansion*len(data.DataBody))
 	if err != nil || message.Dictionary == nil {
 		return err
 	}
-	if in.unpacked = in.dictionaries[*message.Dictionary]; in.unpacked == nil {
-		in.unpacked = in.pool.Reserve(in.ctx, budget.Batches)
-		in.dictionaries[*message.Dictionary] = in.unpacked
+	if in.current = in.dictionaries[*message.Dictionary]; in.current == nil {
+		in.current = in.pool.Reserve(in.ctx, budget.Batches)
+		in.dictionaries[*message.Dictionary] = in.current
 	}
 	if !message.Delta {
-		in.unpacked.Release()
+		in.current.Release()
 	}
-	return in.unpacked.Grow(in.ctx, int64(len(data.DataHeader)+len(data.DataBody)))
+	return in.current.Grow(in.ctx, int64(len(data.DataHeader)+len(data.DataBody)))
 }
 
-func (*incoming) Retain()  {}
-func (*incoming) Release() {}
+func (*uploadReader) Retain()  {}
+func (*uploadReader) Release() {}
 
 // Allocate implements memory.Allocator, which can refuse only by a panic. The reader recovers it.
-func (in *incoming) Allocate(size int) []byte {
+func (in *uploadReader) Allocate(size int) []byte {
 	if size < 0 || size > in.allowance {
 		in.failure = fault.Exhausted("a compressed message claims a buffer of %d bytes, more than it can hold "+
 			"or than the %d that a message may have; send smaller batches", size, in.limit)
 	} else {
-		in.failure = in.unpacked.Grow(in.ctx, int64(size))
+		in.failure = in.current.Grow(in.ctx, int64(size))
 	}
 	if in.failure != nil {
 		panic(in.failure)
@@ -165,10 +172,10 @@ func (in *incoming) Allocate(size int) []byte {
 	return memory.DefaultAllocator.Allocate(size)
 }
 
-func (in *incoming) Reallocate(size int, old []byte) []byte {
+func (in *uploadReader) Reallocate(size int, old []byte) []byte {
 	grown := in.Allocate(size)
 	copy(grown, old)
 	return grown
 }
 
-func (*incoming) Free([]byte) {}
+func (*uploadReader) Free([]byte) {}

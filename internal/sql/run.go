@@ -16,8 +16,8 @@ import (
 	"flightd/internal/vec"
 )
 
-// ErrMayBeCut refuses to replace rows by an upload whose end does not show that it is whole.
-var ErrMayBeCut = fault.Invalid("this client may end an upload cleanly when its source has failed, so it can replace rows " +
+// ErrMayBeTruncated refuses to replace rows by an upload whose end does not show that it is whole.
+var ErrMayBeTruncated = fault.Invalid("this client may end an upload cleanly when its source has failed, so it can replace rows " +
 	"only in a transaction: begin one, pass it to this call, and commit once the call has succeeded")
 
 // Options is what goes with a statement.
@@ -37,8 +37,8 @@ type Request struct {
 	Options
 	// Rows, if set, holds rows of parameters, in place of Params.
 	Rows *vec.Stream
-	// MayBeCut says that Rows may end early with no error.
-	MayBeCut bool
+	// MayBeTruncated says that Rows may end early with no error.
+	MayBeTruncated bool
 	// AutocommitErr, if set, refuses a write that is in no transaction.
 	AutocommitErr error
 	// AsUpdate says that the client gets only a count of rows, and so no new settings.
@@ -121,8 +121,8 @@ func (c *call) start() (_ *Result, err error) {
 	case c.Rows == nil && len(c.Params) != c.marks:
 		return nil, c.miscount(len(c.Params))
 	}
-	if i, inserts := c.command.(*insert); inserts && i.overwrite && c.MayBeCut && c.Transaction == "" {
-		return nil, ErrMayBeCut
+	if i, inserts := c.command.(*insert); inserts && i.overwrite && c.MayBeTruncated && c.Transaction == "" {
+		return nil, ErrMayBeTruncated
 	}
 	if c.params, err = value.DecodeParams(c.Params); err != nil {
 		return nil, err
