@@ -24,7 +24,7 @@ func openBadger(dir string) (*badger.DB, error) {
 			}
 		}
 	}
-	// No value reaches the default threshold of the value log, so it needs no collection.
+	// No value is large enough to go to the value log, so that log needs no garbage collection.
 	settings := badger.DefaultOptions(dir).
 		WithSyncWrites(true).
 		WithChecksumVerificationMode(options.OnBlockRead).
@@ -42,9 +42,9 @@ func openBadger(dir string) (*badger.DB, error) {
 	return badger.Open(settings)
 }
 
-// verifyTables checks every block of Badger's table files before Badger sees them. Its iterators
-// stop at a damaged block in silence, which would hide tables and have their files swept, and
-// its own verification panics on one in a goroutine of its own.
+// verifyTables checks every block of Badger's table files before Badger opens them. Badger's iterators stop
+// silently at a damaged block, so tables would seem to be missing and the start would delete their data files.
+// Badger's own verification panics in a goroutine, where nothing can recover.
 func verifyTables(settings badger.Options) error {
 	list, err := os.Open(filepath.Join(settings.Dir, badger.ManifestFilename))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -11,22 +11,22 @@ import (
 	"flightd/internal/fault"
 )
 
-// A Badger transaction holds about 15% of a memtable, so records beyond this weight are
-// written ahead of it.
+// A Badger transaction holds about 15% of a memtable. If a batch is larger than maxBatchBytes, its records are
+// written first, and the transaction only swaps the heads.
 const (
-	maxBatchWeight = 256 << 10
-	entryWeight    = 128
+	maxBatchBytes      = 256 << 10
+	entryOverheadBytes = 128
 )
 
-// batch is the commits that share one synced Badger transaction.
+// batch is a group commit: the commits that share one synced Badger transaction.
 type batch struct {
 	catalog Catalog
 	swaps   []swap
-	// records are unreachable until a head names their version.
+	// records cannot be read until a head names their version, so they may be written early.
 	records     []*badger.Entry
 	receipts    []*badger.Entry
 	checkpoints []*Table
-	weight      int64
+	bytes       int64
 }
 
 // swap replaces a table's head. A nil to drops the table.
@@ -35,7 +35,7 @@ type swap struct{ from, to *Table }
 func (b *batch) addRecord(key []byte, value any) (int64, error) {
 	pieces, size, err := entries(key, value)
 	b.records = append(b.records, pieces...)
-	b.weight += size + entryWeight
+	b.bytes += size + entryOverheadBytes
 	return size, err
 }
 
@@ -45,7 +45,7 @@ func (b *batch) addExpiring(key []byte, value any) error {
 	for _, piece := range pieces {
 		b.receipts = append(b.receipts, piece.WithTTL(ReceiptLifetime))
 	}
-	b.weight += size + entryWeight
+	b.bytes += size + entryOverheadBytes
 	return err
 }
 
@@ -60,7 +60,7 @@ func (b *batch) join(part *batch) {
 	b.records = append(b.records, part.records...)
 	b.receipts = append(b.receipts, part.receipts...)
 	b.checkpoints = append(b.checkpoints, part.checkpoints...)
-	b.weight += part.weight
+	b.bytes += part.bytes
 }
 
 // queue holds the requests that wait for the next batch.
@@ -71,11 +71,13 @@ type queue struct {
 }
 
 type request struct {
-	// prepare returns the request's part of a batch, and leaves the batch itself alone.
+	// prepare returns what the request adds to a batch. It must not change the batch itself, so that a request
+	// that fails leaves nothing in it.
 	prepare func(*batch) (*batch, error)
 	done    chan error
 }
 
+// submit queues a request, and returns once the batch that holds it is written.
 func (m *Manifest) submit(prepare func(*batch) (*batch, error)) error {
 	r := &request{prepare: prepare, done: make(chan error, 1)}
 	m.queue.Lock()
@@ -107,20 +109,20 @@ func (m *Manifest) drain() {
 // commitBatch answers the requests that fit one batch, and returns the rest.
 func (m *Manifest) commitBatch(requests []*request) []*request {
 	b := &batch{catalog: m.Catalog()}
-	var refusals []error
+	var errs []error
 	for _, r := range requests {
-		if refusals = append(refusals, b.take(r)); b.weight > maxBatchWeight {
+		if errs = append(errs, b.take(r)); b.bytes > maxBatchBytes {
 			break
 		}
 	}
 	err := m.write(b)
-	for i, refusal := range refusals {
-		if refusal == nil {
-			refusal = err
+	for i, failure := range errs {
+		if failure == nil {
+			failure = err
 		}
-		requests[i].done <- refusal
+		requests[i].done <- failure
 	}
-	return requests[len(refusals):]
+	return requests[len(errs):]
 }
 
 func (b *batch) take(r *request) (err error) {
@@ -138,19 +140,19 @@ func (m *Manifest) write(b *batch) error {
 	}
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	if err := m.makeRoom(b.weight); err != nil {
+	if err := m.makeRoom(b.bytes); err != nil {
 		return err
 	}
-	landed := false
+	applied := false
 	write := func() error {
-		if b.weight > maxBatchWeight {
+		if b.bytes > maxBatchBytes {
 			if err := m.writeAll(b.records); err != nil {
 				return err
 			}
 			b.records = nil
 		}
 		err := m.db.Update(b.swapHeads)
-		landed = err == nil
+		applied = err == nil
 		return err
 	}
 	var err error
@@ -159,7 +161,7 @@ func (m *Manifest) write(b *batch) error {
 	} else {
 		err = write()
 	}
-	if landed {
+	if applied {
 		m.publish(b)
 	}
 	if errors.Is(err, badger.ErrTxnTooBig) {
@@ -170,7 +172,8 @@ func (m *Manifest) write(b *batch) error {
 	return nil
 }
 
-// swapHeads is the optimistic version check: each head must be what its commit built on.
+// swapHeads writes the batch. It is the optimistic version check: each stored head must be the version that its
+// commit built on.
 func (b *batch) swapHeads(txn *badger.Txn) error {
 	for _, s := range b.swaps {
 		key := headKey(s.from.Table)
@@ -205,6 +208,7 @@ func setHead(txn *badger.Txn, key []byte, table *Table) error {
 	return txn.Set(key, value)
 }
 
+// publish shows a written batch to readers, and starts the checkpoints that are due.
 func (m *Manifest) publish(b *batch) {
 	m.pins.Lock()
 	m.catalog.Store(&b.catalog)

@@ -15,11 +15,20 @@ type Catalog struct {
 	tables snapshot.Map[string, *Table]
 }
 
-// Fold returns the form of a table's name that all its spellings share.
+// Fold returns a table's name in lower case, as names are compared.
 func Fold(name string) string { return strings.ToLower(name) }
 
 // Table returns the table of this name, in any letter case, or nil.
 func (c Catalog) Table(name string) *Table { return c.tables.Get(Fold(name)) }
+
+// Head returns the latest version of the table with this name and id, or nil if that table is
+// dropped. A new table of the same name has another id.
+func (c Catalog) Head(name string, id snapshot.TableID) *Table {
+	if t := c.Table(name); t != nil && t.Table == id {
+		return t
+	}
+	return nil
+}
 
 // Tables yields the tables in order of name.
 func (c Catalog) Tables() iter.Seq[*Table] { return c.tables.Values() }
@@ -38,35 +47,35 @@ type Table struct {
 	// Horizon is the oldest version that can be read.
 	Horizon int64
 	// Changed is the last commit that changed rows or columns.
-	Changed Mark
+	Changed CommitRef
 	// LastColumn is the highest column id that any version used.
 	LastColumn int32
 
 	retired snapshot.Map[snapshot.FileID, Retired]
-	// unsavedBytes weighs the commits since the last checkpoint, whose size is savedBytes.
-	unsavedBytes, savedBytes int64
+	// replayBytes is the cost of replaying the commits since the last checkpoint, whose size is checkpointBytes.
+	replayBytes, checkpointBytes int64
 }
 
-// Mark names a commit.
-type Mark struct {
+// CommitRef names a commit, for the history and for conflict messages.
+type CommitRef struct {
 	Version   int64              `cbor:"1,keyasint"`
 	Operation snapshot.Operation `cbor:"2,keyasint"`
 }
 
-// Retired is a file that only versions before Version need.
+// Retired is a file that the commit of Version removed, so only earlier versions need it.
 type Retired struct {
 	ID      snapshot.FileID `cbor:"1,keyasint"`
 	Bytes   int64           `cbor:"2,keyasint"`
 	Version int64           `cbor:"3,keyasint"`
 }
 
-// head is the record that a commit swaps.
+// head is the stored record of a table's latest version. Each commit replaces it.
 type head struct {
 	Table      snapshot.TableID `cbor:"1,keyasint"`
 	Name       string           `cbor:"2,keyasint"`
 	Version    int64            `cbor:"3,keyasint"`
 	Horizon    int64            `cbor:"4,keyasint"`
-	Changed    Mark             `cbor:"5,keyasint"`
+	Changed    CommitRef        `cbor:"5,keyasint"`
 	LastColumn int32            `cbor:"6,keyasint"`
 }
 
@@ -89,8 +98,8 @@ func (t *Table) RetiredBy(horizon int64) (files []Retired) {
 	return files
 }
 
-// forgetting returns the table with its horizon moved up.
-func (t *Table) forgetting(horizon int64) *Table {
+// withHorizon returns the table with its horizon moved up.
+func (t *Table) withHorizon(horizon int64) *Table {
 	next := *t
 	next.Horizon = horizon
 	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
@@ -104,7 +113,7 @@ func (t *Table) forgetting(horizon int64) *Table {
 // after returns the table's next version, and the summary of the edits that lead there.
 func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
 	next := *t
-	summary := Summary{Mark: Mark{t.Version + 1, edits[0].Operation}}
+	summary := Summary{CommitRef: CommitRef{t.Version + 1, edits[0].Operation}}
 	changed := false
 	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
 		for _, edit := range edits {
@@ -126,14 +135,14 @@ func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
 	})
 	next.Version = summary.Version
 	if changed {
-		next.Changed = summary.Mark
+		next.Changed = summary.CommitRef
 	}
 	return &next, summary
 }
 
 // Summary is a commit as the history shows it. It holds no row values.
 type Summary struct {
-	Mark         `cbor:"1,keyasint"`
+	CommitRef    `cbor:"1,keyasint"`
 	UnixMicros   int64  `cbor:"2,keyasint"`
 	Note         string `cbor:"3,keyasint,omitempty"`
 	RowsAdded    int64  `cbor:"4,keyasint,omitempty"`

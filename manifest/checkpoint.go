@@ -13,21 +13,22 @@ import (
 	"flightd/internal/vec"
 )
 
-// A checkpoint is written when replaying the commits since the last would cost more than
-// reading one. So a commit's share of it does not grow with the table.
-const minUnsavedBytes = 1 << 20
+// A checkpoint is written once replaying the commits since the last one would cost more than reading a checkpoint,
+// and at least minReplayBytes. So checkpoints add a constant share to the cost of commits, however large the
+// table.
+const minReplayBytes = 1 << 20
 
 func replayCost(editBytes int64) int64 { return editBytes + 512 }
 
-// checkpoint is a whole version.
+// checkpoint holds all of one version, so that loading it needs no earlier commit.
 type checkpoint struct {
 	Definition *snapshot.Definition `cbor:"1,keyasint"`
 	Files      []*snapshot.File     `cbor:"2,keyasint"`
 	Retired    []Retired            `cbor:"3,keyasint"`
 }
 
-// checkpointGuess estimates the size of the table's checkpoint.
-func (t *Table) checkpointGuess() int64 {
+// estimateCheckpointBytes estimates the size of the table's checkpoint.
+func (t *Table) estimateCheckpointBytes() int64 {
 	size := metadataBytes(t.Schema.Metadata)
 	for _, column := range t.Schema.Columns {
 		if size += 64 + metadataBytes(column.Field.Metadata); column.Categories != nil {
@@ -47,10 +48,10 @@ func metadataBytes(metadata arrow.Metadata) (size int64) {
 func (m *Manifest) checkpointOrLog(t *Table) {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
-	if now := m.Catalog().Table(t.Name); now == nil || now.Table != t.Table || now.Horizon > t.Version {
+	if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon > t.Version {
 		return
 	}
-	err := space.Require(m.dir, t.savedBytes)
+	err := space.Require(m.dir, t.checkpointBytes)
 	if err == nil {
 		err = m.checkpoint(t)
 	}
@@ -61,7 +62,7 @@ func (m *Manifest) checkpointOrLog(t *Table) {
 
 // checkpoint stores a version whole. The caller holds m.checkpointing.
 func (m *Manifest) checkpoint(t *Table) error {
-	// Writing over a checkpoint could tear it.
+	// A crash while a checkpoint is overwritten could leave pieces of both.
 	if saved, err := m.hasCheckpoint(t.Table, t.Version); err != nil || saved {
 		return err
 	}
@@ -70,12 +71,9 @@ func (m *Manifest) checkpoint(t *Table) error {
 	if err != nil {
 		return err
 	}
-	// One piece at a time lets commits in between. The mark comes last.
+	// Commits may run between two pieces. The checkpoint key, which says that all are there, comes last.
 	for _, entry := range append(pieces, badger.NewEntry(checkpointKey(t.Table, t.Version), nil)) {
-		m.writing.Lock()
-		err := m.update(func(txn *badger.Txn) error { return txn.SetEntry(entry) })
-		m.writing.Unlock()
-		if err != nil {
+		if err := m.update(func(txn *badger.Txn) error { return txn.SetEntry(entry) }); err != nil {
 			return err
 		}
 	}
@@ -96,7 +94,7 @@ func loadTable(txn *badger.Txn, h head, version int64) (t *Table, err error) {
 	t = &Table{Snapshot: &snapshot.Snapshot{Table: h.Table, Name: h.Name, Version: start}}
 	if start > 0 {
 		var whole checkpoint
-		if t.savedBytes, err = getSized(txn, versionKey(h.Table, start, snapshotPart), &whole); err != nil {
+		if t.checkpointBytes, err = getSized(txn, versionKey(h.Table, start, snapshotPart), &whole); err != nil {
 			return nil, err
 		}
 		t.Snapshot = t.Apply(snapshot.Edit{Definition: whole.Definition, Add: whole.Files})
@@ -113,7 +111,7 @@ func loadTable(txn *badger.Txn, h head, version int64) (t *Table, err error) {
 			return nil, err
 		}
 		t, _ = t.after(unpack(t.Definition, edits))
-		t.unsavedBytes += replayCost(size)
+		t.replayBytes += replayCost(size)
 	}
 	var summary Summary
 	err = get(txn, versionKey(h.Table, version, summaryPart), &summary)

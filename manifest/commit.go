@@ -14,7 +14,7 @@ var (
 	ErrStale = errors.New("the table has a newer version")
 	// ErrRepeated is returned for a proposal with a receipt whose id is taken.
 	ErrRepeated = fault.Conflict("another call with the same request_id committed first")
-	// ErrUncertain wraps a failed write. It may have landed, so its files must stay.
+	// ErrUncertain wraps a failed write. The commit may be stored all the same, so its files must not be deleted.
 	ErrUncertain = errors.New("the commit may or may not have landed")
 )
 
@@ -35,8 +35,8 @@ type Change struct {
 	Reset *Reset
 }
 
-// Commit calls propose with the heads as the commits before it leave them, and returns once
-// its proposal is durable. Other commits wait while propose runs, so it must do no I/O.
+// Commit calls propose with the latest heads, including those of commits earlier in the same batch, and returns
+// once the proposal is durable. Other commits wait while propose runs, so it must do no I/O.
 func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 	return m.submit(func(b *batch) (*batch, error) {
 		proposal, err := propose(b.catalog)
@@ -59,7 +59,7 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 				return nil, err
 			}
 		}
-		return part, m.admit(proposal.Changes, part.weight)
+		return part, m.checkSpace(proposal.Changes, part.bytes)
 	})
 }
 
@@ -69,7 +69,7 @@ func (b *batch) addChange(change Change) error {
 	if table == nil && base.Version == 0 {
 		table = &Table{Snapshot: base, Horizon: 1}
 	}
-	// A version's number would not do: a failed write leaves it to another commit.
+	// Pointers are compared, not versions: after a failed write, another commit gets the same version number.
 	if table == nil || table.Snapshot != base {
 		return ErrStale
 	}
@@ -91,14 +91,14 @@ func (b *batch) addChange(change Change) error {
 		return err
 	}
 	if reset := change.Reset; reset != nil {
-		if err := b.addExpiring(resetKey(base.Table, next.Version), Reset{Mark{next.Version, reset.Operation}, reset.To}); err != nil {
+		if err := b.addExpiring(resetKey(base.Table, next.Version), Reset{CommitRef{next.Version, reset.Operation}, reset.To}); err != nil {
 			return err
 		}
 	}
-	next.unsavedBytes += replayCost(size)
-	if next.unsavedBytes > max(next.savedBytes, minUnsavedBytes) {
-		// The size is a guess until the checkpoint is written, which this version need not wait for.
-		next.unsavedBytes, next.savedBytes = 0, next.checkpointGuess()
+	next.replayBytes += replayCost(size)
+	if next.replayBytes > max(next.checkpointBytes, minReplayBytes) {
+		// The checkpoint is written in the background, so its size can only be estimated here.
+		next.replayBytes, next.checkpointBytes = 0, next.estimateCheckpointBytes()
 		b.checkpoints = append(b.checkpoints, next)
 	}
 	b.catalog = b.catalog.with(next)

@@ -9,7 +9,6 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"flightd/internal/fault"
-	"flightd/internal/snapshot"
 	"flightd/internal/space"
 )
 
@@ -20,18 +19,15 @@ type exported struct {
 	ExpiresAt uint64 `cbor:"3,keyasint,omitempty"`
 }
 
-// Export writes the manifest as it is at one moment, less what is forgotten or dropped. The pin
-// holds every version that it wrote. Commits go on meanwhile.
+// Export writes the manifest as it is at one moment, without forgotten versions and dropped tables. The returned
+// pin holds every exported version. Commits go on meanwhile.
 func (m *Manifest) Export(w io.Writer) (*Pin, error) {
-	// Badger's own backup would not do: each of its workers reads at another moment.
+	// Badger's own backup is not consistent: each of its workers reads at another moment.
 	txn, pin := m.freeze()
 	defer txn.Discard()
 	out := encoding.NewEncoder(w)
 	write := func(prefix, from []byte) error {
-		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-		defer it.Close()
-		for it.Seek(from); it.Valid(); it.Next() {
-			item := it.Item()
+		for item := range items(txn, prefix, from) {
 			if err := item.Value(func(value []byte) error { return out.Encode(exported{item.Key(), value, item.ExpiresAt()}) }); err != nil {
 				return err
 			}
@@ -54,24 +50,20 @@ func (m *Manifest) Export(w io.Writer) (*Pin, error) {
 	return pin, nil
 }
 
-// freeze returns a view of Badger, and a pin on every version that is readable in it. No horizon
-// can move past the pin, so Scrub takes none of their keys from the view.
+// freeze returns a read transaction, and a pin on every version that is readable in it. The pin keeps those
+// versions from being forgotten, so EraseForgotten cannot remove keys that the transaction needs.
 func (m *Manifest) freeze() (*badger.Txn, *Pin) {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	horizons := map[snapshot.TableID]int64{}
 	m.pins.Lock()
 	for t := range m.Catalog().Tables() {
-		// No Forget is under way, so a floor above the horizon is from one that failed.
-		horizons[t.Table], m.pins.floors[t.Table] = t.Horizon, t.Horizon
+		// No Forget is under way, so a higher pending horizon is left from one that failed.
+		m.pins.horizons[t.Table] = t.Horizon
 	}
 	m.pins.Unlock()
-	return m.db.NewTransaction(false), m.pin(func(_ Catalog, id snapshot.TableID) (int64, bool) {
-		horizon, pinned := horizons[id]
-		return horizon, pinned
-	})
+	return m.db.NewTransaction(false), m.pinAll(func(t *Table) int64 { return t.Horizon })
 }
 
 // Import makes a manifest from an export, in an empty folder, and opens it.

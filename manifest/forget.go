@@ -8,31 +8,23 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// Reachable returns the highest horizon, up to wanted, that the table's pins allow.
-func (m *Manifest) Reachable(t *Table, wanted int64) int64 {
+// MaxHorizon returns the highest horizon, up to wanted, that the table's pins allow.
+func (m *Manifest) MaxHorizon(t *Table, wanted int64) int64 {
 	m.pins.Lock()
 	defer m.pins.Unlock()
-	return m.pins.reachable(t, wanted)
+	return m.pins.maxHorizon(t, wanted)
 }
 
-func (ps *pins) reachable(t *Table, wanted int64) int64 {
-	if oldest, pinned := ps.oldest(t.Table); pinned {
-		wanted = min(wanted, oldest)
-	}
-	return max(wanted, t.Horizon, ps.floors[t.Table])
-}
-
-// Forget makes a pinned table's versions before wanted unreadable, as far as pins allow.
-// It returns the new horizon, and the files that only those versions held. The caller deletes
-// these, even beside an error.
+// Forget makes a pinned table's versions before wanted unreadable, as far as pins allow. It returns the new
+// horizon, and the files that only those versions held. The caller deletes these files even if there is an error.
 func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Retired, err error) {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
 	m.pins.Lock()
-	horizon = m.pins.reachable(t, wanted)
-	m.pins.floors[t.Table] = horizon
+	horizon = m.pins.maxHorizon(t, wanted)
+	m.pins.horizons[t.Table] = horizon
 	m.pins.Unlock()
-	// A table's first commit may add a file and remove it again.
+	// Files can be obsolete though the horizon stays: a table's first commit may add a file and remove it again.
 	if horizon == t.Horizon && len(t.RetiredBy(horizon)) == 0 {
 		return horizon, nil, nil
 	}
@@ -46,20 +38,20 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 			return horizon, nil, err
 		}
 	}
-	if err := m.checkpoint(oldest.forgetting(horizon)); err != nil {
+	if err := m.checkpoint(oldest.withHorizon(horizon)); err != nil {
 		return horizon, nil, err
 	}
 	if err := m.submit(func(b *batch) (*batch, error) {
 		part := &batch{catalog: b.catalog}
-		if now := b.catalog.Table(t.Name); now != nil && now.Table == t.Table {
+		if now := b.catalog.Head(t.Name, t.Table); now != nil {
 			unneeded = now.RetiredBy(horizon)
-			next := now.forgetting(horizon)
+			next := now.withHorizon(horizon)
 			part.catalog, part.swaps = b.catalog.with(next), []swap{{now, next}}
 		}
 		return part, nil
 	}); err != nil {
-		// A write that landed in spite of its error has forgotten the files for good.
-		if now := m.Catalog().Table(t.Name); now == nil || now.Table != t.Table || now.Horizon < horizon || len(now.RetiredBy(horizon)) > 0 {
+		// A failed write may have been applied. Then no later call returns these files, so this one must.
+		if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon < horizon || len(now.RetiredBy(horizon)) > 0 {
 			unneeded = nil
 		}
 		return horizon, unneeded, err
@@ -70,29 +62,25 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 // deleteBelow deletes the records of a table's versions below horizon.
 func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
 	const keysPerWrite = 2000
-	// Marks go first, so that none names a checkpoint that is partly gone.
+	// The checkpoint keys go first, so that none of them names a checkpoint that is partly deleted.
 	for _, prefix := range [][]byte{checkpointPrefix(table), tablePrefix(table)} {
 		for from := prefix; from != nil; {
-			m.writing.Lock()
-			err := m.update(func(txn *badger.Txn) error {
-				it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-				defer it.Close()
-				it.Seek(from)
+			if err := m.update(func(txn *badger.Txn) error {
+				remaining, count := items(txn, prefix, from), 0
 				from = nil
-				for n := 0; it.Valid() && numberAfter(prefix, it.Item().Key()) < uint64(horizon); it.Next() {
-					key := it.Item().KeyCopy(nil)
-					if n++; n > keysPerWrite {
+				for item := range remaining {
+					key := item.KeyCopy(nil)
+					if numberAfter(prefix, key) >= uint64(horizon) {
+						break
+					} else if count++; count > keysPerWrite {
 						from = key
 						break
-					}
-					if err := txn.Delete(key); err != nil {
+					} else if err := txn.Delete(key); err != nil {
 						return err
 					}
 				}
 				return nil
-			})
-			m.writing.Unlock()
-			if err != nil {
+			}); err != nil {
 				return err
 			}
 		}
@@ -100,23 +88,23 @@ func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
 	return nil
 }
 
-// Scrub rewrites Badger's files so that nothing is left in them of a table's forgotten
-// versions, whose statistics may show deleted values. Commits wait meanwhile.
-func (m *Manifest) Scrub(t *Table) error {
+// EraseForgotten rewrites Badger's files without the records of a table's forgotten versions. Deleting a key
+// leaves its bytes on disk, and statistics may show deleted values. Commits wait meanwhile.
+func (m *Manifest) EraseForgotten(t *Table) error {
 	if saved, err := m.hasCheckpoint(t.Table, t.Horizon); err != nil || !saved {
-		return err // Nothing is forgotten, and version 0 holds the edits that made version 1.
+		return err // Nothing was forgotten yet, and the edits under version 0 are still needed.
 	}
 	return m.dropPrefixes(prefixesBelow(t.Table, t.Horizon), nil)
 }
 
 // dropPrefixes stores some entries, and then rewrites Badger's files without the keys under the prefixes.
 func (m *Manifest) dropPrefixes(prefixes [][]byte, first []*badger.Entry) error {
-	// DropPrefix passes over a prefix that has only deleted keys.
+	// DropPrefix skips a prefix whose keys are all deleted, so each prefix gets a live key.
 	for _, prefix := range prefixes {
-		first = append(first, badger.NewEntry(slices.Concat(prefix, []byte(scrubbingPart)), nil))
+		first = append(first, badger.NewEntry(slices.Concat(prefix, []byte(placeholderPart)), nil))
 	}
-	m.scrubbing.Lock()
-	defer m.scrubbing.Unlock()
+	m.erasing.Lock()
+	defer m.erasing.Unlock()
 	m.writing.Lock()
 	defer m.writing.Unlock()
 	if err := m.makeRoom(0); err != nil {
@@ -135,20 +123,20 @@ func (m *Manifest) DroppedAt(table snapshot.TableID) int64 {
 	return m.pins.dropped[table]
 }
 
-// Abandoned returns the dropped tables that nothing pins.
-func (m *Manifest) Abandoned() (tables []snapshot.TableID) {
+// Erasable returns the dropped tables that nothing pins.
+func (m *Manifest) Erasable() (tables []snapshot.TableID) {
 	m.pins.Lock()
 	defer m.pins.Unlock()
 	for table := range m.pins.dropped {
-		if _, pinned := m.pins.oldest(table); !pinned {
+		if m.pins.oldest(table) == unpinned {
 			tables = append(tables, table)
 		}
 	}
 	return tables
 }
 
-// Erase leaves nothing of some abandoned tables in Badger's files. Commits wait meanwhile.
-// After a crash in the middle, the tables are abandoned still.
+// Erase rewrites Badger's files without any record of some Erasable tables. Commits wait meanwhile. After a crash
+// in the middle, the tables are Erasable again.
 func (m *Manifest) Erase(tables ...snapshot.TableID) error {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
@@ -171,7 +159,7 @@ func (m *Manifest) Erase(tables ...snapshot.TableID) error {
 		}
 		m.pins.Lock()
 		delete(m.pins.dropped, table)
-		delete(m.pins.floors, table)
+		delete(m.pins.horizons, table)
 		m.pins.Unlock()
 	}
 	return done.Flush()

@@ -24,20 +24,30 @@ func forgetAll(m *Manifest) error {
 	return err
 }
 
-func TestScrubTakesNothingFromAnOpenRead(t *testing.T) {
+func TestErasureWaitsForAnOpenRead(t *testing.T) {
 	m := open(t, t.TempDir(), Options{})
 	defer m.Close()
 	for id := 1; id <= 3; id++ {
 		replace(t, m, id)
 	}
-	scrubbed := make(chan error, 1)
+	erased := make(chan error, 1)
+	// Once a writer waits for a sync.RWMutex, it admits no new reader.
+	waitsOrHasEnded := func() bool {
+		if !m.erasing.TryRLock() {
+			return true
+		}
+		m.erasing.RUnlock()
+		return len(erased) > 0
+	}
 	require.NoError(t, m.summaries(m.Catalog().Table("t"), func(horizon int64, summary func(int64) Summary) {
 		require.NoError(t, forgetAll(m))
-		go func() { scrubbed <- m.Scrub(m.Catalog().Table("t")) }()
-		time.Sleep(200 * time.Millisecond) // A scrub that does not wait is done by then.
+		require.False(t, m.erasing.TryLock(), "the read does not hold the lock")
+		go func() { erased <- m.EraseForgotten(m.Catalog().Table("t")) }()
+		require.Eventually(t, waitsOrHasEnded, time.Minute, time.Millisecond)
+		require.Empty(t, erased, "the erasure did not wait")
 		require.EqualValues(t, 1, summary(horizon).Version)
 	}))
-	require.NoError(t, <-scrubbed)
+	require.NoError(t, <-erased)
 }
 
 func TestRecordsDoNotGrowWithAge(t *testing.T) {
@@ -51,6 +61,6 @@ func TestRecordsDoNotGrowWithAge(t *testing.T) {
 			counts = append(counts, countKeys(t, m, nil))
 		}
 	}
-	// The head, and its checkpoint with a mark and a summary.
+	// The head, and its checkpoint with a checkpoint key and a summary.
 	require.Equal(t, []int{4, 4, 4}, counts)
 }

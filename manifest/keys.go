@@ -1,9 +1,10 @@
 package manifest
 
 import (
-	"bytes"
 	"fmt"
+	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -19,12 +20,12 @@ var (
 )
 
 const (
-	hexDigits     = "0123456789abcdef"
-	numberWidth   = 16
-	summaryPart   = "summary"
-	editsPart     = "next"
-	snapshotPart  = "snapshot"
-	scrubbingPart = "~"
+	hexDigits       = "0123456789abcdef"
+	numberWidth     = 16
+	summaryPart     = "summary"
+	editsPart       = "next"
+	snapshotPart    = "snapshot"
+	placeholderPart = "~"
 )
 
 func headKey(table snapshot.TableID) []byte { return fmt.Appendf(nil, "%s%016x", headPrefix, table) }
@@ -40,8 +41,8 @@ func tablePrefix(table snapshot.TableID) []byte {
 	return fmt.Appendf(nil, "%s%016x/", versionsPrefix, table)
 }
 
-// versionKey names a part of what is stored about a version. The edits of a commit stand under
-// the version that they lead from: forgetting a version then forgets all that shows its rows.
+// versionKey names a part of what is stored about a version. The edits from version 4 to 5 are stored under 4.
+// They describe rows that 5 may have removed, so they must go when 4 is forgotten.
 func versionKey(table snapshot.TableID, version int64, part string) []byte {
 	return fmt.Appendf(tablePrefix(table), "%016x/%s", version, part)
 }
@@ -50,7 +51,7 @@ func checkpointPrefix(table snapshot.TableID) []byte {
 	return fmt.Appendf(nil, "checkpoint/%016x/", table)
 }
 
-// checkpointKey says that a version's snapshot part is stored whole.
+// checkpointKey is written last, and says that all pieces of a version's checkpoint are stored.
 func checkpointKey(table snapshot.TableID, version int64) []byte {
 	return fmt.Appendf(checkpointPrefix(table), "%016x", version)
 }
@@ -62,24 +63,26 @@ func numberAfter(prefix, key []byte) uint64 {
 	return n
 }
 
-// prefixesBelow returns prefixes that together cover exactly the table's versions below version.
+// prefixesBelow returns prefixes that together cover exactly the table's versions below version. For 0x21 they end
+// in 0, 1 and 20.
 func prefixesBelow(table snapshot.TableID, version int64) (prefixes [][]byte) {
 	digits := fmt.Sprintf("%016x", version)
 	for i := range digits {
-		for _, lower := range hexDigits[:bytes.IndexByte([]byte(hexDigits), digits[i])] {
+		for _, lower := range hexDigits[:strings.IndexByte(hexDigits, digits[i])] {
 			prefixes = append(prefixes, fmt.Appendf(tablePrefix(table), "%s%c", digits[:i], lower))
 		}
 	}
 	return prefixes
 }
 
-func keys(txn *badger.Txn, prefix []byte) (found [][]byte) {
-	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-	defer it.Close()
-	for it.Rewind(); it.Valid(); it.Next() {
-		found = append(found, it.Item().KeyCopy(nil))
+// items yields the entries under a prefix, starting at the key from, or at the first if that is nil.
+func items(txn *badger.Txn, prefix, from []byte) iter.Seq[*badger.Item] {
+	return func(yield func(*badger.Item) bool) {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+		defer it.Close()
+		for it.Seek(from); it.Valid() && yield(it.Item()); it.Next() {
+		}
 	}
-	return found
 }
 
 func tablesWithVersions(txn *badger.Txn) (tables []snapshot.TableID) {

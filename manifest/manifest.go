@@ -23,7 +23,7 @@ type Manifest struct {
 	options Options
 	catalog atomic.Pointer[Catalog]
 
-	// writing is held for every write to db and guards identity.
+	// writing is held for every write to db, and protects identity.
 	writing  sync.Mutex
 	identity Identity
 	recovery recovery
@@ -31,20 +31,20 @@ type Manifest struct {
 	queue queue
 	pins  pins
 
-	// checkpointing is held while checkpoints are written or removed. It comes before writing.
+	// checkpointing is held while checkpoints are written or removed. Lock it before writing.
 	checkpointing sync.Mutex
-	// scrubbing is shared by reads that may reach below a horizon that is about to move, since
-	// Scrub takes keys even from open Badger transactions. It comes before writing.
-	scrubbing  sync.RWMutex
+	// erasing is read-locked by reads of versions that no pin holds, because Badger's DropPrefix removes keys even
+	// from open transactions. Lock it before writing.
+	erasing    sync.RWMutex
 	background sync.WaitGroup
 }
 
 // Options configures a Manifest. The zero value works.
 type Options struct {
-	// Reserve is on the manifest's disk, and is drawn on when that is full.
+	// Reserve is a file on the manifest's disk, which is shrunk to make room when that is full.
 	Reserve space.Reserve
-	// AroundWrite, if set, is called in place of each write of heads, and may fail it before
-	// or after it calls write.
+	// AroundWrite lets tests inject faults. If set, it is called for each batch of commits, and may fail before or
+	// after it calls write.
 	AroundWrite func(write func() error) error
 }
 
@@ -53,12 +53,12 @@ type Identity struct {
 	Name string `cbor:"1,keyasint"`
 	// Leased is above every table and file id that was ever handed out.
 	Leased uint64 `cbor:"2,keyasint"`
-	// Token is drawn for each lease. It tells apart copies of a manifest that took the same one.
+	// Token is random for each lease. It tells apart two copies of a manifest that leased the same ids.
 	Token string `cbor:"3,keyasint"`
-	// Marked is the last lease that the store is known to have recorded, and Store says where
-	// the store then was.
-	Marked uint64 `cbor:"4,keyasint"`
-	Store  string `cbor:"5,keyasint"`
+	// Recorded is the last lease whose lease file is known to be in the store, and Store is the store's location
+	// at that time.
+	Recorded uint64 `cbor:"4,keyasint"`
+	Store    string `cbor:"5,keyasint"`
 }
 
 // Open loads the manifest in dir, or starts an empty one.
@@ -92,16 +92,16 @@ func (m *Manifest) load() error {
 			return err
 		}
 		live := map[snapshot.TableID]bool{}
-		for _, key := range keys(txn, headPrefix) {
+		for item := range items(txn, headPrefix, nil) {
 			var h head
-			if err := get(txn, key, &h); err != nil {
+			if err := get(txn, item.KeyCopy(nil), &h); err != nil {
 				return err
 			}
 			table, err := loadTable(txn, h, h.Version)
 			if err != nil {
 				return fmt.Errorf("table %q: %w", h.Name, err)
 			}
-			catalog = catalog.with(table.forgetting(h.Horizon))
+			catalog = catalog.with(table.withHorizon(h.Horizon))
 			live[h.Table] = true
 		}
 		for _, id := range tablesWithVersions(txn) {
@@ -109,8 +109,8 @@ func (m *Manifest) load() error {
 				m.pins.dropped[id] = 0
 			}
 		}
-		for _, key := range keys(txn, erasingPrefix) {
-			m.pins.dropped[snapshot.TableID(numberAfter(erasingPrefix, key))] = 0
+		for item := range items(txn, erasingPrefix, nil) {
+			m.pins.dropped[snapshot.TableID(numberAfter(erasingPrefix, item.Key()))] = 0
 		}
 		return nil
 	})
@@ -146,9 +146,9 @@ func (m *Manifest) Lease(count uint64) (Identity, error) {
 	return m.changeIdentity(func(i *Identity) { i.Leased, i.Token = i.Leased+count, rand.Text() })
 }
 
-// Mark durably notes that a store has recorded the latest lease.
-func (m *Manifest) Mark(store string) error {
-	_, err := m.changeIdentity(func(i *Identity) { i.Marked, i.Store = i.Leased, store })
+// RecordLease durably notes that the store at this location has the lease file of the latest lease.
+func (m *Manifest) RecordLease(store string) error {
+	_, err := m.changeIdentity(func(i *Identity) { i.Recorded, i.Store = i.Leased, store })
 	return err
 }
 
@@ -156,9 +156,5 @@ func (m *Manifest) changeIdentity(change func(*Identity)) (Identity, error) {
 	m.writing.Lock()
 	defer m.writing.Unlock()
 	change(&m.identity)
-	value, err := encode(m.identity)
-	if err == nil {
-		err = m.update(func(txn *badger.Txn) error { return txn.Set(identityKey, value) })
-	}
-	return m.identity, err
+	return m.identity, m.put(identityKey, m.identity)
 }

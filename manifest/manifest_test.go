@@ -67,7 +67,9 @@ func contents(s *snapshot.Snapshot) (files []string) {
 
 func countKeys(t *testing.T, m *Manifest, prefix []byte) (n int) {
 	require.NoError(t, m.db.View(func(txn *badger.Txn) error {
-		n = len(keys(txn, prefix))
+		for range items(txn, prefix, nil) {
+			n++
+		}
 		return nil
 	}))
 	return n
@@ -209,7 +211,7 @@ func TestForgettingRespectsPinsAndLeavesNoTrace(t *testing.T) {
 		return n
 	}
 	require.Positive(t, traces())
-	require.NoError(t, m.Scrub(head))
+	require.NoError(t, m.EraseForgotten(head))
 	require.Zero(t, traces())
 	require.NoError(t, commit(m, adding(file(41))))
 	old, _, err := m.At(m.Catalog().Table("t"), 40)
@@ -223,12 +225,12 @@ func TestDroppedTableIsErasedOnceUnpinned(t *testing.T) {
 	require.NoError(t, commit(m, adding(file(1))))
 	m.PinAll()
 	require.NoError(t, commit(m, snapshot.Edit{Operation: snapshot.Drop}))
-	require.Empty(t, m.Abandoned())
+	require.Empty(t, m.Erasable())
 	require.NoError(t, m.Close())
 
 	m = open(t, dir, Options{})
 	defer m.Close()
-	require.Equal(t, []snapshot.TableID{1}, m.Abandoned())
+	require.Equal(t, []snapshot.TableID{1}, m.Erasable())
 	require.NoError(t, m.Erase(1))
 	require.Zero(t, countKeys(t, m, nil))
 }

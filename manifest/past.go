@@ -9,7 +9,7 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// The table that these calls take must be pinned.
+// The calls in this file read old versions. The caller must hold a pin on the table.
 
 // At returns a version of the table, pinned.
 func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error) {
@@ -48,8 +48,8 @@ func (m *Manifest) History(t *Table, limit int64) (commits []Summary, err error)
 	return commits, err
 }
 
-// AsOf returns the version that was the head at a moment. If that is not readable, it
-// returns the oldest that is, whose time is later.
+// AsOf returns the version that was the head at a moment. If that is forgotten, it returns the oldest readable
+// version, whose time is after the moment.
 func (m *Manifest) AsOf(t *Table, moment time.Time) (found Summary, err error) {
 	err = m.summaries(t, func(horizon int64, summary func(int64) Summary) {
 		later := sort.Search(int(t.Version-horizon), func(i int) bool {
@@ -60,12 +60,13 @@ func (m *Manifest) AsOf(t *Table, moment time.Time) (found Summary, err error) {
 	return found, err
 }
 
-// summaries lends read a consistent view of the table's readable commits.
+// summaries calls read with the table's horizon, and a function that returns the summary of any version from there
+// on.
 func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(version int64) Summary)) error {
 	return m.viewPast(func(txn *badger.Txn) (failure error) {
-		// A horizon is chosen before anything below it is deleted, so the view has all from here on.
+		// Forget sets its horizon before it deletes anything, so this transaction sees every version from here on.
 		m.pins.Lock()
-		horizon := max(t.Horizon, m.pins.floors[t.Table])
+		horizon := m.pins.horizon(t)
 		m.pins.Unlock()
 		read(horizon, func(version int64) (s Summary) {
 			if err := get(txn, versionKey(t.Table, version, summaryPart), &s); err != nil {
@@ -77,9 +78,9 @@ func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(ver
 	})
 }
 
-// viewPast is View for a read that may reach below the versions that are pinned.
+// viewPast is Badger's View for a read of versions that no pin holds.
 func (m *Manifest) viewPast(read func(*badger.Txn) error) error {
-	m.scrubbing.RLock()
-	defer m.scrubbing.RUnlock()
+	m.erasing.RLock()
+	defer m.erasing.RUnlock()
 	return m.db.View(read)
 }

@@ -21,22 +21,23 @@ type storedEdit struct {
 	Patch *patch `cbor:"20,keyasint,omitempty"`
 }
 
-// patch says what an edit's schema takes from the schema before it. Its maps are keyed by column
-// id, and the id 0 stands for the schema itself.
+// patch says what an edit's schema copies from the previous schema, so that a small change to a large schema is
+// stored small. Its maps are keyed by column id, and the id 0 stands for the schema itself.
 type patch struct {
 	Columns    []span             `cbor:"1,keyasint"`
 	Categories map[int32][]span   `cbor:"2,keyasint,omitempty"`
 	Metadata   map[int32][]splice `cbor:"3,keyasint,omitempty"`
 }
 
-// span is a run of items in the old list followed by the new items. With 100 old categories,
-// {0, 101} keeps them all and adds one at the end.
+// span is a range [From, To) of a list that holds the old items and then the new ones. With 100 old categories and
+// one new, {0, 101} keeps them all and puts the new one last.
 type span struct {
 	_        struct{} `cbor:",toarray"`
 	From, To int
 }
 
-// splice makes the metadata value at Index from the old value of the same key.
+// splice makes the metadata value at Index from the old value of the same key: its first Prefix bytes, then
+// Middle, then its last Suffix bytes.
 type splice struct {
 	_                     struct{} `cbor:",toarray"`
 	Index, Prefix, Suffix int

@@ -146,7 +146,7 @@ func TestErasureOfADroppedTableResumesAfterACrash(t *testing.T) {
 
 	m = open(t, dir, Options{})
 	defer m.Close()
-	require.NoError(t, m.Erase(m.Abandoned()...))
+	require.NoError(t, m.Erase(m.Erasable()...))
 	require.False(t, held())
 	require.Zero(t, countKeys(t, m, nil))
 }

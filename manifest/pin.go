@@ -1,62 +1,68 @@
 package manifest
 
 import (
+	"math"
 	"sync"
 
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
 
-// Pin keeps versions, all later ones, and their files from being forgotten until Release.
+// unpinned is above every version. It stands for the oldest pinned version of a table that has none.
+const unpinned = math.MaxInt64
+
+// Pin keeps a version, all later ones, and their files from being forgotten until Release.
 type Pin struct {
 	// Catalog is the heads when the pin was made.
 	Catalog Catalog
 
 	pins *pins
-	// oldest gives the oldest version of a table that the pin holds, if it holds any.
-	oldest func(table snapshot.TableID) (int64, bool)
+	// oldest returns the oldest version of a table that the pin holds.
+	oldest func(Catalog, snapshot.TableID) int64
 }
 
+// pins decides which versions may be forgotten. Its methods need the lock.
 type pins struct {
 	sync.Mutex
 	open map[*Pin]bool
-	// floors holds horizons from the moment that they are chosen, before they are durable.
-	floors map[snapshot.TableID]int64
-	// dropped holds the tables that still have records, each with the version that dropped it.
+	// horizons holds each horizon from the moment that Forget chooses it, before it is durable.
+	horizons map[snapshot.TableID]int64
+	// dropped holds the dropped tables that still have records, each with the version that dropped it.
 	dropped map[snapshot.TableID]int64
 }
 
 func newPins() pins {
-	return pins{open: map[*Pin]bool{}, floors: map[snapshot.TableID]int64{}, dropped: map[snapshot.TableID]int64{}}
+	return pins{open: map[*Pin]bool{}, horizons: map[snapshot.TableID]int64{}, dropped: map[snapshot.TableID]int64{}}
 }
 
 // PinAll pins the head of every table.
-func (m *Manifest) PinAll() *Pin {
-	return m.pin(func(catalog Catalog, id snapshot.TableID) (int64, bool) {
+func (m *Manifest) PinAll() *Pin { return m.pinAll(func(t *Table) int64 { return t.Version }) }
+
+func (m *Manifest) pinAll(version func(*Table) int64) *Pin {
+	return m.pin(func(catalog Catalog, id snapshot.TableID) int64 {
 		for table := range catalog.Tables() {
 			if table.Table == id {
-				return table.Version, true
+				return version(table)
 			}
 		}
-		return 0, false
+		return unpinned
 	})
 }
 
 // Pin pins the head of one table, if it exists.
 func (m *Manifest) Pin(name string) *Pin {
-	return m.pin(func(catalog Catalog, id snapshot.TableID) (int64, bool) {
-		if table := catalog.Table(name); table != nil && table.Table == id {
-			return table.Version, true
+	return m.pin(func(catalog Catalog, id snapshot.TableID) int64 {
+		if table := catalog.Head(name, id); table != nil {
+			return table.Version
 		}
-		return 0, false
+		return unpinned
 	})
 }
 
-func (m *Manifest) pin(oldest func(Catalog, snapshot.TableID) (int64, bool)) *Pin {
+func (m *Manifest) pin(oldest func(Catalog, snapshot.TableID) int64) *Pin {
 	m.pins.Lock()
 	defer m.pins.Unlock()
-	p := &Pin{Catalog: m.Catalog(), pins: &m.pins}
-	p.oldest = func(id snapshot.TableID) (int64, bool) { return oldest(p.Catalog, id) }
+	p := &Pin{m.Catalog(), &m.pins, oldest}
 	m.pins.open[p] = true
 	return p
 }
@@ -65,10 +71,15 @@ func (m *Manifest) pin(oldest func(Catalog, snapshot.TableID) (int64, bool)) *Pi
 func (m *Manifest) pinVersion(t *Table, version int64) (*Pin, error) {
 	m.pins.Lock()
 	defer m.pins.Unlock()
-	if horizon := max(t.Horizon, m.pins.floors[t.Table]); version < horizon || version > t.Version {
+	if horizon := m.pins.horizon(t); version < horizon || version > t.Version {
 		return nil, fault.NotFound("table %q has no version %d: its versions are %d to %d", t.Name, version, horizon, t.Version)
 	}
-	p := &Pin{pins: &m.pins, oldest: func(id snapshot.TableID) (int64, bool) { return version, id == t.Table }}
+	p := &Pin{pins: &m.pins, oldest: func(_ Catalog, id snapshot.TableID) int64 {
+		if id != t.Table {
+			return unpinned
+		}
+		return version
+	}}
 	m.pins.open[p] = true
 	return p, nil
 }
@@ -80,12 +91,17 @@ func (p *Pin) Release() {
 	delete(p.pins.open, p)
 }
 
-// oldest returns the oldest pinned version of a table. The caller holds the lock.
-func (ps *pins) oldest(table snapshot.TableID) (oldest int64, pinned bool) {
+func (ps *pins) oldest(table snapshot.TableID) int64 {
+	oldest := int64(unpinned)
 	for p := range ps.open {
-		if version, ok := p.oldest(table); ok && (!pinned || version < oldest) {
-			oldest, pinned = version, true
-		}
+		oldest = min(oldest, p.oldest(p.Catalog, table))
 	}
-	return oldest, pinned
+	return oldest
+}
+
+// horizon returns the table's oldest version that is not forgotten, or being forgotten.
+func (ps *pins) horizon(t *Table) int64 { return max(t.Horizon, ps.horizons[t.Table]) }
+
+func (ps *pins) maxHorizon(t *Table, wanted int64) int64 {
+	return max(min(wanted, ps.oldest(t.Table)), ps.horizon(t))
 }

@@ -24,20 +24,19 @@ type Receipt struct {
 	Name  string           `cbor:"4,keyasint,omitempty"`
 }
 
-// Receipt returns the receipt with this id, unless there is none or the catalog lacks its table.
+// Receipt returns the receipt with this id. One whose table is dropped counts as not found.
 func (m *Manifest) Receipt(catalog Catalog, id string) (receipt Receipt, found bool, err error) {
 	err = m.db.View(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return receipt, false, nil
 	}
-	table := catalog.Table(receipt.Name)
-	return receipt, err == nil && (receipt.Table == 0 || table != nil && table.Table == receipt.Table), err
+	return receipt, err == nil && (receipt.Table == 0 || catalog.Head(receipt.Name, receipt.Table) != nil), err
 }
 
-// Reset is a commit that replaced all of a table's rows: a truncate, an overwrite or a restore.
-// It is stored for as long as a receipt, so it outlasts the receipts of the writes that it undid.
+// Reset is a commit that replaced all of a table's rows: a truncate, an overwrite or a restore. It is kept as long
+// as a receipt, so a repeated request can always learn that its rows were removed.
 type Reset struct {
-	Mark `cbor:"1,keyasint"`
+	CommitRef `cbor:"1,keyasint"`
 	// To is the version whose rows a restore brought back, or else 0.
 	To int64 `cbor:"2,keyasint,omitempty"`
 }
@@ -52,9 +51,9 @@ func resetKey(table snapshot.TableID, version int64) []byte {
 	return fmt.Appendf(resetPrefix(table), "%016x", version)
 }
 
-// UndoneBy returns the reset because of which version at of a table lacks what an earlier version
-// wrote, or nil. It follows restores back: if 5 truncates and 6 restores 4, then 6 has the rows of 3.
-func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (undoer *Reset, err error) {
+// UndoneBy returns the reset that undid the commit of version written, as seen from version at, or nil if none
+// did. It follows restores: if 5 truncates and 6 restores 4, then 3 is undone at 5 but not at 6.
+func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (found *Reset, err error) {
 	err = m.db.View(func(txn *badger.Txn) error {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: resetPrefix(table), Reverse: true})
 		defer it.Close()
@@ -64,12 +63,12 @@ func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (undoer *
 				return err
 			}
 			if reset.To < written {
-				undoer = &reset
+				found = &reset
 				break
 			}
 			it.Seek(resetKey(table, reset.To))
 		}
 		return nil
 	})
-	return undoer, err
+	return found, err
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func pieceKey(key []byte, piece int) []byte {
 	return fmt.Appendf(slices.Clip(key), "/%08x", piece)
 }
 
-// entries returns what stores value under key, and its size.
+// entries returns the Badger entries that store value under key, and the record's size.
 func entries(key []byte, value any) (pieces []*badger.Entry, size int64, err error) {
 	record, err := encode(value)
 	for piece := range slices.Chunk(record, pieceBytes) {
@@ -75,7 +76,8 @@ func entries(key []byte, value any) (pieces []*badger.Entry, size int64, err err
 	return pieces, int64(len(record)), err
 }
 
-// get decodes the record under key. A missing one is both corrupt and badger.ErrKeyNotFound.
+// get decodes the record under key. The error for a missing one is both fault.ErrCorrupt and
+// badger.ErrKeyNotFound.
 func get(txn *badger.Txn, key []byte, value any) error {
 	_, err := getSized(txn, key, value)
 	return err
@@ -106,6 +108,15 @@ func getSized(txn *badger.Txn, key []byte, value any) (int64, error) {
 // continues reports whether more follows the first pieces of a record.
 func continues(record []byte, pieces int) bool {
 	return len(record) == pieces*pieceBytes && uint64(len(record)) < binary.BigEndian.Uint64(record[1:])
+}
+
+// put stores one record durably. The caller holds m.writing.
+func (m *Manifest) put(key []byte, value any) error {
+	pieces, _, err := entries(key, value)
+	if err := cmp.Or(err, m.makeRoom(0)); err != nil {
+		return err
+	}
+	return m.writeAll(pieces)
 }
 
 // writeAll stores entries durably but not atomically. The caller holds m.writing.

@@ -9,21 +9,23 @@ import (
 	"flightd/internal/space"
 )
 
-// Badger writes through mapped files, so a full disk would kill the process with SIGBUS. Any
-// write may set off a flush and a compaction. These copy the manifest's files, up to a bound.
+// Badger writes through mapped files, so a full disk would kill the process with SIGBUS. Any write may start a
+// flush and a compaction, which copy the manifest's files. These bound the space that they need.
 const minWorkBytes, maxWorkBytes = 4 << 20, 48 << 20
 
-// makeRoom comes before anything that writes to Badger's files. It draws on the reserve if it must.
-// The caller holds m.writing.
+// makeRoom must be called before each write to Badger. It shrinks the reserve if the disk lacks room. The caller
+// holds m.writing.
 func (m *Manifest) makeRoom(bytes int64) error {
 	if free, err := space.Free(m.dir); err != nil || free >= maxWorkBytes+bytes {
 		return err
 	}
-	return m.options.Reserve.Yield(m.dir, min(minWorkBytes+2*space.Used(m.dir), maxWorkBytes)+bytes)
+	return m.options.Reserve.Release(m.dir, min(minWorkBytes+2*space.Used(m.dir), maxWorkBytes)+bytes)
 }
 
-// update is a small write that goes on while the disk is nearly full. The caller holds m.writing.
+// update makes a small write, which is allowed on a nearly full disk.
 func (m *Manifest) update(write func(*badger.Txn) error) error {
+	m.writing.Lock()
+	defer m.writing.Unlock()
 	if err := m.makeRoom(0); err != nil {
 		return err
 	}
@@ -33,8 +35,8 @@ func (m *Manifest) update(write func(*badger.Txn) error) error {
 // Writable returns why commits are refused, if the disk is nearly full.
 func (m *Manifest) Writable() error { return space.Require(m.dir, 0) }
 
-// admit refuses a commit on a nearly full disk, unless it only removes tables or all their rows.
-func (m *Manifest) admit(changes []Change, bytes int64) error {
+// checkSpace refuses a commit on a nearly full disk, unless it only removes tables or all their rows.
+func (m *Manifest) checkSpace(changes []Change, bytes int64) error {
 	for _, change := range changes {
 		for _, edit := range change.Edits {
 			if edit.Operation != snapshot.Drop && edit.Operation != snapshot.Truncate {
@@ -45,7 +47,7 @@ func (m *Manifest) admit(changes []Change, bytes int64) error {
 	return nil
 }
 
-// RefillReserve takes back what the reserve gave up, as far as the disk has room again.
+// RefillReserve grows the reserve back, as far as the disk has room.
 func (m *Manifest) RefillReserve() { m.refill(maxWorkBytes) }
 
 func (m *Manifest) refill(leave int64) {

@@ -15,28 +15,28 @@ import (
 type chunkSource struct {
 	*Scanner
 	piece
-	// remember is false for a scan so large that it could only churn the cache.
-	remember bool
-	fields   []column.Field
-	arrays   []arrow.Array
+	// cache is false for a scan so large that it would only push other data out of the cache.
+	cache  bool
+	fields []column.Field
+	arrays []arrow.Array
 }
 
-// batch returns some rows of the fields, or all for nil. The rows ascend, and there is at least one.
+// batch returns some rows of the fields, or all rows if rows is nil. Otherwise rows is ascending and not empty.
 func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []column.Field, rows []int32) (vec.Batch, error) {
-	b, picked := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, picker(rows)
+	b, selectRows := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, rowSelector(rows)
 	var options datafile.Options
 	if rows != nil {
-		if b.Rows = len(rows); !c.remember {
-			options.Rows = rows // No other row is wanted later.
+		if b.Rows = len(rows); !c.cache {
+			options.Rows = rows // Nothing is cached, so the other rows need no decoding.
 		}
 	}
 	var missing []column.Field
-	var places []int
+	var positions []int
 	for i, field := range fields {
-		if a := c.known(field); a != nil {
-			b.Columns[i] = picked(a)
+		if a := c.cached(field); a != nil {
+			b.Columns[i] = selectRows(a)
 		} else {
-			missing, places = append(missing, field), append(places, i)
+			missing, positions = append(missing, field), append(positions, i)
 		}
 	}
 	if len(missing) > 0 {
@@ -45,11 +45,11 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 			return b, err
 		}
 		for i, a := range arrays {
-			if c.remember {
+			if c.cache {
 				c.chunks.Set(c.key(missing[i]), a)
-				a = picked(a)
+				a = selectRows(a)
 			}
-			b.Columns[places[i]] = a
+			b.Columns[positions[i]] = a
 		}
 	}
 	if rows == nil {
@@ -58,9 +58,9 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 	return b, nil
 }
 
-// picker returns what cuts a whole chunk down to some ascending rows. It makes no copy if it can,
-// unless a small part would keep a large chunk in memory after the cache has dropped it.
-func picker(rows []int32) func(arrow.Array) arrow.Array {
+// rowSelector returns a function that takes some ascending rows from a column chunk. A range of rows is sliced
+// without a copy, unless it is under half of the chunk: the slice would keep the whole chunk in memory.
+func rowSelector(rows []int32) func(arrow.Array) arrow.Array {
 	if rows == nil {
 		return func(a arrow.Array) arrow.Array { return a }
 	}
@@ -76,7 +76,7 @@ func picker(rows []int32) func(arrow.Array) arrow.Array {
 	}
 }
 
-func (c *chunkSource) known(field column.Field) arrow.Array {
+func (c *chunkSource) cached(field column.Field) arrow.Array {
 	if i := slices.IndexFunc(c.fields, func(f column.Field) bool { return f.ID == field.ID }); i >= 0 {
 		return c.arrays[i]
 	}

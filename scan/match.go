@@ -27,25 +27,27 @@ func (m Matches) Rows() (rows int64) {
 // a commit costs only what is new. It is not safe for concurrent use.
 type Matcher struct {
 	Filter *predicate.Filter
-	// Load, if set, is called before each match. It sets a Filter that is too large to keep between
-	// them. Until then, Filter only names the columns.
+	// Load, if set, is called before each match, to set a Filter that is too large to keep between matches, such
+	// as an upsert's keys. At other times Filter only names the columns.
 	Load func(context.Context) error
 
 	scanner *Scanner
-	seen    map[snapshot.FileID]sighting
+	seen    map[snapshot.FileID]cachedMatch
 }
 
-// sighting is the matches among the rows that were not deleted at the time.
-type sighting struct{ matches, deleted *roaring.Bitmap }
+// cachedMatch holds a file's matching rows, and the rows that were deleted when it was read, which were not
+// tested.
+type cachedMatch struct{ matches, deleted *roaring.Bitmap }
 
-func (s sighting) covers(f *snapshot.File) bool {
+// covers reports whether every live row of f was tested. A restore can make that false.
+func (s cachedMatch) covers(f *snapshot.File) bool {
 	return s.matches != nil && (s.deleted == nil || s.deleted == f.Deleted ||
 		f.Deleted != nil && s.deleted.AndCardinality(f.Deleted) == s.deleted.GetCardinality())
 }
 
 // Matcher returns a matcher for a filter, which is nil for all rows.
 func (s *Scanner) Matcher(filter *predicate.Filter) *Matcher {
-	return &Matcher{Filter: filter, scanner: s, seen: map[snapshot.FileID]sighting{}}
+	return &Matcher{Filter: filter, scanner: s, seen: map[snapshot.FileID]cachedMatch{}}
 }
 
 func (m *Matcher) load(ctx context.Context) error {
@@ -89,7 +91,7 @@ func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Ma
 	for _, c := range candidates {
 		if positions := found[c.file.ID]; positions != nil {
 			positions.RunOptimize()
-			m.seen[c.file.ID] = sighting{positions, c.file.Deleted}
+			m.seen[c.file.ID] = cachedMatch{positions, c.file.Deleted}
 		}
 		positions := m.seen[c.file.ID].matches
 		if c.file.Deleted != nil {
@@ -108,7 +110,7 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 		matches []int32
 	}
 	for r, err := range readPieces(ctx, m.scanner, p, func(next piece) (result, int64, error) {
-		source := &chunkSource{Scanner: m.scanner, piece: next, remember: m.scanner.chunks != nil}
+		source := &chunkSource{Scanner: m.scanner, piece: next, cache: m.scanner.chunks != nil}
 		rows, err := source.matches(ctx, m.Filter)
 		return result{next, rows}, 4 * int64(cap(rows)), err
 	}) {

@@ -25,12 +25,12 @@ type Query struct {
 	Part, Parts int
 	// ReadAll turns skipping off, which must not change the result.
 	ReadAll bool
-	// KeptBytes is how much of the result the caller holds at a time. It is reserved with the scan's own memory.
+	// KeptBytes is how much of the result the caller buffers. It is reserved with the scan's own memory.
 	KeptBytes int64
-	// Flush, if set, makes the caller give that up. The scan calls it before it may wait for memory.
+	// Flush, if set, makes the caller empty that buffer. The scan calls it before it may wait for memory.
 	Flush func() error
-	// Tally, if set, counts the rows that are read and skipped.
-	Tally *Tally
+	// RowCounts, if set, counts the rows that are read and skipped.
+	RowCounts *RowCounts
 }
 
 // withFilter returns the query's fields and its filter's, each once.
@@ -53,10 +53,11 @@ type candidate struct {
 // piece is rows [from, to) of a row group that statistics could not rule out.
 type piece struct {
 	candidate
-	// sieve reads the filter's columns, and reader the others. They are one unless reads are merged.
-	reader, sieve *datafile.Reader
-	group         int
-	from, to      int64
+	// filterReader reads the filter's columns, and reader the others. They differ only in a remote store: see
+	// merge.
+	reader, filterReader *datafile.Reader
+	group                int
+	from, to             int64
 	// plainBytes is the size of the plan's columns when decoded, and readingBytes the memory that
 	// decoding them takes. fetchedBytes is the piece's part of a merged read.
 	plainBytes, readingBytes, fetchedBytes int64
@@ -72,8 +73,8 @@ type plan struct {
 	files []candidate
 	// allFields is withFilter's result.
 	allFields []column.Field
-	// plainBytes is the decoded size of the files, and certainRows counts the rows of those that match whole.
-	plainBytes, certainRows int64
+	// plainBytes is the decoded size of the files. matchingRows counts the rows of the files whose verdict is All.
+	plainBytes, matchingRows int64
 }
 
 // fieldsFor returns the columns that a row group with this verdict may need.
@@ -105,7 +106,7 @@ func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
 		if verdict := p.verdict(file.Stats); verdict != skip.None {
 			p.files, p.plainBytes = append(p.files, candidate{file, verdict}), p.plainBytes+file.PlainBytes
 			if verdict == skip.All {
-				p.certainRows += file.Rows
+				p.matchingRows += file.Rows
 			}
 		} else {
 			p.skipped(file.Rows)
@@ -123,7 +124,7 @@ func (p *plan) verdict(stats *skip.Stats) skip.Verdict {
 
 // pieces yields the row groups to read, opening files only as it gets to them.
 func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
-	byFile := parallel.InOrder(parallel.Sure(p.files), store.Parallelism(s.store, lookahead()), func(c candidate) (pieces []piece, err error) {
+	byFile := parallel.InOrder(parallel.Inputs(p.files), store.Parallelism(s.store, lookahead()), func(c candidate) (pieces []piece, err error) {
 		reader, err := s.open(ctx, c.file)
 		if err != nil {
 			return nil, err
@@ -135,7 +136,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			}
 			if verdict != skip.None {
 				pieces = append(pieces, s.measure(p, piece{
-					candidate: candidate{c.file, verdict}, reader: reader, sieve: reader, group: i, to: group.Rows,
+					candidate: candidate{c.file, verdict}, reader: reader, filterReader: reader, group: i, to: group.Rows,
 				}))
 			} else {
 				p.skipped(group.Rows)
@@ -156,13 +157,14 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 		}
 	}
 	if p.Parts > 1 {
-		return share(all, int64(p.Part), int64(p.Parts))
+		return partOf(all, int64(p.Part), int64(p.Parts))
 	}
 	return all
 }
 
-// share yields one part of the pieces, cut by rows. A version always gives the same parts.
-func share(all iter.Seq2[piece, error], part, parts int64) iter.Seq2[piece, error] {
+// partOf divides the pieces into parts with equal numbers of rows, and yields one part. Every call on the same
+// version divides them in the same way, so clients can read the parts separately.
+func partOf(all iter.Seq2[piece, error], part, parts int64) iter.Seq2[piece, error] {
 	return func(yield func(piece, error) bool) {
 		var pieces []piece
 		var total int64

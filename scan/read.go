@@ -18,8 +18,8 @@ func (s *Scanner) measure(p *plan, next piece) piece {
 	fields := p.fieldsFor(next.verdict)
 	stored := next.reader.StoredBytes(next.group, fields)
 	next.plainBytes = next.reader.PlainBytes(next.file, next.group, fields)
-	// A chunk is also in memory as stored and as decompressed. That is brief, so it may be counted
-	// short, and a value is never refused that an upload was allowed to bring.
+	// While it is decoded, a chunk is also in memory as stored and as decompressed. That is brief, and is counted
+	// only up to half of the pool, so that a scan can read any value that an upload could store.
 	next.readingBytes = next.plainBytes + min(stored+next.plainBytes, s.memory.Size()/2)
 	if s.store.Remote() {
 		next.fetchedBytes = fetchedBytes(next.file, stored, len(fields))
@@ -27,11 +27,11 @@ func (s *Scanner) measure(p *plan, next piece) piece {
 	return next
 }
 
-// readPieces yields, in order, what read makes of each piece of a plan. read also returns the size
-// of its result, which replaces the estimate.
+// readPieces calls read for each piece of a plan, and yields the results in order. read also returns the size of
+// its result, which replaces the estimate.
 //
-// Memory is reserved for each piece before it is read, and is released once it has been consumed.
-// So scans take turns when memory is short, and read ahead only when it is not.
+// Memory is reserved for a piece before it is read, and released once its result is consumed. So a scan reads
+// ahead only while memory is free, and otherwise waits for one piece at a time.
 func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece) (T, int64, error)) iter.Seq2[T, error] {
 	type result struct {
 		value T
@@ -45,7 +45,8 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 			if admitted := (ahead || memory.Held() > 0) && memory.TryGrow(bytes); admitted || ahead {
 				return admitted, nil
 			}
-			// Scans that waited with memory in hand could fill the pool between them.
+			// A scan releases its memory before it waits, or waiting scans could fill the pool and block each
+			// other.
 			if p.Flush != nil {
 				if err := p.Flush(); err != nil {
 					return false, err
@@ -55,7 +56,7 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 			return true, memory.Grow(ctx, bytes+min(p.KeptBytes, p.plainBytes))
 		}
 		window := lookahead()
-		// A bare limit is mostly met by the first row groups.
+		// With a limit and no filter, the first row groups are usually enough, so reading far ahead is wasted.
 		if s.store.Remote() && (p.Limit == nil || p.Filter != nil) {
 			window = max(window, remoteLookahead)
 		}

@@ -18,9 +18,9 @@ func fetchedBytes(f *snapshot.File, storedBytes int64, fields int) int64 {
 	return max(storedBytes, min(f.Bytes/int64(f.Groups), storedBytes+int64(fields)*datafile.RemoteGapBytes))
 }
 
-// toRead yields the pieces of a scan that holds window of them at once. In a remote store, runs
-// of pieces share their requests. A run is a part of the window and of the free memory, so that
-// several are under way.
+// toRead yields the pieces of a scan that reads window of them at once. In a remote store, consecutive pieces of a
+// file share their requests. Such a run takes at most a quarter of the window and an eighth of the free memory, so
+// that several runs are fetched at once.
 func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[piece, error] {
 	pieces := s.pieces(ctx, p)
 	if !s.store.Remote() {
@@ -56,29 +56,30 @@ func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[pie
 	}
 }
 
-// merge gives pieces of one file readers that they share. The filter's columns come with the
-// others, which saves a round trip, unless the others are too large to fetch in vain.
+// merge gives a run of pieces readers that share their requests. The filter's columns are fetched together with
+// the others, which saves a round trip. If the others are large, they are fetched separately, and only if a row
+// matches.
 func (p *plan) merge(run []piece) {
 	reader, fields := run[0].reader, p.allFields
-	var groups, doubtful []int
+	var groups, filtered []int
 	var otherBytes int64
 	for _, next := range run {
 		groups = append(groups, next.group)
 		if next.verdict != skip.All {
-			doubtful = append(doubtful, next.group)
+			filtered = append(filtered, next.group)
 			otherBytes += reader.StoredBytes(next.group, fields) - reader.StoredBytes(next.group, p.Filter.Fields())
 		}
 	}
-	apart := len(doubtful) == 0 || otherBytes > int64(len(doubtful))*datafile.RemoteGapBytes
-	if apart {
+	separate := len(filtered) == 0 || otherBytes > int64(len(filtered))*datafile.RemoteGapBytes
+	if separate {
 		fields = p.Fields
 	}
 	merged := reader.Merged(groups, fields)
-	sieve := merged
-	if apart {
-		sieve = reader.Merged(doubtful, p.Filter.Fields())
+	filterReader := merged
+	if separate {
+		filterReader = reader.Merged(filtered, p.Filter.Fields())
 	}
 	for i := range run {
-		run[i].reader, run[i].sieve = merged, sieve
+		run[i].reader, run[i].filterReader = merged, filterReader
 	}
 }

@@ -21,12 +21,13 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 	}
 	p := newPlan(files, q)
 	read := func(next piece) (vec.Batch, int64, error) {
-		if q.Tally != nil {
-			q.Tally.Read.Add(next.to - next.from)
+		if q.RowCounts != nil {
+			q.RowCounts.Read.Add(next.to - next.from)
 		}
-		// If the other rows that are sure to be read are like these, do they fit in the cache?
-		fits := float64(next.plainBytes)/float64(next.rows())*float64(p.certainRows) <= float64(s.chunkBytes.Load())
-		source := &chunkSource{Scanner: s, piece: next, remember: s.chunks != nil && fits}
+		// The chunks are cached only if all that the scan is sure to read would fit, judging by this piece's bytes
+		// per row.
+		fits := float64(next.plainBytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
+		source := &chunkSource{Scanner: s, piece: next, cache: s.chunks != nil && fits}
 		rows, err := source.matches(ctx, q.Filter)
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, 0, err
@@ -63,7 +64,7 @@ func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]
 	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
 		return rows, nil
 	}
-	b, err := c.batch(ctx, c.sieve, filter.Fields(), nil)
+	b, err := c.batch(ctx, c.filterReader, filter.Fields(), nil)
 	if err != nil {
 		return nil, err
 	}

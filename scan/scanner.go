@@ -53,11 +53,11 @@ func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 		MaximumWeight: 1,
 		Weigher:       func(_ chunkKey, a arrow.Array) uint32 { return weight(vec.Bytes(a) + arrayOverheadBytes) },
 	})
-	// Resizing resets what the cache has learnt, so the size moves in steps and grows lazily.
-	step := footerBytes / 2
+	// Resizing resets the cache's frequency counts, so the size changes in large increments, and grows late.
+	increment := footerBytes / 2
 	memory.Watch(func(free int64) {
-		size := max(1, min(cacheBytes, (free-footerBytes)/step*step))
-		if now := s.chunkBytes.Load(); size < now || size > now+step || size == cacheBytes && size != now {
+		size := max(1, min(cacheBytes, (free-footerBytes)/increment*increment))
+		if now := s.chunkBytes.Load(); size < now || size > now+increment || size == cacheBytes && size != now {
 			s.chunkBytes.Store(size)
 			s.chunks.SetMaximum(uint64(size))
 		}
@@ -78,9 +78,9 @@ func (s *Scanner) open(ctx context.Context, f *snapshot.File) (*datafile.Reader,
 	return reader, err
 }
 
-// Evict drops a replaced file from the caches, where its past hits would keep it long.
+// Evict drops a removed file from the caches. Its past hits would otherwise keep it there for long.
 func (s *Scanner) Evict(f *snapshot.File) {
-	if _, known := s.footers.Invalidate(f.ID); !known || s.chunks == nil {
+	if _, cached := s.footers.Invalidate(f.ID); !cached || s.chunks == nil {
 		return
 	}
 	for _, bounds := range f.Stats.Columns {

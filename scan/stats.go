@@ -2,14 +2,15 @@ package scan
 
 import "sync/atomic"
 
-// Tally counts a run's rows, deleted ones too, a file or a row group at a time. Rows that a
-// limit made needless are neither read nor skipped.
-type Tally struct{ Read, Skipped atomic.Int64 }
+// RowCounts counts the rows that a scan read and skipped, deleted ones included, by whole files or row groups.
+// Rows that it never reached because of a limit count as neither.
+type RowCounts struct{ Read, Skipped atomic.Int64 }
 
-// skipped notes rows that statistics ruled out. Every part of a scan rules out the same ones.
+// skipped counts rows that statistics ruled out. Every part of a scan rules out the same rows, so only the first
+// counts them.
 func (q *Query) skipped(rows int64) {
-	if q.Tally != nil && q.Part == 0 {
-		q.Tally.Skipped.Add(rows)
+	if q.RowCounts != nil && q.Part == 0 {
+		q.RowCounts.Skipped.Add(rows)
 	}
 }
 

@@ -135,6 +135,6 @@ func (c *restoreBackupCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	_, err = fmt.Fprintf(out, "restored backup %d of %s to %s: %d tables; copied %d of %d files, and left %d others alone\n",
-		b.ID, b.Time.Format(time.RFC3339), c.Data, len(b.Versions), restored.FilesCopied, len(b.Files), restored.FilesSpared)
+		b.ID, b.Time.Format(time.RFC3339), c.Data, len(b.Versions), restored.FilesCopied, len(b.Files), restored.FilesKept)
 	return err
 }

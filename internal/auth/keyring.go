@@ -88,7 +88,7 @@ func (k *Keyring) Create(ctx context.Context, name string, grants Grants) (secre
 	secret = tokenPrefix + rand.Text()
 	hash := digest(secret)
 	r := record{format, Token{Principal{hash[:idDigits], name, grants}, time.Now().UTC().Truncate(time.Second)}, hash}
-	if err := store.Publish(ctx, k.disk, fileOf(r.ID), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) }); err != nil {
+	if err := store.Write(ctx, k.disk.Replace, fileOf(r.ID), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) }); err != nil {
 		return "", err
 	}
 	return secret, k.disk.SyncDir(ctx, folder)

@@ -29,9 +29,9 @@ const (
 	lockFile   = "flightd-backups"
 	backupsDir = "backups"
 	filesDir   = "files"
-	// scratchDir holds what is unverified, or on its way out. Nothing in it outlives a command.
+	// scratchDir holds what is not yet verified, or is being deleted. Each command that writes empties it.
 	scratchDir = "scratch"
-	// Both files of a backup are in gzip, for its checksum.
+	// Both files of a backup are gzipped, because gzip has a checksum.
 	indexFile    = "index.json.gz"
 	manifestFile = "manifest.gz"
 )
@@ -102,14 +102,14 @@ func acquire(try func() (bool, error), dir string) error {
 	return err
 }
 
-// emptyUnless makes a folder if need be, and reports whether it is empty or holds a mark.
-func emptyUnless(dir, mark string) (bool, error) {
+// emptyUnless creates a folder if need be, and reports whether it is empty or has an entry of this name.
+func emptyUnless(dir, name string) (bool, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return false, err
 	}
 	entries, err := fs.Glob(os.DirFS(dir), "*")
-	entries = slices.DeleteFunc(entries, func(name string) bool { return name == "lost+found" })
-	return len(entries) == 0 || slices.Contains(entries, mark), err
+	entries = slices.DeleteFunc(entries, func(entry string) bool { return entry == "lost+found" })
+	return len(entries) == 0 || slices.Contains(entries, name), err
 }
 
 // Close unlocks the folder.
@@ -119,7 +119,7 @@ func (f *Folder) clearScratch() error { return os.RemoveAll(f.disk.Locate(scratc
 
 func backupDir(id int) string { return fmt.Sprintf("%s/%d", backupsDir, id) }
 
-// IDs returns those of the backups, oldest first.
+// IDs returns the ids of the backups, oldest first.
 func (f *Folder) IDs() (ids []int, err error) {
 	entries, err := os.ReadDir(f.disk.Locate(backupsDir))
 	for _, entry := range entries {
@@ -158,7 +158,7 @@ func (f *Folder) Read(id int) (b Backup, err error) {
 	return b, err
 }
 
-// unzip lends the content of a file, whose checksum is verified when read reaches its end.
+// unzip calls read with the content of a gzipped file. The checksum is verified when read reaches the end.
 func (f *Folder) unzip(name string, read func(io.Reader) error) error {
 	file, err := os.Open(f.disk.Locate(name))
 	if err != nil {
@@ -184,8 +184,8 @@ func (f *Folder) importManifest(backup, dir string) (m *manifest.Manifest, err e
 	return m, err
 }
 
-// held returns the size of each data file in the folder, by name.
-func (f *Folder) held(ctx context.Context) (map[string]int64, error) {
+// fileSizes returns the size of each data file in the folder, by name.
+func (f *Folder) fileSizes(ctx context.Context) (map[string]int64, error) {
 	entries, err := f.disk.List(ctx, filesDir)
 	sizes := map[string]int64{}
 	for _, entry := range entries {
@@ -196,9 +196,9 @@ func (f *Folder) held(ctx context.Context) (map[string]int64, error) {
 
 // requireFiles fails unless the folder has every data file of a backup.
 func (f *Folder) requireFiles(ctx context.Context, b Backup) error {
-	held, err := f.held(ctx)
+	sizes, err := f.fileSizes(ctx)
 	for name, bytes := range b.Files {
-		if err == nil && held[name] != bytes {
+		if err == nil && sizes[name] != bytes {
 			return fault.Corrupt("%s is missing or cut short", f.disk.Locate(path.Join(filesDir, name)))
 		}
 	}
@@ -213,12 +213,13 @@ func (f *Folder) move(from, to string) error {
 	return os.Rename(f.disk.Locate(from), f.disk.Locate(to))
 }
 
-// under is a store that shows one file under every path, for code that knows only its usual one.
-type under struct {
+// singleFile is a store that reads one file, whatever the path. It lets datafile.Verify, which asks for a data
+// file's usual path, read the backup's copy.
+type singleFile struct {
 	*store.Disk
 	name string
 }
 
-func (u under) ReadAt(ctx context.Context, _ string, p []byte, offset int64) error {
-	return u.Disk.ReadAt(ctx, u.name, p, offset)
+func (s singleFile) ReadAt(ctx context.Context, _ string, p []byte, offset int64) error {
+	return s.Disk.ReadAt(ctx, s.name, p, offset)
 }

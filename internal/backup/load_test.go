@@ -25,10 +25,10 @@ func TestRestoreFromBackupsTakenUnderLoad(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var load errgroup.Group
-	loop := func(step func() error) {
+	loop := func(operation func() error) {
 		load.Go(func() (err error) {
 			for err == nil && ctx.Err() == nil {
-				err = step()
+				err = operation()
 			}
 			return err
 		})

@@ -23,7 +23,7 @@ func (f *Folder) Prune(ctx context.Context, keep int) (pruned Pruned, err error)
 	if err != nil {
 		return pruned, err
 	}
-	unneeded, err := f.held(ctx)
+	unneeded, err := f.fileSizes(ctx)
 	if err != nil {
 		return pruned, err
 	}
@@ -37,7 +37,8 @@ func (f *Folder) Prune(ctx context.Context, keep int) (pruned Pruned, err error)
 			delete(unneeded, name)
 		}
 	}
-	// Backups go first, each at a stroke, so that an interruption leaves none without its files.
+	// The backups go before their files, each by one rename, so that an interruption leaves no backup that lacks a
+	// file.
 	for _, id := range ids[:old] {
 		if err := f.move(backupDir(id), path.Join(scratchDir, backupDir(id))); err != nil {
 			return pruned, err

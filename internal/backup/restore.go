@@ -35,12 +35,12 @@ type RestoreOptions struct {
 // Restored is what Restore did.
 type Restored struct {
 	FilesCopied int
-	// FilesSpared counts the data files in the store that the backup does not know.
-	FilesSpared int
+	// FilesKept counts the data files in the store that the backup does not know.
+	FilesKept int
 }
 
-// Restore makes a data folder from a backup. Until its last step no server starts on the folder,
-// and it can be run again.
+// Restore makes a data folder from a backup. No server starts on the folder until it has finished, and after an
+// interruption it can be run again.
 func (f *Folder) Restore(ctx context.Context, b Backup, options RestoreOptions) (restored Restored, err error) {
 	if err := f.requireFiles(ctx, b); err != nil {
 		return restored, err
@@ -80,7 +80,7 @@ func (f *Folder) Restore(ctx context.Context, b Backup, options RestoreOptions) 
 	return restored, data.SyncDir(ctx, ".")
 }
 
-// removeContent leaves the folder itself, which marks a restore as unfinished.
+// removeContent empties a folder but keeps it, since its presence shows that a restore is unfinished.
 func removeContent(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -121,19 +121,19 @@ func (f *Folder) restoreFiles(ctx context.Context, m *manifest.Manifest, options
 		return isData
 	})
 	missing := slices.DeleteFunc(slices.Clone(files), func(f *snapshot.File) bool { return stored[f.Path()] })
-	restored = Restored{FilesCopied: len(missing), FilesSpared: len(stored) - (len(files) - len(missing))}
+	restored = Restored{FilesCopied: len(missing), FilesKept: len(stored) - (len(files) - len(missing))}
 	if err := f.copyOut(ctx, options.Store, missing); err != nil {
 		return restored, err
 	}
 	return restored, replaceLogs(ctx, m, options.Options, logs)
 }
 
-// replaceLogs publishes the backup's Delta logs. It first copies the store's to lost/, since they alone
-// say what the newer files meant, and removes those of tables that the manifest lacks.
+// replaceLogs publishes the Delta logs of the restored tables, and removes those of other tables. It first copies
+// the store's logs to lost/, since only they say which rows were committed after the backup.
 func replaceLogs(ctx context.Context, m *manifest.Manifest, options db.Options, logs []store.Entry) error {
-	st, aside := options.Store, fmt.Sprintf("lost/%d", m.Identity().Leased)
+	st, lost := options.Store, fmt.Sprintf("lost/%d", m.Identity().Leased)
 	if err := store.Each(ctx, st, logs, func(ctx context.Context, file store.Entry) error {
-		name := path.Join(aside, file.Path)
+		name := path.Join(lost, file.Path)
 		if err := store.Copy(ctx, st, name, st, file); err != nil {
 			return err
 		}
@@ -165,7 +165,7 @@ func (f *Folder) copyOut(ctx context.Context, to store.Store, files []*snapshot.
 	}
 	if err := store.Each(ctx, f.disk, files, func(ctx context.Context, file *snapshot.File) error {
 		name := path.Join(filesDir, export.FileName(file))
-		if err := datafile.Verify(ctx, under{f.disk, name}, file); err != nil {
+		if err := datafile.Verify(ctx, singleFile{f.disk, name}, file); err != nil {
 			return fmt.Errorf("%s is a bad copy: %w", f.disk.Locate(name), err)
 		}
 		return store.Copy(ctx, to, file.Path(), f.disk, store.Entry{Path: name, Bytes: file.Bytes})

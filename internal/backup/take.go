@@ -22,12 +22,12 @@ import (
 	"flightd/internal/store"
 )
 
-// draftDir holds a backup until it is whole.
-const draftDir = scratchDir + "/backup"
+// partialDir holds a backup until it is whole.
+const partialDir = scratchDir + "/backup"
 
 // TakeOptions configures Take.
 type TakeOptions struct {
-	// Full copies the files that the folder has too, which mends any that decayed there.
+	// Full also copies the files that the folder already has, which repairs any that were damaged there.
 	Full bool
 }
 
@@ -43,11 +43,11 @@ func (f *Folder) Take(ctx context.Context, server *client.Client, options TakeOp
 	defer func() { err = errors.Join(err, f.clearScratch()) }()
 	var request export.Request
 	if !options.Full {
-		held, err := f.held(ctx)
+		sizes, err := f.fileSizes(ctx)
 		if err != nil {
 			return taken, err
 		}
-		for name, bytes := range held {
+		for name, bytes := range sizes {
 			request.Have = append(request.Have, export.Fingerprint(name, bytes)...)
 		}
 	}
@@ -58,16 +58,16 @@ func (f *Folder) Take(ctx context.Context, server *client.Client, options TakeOp
 	return r.taken, f.publish(ctx, r.taken.Backup)
 }
 
-// publish turns the draft into a backup.
+// publish writes the index of the backup in partialDir, and moves that into backupsDir.
 func (f *Folder) publish(ctx context.Context, b Backup) error {
 	if err := f.requireFiles(ctx, b); err != nil {
 		return err
 	}
-	dirs := map[string]bool{draftDir: true}
+	dirs := map[string]bool{partialDir: true}
 	for name := range b.Files {
 		dirs[path.Join(filesDir, path.Dir(name))] = true
 	}
-	if err := store.Publish(ctx, f.disk, path.Join(draftDir, indexFile), func(w io.Writer) error {
+	if err := store.Write(ctx, f.disk.Replace, path.Join(partialDir, indexFile), func(w io.Writer) error {
 		zipped := gzip.NewWriter(w)
 		return errors.Join(json.NewEncoder(zipped).Encode(b), zipped.Close())
 	}); err != nil {
@@ -78,7 +78,7 @@ func (f *Folder) publish(ctx context.Context, b Backup) error {
 			return err
 		}
 	}
-	if err := f.move(draftDir, backupDir(b.ID)); err != nil {
+	if err := f.move(partialDir, backupDir(b.ID)); err != nil {
 		return err
 	}
 	return f.disk.SyncDir(ctx, backupsDir)
@@ -88,11 +88,12 @@ func (f *Folder) publish(ctx context.Context, b Backup) error {
 type receiver struct {
 	*Folder
 	taken Taken
-	// files holds what the manifest needs, by name, once that has come.
+	// files holds the data files that the manifest names, by export.FileName. It is nil until the manifest has
+	// arrived.
 	files     map[string]*snapshot.File
 	verifying *errgroup.Group
 
-	// part is being written to out, and finish ends it.
+	// part names what is being received. Its bytes go to out, which writes to file, and finish completes it.
 	part   string
 	file   store.Writer
 	out    io.Writer
@@ -111,7 +112,7 @@ func (r *receiver) receive(ctx context.Context, server *client.Client, request e
 			return err
 		}
 		if message.Part != r.part {
-			if err := r.turnTo(ctx, message.Part); err != nil {
+			if err := r.switchPart(ctx, message.Part); err != nil {
 				return err
 			}
 		}
@@ -132,8 +133,8 @@ func (r *receiver) receive(ctx context.Context, server *client.Client, request e
 	return cmp.Or(r.verifying.Wait(), err)
 }
 
-// turnTo ends the current part, and starts another unless the name is empty.
-func (r *receiver) turnTo(ctx context.Context, part string) (err error) {
+// switchPart ends the current part, and starts another unless the name is empty.
+func (r *receiver) switchPart(ctx context.Context, part string) (err error) {
 	if r.part != "" {
 		if err := r.finish(); err != nil {
 			return err
@@ -151,7 +152,7 @@ func (r *receiver) turnTo(ctx context.Context, part string) (err error) {
 }
 
 func (r *receiver) startManifest(ctx context.Context) (err error) {
-	if r.file, err = r.disk.Create(ctx, path.Join(draftDir, manifestFile)); err != nil {
+	if r.file, err = r.disk.Create(ctx, path.Join(partialDir, manifestFile)); err != nil {
 		return err
 	}
 	zipped := gzip.NewWriter(r.file)
@@ -159,14 +160,15 @@ func (r *receiver) startManifest(ctx context.Context) (err error) {
 		if err := errors.Join(zipped.Close(), r.file.Finish()); err != nil {
 			return err
 		}
-		return r.learn()
+		return r.readManifest()
 	}
 	return nil
 }
 
-// learn restores the manifest on trial, which proves it and says which files the backup needs.
-func (r *receiver) learn() error {
-	m, err := r.importManifest(draftDir, r.disk.Locate(path.Join(scratchDir, "trial")))
+// readManifest imports the received manifest into a scratch folder. That proves that it can be restored, and says
+// which files the backup needs.
+func (r *receiver) readManifest() error {
+	m, err := r.importManifest(partialDir, r.disk.Locate(path.Join(scratchDir, "trial")))
 	if err != nil {
 		return err
 	}
@@ -184,7 +186,8 @@ func (r *receiver) learn() error {
 	return err
 }
 
-// nextID refuses a second server, whose backups would push out those of the first.
+// nextID returns the id of a new backup. It refuses the manifest of another server, because Prune would then
+// delete the first server's backups.
 func (f *Folder) nextID(manifest string) (int, error) {
 	ids, err := f.IDs()
 	if err != nil || len(ids) == 0 {
@@ -202,8 +205,8 @@ func (f *Folder) nextID(manifest string) (int, error) {
 }
 
 func (r *receiver) startFile(ctx context.Context, name string) (err error) {
-	draft, file := path.Join(scratchDir, filesDir, name), r.files[name]
-	if r.file, err = r.disk.Create(ctx, draft); err != nil {
+	unverified, file := path.Join(scratchDir, filesDir, name), r.files[name]
+	if r.file, err = r.disk.Create(ctx, unverified); err != nil {
 		return err
 	}
 	r.out, r.finish = r.file, func() error {
@@ -214,11 +217,12 @@ func (r *receiver) startFile(ctx context.Context, name string) (err error) {
 		r.taken.BytesCopied += file.Bytes
 		r.verifying.Go(func() (err error) {
 			defer fault.Recover(&err)
-			// A file that has come is worth keeping, even if the stream breaks now.
-			if err := datafile.Verify(context.WithoutCancel(ctx), under{r.disk, draft}, file); err != nil {
+			// A complete file is verified and kept even if the stream breaks now, so the next backup need not copy
+			// it.
+			if err := datafile.Verify(context.WithoutCancel(ctx), singleFile{r.disk, unverified}, file); err != nil {
 				return fmt.Errorf("the copy from the server is bad: %w", err)
 			}
-			return r.move(draft, path.Join(filesDir, name))
+			return r.move(unverified, path.Join(filesDir, name))
 		})
 		return nil
 	}

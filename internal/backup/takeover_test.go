@@ -58,9 +58,9 @@ func TestTakingOverAStoreDeletesNoNewerFile(t *testing.T) {
 	r := f.restore(0, shared)
 	require.Equal(t, []Row{one, three}, r.Rows("t"))
 	require.NoDirExists(t, filepath.Join(location, "_delta_log"))
-	aside, err := filepath.Glob(shared.Locate("lost/*/tables/" + filepath.Base(location) + "/_delta_log/*.json"))
+	lost, err := filepath.Glob(shared.Locate("lost/*/tables/" + filepath.Base(location) + "/_delta_log/*.json"))
 	require.NoError(t, err)
-	require.NotEmpty(t, aside)
+	require.NotEmpty(t, lost)
 	_, err = db.Open(t.Context(), s.Options)
 	require.ErrorContains(t, err, "newer than the manifest")
 
@@ -70,7 +70,7 @@ func TestTakingOverAStoreDeletesNoNewerFile(t *testing.T) {
 	r.Restart()
 	r.RequireStored(append(r.Files("t"), newer...))
 
-	// A second recovery spares the files of both lost pasts.
+	// A second recovery keeps the files that were committed after either backup.
 	f.take(r)
 	r.Must("t", Append(three))
 	all := r.Stored()

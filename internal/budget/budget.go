@@ -17,16 +17,16 @@ const fixedBytes = 56 << 20
 
 // Budget is two pools, so that a call never queues behind an OPTIMIZE.
 type Budget struct {
-	// Calls is for work that needs what it needs, and must wait for it.
+	// Calls is for work that cannot run with less than it asks for, and waits for that much.
 	Calls *Pool
-	// Rewrites is for work that makes do with what it gets, and spills the rest to disk.
+	// Rewrites is for work that can run with less than it asks for, by spilling to disk.
 	Rewrites *Pool
 	// Queue is how long a call waits before it is refused. Set it before use.
 	Queue time.Duration
 
 	total int64
 
-	// mu guards the pools and their reservations.
+	// mu protects the pools and their reservations.
 	mu       sync.Mutex
 	onChange func(free int64)
 }
@@ -56,9 +56,9 @@ func (b *Budget) Watch(onChange func(free int64)) {
 type Pool struct {
 	budget *Budget
 	size   int64
-	// used includes the excesses.
+	// used includes what calls hold beyond the pool's size.
 	used int64
-	// excess is, for each purpose, the one call that holds more than the pool had free.
+	// excess holds, for each purpose, the one call that took more than the pool had free, and how much.
 	excess [purposes]excess
 	// waiting is in order of arrival. A waiter that fits passes those that do not.
 	waiting []*waiter
@@ -85,7 +85,7 @@ func (p *Pool) Used() int64 { return locked(p, func() int64 { return p.used }) }
 // Free returns how much more fits in the pool.
 func (p *Pool) Free() int64 { return locked(p, p.free) }
 
-// free leaves the excesses out, so that one large batch does not stop all small calls.
+// free does not count the excess, so that one large batch does not block every small call.
 func (p *Pool) free() int64 {
 	free := p.size - p.used
 	for _, e := range p.excess {

@@ -80,7 +80,7 @@ func TestHoldersWhoAllWantMoreTakeTurns(t *testing.T) {
 		waiting := growing(t, b, half)
 		require.Empty(t, waiting)
 		require.NoError(t, a.Grow(ctx, half))
-		require.NoError(t, pool.Reserve(ctx, Uploads).Grow(ctx, half), "another purpose has a turn of its own")
+		require.NoError(t, pool.Reserve(ctx, Uploads).Grow(ctx, half), "a call of another purpose may exceed the pool too")
 		a.Release()
 		require.NoError(t, <-waiting)
 	})

@@ -12,10 +12,12 @@ import (
 
 // Purpose says what memory is for.
 //
-// When a pool is full, one call for each purpose may exceed it. So work larger than the pool can
-// run, and slow readers cannot stop uploads. It also rules out deadlock, given this
-// INVARIANT: a waiting call holds no memory for a later purpose, or gives it up when the pool is
-// Contended. So the call in excess for the last purpose goes on, and then the one before it.
+// When a pool is full, one call for each purpose may exceed it. So a batch larger than the pool can be uploaded,
+// even while slow readers hold all the memory of scans.
+//
+// INVARIANT: a call that waits holds no memory for a later purpose, or releases it when the pool is Contended.
+// This rules out deadlock: the call that exceeds the pool for the last purpose waits for nobody, so it finishes,
+// and then the one for the purpose before it can.
 type Purpose int
 
 // The purposes, in the order in which a call takes them.
@@ -105,8 +107,8 @@ func (r *Reservation) Grow(ctx context.Context, bytes int64) error {
 	})
 }
 
-// TryGrow takes bytes that the work can do without, such as for reading ahead. It leaves at least
-// as much free as the reservation then holds, and takes nothing while like work is waiting.
+// TryGrow takes bytes that the work can do without, such as for reading ahead. It fails if that would leave less
+// free than the reservation holds, or if work of the same purpose is waiting.
 func (r *Reservation) TryGrow(bytes int64) (ok bool) {
 	p := r.pool
 	p.change(func() {

@@ -15,7 +15,7 @@ const (
 	timestampNtz    = "timestampNtz"
 	// ownedFeature keeps out other writers, which must refuse a feature that they do not know.
 	ownedFeature = "flightdIsTheOnlyWriter"
-	// stoppedFeature does the same to readers.
+	// stoppedFeature keeps out readers in the same way, while the log cannot show the table.
 	stoppedFeature = "flightdStoppedPublishing"
 )
 
@@ -44,7 +44,8 @@ type protocol struct {
 	WriterFeatures   []string `json:"writerFeatures"`
 }
 
-// newProtocol names every feature, as readers that know only version 2 may ignore column mapping.
+// newProtocol declares column mapping as a table feature, not by reader version 2, which some readers accept and
+// then ignore.
 func newProtocol(features []string) *protocol {
 	p := &protocol{1, 7, features, append(slices.Clone(features), ownedFeature)}
 	if len(features) > 0 {
@@ -66,7 +67,8 @@ type metadata struct {
 	CreatedTime      int64    `json:"createdTime"`
 }
 
-// settings is a map that is only ever written. A checkpoint spells maps differently.
+// settings is a map that is written but never read back, because a checkpoint encodes maps differently from a
+// commit.
 type settings map[string]string
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -86,7 +88,7 @@ type remove struct {
 	Path              string `json:"path"`
 	DeletionTimestamp int64  `json:"deletionTimestamp"`
 	DataChange        bool   `json:"dataChange"`
-	// Extended says that the next two are there.
+	// Extended says that PartitionValues and Size are set.
 	Extended        bool     `json:"extendedFileMetadata"`
 	PartitionValues settings `json:"partitionValues"`
 	Size            int64    `json:"size"`

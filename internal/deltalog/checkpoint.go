@@ -41,8 +41,8 @@ var checkpointSchema = func() *arrow.Schema {
 var checkpointProperties = parquet.NewWriterProperties(
 	parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithStats(false))
 
-// writeCheckpoint stores a version whole. If the version is committed, a checkpoint that is already
-// there says the same.
+// writeCheckpoint stores all of a version. If the version is committed, an existing checkpoint has the same
+// content, and is no error.
 func (l *Log) writeCheckpoint(ctx context.Context, s state, committed bool) error {
 	if err := l.write(ctx, l.versionPath(s.version, checkpointSuffix), func(w io.Writer) error {
 		file, err := pqarrow.NewFileWriter(checkpointSchema, w, checkpointProperties, pqarrow.DefaultWriterProps())
@@ -56,8 +56,8 @@ func (l *Log) writeCheckpoint(ctx context.Context, s state, committed bool) erro
 	return l.store.SyncDir(ctx, l.path(logDir))
 }
 
-// pointAt tells readers that a version has the last checkpoint.
-func (l *Log) pointAt(ctx context.Context, s state) error {
+// writeLastCheckpoint writes the file that tells readers which checkpoint is the latest.
+func (l *Log) writeLastCheckpoint(ctx context.Context, s state) error {
 	if err := l.write(ctx, l.path(logDir, lastCheckpoint), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(map[string]int64{"version": s.version, "size": int64(2 + s.files.Len())})
 	}); err != nil {
@@ -68,10 +68,10 @@ func (l *Log) pointAt(ctx context.Context, s state) error {
 
 func (l *Log) writeRows(ctx context.Context, file *pqarrow.FileWriter, s state) error {
 	rows := array.NewRecordBuilder(memory.DefaultAllocator, checkpointSchema)
-	p, m := s.whole()
+	p, m := s.protocolAndMetadata()
 	appendRow(rows, 0, p.MinReaderVersion, p.MinWriterVersion, optional(p.ReaderFeatures != nil, p.ReaderFeatures), p.WriterFeatures)
 	appendRow(rows, 1, m.ID, []any{m.Format.Provider, m.Format.Options}, m.Schema, m.PartitionColumns, m.Configuration, m.CreatedTime)
-	adding, size := l.adding(s.table, false), 0
+	addActions, size := l.addActions(s.table, false), 0
 	for e := range s.files.Values() {
 		if size > groupBytes {
 			if err := errors.Join(ctx.Err(), file.Write(rows.NewRecordBatch())); err != nil {
@@ -79,7 +79,7 @@ func (l *Log) writeRows(ctx context.Context, file *pqarrow.FileWriter, s state) 
 			}
 			size = 0
 		}
-		a := adding(e)
+		a := addActions(e)
 		var deleted any
 		if v := a.Vector; v != nil {
 			deleted = []any{v.Storage, v.Place, optional(v.inFile(), int(v.Offset)), int(v.Size), v.Cardinality}

@@ -4,39 +4,39 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/tidwall/btree"
-	"golang.org/x/sync/errgroup"
 
-	"flightd/internal/fault"
+	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 )
 
 const (
 	vectorWriters = 8
-	// stoppedSchema stands in for columns that Delta may have no words for.
+	// stoppedSchema is the schema of a stopped log, as Delta Lake may lack the table's types.
 	stoppedSchema = `{"type":"struct","fields":[{"name":"none","type":"string","nullable":true,"metadata":{}}]}`
 )
 
 func (s *state) stopped() bool { return slices.Contains(s.features, stoppedFeature) }
 
-// change is one data file's part in a commit. Either side may be nil.
+// change is what a commit does to one data file. from is nil for an added file, and to for a removed one.
 type change struct{ from, to *entry }
 
-// commit writes the version in which a run leads from latest to table. It declares the features
-// that table needs, and those in kept. With no edits and nothing new to declare, it writes nothing.
+// commit writes the next Delta version, which shows table after the edits of r. It declares the features that
+// table needs, and those in kept. If there are no edits and nothing new to declare, it writes nothing.
 func (l *Log) commit(ctx context.Context, table *snapshot.Snapshot, r run, kept []string) (err error) {
 	last := l.latest
 	next, now, touched := last, time.Now().UnixMilli(), r.touched()
 	next.version, next.table = last.version+1, table
 	var translated *schema
 	var changes []change
-	switch translated, l.obstacle = l.admit(table, slices.Contains(kept, columnMapping), touched); {
-	case l.obstacle == nil:
+	switch translated, l.stopReason = l.checkCompatible(table, slices.Contains(kept, columnMapping), touched); {
+	case l.stopReason == nil:
 		if table.Totals.DeletedRows > 0 {
 			kept = union(kept, deletionVectors)
 		}
@@ -64,22 +64,22 @@ func (l *Log) commit(ctx context.Context, table *snapshot.Snapshot, r run, kept 
 	}
 	next.apply(changes)
 
-	// A log that is written anew starts from a checkpoint. It leaves out a version number, so that
-	// a stream fails, and does not take all the table's rows for new ones.
-	fresh := last.metadata == nil
-	if fresh && next.version > 0 {
+	// A rebuilt log starts from a checkpoint. It skips a version number, so that a streaming reader fails instead
+	// of taking all of the table's rows for new ones.
+	rebuilt := last.metadata == nil
+	if rebuilt && next.version > 0 {
 		next.version++
 		if err := l.writeCheckpoint(ctx, next, false); err != nil {
 			return err
 		}
-		if err := l.pointAt(ctx, next); err != nil {
+		if err := l.writeLastCheckpoint(ctx, next); err != nil {
 			return err
 		}
 	}
 	if err := l.writeCommit(ctx, &commitInfo{Timestamp: now, Source: table.Version}, r.kind, next, changes); err != nil {
 		return err
 	}
-	if l.latest, l.actions = next, l.actions+len(changes); fresh {
+	if l.latest, l.actions = next, l.actions+len(changes); rebuilt {
 		l.oldest, l.checkpointed, l.actions = next.version, next.version, 0
 	}
 	for _, c := range changes {
@@ -90,7 +90,8 @@ func (l *Log) commit(ctx context.Context, table *snapshot.Snapshot, r run, kept 
 	return nil
 }
 
-// declare keeps the metadata if it already says this.
+// declare sets the schema and the features. If neither changes, the metadata keeps its pointer, and is not written
+// again.
 func (s *state) declare(text string, features []string, now int64) {
 	m := &metadata{ID: uuid.NewString(), CreatedTime: now}
 	if s.metadata != nil {
@@ -103,14 +104,14 @@ func (s *state) declare(text string, features []string, now int64) {
 	s.features, s.metadata = features, m
 }
 
-// sameJSON looks past spelling, as an outside checkpoint spells a schema in its own way.
+// sameJSON compares by value, because another program's checkpoint may format the schema differently.
 func sameJSON(a, b string) bool {
 	var x, y any
 	return a == b || json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }
 
-// whole returns the state's protocol and metadata, with the parts that follow from the rest.
-func (s *state) whole() (*protocol, *metadata) {
+// protocolAndMetadata returns these two actions, with their constant and derived fields filled in.
+func (s *state) protocolAndMetadata() (*protocol, *metadata) {
 	m := *s.metadata
 	m.Format.Provider, m.Format.Options = "parquet", settings{}
 	m.PartitionColumns, m.Configuration = []string{}, configuration(s.features)
@@ -129,41 +130,36 @@ func (s *state) apply(changes []change) {
 	})
 }
 
-// changes compares the log with head, and stores the new deletion vectors.
+// changes returns how the touched files differ between the log and head, and stores their new deletion vectors.
 func (l *Log) changes(ctx context.Context, head *snapshot.Snapshot, touched []snapshot.FileID, now int64) (changes []change, err error) {
-	writers, writing := errgroup.WithContext(ctx)
-	writers.SetLimit(vectorWriters)
-	written := false
+	vectorFiles := map[*vector][]byte{}
 	for _, id := range touched {
 		c := change{from: l.latest.files.Get(id)}
 		if file := head.File(id); file != nil {
-			v, content, err := newVector(file)
-			if err != nil {
-				_ = writers.Wait()
-				return nil, err
-			}
+			v, content := newVector(file)
 			if c.from != nil && c.from.vector.sameRows(v) {
 				continue
 			}
 			if c.to = (&entry{id, v, file.Bytes, now}); content != nil {
-				written = true
-				writers.Go(func() (err error) {
-					defer fault.Recover(&err)
-					return l.writeVector(writing, v, content)
-				})
+				vectorFiles[v] = content
 			}
 		}
 		if c != (change{}) {
 			changes = append(changes, c)
 		}
 	}
-	if err := writers.Wait(); err != nil || !written {
-		return changes, err
+	if len(vectorFiles) == 0 {
+		return changes, nil
+	}
+	if err := parallel.Each(ctx, vectorWriters, maps.Keys(vectorFiles), func(ctx context.Context, v *vector) error {
+		return l.writeVector(ctx, v, vectorFiles[v])
+	}); err != nil {
+		return nil, err
 	}
 	return changes, l.store.SyncDir(ctx, l.path(vectorDir))
 }
 
-// writeCommit also syncs the folder, so that no crash takes back a version that a reader saw built on.
+// writeCommit also syncs the folder, so that a crash cannot lose a version and keep a later one.
 func (l *Log) writeCommit(ctx context.Context, info *commitInfo, k kind, next state, changes []change) error {
 	info.Engine, info.Operation = "flightd", "WRITE"
 	if k == optimizing {
@@ -178,17 +174,17 @@ func (l *Log) writeCommit(ctx context.Context, info *commitInfo, k kind, next st
 		}
 		emit(action{CommitInfo: info})
 		if next.metadata != l.latest.metadata {
-			p, m := next.whole()
+			p, m := next.protocolAndMetadata()
 			emit(action{Protocol: p})
 			emit(action{Metadata: m})
 		}
-		adding := l.adding(next.table, k != optimizing)
+		addActions := l.addActions(next.table, k != optimizing)
 		for _, c := range changes {
 			if c.from != nil {
 				emit(action{Remove: &remove{l.dataName(c.from.id), info.Timestamp, k != optimizing, true, settings{}, c.from.bytes, c.from.vector}})
 			}
 			if c.to != nil {
-				emit(action{Add: adding(c.to)})
+				emit(action{Add: addActions(c.to)})
 			}
 		}
 		return err
@@ -199,8 +195,9 @@ func (l *Log) writeCommit(ctx context.Context, info *commitInfo, k kind, next st
 	return l.store.SyncDir(ctx, l.path(logDir))
 }
 
-// adding returns a maker of actions for the files of a table. A stopped log has neither.
-func (l *Log) adding(table *snapshot.Snapshot, dataChange bool) func(*entry) *add {
+// addActions returns a function that makes the add action of one of the table's files. The table is nil in a
+// stopped log, which adds no files.
+func (l *Log) addActions(table *snapshot.Snapshot, dataChange bool) func(*entry) *add {
 	var columns []statColumn
 	var stats []byte
 	if table != nil {

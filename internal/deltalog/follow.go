@@ -9,8 +9,8 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// kind is what a streaming reader makes of a Delta version. It treats a version as a whole, so
-// edits of different kinds do not share one.
+// kind says how a streaming reader treats a Delta version. It treats all of a version alike, so edits of different
+// kinds go into different versions.
 type kind int
 
 const (
@@ -40,8 +40,8 @@ type run struct {
 	version int64
 }
 
-// split parts the commit that follows a version from any OPTIMIZE at its start or end. What lies
-// between stays together, so that no reader sees half of a transaction.
+// split divides the edits of the commit that follows a version into up to three runs: a leading OPTIMIZE, the
+// rest, and a trailing OPTIMIZE. The rest stays together, so that no reader sees half of a transaction.
 func split(edits []snapshot.Edit, after int64) []run {
 	first, end := 0, len(edits)
 	invisible := func(e snapshot.Edit) bool { return !e.ChangesRows() && e.Definition == nil }

@@ -18,17 +18,18 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// errDiffers marks a version that is damaged, or does not show the table version that it names.
+// errDiffers is returned for a version that is damaged, or does not show the table version that it names.
 var errDiffers = fault.Corrupt("it differs from the table")
 
-// load reads the latest version back from the store, as a reader would. A log that differs from the
-// table is left to be written anew.
+// load reads the latest version back from the store, as a reader would. If that differs from the table, it leaves
+// the state empty, so that the next commit rebuilds the log.
 func (l *Log) load(ctx context.Context) error {
 	files, err := l.list(ctx)
 	if err != nil {
 		return err
 	}
-	// Version numbers keep rising, for readers that remember one. So what a failed Remove left is not built on.
+	// Version numbers never go back, because readers may remember one. So older versions that a failed Remove left
+	// are ignored.
 	l.latest, l.actions, l.retired = state{version: l.latest.version}, 0, map[string]int64{}
 	if len(files) > 0 && files[0].suffix != "" && files[0].version >= l.latest.version {
 		l.latest.version = files[0].version
@@ -59,12 +60,12 @@ func (l *Log) load(ctx context.Context) error {
 	if l.loaded = true; l.latest.table == nil {
 		return nil
 	}
-	// An older flightd may have had other rules for the schema and its obstacles.
+	// An older flightd may have had other rules for the schema, and for when to stop the log.
 	return l.commit(ctx, l.latest.table, run{}, l.latest.features)
 }
 
 // checkVectors fails if a version names a vector file that the store has lost.
-func (l *Log) checkVectors(s state, files []listed) error {
+func (l *Log) checkVectors(s state, files []logFile) error {
 	present := map[string]bool{}
 	for _, file := range files {
 		present[file.Path] = true
@@ -77,19 +78,19 @@ func (l *Log) checkVectors(s state, files []listed) error {
 	return nil
 }
 
-// stored is the files of one version. Its checkpoint may be missing, or another program's.
-type stored struct{ commit, checkpoint listed }
+// versionFiles is the files of one version. Its checkpoint may be missing, or another program's.
+type versionFiles struct{ commit, checkpoint logFile }
 
-// isBase reports whether the version can be read without those before it.
-func (v stored) isBase() bool { return v.checkpoint.suffix != "" || v.commit.version == 0 }
+// isBase reports whether the version can be read without earlier ones: it is the first, or has a checkpoint.
+func (v versionFiles) isBase() bool { return v.checkpoint.suffix != "" || v.commit.version == 0 }
 
 // readable returns the longest series of versions that starts with a base and ends with last.
-func readable(files []listed, last int64) (versions []stored) {
+func readable(files []logFile, last int64) (versions []versionFiles) {
 	count := 0
 	for _, file := range files {
 		switch n := len(versions); {
 		case file.suffix == commitSuffix && file.version == last-int64(n):
-			versions = append(versions, stored{commit: file})
+			versions = append(versions, versionFiles{commit: file})
 		case file.suffix == checkpointSuffix && n > 0 && file.version == versions[n-1].commit.version:
 			versions[n-1].checkpoint = file
 		}
@@ -102,7 +103,7 @@ func readable(files []listed, last int64) (versions []stored) {
 }
 
 // sinceCheckpoint returns the versions from the last base on.
-func sinceCheckpoint(versions []stored) []stored {
+func sinceCheckpoint(versions []versionFiles) []versionFiles {
 	first := len(versions) - 1
 	for !versions[first].isBase() {
 		first--
@@ -110,13 +111,13 @@ func sinceCheckpoint(versions []stored) []stored {
 	return versions[first:]
 }
 
-func (l *Log) content(ctx context.Context, file listed) ([]byte, error) {
+func (l *Log) content(ctx context.Context, file logFile) ([]byte, error) {
 	content := make([]byte, file.Bytes)
 	return content, l.store.ReadAt(ctx, file.Path, content, 0)
 }
 
 // sourceOf returns the table version that a commit shows, or 0 if flightd did not write it.
-func (l *Log) sourceOf(ctx context.Context, commit listed) (int64, error) {
+func (l *Log) sourceOf(ctx context.Context, commit logFile) (int64, error) {
 	commit.Bytes = min(commit.Bytes, 1<<10) // The commitInfo comes first.
 	content, err := l.content(ctx, commit)
 	var first action
@@ -126,8 +127,8 @@ func (l *Log) sourceOf(ctx context.Context, commit listed) (int64, error) {
 	return first.CommitInfo.Source, err
 }
 
-// read returns the last of some readable versions, once it has compared it with the table.
-func (l *Log) read(ctx context.Context, versions []stored) (state, error) {
+// read replays some readable versions and returns the last. It fails with errDiffers unless that shows the table.
+func (l *Log) read(ctx context.Context, versions []versionFiles) (state, error) {
 	if len(versions) == 0 {
 		return state{}, fmt.Errorf("%w: some of its versions are missing", errDiffers)
 	}
@@ -167,8 +168,8 @@ func (s *state) showsTable() bool {
 		return false
 	}
 	for file := range s.table.Files() {
-		v, _, err := newVector(file)
-		if e := s.files.Get(file.ID); err != nil || e == nil || !e.vector.sameRows(v) {
+		v, _ := newVector(file)
+		if e := s.files.Get(file.ID); e == nil || !e.vector.sameRows(v) {
 			return false
 		}
 	}

@@ -3,7 +3,6 @@
 package deltalog
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -14,7 +13,8 @@ import (
 	"flightd/internal/store"
 )
 
-// Source shows a log its table. It is asked under the log's lock, so the log never goes back.
+// Source gives a log the versions of its table. The log calls it under its lock, so it never publishes an older
+// head after a newer one.
 type Source interface {
 	// Head returns the latest version, or nil once the table is dropped.
 	Head() *snapshot.Snapshot
@@ -30,37 +30,36 @@ type Log struct {
 	store  store.Store
 	table  snapshot.TableID
 	source Source
-	// maxVersions bounds what a reader has to list. Past it, the oldest hundredth goes.
+	// maxVersions bounds what a reader has to list. Past it, the oldest 1% of the versions are deleted.
 	maxVersions int64
 
-	// pruning is held while checkpoints are written and files are deleted. It comes before mu,
-	// which a large checkpoint must not hold.
+	// pruning is held while checkpoints are written and files are deleted, so that a large checkpoint need not
+	// hold mu and block Publish. Lock it before mu.
 	pruning sync.Mutex
-	// pruned is a version before which the store holds none.
+	// pruned is a version below which all are deleted from the store.
 	pruned int64
 
 	mu sync.Mutex
-	// loaded is false where the store may differ from the fields below.
-	loaded   bool
-	latest   state
-	obstacle error
-	// oldest is the first version that is kept. checkpointed is the last that can be read without
-	// those before it.
+	// loaded is false at first and after a failure, when the store may differ from the fields below.
+	loaded     bool
+	latest     state
+	stopReason error
+	// oldest is the first version that is kept. checkpointed is the last version that has a checkpoint, or else 0.
 	oldest, checkpointed int64
-	// actions counts those of the commits since the last checkpoint.
+	// actions counts the changed files in the commits since the last checkpoint.
 	actions int
-	// retired gives, for each vector file that latest lacks, the first version without it.
+	// retired maps each vector file that latest does not use to the first version without it.
 	retired map[string]int64
 }
 
-// state is the log at one Delta version. A copy stays as it is.
+// state is the log at one Delta version. Later versions do not change a copy of it.
 type state struct {
 	// version is -1 before the first.
 	version int64
 	// table is what the version shows. It is nil in a log that is stopped or has no metadata.
 	table    *snapshot.Snapshot
 	features []string
-	// metadata is nil where the store holds nothing to build on.
+	// metadata is nil if the store has no usable log, so that the next commit rebuilds it.
 	metadata *metadata
 	files    snapshot.Map[snapshot.FileID, *entry]
 }
@@ -77,23 +76,23 @@ func New(st store.Store, table snapshot.TableID, source Source) *Log {
 	return &Log{store: st, table: table, source: source, maxVersions: 100_000, latest: state{version: -1}}
 }
 
-// Publish brings the log up to the table's head. If the head has an obstacle, the last version is
-// one that no reader accepts. A failed call can be made again.
+// Publish brings the log up to the table's head. If Delta Lake cannot show the head, it stops the log with a
+// version that every reader refuses: see StopReason. A failed call can be repeated.
 func (l *Log) Publish(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.publish(ctx, 0)
 }
 
-// Versions counts those that the log keeps.
+// Versions counts the versions that the log keeps.
 func (l *Log) Versions() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.latest.version - l.oldest + 1
 }
 
-// publish takes back the features that only older versions needed, if the table's history starts
-// at its head.
+// publish is Publish under the lock. If horizon is the head's version, no older version stays readable, so it also
+// drops the table features that only those needed.
 func (l *Log) publish(ctx context.Context, horizon int64) (err error) {
 	defer func() { l.loaded = l.loaded && err == nil }()
 	defer fault.Recover(&err)
@@ -111,10 +110,7 @@ func (l *Log) publish(ctx context.Context, horizon int64) (err error) {
 			return err
 		}
 	}
-	if l.latest.table == nil {
-		return l.commit(ctx, head, run{}, nil)
-	}
-	if horizon >= head.Version {
+	if l.latest.table == nil || horizon >= head.Version {
 		return l.commit(ctx, head, run{}, nil)
 	}
 	return nil
@@ -127,8 +123,8 @@ func (l *Log) Remove(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.loaded = false
-	err := l.deleteWhere(ctx, func(file listed) bool {
-		l.latest.version = max(l.latest.version, file.version) // A commit may have landed though it failed.
+	err := l.deleteWhere(ctx, func(file logFile) bool {
+		l.latest.version = max(l.latest.version, file.version) // A commit that failed may be stored.
 		return true
 	})
 	if err == nil {
@@ -137,21 +133,12 @@ func (l *Log) Remove(ctx context.Context) error {
 	return err
 }
 
-// write stores a file that readers see whole or not at all. Only the pointer to the last checkpoint
-// is ever replaced, so a write that lands after it was given up cannot change a version.
+// write stores a file that readers see whole or not at all. Only _last_checkpoint is ever replaced, so a write
+// that timed out and arrives late cannot change a version.
 func (l *Log) write(ctx context.Context, path string, content func(io.Writer) error) error {
 	start := l.store.Add
 	if path == l.path(logDir, lastCheckpoint) {
 		start = l.store.Replace
 	}
-	file, err := start(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer file.Abort()
-	buffered := bufio.NewWriterSize(file, 32<<10)
-	if err := errors.Join(content(buffered), buffered.Flush()); err != nil {
-		return err
-	}
-	return file.Finish()
+	return store.Write(ctx, start, path, content)
 }

@@ -205,7 +205,7 @@ func TestADamagedLogIsWrittenAnew(t *testing.T) {
 				f.requireCurrent(t)
 			}
 			damage(f)
-			f.store.files[f.path(logDir, ".draft")] = []byte("half")
+			f.store.files[f.path(logDir, ".partial")] = []byte("half")
 			f.restart()
 			f.requireCurrent(t)
 			require.NoError(t, f.Compact(t.Context()))

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// A checkpoint is due once there are minVersions since the last, and they cost a reader more
-	// than it would. Opening a commit costs about as much as reading versionCost actions.
+	// A checkpoint is due once there are minVersions commits since the last, and reading them costs more than
+	// reading a checkpoint would. Opening a commit costs a reader about as much as versionCost actions.
 	minVersions = 25
 	versionCost = 200
 )
@@ -37,7 +37,7 @@ func (l *Log) Compact(ctx context.Context) (err error) {
 	case s.stopped():
 		return l.startAt(ctx, s)
 	case s.version-oldest >= l.maxVersions:
-		return l.trim(ctx, s, func(commit listed) (bool, error) { return s.version-commit.version < l.maxVersions*99/100, nil })
+		return l.trim(ctx, s, func(commit logFile) (bool, error) { return s.version-commit.version < l.maxVersions*99/100, nil })
 	case versions >= minVersions && versions*versionCost+actions >= s.files.Len():
 		if err := l.checkpoint(ctx, s); err != nil {
 			return err
@@ -46,8 +46,8 @@ func (l *Log) Compact(ctx context.Context) (err error) {
 	return l.deleteBefore(ctx, oldest)
 }
 
-// Forget publishes the head, and deletes the Delta versions that show the table before one of its
-// versions. After it, the log neither names nor describes a file that only those held.
+// Forget publishes the head, and deletes the Delta versions that show table versions below horizon. Afterwards the
+// log has neither the name nor the statistics of a file that only those versions held.
 func (l *Log) Forget(ctx context.Context, horizon int64) (err error) {
 	defer fault.Recover(&err)
 	l.pruning.Lock()
@@ -59,15 +59,15 @@ func (l *Log) Forget(ctx context.Context, horizon int64) (err error) {
 	if err != nil || !loaded || s.metadata == nil {
 		return err
 	}
-	return l.trim(ctx, s, func(commit listed) (bool, error) {
+	return l.trim(ctx, s, func(commit logFile) (bool, error) {
 		source, err := l.sourceOf(ctx, commit)
 		return source >= horizon && !s.stopped(), err
 	})
 }
 
-// trim makes the log start at the first version that is wanted and shows the table, or else at
-// latest. All versions after a wanted one are wanted too.
-func (l *Log) trim(ctx context.Context, latest state, wanted func(commit listed) (bool, error)) error {
+// trim deletes the start of the log, up to the first version that is wanted and shows the table, or else up to
+// latest. wanted must be true for every version after one for which it is.
+func (l *Log) trim(ctx context.Context, latest state, wanted func(commit logFile) (bool, error)) error {
 	files, err := l.list(ctx)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (l *Log) trim(ctx context.Context, latest state, wanted func(commit listed)
 	return l.startAt(ctx, latest)
 }
 
-// startAt deletes the versions before s, once it has a checkpoint.
+// startAt gives s a checkpoint, and deletes the versions before it.
 func (l *Log) startAt(ctx context.Context, s state) error {
 	l.mu.Lock()
 	oldest := l.oldest
@@ -115,7 +115,7 @@ func (l *Log) checkpoint(ctx context.Context, s state) error {
 		return nil
 	}
 	l.checkpointed, l.actions = s.version, 0
-	return l.pointAt(ctx, s)
+	return l.writeLastCheckpoint(ctx, s)
 }
 
 // deleteBefore deletes all that no version from oldest on needs.
@@ -133,7 +133,7 @@ func (l *Log) deleteBefore(ctx context.Context, oldest int64) error {
 		return nil
 	}
 
-	if err := l.deleteWhere(ctx, func(file listed) bool { return vectors[file.Path] || file.suffix != "" && file.version < oldest }); err != nil {
+	if err := l.deleteWhere(ctx, func(file logFile) bool { return vectors[file.Path] || file.suffix != "" && file.version < oldest }); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -143,8 +143,8 @@ func (l *Log) deleteBefore(ctx context.Context, oldest int64) error {
 	return nil
 }
 
-// listed is a file of the log. Those of one version have a suffix.
-type listed struct {
+// logFile is a file in the log's folders. suffix is empty unless its name starts with a version.
+type logFile struct {
 	store.Entry
 	version int64
 	suffix  string
@@ -152,7 +152,7 @@ type listed struct {
 
 // list returns the log's files, newest version first and a commit before its checkpoint, and then
 // those of no version.
-func (l *Log) list(ctx context.Context) (files []listed, err error) {
+func (l *Log) list(ctx context.Context) (files []logFile, err error) {
 	const digits = 20
 	for _, dir := range []string{logDir, vectorDir} {
 		entries, err := l.store.List(ctx, l.path(dir))
@@ -160,30 +160,30 @@ func (l *Log) list(ctx context.Context) (files []listed, err error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			file, name := listed{Entry: entry, version: -1}, path.Base(entry.Path)
+			file, name := logFile{Entry: entry, version: -1}, path.Base(entry.Path)
 			if version, err := strconv.ParseInt(name[:min(digits, len(name))], 10, 64); err == nil && len(name) > digits {
 				file.version, file.suffix = version, name[digits:]
 			}
 			files = append(files, file)
 		}
 	}
-	slices.SortFunc(files, func(a, b listed) int {
+	slices.SortFunc(files, func(a, b logFile) int {
 		return cmp.Or(cmp.Compare(b.version, a.version), cmp.Compare(b.suffix, a.suffix))
 	})
 	return files, nil
 }
 
-// deleteWhere goes from the newest version down, because a reader may take commits whose start
-// is gone for the whole table.
-func (l *Log) deleteWhere(ctx context.Context, doomed func(listed) bool) error {
+// deleteWhere deletes from the newest version down. If the first commits went first, a reader might take the
+// remaining ones for the whole table.
+func (l *Log) deleteWhere(ctx context.Context, obsolete func(logFile) bool) error {
 	files, err := l.list(ctx)
 	if err != nil {
 		return err
 	}
-	for files = slices.DeleteFunc(files, func(file listed) bool { return !doomed(file) }); len(files) > 0; {
-		// A long log goes many files at a time, and its start still goes last.
+	for files = slices.DeleteFunc(files, func(file logFile) bool { return !obsolete(file) }); len(files) > 0; {
+		// A long log is deleted in parallel, in groups that shrink towards its start.
 		count := min(store.Parallelism(l.store, 1), 1+len(files)/minVersions)
-		if err := store.Each(ctx, l.store, files[:count], func(ctx context.Context, file listed) error {
+		if err := store.Each(ctx, l.store, files[:count], func(ctx context.Context, file logFile) error {
 			return l.store.Delete(ctx, file.Path)
 		}); err != nil {
 			return err

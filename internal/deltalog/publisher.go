@@ -17,17 +17,17 @@ import (
 const (
 	// PublishesPerInterval is how often the background looks for changed tables in an upkeep interval.
 	PublishesPerInterval = 4
-	// After it is published, a log rests for an upkeep interval for each versionsPerInterval that it
-	// keeps. So under constant appends its length grows only as the square root of the time.
+	// After a publish, the background waits one upkeep interval for each versionsPerInterval versions in the log.
+	// So under constant appends a log grows only as the square root of the time.
 	versionsPerInterval = 4000
 	// maxPublishers is how many logs are written at once.
 	maxPublishers = 8
-	// maxFailures is how many tries in a row, an upkeep interval apart, may fail before a log is
-	// removed for being stale. That ends its readers' streams, which a short outage should not.
+	// maxFailures is how many publishes in a row, an upkeep interval apart, may fail before a stale log is
+	// removed. Removing it ends its readers' streams, which a short outage should not do.
 	maxFailures = 60
 )
 
-// Publisher keeps each table's log in step with it. It is safe for concurrent use.
+// Publisher decides when each table's log is published, compacted and removed. It is safe for concurrent use.
 type Publisher struct {
 	manifest *manifest.Manifest
 	store    store.Store
@@ -40,12 +40,12 @@ type Publisher struct {
 
 	// byTable maps a snapshot.TableID to its *publication.
 	byTable sync.Map
-	// grown holds each *publication that was published since it was last compacted.
-	grown sync.Map
+	// toCompact holds each *publication that was published since it was last compacted.
+	toCompact sync.Map
 	// behind says that a log may lag even if no table has changed since the background last looked.
 	behind atomic.Bool
-	// swept is a manifest.Catalog at which no dropped table had a log.
-	swept atomic.Value
+	// noDroppedLogs is the last manifest.Catalog for which RemoveDropped succeeded.
+	noDroppedLogs atomic.Value
 }
 
 // NewPublisher returns a publisher that does nothing until it is called.
@@ -60,21 +60,18 @@ type publication struct {
 	name  string
 	log   *Log
 
-	// mu keeps version true while the log is published or removed.
+	// mu is held while the log is published or removed, so that version matches it.
 	mu sync.Mutex
-	// version is one that the log has reached.
+	// version is a table version that the log has reached. failures counts the failed publishes since.
 	version, failures atomic.Int64
-	// publishing is set while the background publishes, which it does not before restsUntil.
+	// publishing is set while the background publishes. notBefore is the earliest time for its next publish.
 	publishing atomic.Bool
-	restsUntil atomic.Pointer[time.Time]
+	notBefore  atomic.Pointer[time.Time]
 }
 
 // head returns nil once the table is dropped.
 func (p *publication) head() *manifest.Table {
-	if head := p.pub.manifest.Catalog().Table(p.name); head != nil && head.Table == p.table {
-		return head
-	}
-	return nil
+	return p.pub.manifest.Catalog().Head(p.name, p.table)
 }
 
 // Head implements Source.
@@ -107,15 +104,15 @@ func (pub *Publisher) publication(table snapshot.TableID, name string) *publicat
 	found, ok := pub.byTable.Load(table)
 	if !ok {
 		p := &publication{pub: pub, table: table, name: name}
-		p.restsUntil.Store(new(time.Time))
+		p.notBefore.Store(new(time.Time))
 		p.log = New(pub.store, table, p)
 		found, _ = pub.byTable.LoadOrStore(table, p)
 	}
 	return found.(*publication)
 }
 
-// reach returns once the log shows a version or a later one.
-func (p *publication) reach(ctx context.Context, version int64) error {
+// publishUpTo returns once the log shows a version or a later one.
+func (p *publication) publishUpTo(ctx context.Context, version int64) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.version.Load() >= version {
@@ -126,13 +123,13 @@ func (p *publication) reach(ctx context.Context, version int64) error {
 	}
 	p.version.Store(version)
 	p.failures.Store(0)
-	p.restsUntil.Store(new(time.Now().Add(p.pub.interval / versionsPerInterval * time.Duration(p.log.Versions()))))
-	p.pub.grown.Store(p, nil)
+	p.notBefore.Store(new(time.Now().Add(p.pub.interval / versionsPerInterval * time.Duration(p.log.Versions()))))
+	p.pub.toCompact.Store(p, nil)
 	return nil
 }
 
-// withdraw removes a log that cannot be written, so that readers get an error and not old rows.
-func (p *publication) withdraw(ctx context.Context, cause error) error {
+// removeStale removes a log that cannot be written, so that readers get an error and not old rows.
+func (p *publication) removeStale(ctx context.Context, cause error) error {
 	slog.Warn("the Delta log cannot be written, and is removed until it can", "table", p.name, "error", cause)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -141,7 +138,7 @@ func (p *publication) withdraw(ctx context.Context, cause error) error {
 	return p.log.Remove(ctx)
 }
 
-// PublishChanged starts to publish the tables that have changed. It is for one goroutine.
+// PublishChanged starts to publish the tables that have changed. Only one goroutine may call it.
 func (pub *Publisher) PublishChanged(ctx context.Context) {
 	catalog := pub.manifest.Catalog()
 	if !pub.behind.Swap(false) && catalog == pub.seen {
@@ -154,10 +151,10 @@ func (pub *Publisher) PublishChanged(ctx context.Context) {
 			continue
 		}
 		pub.behind.Store(true)
-		if time.Now().After(*p.restsUntil.Load()) && p.publishing.CompareAndSwap(false, true) {
+		if time.Now().After(*p.notBefore.Load()) && p.publishing.CompareAndSwap(false, true) {
 			pub.slots <- struct{}{}
 			pub.workers.Go(func() {
-				p.publishOrWithdraw(ctx, table.Version)
+				p.publishInBackground(ctx, table.Version)
 				p.publishing.Store(false)
 				<-pub.slots
 			})
@@ -165,36 +162,36 @@ func (pub *Publisher) PublishChanged(ctx context.Context) {
 	}
 }
 
-func (p *publication) publishOrWithdraw(ctx context.Context, version int64) {
-	err := p.reach(ctx, version)
+func (p *publication) publishInBackground(ctx context.Context, version int64) {
+	err := p.publishUpTo(ctx, version)
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	p.restsUntil.Store(new(time.Now().Add(p.pub.interval)))
+	p.notBefore.Store(new(time.Now().Add(p.pub.interval)))
 	if p.failures.Add(1)%maxFailures == 0 {
-		_ = p.withdraw(ctx, err) // If it fails too, it is tried again.
+		_ = p.removeStale(ctx, err) // If it fails too, it is tried again.
 	}
 }
 
 // Compact writes the checkpoints that are due, and deletes the versions past their retention.
 func (pub *Publisher) Compact(ctx context.Context) {
-	for found := range pub.grown.Range {
+	for found := range pub.toCompact.Range {
 		p := found.(*publication)
-		pub.grown.Delete(p)
+		pub.toCompact.Delete(p)
 		if err := p.log.Compact(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name, "error", err)
-			defer pub.grown.Store(p, nil)
+			defer pub.toCompact.Store(p, nil)
 		}
 	}
 }
 
-// PublishAll leaves no log behind its table.
+// PublishAll brings every log up to date, and removes those that cannot be written.
 func (pub *Publisher) PublishAll(ctx context.Context) (err error) {
 	pub.workers.Wait()
 	for table := range pub.manifest.Catalog().Tables() {
 		p := pub.publication(table.Table, table.Name)
-		if failure := p.reach(ctx, table.Version); failure != nil {
-			err = errors.Join(err, p.withdraw(ctx, failure))
+		if failure := p.publishUpTo(ctx, table.Version); failure != nil {
+			err = errors.Join(err, p.removeStale(ctx, failure))
 		}
 	}
 	return err
@@ -209,15 +206,15 @@ func (pub *Publisher) Forget(ctx context.Context, table *manifest.Table, horizon
 	p := pub.publication(table.Table, table.Name)
 	err := p.log.Forget(ctx, horizon)
 	if err != nil && ctx.Err() == nil {
-		return p.withdraw(ctx, err)
+		return p.removeStale(ctx, err)
 	}
 	return err
 }
 
-// RemoveDropped does not wait for the scans that keep those tables' files.
+// RemoveDropped removes the logs of dropped tables, even if open scans still keep their data files.
 func (pub *Publisher) RemoveDropped(ctx context.Context) (err error) {
 	catalog := pub.manifest.Catalog()
-	if pub.swept.Load() == catalog {
+	if pub.noDroppedLogs.Load() == catalog {
 		return nil
 	}
 	for _, found := range pub.byTable.Range {
@@ -226,12 +223,12 @@ func (pub *Publisher) RemoveDropped(ctx context.Context) (err error) {
 		}
 	}
 	if err == nil {
-		pub.swept.Store(catalog)
+		pub.noDroppedLogs.Store(catalog)
 	}
 	return err
 }
 
-// Remove is for a dropped table.
+// Remove removes the log of a dropped table.
 func (pub *Publisher) Remove(ctx context.Context, table snapshot.TableID) error {
 	err := pub.publication(table, "").log.Remove(ctx)
 	if err == nil {
@@ -242,15 +239,15 @@ func (pub *Publisher) Remove(ctx context.Context, table snapshot.TableID) error 
 
 // Location brings a table's log up to date, and returns where it is or why there is none.
 func (pub *Publisher) Location(ctx context.Context, s *snapshot.Snapshot) (location, reason *string) {
-	head := pub.manifest.Catalog().Table(s.Name)
-	if head == nil || head.Table != s.Table {
+	head := pub.manifest.Catalog().Head(s.Name, s.Table)
+	if head == nil {
 		return nil, new("the table is not committed")
 	}
 	p := pub.publication(head.Table, head.Name)
-	err := p.reach(ctx, head.Version)
+	err := p.publishUpTo(ctx, head.Version)
 	if err != nil {
 		err = fmt.Errorf("the log cannot be written: %w", err)
-	} else if err = p.log.Obstacle(); err == nil {
+	} else if err = p.log.StopReason(); err == nil {
 		return new(pub.store.Locate(head.Table.Dir())), nil
 	}
 	return nil, new(err.Error())

@@ -36,7 +36,7 @@ type replay struct {
 	live map[logicalFile]*entry
 }
 
-func (r *replay) apply(ctx context.Context, file listed, content []byte) (err error) {
+func (r *replay) apply(ctx context.Context, file logFile, content []byte) (err error) {
 	defer fault.Recover(&err)
 	if file.suffix == checkpointSuffix {
 		return readCheckpoint(ctx, content, r.take)

@@ -52,7 +52,8 @@ type structField struct {
 	Metadata map[string]any `json:"metadata"`
 }
 
-// translate maps the columns if asked to, or if one has another name in the files.
+// translate returns the Delta schema of a table. It uses column mapping if mapped is set, or if a column has
+// another name in the files.
 func translate(table *snapshot.Schema, mapped bool) (*schema, error) {
 	if err := distinct(table.Names()); err != nil {
 		return nil, fmt.Errorf("the table has %w", err)
@@ -149,7 +150,7 @@ func union(features []string, more ...string) []string {
 
 func configuration(features []string) settings {
 	c := settings{
-		// A second guard against a vacuum that does not check the protocol.
+		// This keeps the files from another program's vacuum that ignores the protocol.
 		"delta.deletedFileRetentionDuration": "interval 36500 days",
 		// An outside cleanup must not delete versions that the table still has.
 		"delta.logRetentionDuration":       "interval 36500 days",

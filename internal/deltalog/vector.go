@@ -35,32 +35,33 @@ type vector struct {
 	Cardinality int64 `json:"cardinality"`
 }
 
-// newVector returns nil for a file with no deleted rows. content is for a file of its own, if it needs one.
-func newVector(file *snapshot.File) (v *vector, content []byte, err error) {
+// newVector returns a file's deletion vector, or nil if it has no deleted rows. If the vector is too large for the
+// log, content is the file that must be stored for it.
+func newVector(file *snapshot.File) (v *vector, content []byte) {
 	if file.DeletedRows() == 0 {
-		return nil, nil, nil
+		return nil, nil
 	}
 	rows := file.Deleted.Clone()
 	rows.RunOptimize()
-	data, err := encodeRows(rows)
+	data := encodeRows(rows)
 	v = &vector{Size: int32(len(data)), Cardinality: file.DeletedRows()}
 	if len(data) <= maxInlineBytes {
 		v.Storage, v.Place = "i", z85(data)
-		return v, nil, err
+		return v, nil
 	}
 	digest := sha256.Sum256(binary.BigEndian.AppendUint64(slices.Clip(data), uint64(file.ID)))
 	v.Storage, v.Offset = "u", 1
 	v.Place = vectorDir + z85(binary.BigEndian.AppendUint32(digest[:digestBytes], rand.Uint32()))
 	content = append(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(data))), data...)
-	return v, binary.BigEndian.AppendUint32(content, crc32.ChecksumIEEE(data)), err
+	return v, binary.BigEndian.AppendUint32(content, crc32.ChecksumIEEE(data))
 }
 
 // encodeRows writes a 64-bit Roaring bitmap of one bucket, whose key is 0.
-func encodeRows(rows *roaring.Bitmap) ([]byte, error) {
+func encodeRows(rows *roaring.Bitmap) []byte {
 	little := binary.LittleEndian
 	out := bytes.NewBuffer(little.AppendUint32(little.AppendUint64(little.AppendUint32(nil, vectorMagic), 1), 0))
-	_, err := rows.WriteTo(out)
-	return out.Bytes(), err
+	_, _ = rows.WriteTo(out) // A bytes.Buffer cannot fail.
+	return out.Bytes()
 }
 
 // sameRows is true only for vectors of the same content. Either may be nil.

@@ -113,7 +113,7 @@ func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot) (vec.Stream,
 // columnDropped returns the conflict with the commit after the base that dropped a column.
 func (u *Upload) columnDropped(ctx context.Context, column snapshot.Column) error {
 	from := u.base
-	if head := u.txn.Manifest.Catalog().Table(from.Name); head != nil && head.Table == from.Table {
+	if head := u.txn.Manifest.Catalog().Head(from.Name, from.Table); head != nil {
 		err := u.txn.Validate(ctx, from, head.Version, func(_ context.Context, other txn.Concurrent) error {
 			if _, has := other.After.Schema.Index(column.ID); !has {
 				return other.Conflict("dropped column %q, which this job names", column.Field.Name)

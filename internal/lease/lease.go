@@ -79,7 +79,7 @@ func Acquire(ctx context.Context, o Options) (l *Lease, orphans []string, err er
 		switch table, id, isData := snapshot.ParsePath(file.Path); {
 		case isData && uint64(id) >= leased:
 			return nil, nil, l.storeIsNewer(file.Path)
-		case isData && (tables[table] == nil || !tables[table].Needs(id)) && !o.Manifest.Spares(id):
+		case isData && (tables[table] == nil || !tables[table].Needs(id)) && !o.Manifest.IsProtected(id):
 			orphans = append(orphans, file.Path)
 		}
 	}
@@ -170,7 +170,7 @@ func (l *Lease) renew(ctx context.Context, count uint64) (uint64, error) {
 	if l.isShared() {
 		location = st.Locate("")
 	}
-	if err := m.Mark(location); err != nil {
+	if err := m.RecordLease(location); err != nil {
 		return 0, err
 	}
 	// An older file does no harm, and is deleted next time.

@@ -69,7 +69,7 @@ func TakeOver(ctx context.Context, o Options, files []*snapshot.File) error {
 	}
 	select {
 	case <-time.After(takeOverWait * o.Interval):
-		return o.Manifest.Spare(own)
+		return o.Manifest.ProtectFiles(own)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -24,7 +24,7 @@ func (svc *Service) DeleteObsolete(ctx context.Context) {
 	err := errors.Join(svc.Delta.RemoveDropped(ctx), svc.Deleter.DeletePending(ctx))
 	svc.dropped.mu.Lock()
 	defer svc.dropped.mu.Unlock()
-	for _, table := range svc.Manifest.Abandoned() {
+	for _, table := range svc.Manifest.Erasable() {
 		if !slices.Contains(svc.dropped.emptied, table) {
 			err = errors.Join(err, svc.deleteFiles(ctx, table))
 		}
@@ -45,7 +45,7 @@ func (svc *Service) deleteFiles(ctx context.Context, table snapshot.TableID) err
 	}
 	var paths []string
 	for _, file := range files {
-		if _, id, isData := snapshot.ParsePath(file.Path); !isData || !svc.Manifest.Spares(id) {
+		if _, id, isData := snapshot.ParsePath(file.Path); !isData || !svc.Manifest.IsProtected(id) {
 			paths = append(paths, file.Path)
 		}
 	}

@@ -49,7 +49,7 @@ func (svc *Service) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, erro
 	outcome, replayed, err := txn.RunOutside(ctx, svc.Manager, r.Write, func() (Vacuumed, error) {
 		outcome, err := svc.vacuum(ctx, r)
 		if table := svc.Manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
-			err = svc.Manifest.Scrub(table)
+			err = svc.Manifest.EraseForgotten(table)
 		}
 		return outcome, err
 	})
@@ -75,7 +75,7 @@ func (svc *Service) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuum
 		}
 		wanted = oldest.Version
 	}
-	outcome.OldestVersion = svc.Manifest.Reachable(table, wanted)
+	outcome.OldestVersion = svc.Manifest.MaxHorizon(table, wanted)
 	var files []manifest.Retired
 	if r.DryRun {
 		files = table.RetiredBy(outcome.OldestVersion)

@@ -16,7 +16,7 @@ func TestInOrderKeepsOrderWithinItsWindow(t *testing.T) {
 	for _, window := range []int{1, 2, 7} {
 		var started atomic.Int64
 		next := 0
-		for out, err := range InOrder(Sure(inputs), window, func(i int) (int, error) {
+		for out, err := range InOrder(Inputs(inputs), window, func(i int) (int, error) {
 			started.Add(1)
 			if i == 400 {
 				return 0, errors.New("broken")

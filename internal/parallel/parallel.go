@@ -14,8 +14,8 @@ func InOrder[In, Out any](inputs iter.Seq2[In, error], window int, work func(In)
 	return InOrderAdmitting(inputs, window, func(In, bool) (bool, error) { return true, nil }, work)
 }
 
-// InOrderAdmitting is InOrder that asks admit before it starts an input. ahead says that earlier
-// results have yet to be yielded. Only then may admit say no: it is asked again after the next one.
+// InOrderAdmitting is InOrder that calls admit before it starts each input. ahead is true while earlier results
+// have yet to be yielded. Only then may admit return false, and it is asked again after the next result.
 func InOrderAdmitting[In, Out any](inputs iter.Seq2[In, error], window int, admit func(in In, ahead bool) (bool, error),
 	work func(In) (Out, error),
 ) iter.Seq2[Out, error] {
@@ -28,7 +28,7 @@ func InOrderAdmitting[In, Out any](inputs iter.Seq2[In, error], window int, admi
 		}
 		for input, err := range inputs {
 			for admitted := false; !admitted && err == nil; {
-				if admitted, err = admit(input, len(p.open) > 0); !admitted && err == nil && !yieldFirst() {
+				if admitted, err = admit(input, len(p.pending) > 0); !admitted && err == nil && !yieldFirst() {
 					return
 				}
 			}
@@ -37,11 +37,11 @@ func InOrderAdmitting[In, Out any](inputs iter.Seq2[In, error], window int, admi
 				yield(none, err)
 				return
 			}
-			if p.add(input); len(p.open) >= window && !yieldFirst() {
+			if p.add(input); len(p.pending) >= window && !yieldFirst() {
 				return
 			}
 		}
-		for len(p.open) > 0 && yieldFirst() {
+		for len(p.pending) > 0 && yieldFirst() {
 		}
 	}
 }
@@ -53,22 +53,22 @@ type task[In, Out any] struct {
 	done chan struct{}
 }
 
-// pool reuses its goroutines, and its consumer works too: a small task costs less than waking
-// a goroutine and growing its stack.
+// pool reuses its goroutines, and the consumer runs tasks too while it waits, because a small task costs less than
+// waking a goroutine and growing its stack.
 type pool[In, Out any] struct {
 	work  func(In) (Out, error)
 	queue chan *task[In, Out]
-	// open holds the tasks whose results are not taken yet, in order.
-	open    []*task[In, Out]
+	// pending holds the tasks whose results are not taken yet, in order.
+	pending []*task[In, Out]
 	started int
 	workers sync.WaitGroup
 }
 
 func (p *pool[In, Out]) add(input In) {
 	t := &task[In, Out]{in: input, done: make(chan struct{})}
-	p.open = append(p.open, t)
+	p.pending = append(p.pending, t)
 	p.queue <- t
-	if len(p.open) > p.started+1 {
+	if len(p.pending) > p.started+1 {
 		p.started++
 		p.workers.Go(func() {
 			for t := range p.queue {
@@ -85,8 +85,8 @@ func (p *pool[In, Out]) run(t *task[In, Out]) {
 }
 
 func (p *pool[In, Out]) finishFirst() *task[In, Out] {
-	first := p.open[0]
-	p.open[0], p.open = nil, p.open[1:]
+	first := p.pending[0]
+	p.pending[0], p.pending = nil, p.pending[1:]
 	for {
 		select {
 		case <-first.done:
@@ -109,8 +109,8 @@ func (p *pool[In, Out]) stop() {
 	p.workers.Wait()
 }
 
-// Sure presents values as inputs that cannot fail.
-func Sure[T any](values []T) iter.Seq2[T, error] {
+// Inputs turns a slice into the inputs of InOrder.
+func Inputs[T any](values []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, value := range values {
 			if !yield(value, nil) {

@@ -30,7 +30,7 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	defer s.svc.running.Add(-1)
 	cost, query := &scanCost{start: time.Now()}, s.Query
 	defer s.report(ctx, cost)
-	query.Tally = &cost.Tally
+	query.RowCounts = &cost.RowCounts
 	present := s.presenter.Yielding(emit)
 	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
 	messageBytes := min(maxMessageBytes, s.svc.Memory.Calls.Size()/64)
@@ -67,7 +67,7 @@ func (s *Scan) Stream(ctx context.Context) vec.Stream {
 
 // scanCost is what one run of a scan took.
 type scanCost struct {
-	scan.Tally
+	scan.RowCounts
 	start    time.Time
 	returned int64
 	// waited is the time that went on handing rows over.

@@ -47,7 +47,7 @@ func (rw *rewriter) open(inputs []input) iter.Seq2[openInput, error] {
 	if rw.env.Store.Remote() {
 		ahead = footerReads
 	}
-	return parallel.InOrder(parallel.Sure(inputs), ahead, func(in input) (openInput, error) {
+	return parallel.InOrder(parallel.Inputs(inputs), ahead, func(in input) (openInput, error) {
 		reader, err := datafile.Open(rw.lifetime, rw.env.Store, in.File)
 		return openInput{in, reader}, err
 	})

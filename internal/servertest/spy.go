@@ -40,12 +40,12 @@ const gateHeader = "gate"
 // Intercept sets the interceptor, which is nil for none. It sees all but the Delta logs' files.
 func (s *Spy) Intercept(i Interceptor) { s.interceptor.Store(&i) }
 
-// InterceptLog is Intercept for those, which the background writes at times of its own.
+// InterceptLog sets the interceptor for the Delta logs' files, which the background writes at unpredictable times.
 func (s *Spy) InterceptLog(i Interceptor) { s.logInterceptor.Store(&i) }
 
-// Pause starts a call, and returns when that has taken its snapshot and first reaches for a data
-// file. There it waits for resume, which returns its error. A call that needs no file just ends,
-// and paused is false. The call must use the context that it is given.
+// Pause starts a call, and returns once that has taken its snapshot and is about to touch its first data file. The
+// call waits there until resume, which returns its error. If it ends without touching a file, paused is false. The
+// call must use the context that it is given.
 func (s *Spy) Pause(ctx context.Context, call func(context.Context) error) (resume func() error, paused bool) {
 	arrived, done, id := make(chan struct{}), make(chan error, 1), rand.Text()
 	g := &gate{sync.OnceFunc(func() { close(arrived) }), make(chan struct{})}

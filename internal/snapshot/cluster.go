@@ -14,8 +14,8 @@ type Cluster struct {
 	// Quantiles holds, for each key, a few evenly spaced values as value.Value encodes them.
 	// INVARIANT: they come from this file's own rows, so rewriting the file erases them.
 	Quantiles [][]byte `cbor:"5,keyasint,omitempty"`
-	// TargetBytes is the size that the file was meant to have. One that merely compressed
-	// better than expected is not worth merging.
+	// TargetBytes is the size that the file was meant to have. It keeps OPTIMIZE from merging a file that is small
+	// only because it compressed well.
 	TargetBytes int64 `cbor:"6,keyasint,omitempty"`
 	// SealedBytes is the size that the cube was expected to have, if this rewrite filled it.
 	SealedBytes int64 `cbor:"7,keyasint,omitempty"`

@@ -9,16 +9,17 @@ import (
 	"flightd/skip"
 )
 
-// Compatibility records what in a file's column could mislead a reader of the Delta log.
+// Compatibility records what, in one column of one file, could mislead a reader of the Delta log.
 type Compatibility struct {
 	Column int32 `cbor:"1,keyasint"`
-	// BeyondMicros says that it has a time that 64 bits of microseconds cannot hold.
+	// BeyondMicros says that the column has a timestamp that 64 bits of microseconds cannot hold.
 	BeyondMicros bool `cbor:"2,keyasint,omitempty"`
 	// Coarseness and Conversions are those of the column when the file was written.
 	Coarseness  int32 `cbor:"3,keyasint,omitempty"`
 	Conversions int32 `cbor:"4,keyasint,omitempty"`
-	// Untyped is 0 unless the column then had the null type in it, at any depth. It counts the types
-	// in the column's, so the count rises when a null adopts a list, a map or a struct.
+	// Untyped is 0 unless the column then had the null type in it, at any depth. Otherwise it counts the types
+	// that make up the column's type: 2 for list<null>. A higher count later, such as 3 for list<list<int64>>,
+	// shows that a null has become a nested type.
 	Untyped int32 `cbor:"5,keyasint,omitempty"`
 }
 
@@ -42,8 +43,9 @@ func countTypes(t arrow.DataType) (count int32, hasNull bool) {
 	return count, hasNull
 }
 
-// Outdated returns a function that finds a column which a file holds under an older type: one of
-// another kind, with coarser fractions, or null where it is now nested. Other engines may misread such a file.
+// Outdated returns a function that names a column which a file stores under an older type that other engines may
+// misread: one of another kind (int32, now float64), one with coarser fractions (float32, now float64), or null
+// where the column is now nested.
 func (s *Schema) Outdated() func(*File) (name string, found bool) {
 	current := make([]Compatibility, len(s.Columns))
 	for i, column := range s.Columns {
@@ -83,8 +85,8 @@ func (s *Schema) NeedsPurge() func(*File) bool {
 	}
 }
 
-// Coarseness falls whenever a column, or a struct field in it, is widened to finer fractions.
-// It is 0 where none can be. The numbers are stored, so they never change.
+// Coarseness returns a number that falls whenever a column, or a struct field in it, is widened to finer
+// fractions: 1 for float32 and 0 for float64. The numbers are stored, so they must never change.
 func Coarseness(field column.Field) (total int32) {
 	const aboveAnyScale = 77
 	for _, node := range field.Nodes() {

@@ -36,7 +36,7 @@ type Edit struct {
 	Delete map[FileID]*roaring.Bitmap `cbor:"4,keyasint,omitempty"`
 	// INVARIANT: by the time the edit is committed, these files and their folder are synced.
 	Add []*File `cbor:"5,keyasint,omitempty"`
-	// Background marks an Optimize that no user asked for.
+	// Background is set for an Optimize that no user asked for.
 	Background bool `cbor:"6,keyasint,omitempty"`
 }
 
@@ -44,8 +44,8 @@ type Edit struct {
 // Every file that an edit removes or deletes from must be there.
 func (s *Snapshot) Apply(edits ...Edit) *Snapshot {
 	next := *s
-	next.shelves = s.shelves.With(func(shelves *btree.Map[FileID, *shelf]) {
-		files := shelver{shelves, map[*shelf]bool{}}
+	next.blocks = s.blocks.With(func(blocks *btree.Map[FileID, *fileBlock]) {
+		files := blockEditor{blocks, map[*fileBlock]bool{}}
 		put := func(f *File) {
 			files.swap(f.ID, f)
 			next.Totals.Count(f, 1)

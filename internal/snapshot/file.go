@@ -83,8 +83,8 @@ func (f *File) DeletedIn(from, to int64) int64 {
 	return int64(f.Deleted.CardinalityInRange(uint64(from), uint64(to)))
 }
 
-// LiveIn lists the rows in [from, to) that are not deleted. All of these count from the row first.
-// The result is never nil.
+// LiveIn lists the rows in [from, to) that are not deleted. from, to and the result count from the file's row
+// first, which is usually the start of a row group. The result is never nil.
 func (f *File) LiveIn(first, from, to int64) []int32 {
 	deleted := f.DeletedIn(first+from, first+to)
 	rows, row := make([]int32, 0, to-from-deleted), from

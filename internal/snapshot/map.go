@@ -15,7 +15,7 @@ type Map[K cmp.Ordered, V any] struct {
 }
 
 type sharedTree[K cmp.Ordered, V any] struct {
-	// copying is held around Copy, which marks its source. Readers do not look at the mark.
+	// copying is held around Copy, which writes a copy-on-write id to its source. Readers do not read that id.
 	copying sync.Mutex
 	tree    *btree.Map[K, V]
 }

@@ -24,7 +24,7 @@ const (
 	ZOrder  Layout = "zorder"
 )
 
-// Scope says how closely two jobs must meet to conflict.
+// Scope says what two writes must share in order to conflict: a row, or only a partition.
 type Scope string
 
 // The conflict scopes.
@@ -90,10 +90,10 @@ func (p Properties) With(changes map[string]json.RawMessage) (Properties, error)
 			"a number from 0 to 1", func(x float64) bool { return x >= 0 && x <= 1 }),
 		"layout":         choice(&p.Layout, d.Layout, Tree, Hilbert, ZOrder),
 		"conflict_scope": choice(&p.ConflictScope, d.ConflictScope, RowScope, PartitionScope),
-		"incremental":    toggle(&p.Incremental, d.Incremental),
-		"auto_recluster": toggle(&p.AutoRecluster, d.AutoRecluster),
-		"auto_optimize":  toggle(&p.AutoOptimize, d.AutoOptimize),
-		"publish_delta":  toggle(&p.PublishDelta, d.PublishDelta),
+		"incremental":    boolean(&p.Incremental, d.Incremental),
+		"auto_recluster": boolean(&p.AutoRecluster, d.AutoRecluster),
+		"auto_optimize":  boolean(&p.AutoOptimize, d.AutoOptimize),
+		"publish_delta":  boolean(&p.PublishDelta, d.PublishDelta),
 	}
 	names := slices.Sorted(maps.Keys(setters))
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
@@ -133,7 +133,7 @@ func choice[T ~string](field *T, initial T, options ...T) setter {
 		fmt.Sprintf("one of %q", options), func(option T) bool { return slices.Contains(options, option) })
 }
 
-func toggle(field *bool, initial bool) setter {
+func boolean(field *bool, initial bool) setter {
 	return property(field, initial, strconv.ParseBool, "true or false", func(bool) bool { return true })
 }
 

@@ -19,9 +19,9 @@ type Column struct {
 	// Physical is the column's name in Parquet. It never changes, and is unique in the
 	// schema whatever the letter case.
 	Physical string
-	// Categories lists the values of a dictionary column in order, as a plain array, so that
-	// scans return the dictionary that was sent. It is nil for other columns, and for an
-	// unordered dictionary that outgrew the limit; each batch then gets its own.
+	// Categories lists the values of a dictionary column in order, as a plain array, so that scans return the
+	// dictionary that was sent. It is nil for other columns. It is also nil for an unordered dictionary that
+	// outgrew the limit, and then each batch of a scan gets a dictionary of its own.
 	Categories arrow.Array
 	// Conversions counts the column's widenings to another kind of type, such as int32 to float64.
 	Conversions int32

@@ -49,7 +49,7 @@ type Snapshot struct {
 	*Definition
 	Totals Totals
 
-	shelves Map[FileID, *shelf]
+	blocks Map[FileID, *fileBlock]
 }
 
 // Totals sums up a snapshot's files.

@@ -64,7 +64,7 @@ func TestProperties(t *testing.T) {
 	}
 }
 
-func TestShelvesRuleOutNeighboursTogether(t *testing.T) {
+func TestFileBlocksAreSkippedWhole(t *testing.T) {
 	var edit Edit
 	for id := range FileID(2 * manyFiles) {
 		bounds := skip.Bounds{Min: value.Float(float64(id)), Max: value.Float(float64(id))}
@@ -74,13 +74,13 @@ func TestShelvesRuleOutNeighboursTogether(t *testing.T) {
 		return slices.Collect(s.FilesUnless(func(stats *skip.Stats) bool { return stats.Columns[0].Max.Float() < least }))
 	}
 	first := new(Snapshot).Apply(edit)
-	require.Equal(t, edit.Add[2*manyFiles-shelfFiles:], reaching(first, 2*manyFiles-1))
+	require.Equal(t, edit.Add[2*manyFiles-blockFiles:], reaching(first, 2*manyFiles-1))
 
-	// A shelf's sum follows its files, and older versions keep theirs.
+	// A block's statistics follow its files, and older versions keep theirs.
 	moved := *edit.Add[2*manyFiles-1]
 	moved.ID = 5
 	second := first.Apply(Edit{Remove: []FileID{5, 2*manyFiles - 1}, Add: []*File{&moved}})
-	require.Len(t, reaching(second, 2*manyFiles-1), shelfFiles)
+	require.Len(t, reaching(second, 2*manyFiles-1), blockFiles)
 	require.Contains(t, reaching(second, 2*manyFiles-1), &moved)
-	require.Equal(t, edit.Add[2*manyFiles-shelfFiles:], reaching(first, 2*manyFiles-1))
+	require.Equal(t, edit.Add[2*manyFiles-blockFiles:], reaching(first, 2*manyFiles-1))
 }

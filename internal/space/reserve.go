@@ -12,34 +12,34 @@ import (
 // ReserveBytes is the size of a full Reserve.
 const ReserveBytes = 64 << 20
 
-// Reserve is the name of a file that only takes up space, so that no other program can.
-// The empty name holds none. Calls on one reserve must not overlap.
+// Reserve is the path of a file that only takes up space, which flightd frees for itself when the disk is full.
+// The empty path means no reserve. Calls on one reserve must not overlap.
 type Reserve string
 
-func (r Reserve) held() int64 {
+func (r Reserve) size() int64 {
 	if info, err := os.Stat(string(r)); err == nil {
 		return info.Size()
 	}
 	return 0
 }
 
-// Yield gives up as much as it takes for bytes to be free in dir.
-func (r Reserve) Yield(dir string, bytes int64) error {
+// Release shrinks the reserve until dir has this many bytes free.
+func (r Reserve) Release(dir string, bytes int64) error {
 	free, err := Free(dir)
 	if err != nil || free >= bytes {
 		return err
 	}
 	const slack = 64 << 10 // A file system frees whole blocks.
-	held := r.held()
+	held := r.size()
 	if free+held < bytes {
 		return fault.Exhausted("the disk is full, and flightd's reserve is used up; free %s to go on", size(bytes-free))
 	}
 	return os.Truncate(string(r), max(0, free+held-bytes-slack))
 }
 
-// Refill grows the reserve as far as it can while it leaves some bytes free in dir.
+// Refill grows the reserve towards ReserveBytes, but leaves this many bytes free in dir.
 func (r Reserve) Refill(dir string, leave int64) error {
-	held := r.held()
+	held := r.size()
 	if r == "" || held >= ReserveBytes {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (r Reserve) Refill(dir string, leave int64) error {
 		return err
 	}
 	if err = allocate(file, held+more); errors.Is(err, errors.ErrUnsupported) {
-		_, err = io.CopyN(file, rand.Reader, held+more-r.held()) // Zeros might be compressed.
+		_, err = io.CopyN(file, rand.Reader, held+more-r.size()) // Zeros might be compressed.
 	}
 	return errors.Join(err, file.Close())
 }

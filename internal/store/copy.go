@@ -1,33 +1,35 @@
 package store
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"runtime"
+	"slices"
 
-	"golang.org/x/sync/errgroup"
-
-	"flightd/internal/fault"
+	"flightd/internal/parallel"
 )
 
 const copyBytes = 4 << 20
 
-// Publish stores a file that appears whole or not at all.
-func Publish(ctx context.Context, st Store, path string, content func(io.Writer) error) error {
-	file, err := st.Replace(ctx, path)
+// Write starts a file with a Store's Create, Replace or Add, fills it and finishes it.
+func Write(ctx context.Context, start func(context.Context, string) (Writer, error), path string, content func(io.Writer) error) error {
+	file, err := start(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer file.Abort()
-	if err := content(file); err != nil {
+	buffered := bufio.NewWriterSize(file, 32<<10)
+	if err := cmp.Or(content(buffered), buffered.Flush()); err != nil {
 		return err
 	}
 	return file.Finish()
 }
 
-// Put is Publish for content that is in memory.
+// Put stores a file that appears whole or not at all, in place of any of that name.
 func Put(ctx context.Context, st Store, path string, content []byte) error {
-	return Publish(ctx, st, path, func(w io.Writer) error {
+	return Write(ctx, st.Replace, path, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})
@@ -51,23 +53,12 @@ func CopyTo(ctx context.Context, w io.Writer, st Store, file Entry) error {
 	return nil
 }
 
-// Copy publishes a file of one store under a path of another.
+// Copy is Put for the content of a file in another store.
 func Copy(ctx context.Context, to Store, path string, from Store, file Entry) error {
-	return Publish(ctx, to, path, func(w io.Writer) error { return CopyTo(ctx, w, from, file) })
+	return Write(ctx, to.Replace, path, func(w io.Writer) error { return CopyTo(ctx, w, from, file) })
 }
 
 // Each runs as many calls at once as suit the store, until one fails.
 func Each[T any](ctx context.Context, st Store, items []T, call func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(Parallelism(st, runtime.GOMAXPROCS(0)))
-	for _, item := range items {
-		group.Go(func() (err error) {
-			defer fault.Recover(&err)
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return call(ctx, item)
-		})
-	}
-	return group.Wait()
+	return parallel.Each(ctx, Parallelism(st, runtime.GOMAXPROCS(0)), slices.Values(items), call)
 }

@@ -13,7 +13,7 @@ import (
 // Deleter deletes obsolete files, and remembers those that it could not. It is safe for concurrent use.
 type Deleter struct {
 	Store Store
-	// LatePut is how long after it was given up a put to a remote store may still land.
+	// LatePut is how long a cancelled put to a remote store may take to arrive all the same.
 	LatePut time.Duration
 
 	mu      sync.Mutex
@@ -36,10 +36,11 @@ func (d *Deleter) DeletePending(ctx context.Context) error {
 	return d.Delete(ctx, paths)
 }
 
-// Delete deletes files. At the first failure it schedules the rest, with the one that failed last.
+// Delete deletes files. At the first failure it schedules the rest, and puts the failed file last so that it
+// cannot block them.
 func (d *Deleter) Delete(ctx context.Context, paths []string) error {
 	deleted := 0
-	for _, err := range parallel.InOrder(parallel.Sure(paths), Parallelism(d.Store, 1), func(path string) (struct{}, error) {
+	for _, err := range parallel.InOrder(parallel.Inputs(paths), Parallelism(d.Store, 1), func(path string) (struct{}, error) {
 		return struct{}{}, errors.Join(ctx.Err(), d.Store.Delete(ctx, path))
 	}) {
 		if err != nil {
@@ -51,8 +52,8 @@ func (d *Deleter) Delete(ctx context.Context, paths []string) error {
 	return nil
 }
 
-// DeleteUncommitted deletes files whose writing may have been cancelled. On a remote store it does
-// so again later, since such a put may land after the first delete.
+// DeleteUncommitted deletes files whose writing may have been cancelled. On a remote store it deletes them again
+// after LatePut, since a cancelled put may arrive after the first delete.
 func (d *Deleter) DeleteUncommitted(paths []string) {
 	_ = d.Delete(context.Background(), paths) // What fails is scheduled.
 	if len(paths) > 0 && d.Store.Remote() {

@@ -20,8 +20,8 @@ const smallFileBytes = 16 << 10
 // Disk is a Store in a local folder. Its files are private to their owner.
 type Disk struct {
 	root string
-	// linked holds the folders whose own names are known to be durable.
-	linked sync.Map
+	// parentsSynced holds the folders whose own entries in their parents are known to be durable.
+	parentsSynced sync.Map
 	// syncs maps a folder to its *sharedSync.
 	syncs sync.Map
 }
@@ -46,12 +46,13 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 
 // Replace implements Store.
 func (d *Disk) Replace(ctx context.Context, name string) (Writer, error) {
-	return d.draft(ctx, name, os.Rename)
+	return d.createHidden(ctx, name, os.Rename)
 }
 
-// Add implements Store. It uses no hard link, which some shares lack, so one name must not have two writers at once.
+// Add implements Store. It checks the name and then renames, because some network file systems lack hard links. So
+// one name must not have two writers at once.
 func (d *Disk) Add(ctx context.Context, name string) (Writer, error) {
-	return d.draft(ctx, name, func(from, to string) error {
+	return d.createHidden(ctx, name, func(from, to string) error {
 		if _, err := os.Lstat(to); err == nil {
 			return &fs.PathError{Op: "add", Path: to, Err: fs.ErrExist}
 		}
@@ -59,12 +60,12 @@ func (d *Disk) Add(ctx context.Context, name string) (Writer, error) {
 	})
 }
 
-// draft starts a hidden file, which Finish moves to its name.
-func (d *Disk) draft(ctx context.Context, name string, move func(from, to string) error) (Writer, error) {
+// createHidden starts a hidden file, which Finish moves to its name.
+func (d *Disk) createHidden(ctx context.Context, name string, move func(from, to string) error) (Writer, error) {
 	hidden := path.Join(path.Dir(name), "."+rand.Text())
 	w, err := d.Create(ctx, hidden)
 	if err == nil {
-		w.(*diskWriter).reveal = func() error { return move(d.Locate(hidden), d.Locate(name)) }
+		w.(*diskWriter).rename = func() error { return move(d.Locate(hidden), d.Locate(name)) }
 	}
 	return w, err
 }
@@ -81,13 +82,13 @@ func (d *Disk) SyncDir(ctx context.Context, dir string) error {
 	}); err != nil {
 		return err
 	}
-	if _, linked := d.linked.Load(dir); linked || dir == "." {
+	if _, done := d.parentsSynced.Load(dir); done || dir == "." {
 		return nil
 	}
 	if err := d.SyncDir(ctx, path.Dir(dir)); err != nil {
 		return err
 	}
-	d.linked.Store(dir, true)
+	d.parentsSynced.Store(dir, true)
 	return nil
 }
 
@@ -120,7 +121,7 @@ func (d *Disk) List(_ context.Context, dir string) ([]Entry, error) {
 
 // Delete implements Store.
 func (d *Disk) Delete(_ context.Context, name string) error {
-	d.linked.Delete(name)
+	d.parentsSynced.Delete(name)
 	d.syncs.Delete(name)
 	return unlessMissing(os.Remove(d.Locate(name)))
 }
@@ -141,8 +142,8 @@ func unlessMissing(err error) error {
 type diskWriter struct {
 	*os.File
 	buffer *bufio.Writer
-	// reveal gives a draft its name.
-	reveal   func() error
+	// rename, if set, moves a hidden file to its name.
+	rename   func() error
 	finished bool
 	meter    space.Meter
 }
@@ -156,8 +157,8 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 
 func (w *diskWriter) Finish() error {
 	err := errors.Join(w.buffer.Flush(), w.Sync(), w.Close())
-	if err == nil && w.reveal != nil {
-		err = w.reveal()
+	if err == nil && w.rename != nil {
+		err = w.rename()
 	}
 	w.finished = err == nil
 	return err
@@ -165,7 +166,7 @@ func (w *diskWriter) Finish() error {
 
 func (w *diskWriter) Abort() {
 	if !w.finished {
-		// What cannot be removed now is swept at the next start.
+		// What cannot be removed now is deleted at the next start.
 		_ = w.Close()
 		_ = os.Remove(w.Name())
 	}

@@ -14,8 +14,8 @@ type Store interface {
 	// Replace starts a file that appears whole at Finish, in place of any of that name. A crash
 	// may leave a file beside it whose name starts with a dot.
 	Replace(ctx context.Context, path string) (Writer, error)
-	// Add is Replace for a name that is written once: if it is taken, Finish fails with fs.ErrExist.
-	// A write that failed may still land later, and this keeps it from overwriting a newer one.
+	// Add is Replace for a name that is written once: if it is taken, Finish fails with fs.ErrExist. So a write
+	// that timed out and arrives late cannot overwrite a newer file.
 	Add(ctx context.Context, path string) (Writer, error)
 	// SyncDir makes the names of the finished files in dir survive a crash.
 	SyncDir(ctx context.Context, dir string) error
@@ -30,8 +30,8 @@ type Store interface {
 	// Remote reports whether a call costs far more than its bytes, so that callers should make
 	// few and large ones, many at once.
 	Remote() bool
-	// AbortUploads frees what dead writers left outside List's sight, for the paths that start
-	// with prefix. No live writer may have such a path.
+	// AbortUploads removes the unfinished uploads, which List does not show, of the paths that start with prefix.
+	// No such path may still be being written.
 	AbortUploads(ctx context.Context, prefix string) error
 }
 
@@ -40,12 +40,12 @@ type Writer interface {
 	io.Writer
 	// Finish makes the content durable.
 	Finish() error
-	// Abort removes the file. It does nothing after a successful Finish, and leaves what Replace or
-	// Add made appear.
+	// Abort removes the file. It does nothing after a successful Finish. A file of Replace or Add that has
+	// appeared stays, even if Finish failed, because a reader may have seen it.
 	Abort()
 }
 
-// Parallelism returns how many calls one job should have under way in st, if local suits a disk.
+// Parallelism returns how many calls one task should have under way in st. For a disk, that is local.
 func Parallelism(st Store, local int) int {
 	if st.Remote() {
 		return max(local, 32)

@@ -10,11 +10,12 @@ type sharedSync struct {
 	started atomic.Uint64
 
 	mu sync.Mutex
-	// succeeded is the number of the last sync that did.
+	// succeeded is the number of the last sync that succeeded. Syncs are numbered as they start.
 	succeeded uint64
 }
 
-// do returns once a sync that started after the call has succeeded. One under way does not count.
+// do returns once a sync that started after the call has succeeded. One that is already under way may miss the
+// caller's file.
 func (s *sharedSync) do(sync func() error) error {
 	before := s.started.Load()
 	s.mu.Lock()

@@ -67,10 +67,10 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 	case tt.isAt(head):
 		return nil
 	case tt.base.Exists() && (head == nil || head.Table != tt.base.Table):
-		dropped := manifest.Mark{Version: tt.Txn.Manifest.DroppedAt(tt.base.Table), Operation: snapshot.Drop}
+		dropped := manifest.CommitRef{Version: tt.Txn.Manifest.DroppedAt(tt.base.Table), Operation: snapshot.Drop}
 		return conflict(tt.base.Name, dropped, "dropped the table")
 	case !tt.base.Exists() && !tt.blind():
-		return Retriable(conflict(head.Name, manifest.Mark{Version: 1, Operation: snapshot.Create}, "created the table first"))
+		return Retriable(conflict(head.Name, manifest.CommitRef{Version: 1, Operation: snapshot.Create}, "created the table first"))
 	}
 	if err := tt.Txn.Validate(ctx, tt.base, head.Version, tt.checks...); err != nil {
 		return err

@@ -49,13 +49,13 @@ func Retriable(err error) error {
 	return err
 }
 
-func conflict(table string, winner manifest.Mark, did string) error {
+func conflict(table string, winner manifest.CommitRef, did string) error {
 	return fault.Conflict("version %d (%s) of table %q %s; run the job again", winner.Version, winner.Operation, table, did)
 }
 
 // Conflict returns the conflict with the edit. The format says what that did.
 func (c Concurrent) Conflict(format string, args ...any) error {
-	return conflict(c.Before.Name, manifest.Mark{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
+	return conflict(c.Before.Name, manifest.CommitRef{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
 }
 
 // CheckColumns returns a conflict if the edit dropped one of the columns or changed its type, or

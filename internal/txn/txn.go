@@ -124,7 +124,7 @@ func (t *Txn) newTable(ctx context.Context, name string) (*snapshot.Snapshot, er
 	}
 	table := snapshot.TableID(id)
 	t.AtEnd(func() {
-		if head := t.Manifest.Catalog().Table(name); head == nil || head.Table != table {
+		if t.Manifest.Catalog().Head(name, table) == nil {
 			t.Forget(context.Background(), table)
 		}
 	})

@@ -31,7 +31,7 @@ const (
 
 // Request asks for backup.
 type Request struct {
-	// Have joins the Fingerprint of each data file that the caller holds.
+	// Have is the concatenated Fingerprints of the data files that the caller already has.
 	Have []byte `json:"have,omitempty"`
 }
 
@@ -48,13 +48,13 @@ type Outcome struct {
 	Tokens   map[string][]byte `json:"tokens"`
 }
 
-// FileName names a data file by its content too, since two servers that were restored from one
-// backup give the same ids to different files.
+// FileName names a data file by its id and its checksum, since two servers that were restored from one backup give
+// the same ids to different files.
 func FileName(f *snapshot.File) string {
 	return fmt.Sprintf("%d/%d-%08x.parquet", f.Table, f.ID, f.Footer.Checksum)
 }
 
-// Fingerprint stands for a file's FileName and size, so that a million fit one request.
+// Fingerprint is a short hash of a file's FileName and size, so that a million files fit one request.
 func Fingerprint(name string, bytes int64) []byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", name, bytes))
 	return sum[:fingerprintBytes]

@@ -32,7 +32,7 @@ func Open(ctx context.Context, url string) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS settings: %w", err)
 	}
-	return NewS3(url, settings, Patience{Stall: 10 * time.Second, Pause: 100 * time.Millisecond})
+	return NewS3(url, settings, Timing{Stall: 10 * time.Second, Pause: 100 * time.Millisecond})
 }
 
 func openFolder(name string) (store.Store, error) {

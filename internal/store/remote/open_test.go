@@ -29,7 +29,7 @@ func settings(server *wholeObject, region string, endpoint *string) aws.Config {
 	return aws.Config{HTTPClient: server, Region: region, BaseEndpoint: endpoint, Credentials: credentials.NewStaticCredentialsProvider("a", "b", "")}
 }
 
-var patience = Patience{Stall: time.Minute}
+var timing = Timing{Stall: time.Minute}
 
 func TestAddressing(t *testing.T) {
 	for _, c := range []struct {
@@ -43,7 +43,7 @@ func TestAddressing(t *testing.T) {
 		t.Setenv("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", c.virtual)
 		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 		server := new(wholeObject)
-		st, err := NewS3(c.url, settings(server, "eu-west-1", c.endpoint), patience)
+		st, err := NewS3(c.url, settings(server, "eu-west-1", c.endpoint), timing)
 		require.NoError(t, err)
 		require.Equal(t, strings.TrimSuffix(c.url, "/"), st.Locate(""))
 		require.NoError(t, st.ReadAt(t.Context(), "file", make([]byte, 2), 0))
@@ -55,10 +55,10 @@ func TestAddressing(t *testing.T) {
 func TestBadStores(t *testing.T) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	for _, url := range []string{"s3://", "s3:///a", "s3://.", "s3://b//a", "s3://b/../a", "s3a://b/a", "gs://b/a"} {
-		_, err := NewS3(url, settings(new(wholeObject), "eu-west-1", nil), patience)
+		_, err := NewS3(url, settings(new(wholeObject), "eu-west-1", nil), timing)
 		require.ErrorContains(t, err, "s3://bucket/prefix", url)
 	}
-	_, err := NewS3("s3://b/a", settings(new(wholeObject), "", nil), patience)
+	_, err := NewS3("s3://b/a", settings(new(wholeObject), "", nil), timing)
 	require.ErrorContains(t, err, "set AWS_REGION")
 }
 

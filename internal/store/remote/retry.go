@@ -21,15 +21,15 @@ const (
 	maxDoublings = 6
 )
 
-// Patience says how long a store waits.
-type Patience struct {
+// Timing says how long a store waits.
+type Timing struct {
 	// Stall is how long a request may go without moving a byte.
 	Stall time.Duration
 	// Pause comes before the first retry, and doubles with each.
 	Pause time.Duration
 }
 
-// errBroken marks an answer that ended early.
+// errBroken wraps the error of a response whose body ended early.
 var errBroken = errors.New("the answer broke off")
 
 // retrier runs requests, each until it succeeds or fails for good.
@@ -44,11 +44,11 @@ func (r retrier) try(ctx context.Context, request func() error) error {
 	if err := r.running.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	// Keeping the place through the pauses slows the callers down when the server asks for that.
+	// The slot is kept during the pauses, so a server that throttles also slows down new requests.
 	defer r.running.Release(1)
 	for attempt := 1; ; attempt++ {
 		err := request()
-		if err == nil || !mayPass(err) {
+		if err == nil || !isTransient(err) {
 			return err
 		}
 		if attempt >= r.attempts {
@@ -72,8 +72,8 @@ func call[T any](ctx context.Context, r retrier, request func() (T, error)) (res
 	return result, err
 }
 
-// mayPass reports whether the same request could succeed later.
-func mayPass(err error) bool {
+// isTransient reports whether the same request could succeed later.
+func isTransient(err error) bool {
 	_, unreadable := errors.AsType[*smithy.DeserializationError](err)
 	return unreadable || errors.Is(err, errBroken) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		codeOf(err) == "ConditionalRequestConflict" || codeOf(err) == "BadDigest" || codeOf(err) == "InternalError" ||
@@ -124,7 +124,7 @@ func (w watchdog) Do(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// watched is a body that reports its progress and its end, and marks its failures for a retry.
+// watched is a body that reports its progress and its end to the watchdog, and wraps its errors in errBroken.
 type watched struct {
 	body         io.ReadCloser
 	moved, ended func()

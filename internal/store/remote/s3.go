@@ -38,7 +38,7 @@ type bucket struct {
 
 // NewS3 returns the store at s3://bucket/prefix. Its background uploads take at most a sixteenth
 // of the runtime's memory limit.
-func NewS3(url string, settings aws.Config, patience Patience) (store.Store, error) {
+func NewS3(url string, settings aws.Config, timing Timing) (store.Store, error) {
 	// As in the AWS command line, the prefix is literal: nothing in it is escaped.
 	rest, isS3 := strings.CutPrefix(url, "s3://")
 	rest = strings.TrimRight(rest, "/")
@@ -46,7 +46,7 @@ func NewS3(url string, settings aws.Config, patience Patience) (store.Store, err
 		return nil, fault.Invalid(`the store %q is not of the form s3://bucket/prefix, with no empty, "." or ".." part`, url)
 	}
 	b := &bucket{
-		retrier:         retrier{patience.Pause, cmp.Or(settings.RetryMaxAttempts, defaultAttempts), semaphore.NewWeighted(maxRequests)},
+		retrier:         retrier{timing.Pause, cmp.Or(settings.RetryMaxAttempts, defaultAttempts), semaphore.NewWeighted(maxRequests)},
 		backgroundParts: semaphore.NewWeighted(min(debug.SetMemoryLimit(-1)/16/partBytes, maxBackgroundParts)),
 	}
 	b.name, b.prefix, _ = strings.Cut(rest, "/")
@@ -59,9 +59,9 @@ func NewS3(url string, settings aws.Config, patience Patience) (store.Store, err
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1
-		// The SDK's retries end at the response's headers, and its body may still break.
+		// The SDK retries only until it has the response's headers, but the body may break too. See retrier.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
-		o.HTTPClient = watchdog{o.HTTPClient, patience.Stall}
+		o.HTTPClient = watchdog{o.HTTPClient, timing.Stall}
 	})
 	if b.client.Options().Region == "" {
 		return nil, fault.Invalid("the store %s needs a region: set AWS_REGION, or AWS_ENDPOINT_URL for a server other than Amazon's", url)
@@ -82,9 +82,9 @@ func (b *bucket) Remote() bool              { return true }
 // SyncDir has nothing to do, as an object and its name become durable together.
 func (b *bucket) SyncDir(context.Context, string) error { return nil }
 
-// failed describes a request's failure. It wraps only what callers act on: a broken connection
-// also gives io.EOF, which must not pass for a short file.
-func (b *bucket) failed(ctx context.Context, verb, name string, err error) error {
+// describe turns a request's error into the Store's. It does not wrap the original: a broken connection also gives
+// io.EOF, which callers would take for a short file.
+func (b *bucket) describe(ctx context.Context, verb, name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -119,7 +119,7 @@ func (b *bucket) ReadAt(ctx context.Context, name string, p []byte, offset int64
 		return nil
 	}
 	wanted := fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(p))-1)
-	return b.failed(ctx, "read", name, b.try(ctx, func() error {
+	return b.describe(ctx, "read", name, b.try(ctx, func() error {
 		out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: b.key(name), Range: &wanted})
 		if err != nil {
 			return err
@@ -147,7 +147,7 @@ func (b *bucket) List(ctx context.Context, dir string) (entries []store.Entry, e
 	for pages.HasMorePages() {
 		page, err := call(ctx, b.retrier, func() (*s3.ListObjectsV2Output, error) { return pages.NextPage(ctx) })
 		if err != nil {
-			return nil, b.failed(ctx, "list", dir, err)
+			return nil, b.describe(ctx, "list", dir, err)
 		}
 		for _, object := range page.Contents {
 			// Consoles and Hadoop make empty objects that stand for folders.
@@ -166,5 +166,5 @@ func (b *bucket) Delete(ctx context.Context, name string) error {
 	if codeOf(err) == "NoSuchKey" {
 		return nil
 	}
-	return b.failed(ctx, "delete", name, err)
+	return b.describe(ctx, "delete", name, err)
 }

@@ -274,7 +274,7 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 
 	settings := network.Settings(t)
 	settings.Credentials = credentials.NewStaticCredentialsProvider("someone", "else", "")
-	st, err := remote.NewS3(url, settings, remote.Patience{Stall: time.Minute, Pause: time.Hour})
+	st, err := remote.NewS3(url, settings, remote.Timing{Stall: time.Minute, Pause: time.Hour})
 	require.NoError(t, err)
 	require.ErrorContains(t, write(t.Context(), st.Create, "a", small), "check the AWS credentials")
 }

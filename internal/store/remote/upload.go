@@ -26,7 +26,7 @@ const (
 	// partBytes is the least that S3 allows. Some servers want all parts but the last to be equal.
 	partBytes = 5 << 20
 	maxParts  = 10_000
-	// writerKey names the metadata by which a writer knows its own object.
+	// writerKey names the object metadata that holds the upload's token, by which it recognizes its own object.
 	writerKey = "flightd-writer"
 	// abortTime bounds the cleaning up after a failure.
 	abortTime = 20 * time.Second
@@ -42,8 +42,9 @@ type upload struct {
 	path, token string
 	// ifNoneMatch is nil where the object may replace another.
 	ifNoneMatch *string
-	// revocable is set where Abort also deletes an object that has appeared. No reader looks for it yet.
-	revocable bool
+	// deleteOnAbort makes Abort delete the object even if it has appeared. That is safe for a data file, which
+	// nothing reads before its commit.
+	deleteOnAbort bool
 
 	buffer []byte
 	// id is nil until there is a first part.
@@ -54,10 +55,10 @@ type upload struct {
 	mayExist, ended bool
 }
 
-// Create sends nothing yet, so it is Finish that finds a name taken.
+// Create sends nothing yet, so a name that is taken fails only at Finish.
 func (b *bucket) Create(ctx context.Context, name string) (store.Writer, error) {
 	u := b.newUpload(ctx, name, new("*"))
-	u.revocable = true
+	u.deleteOnAbort = true
 	return u, nil
 }
 
@@ -96,7 +97,7 @@ func (u *upload) Write(p []byte) (written int, err error) {
 // sendPart sends the buffer: in the background if there is memory for that, and otherwise now.
 func (u *upload) sendPart() {
 	if u.id == nil {
-		u.step(u.begin)
+		u.run(u.begin)
 	}
 	if len(u.parts) == maxParts {
 		u.fail(fault.Exhausted("%s would have over %d parts: set a smaller target file size", u.Locate(u.path), maxParts))
@@ -114,23 +115,23 @@ func (u *upload) sendPart() {
 		return err
 	}
 	if !u.backgroundParts.TryAcquire(1) {
-		u.step(send)
+		u.run(send)
 		return
 	}
 	u.sending.Go(func() {
 		defer u.backgroundParts.Release(1)
-		u.step(send)
+		u.run(send)
 	})
 }
 
-// step runs a request, unless the upload has failed, and fails the upload if it does.
-func (u *upload) step(request func() error) {
+// run runs a request, unless the upload has failed, and fails the upload if it does.
+func (u *upload) run(request func() error) {
 	err := u.try(u.ctx, func() (err error) {
 		defer fault.Recover(&err)
 		return request()
 	})
 	if err != nil {
-		u.fail(u.failed(u.ctx, "write", u.path, err))
+		u.fail(u.describe(u.ctx, "write", u.path, err))
 	}
 }
 
@@ -156,7 +157,7 @@ func (u *upload) Finish() error {
 		u.sending.Wait()
 		publish = u.complete
 	}
-	u.step(func() error {
+	u.run(func() error {
 		u.mayExist = true
 		err := publish()
 		if statusOf(err) != http.StatusPreconditionFailed && codeOf(err) != "NoSuchUpload" {
@@ -215,7 +216,7 @@ func (u *upload) Abort() {
 	if u.id != nil {
 		err = u.abort(ctx, u.key(u.path), u.id)
 	}
-	if u.mayExist && u.revocable {
+	if u.mayExist && u.deleteOnAbort {
 		ours, failure := call(ctx, u.retrier, func() (bool, error) { return u.isOurs(ctx) })
 		if ours {
 			failure = u.Delete(ctx, u.path)
@@ -242,11 +243,11 @@ func (b *bucket) AbortUploads(ctx context.Context, prefix string) (err error) {
 	for pages.HasMorePages() {
 		page, failure := call(ctx, b.retrier, func() (*s3.ListMultipartUploadsOutput, error) { return pages.NextPage(ctx) })
 		if failure != nil {
-			return b.failed(ctx, "list the uploads in", prefix, failure)
+			return b.describe(ctx, "list the uploads in", prefix, failure)
 		}
 		for _, left := range page.Uploads {
 			err = errors.Join(err, b.abort(ctx, left.Key, left.UploadId))
 		}
 	}
-	return b.failed(ctx, "abort the uploads in", prefix, err)
+	return b.describe(ctx, "abort the uploads in", prefix, err)
 }

@@ -25,7 +25,7 @@ import (
 	"flightd/internal/store/remote"
 )
 
-// Fault is what befalls a request.
+// Fault is what happens to a request.
 type Fault int
 
 // The faults.
@@ -46,7 +46,7 @@ const (
 
 // Network carries a store's requests.
 type Network struct {
-	// Stall is the store's patience. The default is one that a busy machine does not exhaust.
+	// Stall is the store's remote.Timing.Stall. The default is long enough for a busy machine.
 	Stall time.Duration
 
 	transport http.Transport
@@ -54,7 +54,7 @@ type Network struct {
 	choose    func(*http.Request) Fault
 }
 
-// Break has choose, which is called for one request at a time, decide what befalls each.
+// Break has choose, which is called for one request at a time, pick the fault of each.
 func (n *Network) Break(choose func(*http.Request) Fault) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -140,7 +140,7 @@ func (n *Network) Settings(t testing.TB) aws.Config {
 
 // Open returns the store at a URL.
 func (n *Network) Open(t testing.TB, url string) store.Store {
-	st, err := remote.NewS3(url, n.Settings(t), remote.Patience{Stall: cmp.Or(n.Stall, time.Minute), Pause: time.Millisecond})
+	st, err := remote.NewS3(url, n.Settings(t), remote.Timing{Stall: cmp.Or(n.Stall, time.Minute), Pause: time.Millisecond})
 	require.NoError(t, err)
 	return st
 }

@@ -7,15 +7,15 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// Obstacle says why the last version given to Publish cannot be read, or returns nil if it can.
-func (l *Log) Obstacle() error {
+// StopReason says why Delta Lake cannot show the version that was last published, or returns nil if it can.
+func (l *Log) StopReason() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.obstacle
+	return l.stopReason
 }
 
-// admit returns head's schema, or its obstacle.
-func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.FileID) (*schema, error) {
+// checkCompatible returns head's schema in Delta's terms, or why the log must stop.
+func (l *Log) checkCompatible(head *snapshot.Snapshot, mapped bool, touched []snapshot.FileID) (*schema, error) {
 	if !head.Properties.PublishDelta {
 		return nil, errors.New("the property publish_delta is false")
 	}
@@ -25,7 +25,7 @@ func (l *Log) admit(head *snapshot.Snapshot, mapped bool, touched []snapshot.Fil
 	}
 	outdated := head.Schema.Outdated()
 	files := head.Files()
-	// Under the same columns, only touched files can bring an obstacle.
+	// While the columns stay the same, the files that passed before need no second check.
 	if known := l.latest.table; known != nil && known != head && known.Schema.SameColumns(head.Schema) {
 		files = func(yield func(*snapshot.File) bool) {
 			for _, id := range touched {
