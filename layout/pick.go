@@ -26,8 +26,8 @@ type Request struct {
 	// Where keeps to the files that may match, and MaxBytes, unless 0, bounds their total size.
 	Where    *predicate.Filter
 	MaxBytes int64
-	// SpareRows is how many more rows may be rewritten to merge runs that the rules would leave.
-	SpareRows int64
+	// ExtraRows is how many more rows may be rewritten to merge runs that the rules would leave.
+	ExtraRows int64
 	// Properties are the table's, with any that the request overrides.
 	Properties snapshot.Properties
 }

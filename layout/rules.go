@@ -177,11 +177,11 @@ func countRuns(files []placed) int {
 // far fewer row groups. The other rules tolerate a few runs of each size, because later appends will
 // merge them anyway. This rule is for a table whose appends have stopped.
 func (p *partition) mergeExtra(runs []*run) []*run {
-	if p.SpareRows == 0 || !p.Properties.AutoRecluster || len(runs) < 2 {
+	if p.ExtraRows == 0 || !p.Properties.AutoRecluster || len(runs) < 2 {
 		return runs
 	}
 	slices.SortStableFunc(runs, byRows)
-	n, files, left := 0, 0, p.SpareRows
+	n, files, left := 0, 0, p.ExtraRows
 	for _, r := range runs {
 		if !r.picked { // A picked run is rewritten anyway.
 			if r.rows > left {
@@ -202,6 +202,6 @@ func (p *partition) mergeExtra(runs []*run) []*run {
 	if made == nil {
 		return runs
 	}
-	p.SpareRows = left
+	p.ExtraRows = left
 	return append(made, runs[n:]...)
 }

@@ -166,7 +166,7 @@ func (s *script) commit() {
 func (s *script) optimize(where string) (lines []string) {
 	r := Request{
 		Full: s.arg("full", "") != "", Purge: s.arg("purge", "") != "",
-		MaxBytes: s.number("max_bytes", "0"), SpareRows: s.number("extra_rows", "0"),
+		MaxBytes: s.number("max_bytes", "0"), ExtraRows: s.number("extra_rows", "0"),
 	}
 	if where != "" {
 		var err error

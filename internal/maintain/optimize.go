@@ -90,8 +90,8 @@ type optimizer struct {
 	*txn.Call
 	svc        *Service
 	background bool
-	// spareRows is the background's layout.Request.SpareRows.
-	spareRows int64
+	// extraRows is the background's layout.Request.ExtraRows.
+	extraRows int64
 	workers   int
 	report    func(Progress)
 
@@ -107,7 +107,7 @@ func (o *optimizer) plan(tt *txn.TableTxn, r OptimizeRequest) (err error) {
 	if o.view, err = tt.Existing(); err != nil {
 		return err
 	}
-	request := layout.Request{Full: r.Full, Purge: r.Purge, MaxBytes: r.MaxBytes, SpareRows: o.spareRows}
+	request := layout.Request{Full: r.Full, Purge: r.Purge, MaxBytes: r.MaxBytes, ExtraRows: o.extraRows}
 	if request.Properties, err = o.view.Properties.With(r.Properties); err != nil {
 		return err
 	}

@@ -18,12 +18,12 @@ import (
 
 // Background OPTIMIZE starts when it pays. Times are in upkeep intervals.
 const (
-	// A table that is being written is worth it once it has this many more files, or has
-	// waited this long.
+	// A table that is being written is optimized once it has backlogFiles more files, or has
+	// waited longestWait.
 	backlogFiles = 128
 	longestWait  = 300
-	// A quiet table is worth it for this many files or bytes, or to finish what the background
-	// began. An idle one is worth it for anything.
+	// A table with no commit for quietAfter is optimized if the plan replaces worthFiles or worthBytes,
+	// or to finish what the background began. After idleAfter, any plan is run.
 	quietAfter = 5
 	worthFiles = 16
 	worthBytes = 4 << 20
@@ -51,16 +51,17 @@ func NewScheduler(svc *Service, interval time.Duration, now func() time.Time) *S
 type schedule struct {
 	// round is the last in which the table existed.
 	round int
-	// settled is the last version that needed nothing, and waiting says since when one has.
+	// settled is the last version that needed no OPTIMIZE. waiting is when the table began to need one.
 	settled int64
 	waiting time.Time
 	// files is the fewest there have been since the last plan.
 	files int64
-	// declined is the last version that was not worth it.
+	// declined is the last version whose plan was too small to be worth running.
 	declined int64
-	began    bool
-	// rewritten counts the rows rewritten since the table was last quiet. Then as many again may be
-	// spent on merging the runs that the writes left, which at most doubles their cost.
+	// began is set from the background's first rewrite until the table is settled.
+	began bool
+	// rewritten counts the rows rewritten since the table was last quiet. Once it is quiet again, as
+	// many ExtraRows may merge the runs that the writes left. That at most doubles the work.
 	rewritten                          int64
 	nextOptimize, nextVacuum, vacuumed time.Time
 }
@@ -127,7 +128,7 @@ func (k *Scheduler) optimizeIfDue(ctx context.Context, table *manifest.Table, s 
 	_, err := k.Run(ctx, w, auth.Admin, func(c *txn.Call) (txn.Outcome, error) {
 		o := &optimizer{Call: c, svc: k.Service, background: true, workers: max(1, runtime.GOMAXPROCS(0)/2), report: k.yieldToScans}
 		if quiet {
-			o.spareRows = s.rewritten
+			o.extraRows = s.rewritten
 		}
 		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(tt, OptimizeRequest{}) }); err != nil {
 			return txn.Outcome{}, err
@@ -153,7 +154,7 @@ func (k *Scheduler) optimizeIfDue(ctx context.Context, table *manifest.Table, s 
 		}
 		return txn.Outcome{}, err
 	})
-	// It rests as long as it worked.
+	// The table is left alone for as long as this took, up to quietAfter.
 	end := k.now()
 	s.nextOptimize = end.Add(min(end.Sub(now), quietAfter*interval))
 	return err
