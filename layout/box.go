@@ -52,7 +52,10 @@ func (a box) overlaps(b box, threshold float64) bool {
 		share := a[k].shared(b[k]) / max(a[k].length(), b[k].length())
 		mean, product = mean+share/float64(len(a)), product*share
 	}
-	return mean > threshold && product > 2*threshold-1
+	// A file that covers half of another, as is common, scores exactly the default threshold.
+	// Without a margin, the error in their ranks would decide whether they merge.
+	margin := (1 - threshold) / 5
+	return mean > threshold && product > 2*threshold-1+margin
 }
 
 // union returns the least box that holds both. A nil box holds nothing.
