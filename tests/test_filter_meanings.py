@@ -137,18 +137,50 @@ def test_a_day_is_the_columns_own(server, name):
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
-def test_an_instant_meets_a_columns_day_in_the_columns_zone(server, name, zone):
+def test_an_instant_meets_a_columns_local_day_and_time(server, name, zone):
     hours = pd.Series(pd.date_range("2025-03-03", periods=72, freq="h", tz=zone))
     load(server, name, pa.table({"x": hours}))
-    for midnight in (hours[24], hours[24].tz_convert("UTC")):
+    for midnight in (hours[24], pd.Timestamp("2025-03-04", tz="UTC")):
         for where, want in {
             "x::DATE < ?": hours[:24],
             "? <= x::DATE": hours[24:],
             "x::DATE IN (?)": hours[24:48],
+        }.items():
+            assert sorted(values(server, name, where, params=[midnight.isoformat()])) == list(want), where
+    for midnight in (hours[24], hours[24].tz_convert("UTC")):
+        for where, want in {
             "x::TIMESTAMP = ?": hours[24:25],
             "x::TIMESTAMP - ?::TIMESTAMPTZ = INTERVAL 1 HOUR": hours[25:26],
         }.items():
             assert sorted(values(server, name, where, params=[midnight.isoformat()])) == list(want), where
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
+def test_beside_a_date_a_time_with_an_offset_is_the_time_that_it_spells(server, name, zone):
+    days = [dt.date(2025, 3, day) for day in (3, 4, 5)]
+    load(server, name, *(pa.table({"x": [day]}) for day in days))
+    midnight = dt.datetime(2025, 3, 4, tzinfo=ZoneInfo(zone))
+    with adbc.connect(server.url, autocommit=True) as connection, connection.cursor() as cursor:
+        for where, want in {
+            "x < ?": days[:1],
+            "? <= x": days[1:],
+            "x IN (?)": days[1:2],
+            "x = ?::TIMESTAMPTZ": days[1:2],
+            "x = ?::TIMESTAMPTZ::DATE": days[1:2],
+            "x = ?::TIMESTAMPTZ + INTERVAL 1 DAY": days[2:],
+            "x - ?::TIMESTAMPTZ = INTERVAL 1 DAY": days[2:],
+            "coalesce(NULL::DATE, ?) = x": days[1:2],
+        }.items():
+            assert values(server, name, where, params=[midnight.isoformat()]) == want, where
+            cursor.execute(f"SELECT x FROM {name} WHERE {where}", [midnight])
+            assert sorted(day for (day,) in cursor.fetchall()) == want, where
+
+        for moment in (midnight, midnight.replace(hour=23)):
+            for statement in (f"UPDATE {name} SET x = ?", f"INSERT INTO {name} VALUES (?)"):
+                cursor.execute(statement, [moment])
+                assert set(values(server, name, "true")) == {days[1]}, statement
+                sql(server, statement, moment.isoformat())
+                assert set(values(server, name, "true")) == {days[1]}, statement
 
 
 def test_new_values_are_read_in_the_columns_zone(server, name):

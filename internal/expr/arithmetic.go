@@ -139,7 +139,9 @@ func timeArithmetic(a term, op string, b term, at position) (term, error) {
 		}
 		return v, err
 	})
-	t.local = a.local
+	if t.local = a.local; t.isInstant() {
+		t.offset = a.offset
+	}
 	return t, err
 }
 

@@ -46,6 +46,9 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at position) (term, 
 	}
 	t, err = castTerm(operand, withZone(to, zone), at)
 	t.local = anyZone && !operand.isInstant()
+	if !sized && zone != "" {
+		t.offset = operand.offset
+	}
 	return t, err
 }
 
@@ -62,6 +65,8 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	}
 	if value.ZoneName(to) != "" {
 		t, err = t.inZoneOf(to)
+	} else if target == value.KindDate && !t.offset.IsNull() {
+		t, err = t.asWritten()
 	} else if target.Family() == value.KindTimestamp || target == value.KindTime {
 		t, err = t.localTime()
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -33,6 +34,12 @@ func coalesce(args []term, at position) (_ term, err error) {
 	}
 	if len(operands) == 0 {
 		return model, nil
+	}
+	hasZone := slices.ContainsFunc(operands, func(t term) bool { return t.isInstant() && t.offset.IsNull() })
+	for i := 0; i < len(operands) && model.kind() == value.KindDate && !hasZone; i++ {
+		if operands[i], err = operands[i].asWritten(); err != nil {
+			return term{}, err
+		}
 	}
 	zoned := zoneAmong(operands)
 	for i := range operands {

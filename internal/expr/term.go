@@ -66,6 +66,8 @@ type term struct {
 	scientific bool
 	// local marks a TIMESTAMPTZ of a local time. It takes the other operand's zone, or else UTC.
 	local bool
+	// offset is the offset from UTC that an instant was written with, or NULL.
+	offset value.Value
 	// categories orders the values, if they are ordered categories.
 	categories *categories
 }
@@ -127,7 +129,9 @@ func timestampTerm(text string, other value.Kind, at position) (term, error) {
 	case err != nil:
 		return term{}, at.wrap(err)
 	case !offset.IsNull():
-		return constantTerm(value.Subtract(local, offset), instantType, at), nil
+		t := constantTerm(value.Subtract(local, offset), instantType, at)
+		t.offset = offset
+		return t, nil
 	case other == value.KindDate && value.Compare(local, value.Day.Round(local, value.Floor)) == 0:
 		return constantTerm(local, dateType, at), nil
 	}

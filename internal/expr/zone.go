@@ -37,18 +37,27 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 	return t.apply(typ, t.position, func(v value.Value) (value.Value, error) { return zone.Instant(v), nil })
 }
 
+// asWritten returns an instant that was written with an offset as the local time that it spells,
+// which is what it means beside a date. Other terms stay as they are.
+func (t term) asWritten() (term, error) {
+	if t.offset.IsNull() {
+		return t, nil
+	}
+	return t.apply(withZone(t.typ, ""), t.position, func(v value.Value) (value.Value, error) { return value.Add(v, t.offset), nil })
+}
+
 // shareZone reads either operand in the zone of the other, if only that one has a zone.
 func shareZone(a, b term) (_, _ term, err error) {
 	if !a.isInstant() && b.isInstant() {
 		b, a, err = shareZone(b, a)
 		return a, b, err
 	}
-	inner := b.evaluator
-	if date, ok := inner.(*truncation); ok {
-		inner = date.operand
+	if b.kind() == value.KindDate && !a.offset.IsNull() {
+		a, err = a.asWritten()
+		return a, b, err
 	}
-	// A constant has only an offset, so beside ts::DATE it is read in the zone of ts.
-	local, isLocalized := inner.(*localization)
+	// A constant has only an offset, so beside ts::TIMESTAMP it is read in the zone of ts.
+	local, isLocalized := b.evaluator.(*localization)
 	if v, fixed := a.constant(); fixed && isLocalized && a.isInstant() && !b.isInstant() && !v.IsNull() {
 		return constantTerm(local.zone.Local(v), timestampType, a.position), b, nil
 	} else if a.isInstant() {

@@ -88,7 +88,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 					return
 				}
 				mark := e.firstMark + len(fields)
-				fields = append(fields, column.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type)})
+				fields = append(fields, column.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type, targets[col].Type)})
 				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(mark)}}
 			})
 			if bound[e], err = (&expr.Unbound{Source: c.text, Tree: tree}).Assignment(fields, targets[col].Field); err != nil {
@@ -118,8 +118,9 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 }
 
 // inUTC makes a parameter with a zone mean what it does in a WHERE: a literal with an offset.
-func inUTC(t arrow.DataType) arrow.DataType {
-	if t, ok := t.(*arrow.TimestampType); ok && t.TimeZone != "" {
+// For a date it keeps its zone, since such a literal gives the day that it spells.
+func inUTC(t, target arrow.DataType) arrow.DataType {
+	if t, ok := t.(*arrow.TimestampType); ok && t.TimeZone != "" && (target == nil || value.KindOf(target) != value.KindDate) {
 		return &arrow.TimestampType{Unit: t.Unit, TimeZone: "UTC"}
 	}
 	return t

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -92,6 +93,9 @@ func ParamAt(a arrow.Array, row int) (Param, error) {
 	case kind == KindFloat && v.IsFinite():
 		digits, _ := json.Marshal(v.Float()) // A finite float always encodes.
 		return numberParam(string(digits))
+	case ZoneName(t) != "": // Beside a date, the offset decides the day.
+		zone, _ := ZoneOf(t) // An unknown zone gives UTC, which names the same instant.
+		return TextParam(strings.TrimSuffix(v.Time().In(zone.Location).Format("2006-01-02T"+clockLayout+"Z07:00:00"), ":00")), nil
 	}
 	return paramOf(v.JSON(t))
 }

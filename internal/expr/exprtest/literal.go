@@ -53,11 +53,8 @@ func exactLiteral(t arrow.DataType, value *big.Rat) (string, Cell) {
 		if seconds.Sign() >= 0 && seconds.Int64() < 86400 {
 			return quote(instant.Format("15:04:05.999999999")), value
 		}
-	case seconds.BitLen() >= 54:
-	case id == arrow.TIMESTAMP:
+	case seconds.BitLen() < 54:
 		return quote(instant.Format(time.RFC3339Nano)), value
-	default: // With an offset, it would be read in the zone of a timestamp that was cast to a date.
-		return quote(instant.Format("2006-01-02T15:04:05.999999999")), value
 	}
 	return "NULL", nil
 }
