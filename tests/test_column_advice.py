@@ -89,6 +89,34 @@ def test_advice_on_a_column(server, name, advice, first, refused, follow):
     assert put(server, name, follow(refused))["rows"] == len(refused)
 
 
+@pytest.mark.parametrize(
+    ("have", "sent", "wider"),
+    [
+        (pa.array([1]), pa.array([2.5]), "float64"),
+        (pa.array([Decimal("1.5")]), pa.array([Decimal("2.25")]), r"decimal\(38, 2\)"),
+        (pa.array([datetime(2025, 3, 4).date()]), NAIVE, r"timestamp\(us\)"),
+    ],
+)
+def test_advice_on_a_partition_column_that_cannot_be_widened(db, name, have, sent, wider):
+    table = db.create_table(name, pa.schema({"v": have.type}), partition_by="v")
+    table.append({"v": have})
+    with pytest.raises(
+        flightd.InvalidError, match=f"overwrite the table with replace_schema .* type {wider}"
+    ):
+        table.append({"v": sent})
+    table.overwrite(table.scan().to_arrow().cast(pa.schema({"v": sent.type})), replace_schema=True)
+    table.append({"v": sent})
+    assert table.scan().to_arrow().num_rows == 2
+
+
+def test_advice_on_a_partition_column_that_can_be_widened(db, server, name):
+    table = db.create_table(name, pa.schema({"v": pa.int8()}), partition_by="v")
+    with pytest.raises(flightd.InvalidError, match="widen that type to int64"):
+        table.append({"v": [300]})
+    server.act("alter_table", table=name, widen_columns={"v": "int64"})
+    assert table.append({"v": [300]}).rows == 1
+
+
 def test_advice_on_too_many_ordered_categories(db, name):
     many = pa.table({"v": [str(n) for n in range(70_000)]})
     table = db.create_table(name, pa.schema({"v": ordered("a").type}))

@@ -25,6 +25,8 @@ type Options struct {
 	// AddColumns adds the columns that the table lacks, with ids from NewID.
 	AddColumns bool
 	NewID      func() int32
+	// PartitionBy holds the ids of the partition columns, which allow fewer widenings.
+	PartitionBy []int32
 	// MaxBytes bounds the memory that one batch may gain by decoding and casts. The default,
 	// and the most, is 2 GiB.
 	MaxBytes int64
@@ -49,6 +51,7 @@ type input struct {
 	source     int // its position in a batch, or dataframe.FromRangeIndex
 	target     int // its position in the table
 	caster     *cast.Caster
+	canWiden   func(to arrow.DataType) bool
 	constraint *cast.Constraint
 	categories *evolve.Categories // nil if the table's column keeps none
 	joined     arrow.ArrayData    // the last dictionary whose values all joined the categories
@@ -80,6 +83,10 @@ func NewConverter(table *snapshot.Schema, sent *arrow.Schema, opts Options) (*Co
 		in := &input{
 			name: field.Name, source: sources[i], target: targets[i],
 			caster: cast.New(field.Type, plain, memory), constraint: cast.NewConstraint(column.Field),
+		}
+		in.canWiden = func(to arrow.DataType) bool {
+			wider, err := evolve.WidenColumn(column, to)
+			return err == nil && (!slices.Contains(opts.PartitionBy, column.ID) || evolve.KeepsPartitions(column, wider))
 		}
 		if column.Categories != nil {
 			in.categories = evolve.NewCategories(column)
@@ -168,7 +175,7 @@ func (c *Converter) Convert(rec arrow.RecordBatch) (vec.Batch, error) {
 			b.Columns[i], err = in.convert(sent)
 		}
 		if err != nil {
-			return vec.Batch{}, cast.InColumn(err, in.name, c.rows)
+			return vec.Batch{}, cast.InColumn(cast.CheckAdvice(err, in.canWiden), in.name, c.rows)
 		}
 	}
 	c.rows += rec.NumRows()

@@ -14,7 +14,6 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
-	"flightd/internal/vec"
 )
 
 // Alteration is changes to a table's definition. They take effect in the order of the fields.
@@ -164,9 +163,7 @@ func (a Alteration) widenColumns(d *snapshot.Definition) error {
 		if *c, err = evolve.WidenColumn(old, a.Widen[i].Type); err != nil {
 			return err
 		}
-		// A file's partition is an value.Key, which depends on the kind of type and on a decimal's scale.
-		keysChange := c.Compatibility() != old.Compatibility() && !vec.IsFloat(old.Plain().Type)
-		if keysChange && slices.Contains(d.PartitionBy, c.ID) {
+		if slices.Contains(d.PartitionBy, c.ID) && !evolve.KeepsPartitions(old, *c) {
 			return fault.Invalid("column %q cannot be widened to another kind of type or another scale: the table is partitioned by it; "+
 				"overwrite the table with replace_schema instead", c.Field.Name)
 		}

@@ -78,7 +78,8 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 	defer decoded.Release()
 	converter, err := conform.NewConverter(definition.Schema, source.Schema, conform.Options{
 		AddColumns: o.AddColumns, NewID: t.ColumnIDs(base), MaxBytes: int64(t.Memory.MaxBatchBytes()),
-		Reserve: func(bytes int64) error { return decoded.Grow(ctx, bytes) },
+		PartitionBy: definition.PartitionBy,
+		Reserve:     func(bytes int64) error { return decoded.Grow(ctx, bytes) },
 	})
 	if err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type rowError struct {
 	// value and to are set where a value does not fit a type, and wider if a wider type holds it.
 	value     string
 	to, wider arrow.DataType
+	// fixed says that the column cannot be widened to wider.
+	fixed bool
 }
 
 func (r *rowError) Error() string { return r.reason }
@@ -47,10 +49,20 @@ func (r *rowError) advice() string {
 		return ""
 	}
 	wider, how := spelling.Replace(r.wider.String()), "widen_columns, or ALTER COLUMN in SQL"
-	if r.nested {
+	if r.fixed {
+		return fmt.Sprintf(", or overwrite the table with replace_schema and give the column the type %s, which it cannot be widened to", wider)
+	} else if r.nested {
 		how = fmt.Sprintf("ALTER COLUMN in SQL with the column's whole type, as in ARRAY<%s> or STRUCT<a: %[1]s, b: STRING>", wider)
 	}
 	return fmt.Sprintf(", or widen that type to %s (%s)", wider, how)
+}
+
+// CheckAdvice keeps an array's error from suggesting a type that its column cannot be widened to.
+func CheckAdvice(err error, canWiden func(to arrow.DataType) bool) error {
+	if r, ok := errors.AsType[*rowError](err); ok && r.wider != nil && !r.nested {
+		r.fixed = !canWiden(r.wider)
+	}
+	return err
 }
 
 // inList turns an item's error into that of its list.

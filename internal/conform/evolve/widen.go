@@ -41,6 +41,12 @@ func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) 
 	return withField(c, field)
 }
 
+// KeepsPartitions reports whether files' partitions stay valid when a column is widened. A partition
+// is a value.Key, which depends on the kind of type and on a decimal's scale.
+func KeepsPartitions(old, wider snapshot.Column) bool {
+	return wider.Compatibility() == old.Compatibility() || vec.IsFloat(old.Plain().Type)
+}
+
 // BoundsFit reports whether statistics alone show that a column's values survive a conversion.
 func BoundsFit(stats *skip.Stats, from, to column.Field) bool {
 	nodes := from.Nodes()
