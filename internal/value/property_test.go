@@ -104,7 +104,17 @@ func TestARowIsTheSameParameterAsItsJSON(t *testing.T) {
 	}
 	forOrderableArrays(t, func(t *testing.T, a arrow.Array) {
 		for row := range a.Len() {
-			check(t, a, row, value.At(a, row).JSON(a.DataType()))
+			v := value.At(a, row)
+			asJSON := v.JSON(a.DataType())
+			if value.ZoneName(a.DataType()) != "" && !v.IsNull() { // Any offset may spell the instant.
+				p, _ := value.ParamAt(a, row)
+				asJSON = p.Value.Text()
+				if instant, err := value.Parse(a.DataType(), p.Value.Text()); v.Time().Year() < 1e9 && v.Time().Year() > -1e9 {
+					require.NoError(t, err)
+					require.Zero(t, value.Compare(v, instant), "%s", asJSON)
+				}
+			}
+			check(t, a, row, asJSON)
 		}
 	})
 	lists := exprtest.Array(t, arrow.ListOf(arrow.PrimitiveTypes.Int8), `[[1, null], [], null]`)
