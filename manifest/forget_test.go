@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/snapshot"
@@ -63,4 +64,16 @@ func TestRecordsDoNotGrowWithAge(t *testing.T) {
 	}
 	// The head, and its checkpoint with a checkpoint key and a summary.
 	require.Equal(t, []int{4, 4, 4}, counts)
+}
+
+func TestMoreRecordsAreDeletedThanFitOneWrite(t *testing.T) {
+	m := open(t, t.TempDir(), Options{})
+	defer m.Close()
+	var records []*badger.Entry
+	for version := range int64(5000) {
+		records = append(records, badger.NewEntry(versionKey(1, version, summaryPart), nil))
+	}
+	require.NoError(t, m.writeAll(records))
+	require.NoError(t, m.deleteBelow(1, 4990))
+	require.Equal(t, 10, countKeys(t, m, tablePrefix(1)))
 }
