@@ -26,10 +26,10 @@ var errInjected = errors.New("injected")
 // memoryStore fails a change, before or after making it, when failIn counts down to zero.
 type memoryStore struct {
 	store.Store
-	mu               sync.Mutex
-	files            map[string][]byte
-	failIn           int
-	landsAndFails    bool
+	mu              sync.Mutex
+	files           map[string][]byte
+	failIn          int
+	landsAndFails   bool
 	written, listed int
 	// late is the last change that failed without being made.
 	late func()
