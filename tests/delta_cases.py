@@ -109,7 +109,8 @@ def times(server, name):
         "day64": pa.array([date(2020, 1, i + 1) for i in range(6)], pa.date64()),
     }
     load(server, name, pa.table(rows), file_rows=2)
-    filters = [f"{column} {test}" for column in ("zoned", "local") for test in around(micros)]
+    filters = [f"local {test}" for test in around(micros)]
+    filters += [f"zoned {test[:-1]}+00:00'" for test in around(micros)]
     filters += ["millis = '1970-01-01 00:00:00.001'", "seconds < '1970-01-01 00:00:00+00:00'"]
     yield "times", [*filters, "day < '1600-01-01'", "day > '2024-02-29'", "day64 = '2020-01-03'"]
 

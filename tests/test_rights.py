@@ -142,7 +142,10 @@ def test_each_role_against_each_call(guarded, roles, strangers, name, call):
                 CALLS[call](role, table)
     assert guarded.act("describe", table=name)["version"] == 2
     for i, role in enumerate(roles[needs:]):
-        load(guarded, f"{name}_{i}", ROWS, cluster_by=["x"])
+        if call.endswith("partitions"):
+            guarded.create(f"{name}_{i}", ROWS.schema, partition_by=["x"])
+        else:
+            load(guarded, f"{name}_{i}", ROWS, cluster_by=["x"])
         CALLS[call](role, f"{name}_{i}")
 
 
