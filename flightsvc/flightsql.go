@@ -60,7 +60,9 @@ func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDe
 		return nil, err
 	}
 	if h == nil {
-		return oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1), session{inCookie: true}.offer(ctx, command)
+		info := oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1)
+		info.Endpoint = append(info.Endpoint, moreOffers(command)...)
+		return info, s.offer(ctx, session{inCookie: true}, command)
 	}
 	result, err := s.query(ctx, h)
 	if err != nil {
@@ -98,7 +100,7 @@ func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*
 func (s *service) getFlightSQL(command proto.Message, stream flight.FlightService_DoGetServer) error {
 	rows, err := s.catalog(stream.Context(), command)
 	if err == nil {
-		err = session{}.offer(stream.Context(), command) // ADBC reads SqlInfo as it connects.
+		err = s.offer(stream.Context(), session{}, command) // ADBC reads SqlInfo as it connects.
 	}
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	if err != nil {
 		return nil, err
 	}
-	current, err := sessionOf(ctx)
+	current, err := s.sessionOf(ctx)
 	if err != nil {
 		return nil, err
 	}

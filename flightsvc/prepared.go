@@ -40,7 +40,7 @@ func decodeHandle(text []byte) (*handle, error) {
 
 // request returns a statement with the caller's transaction and settings.
 func (s *service) request(ctx context.Context, h *handle) (r sql.Request, current session, err error) {
-	if current, err = sessionOf(ctx); err == nil {
+	if current, err = s.sessionOf(ctx); err == nil {
 		r.Statement, r.Settings, r.AutocommitErr = h.Statement, current.Settings, current.checkAutocommit(ctx)
 		r.Transaction, err = s.transactions.resolve(ctx, current, h.Transaction)
 	}
@@ -99,7 +99,7 @@ func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStateme
 	h := &handle{Statement: r.Query, Transaction: string(r.TransactionId)}
 	signature, err := s.signature(ctx, h)
 	if err == nil {
-		err = session{inCookie: true}.offer(ctx, r) // JDBC prepares every statement.
+		err = s.offer(ctx, session{inCookie: true}, r) // JDBC prepares every statement.
 	}
 	if err != nil {
 		return nil, err

@@ -3,8 +3,10 @@ package flightsvc
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
 
 	"flightd/internal/fault"
 	"flightd/internal/sql"
@@ -29,18 +32,28 @@ const (
 // restarts. JDBC returns cookies. ADBC by default does not, but returns any authorization header.
 // It is not signed, as it holds only what the caller could put in a request.
 type session struct {
+	ID string `json:"id"`
+	sessionState
+	// Settings is nil if the client sent no session.
+	Settings sql.Settings `json:"settings"`
+
+	inCookie bool
+	// stale says that the client missed the last change of the state.
+	stale bool
+}
+
+// sessionState changes in the replies to streaming calls, and ADBC now and then drops the headers of
+// those: in arrow-go, reading them races with the end of the stream. So the server remembers the
+// state too, and the client's copy counts only after a restart.
+type sessionState struct {
 	// Transaction is ADBC's current one, which that driver leaves out of some of its calls.
 	Transaction string `json:"transaction,omitempty"`
 	// AwaitsBegin is set from a commit of statements to the next begin. If that begin fails, ADBC
 	// falls into autocommit, which looks the same as its user's turning autocommit on.
 	AwaitsBegin bool `json:"awaits_begin,omitempty"`
-	// Settings is nil if the client sent no session.
-	Settings sql.Settings `json:"settings"`
-
-	inCookie bool
 }
 
-func sessionOf(ctx context.Context) (s session, err error) {
+func (svc *service) sessionOf(ctx context.Context) (s session, err error) {
 	for _, header := range []string{authorization, "cookie"} {
 		values := strings.Join(metadata.ValueFromIncomingContext(ctx, header), ";")
 		if _, text, found := strings.Cut(values, transport.SessionKey); found {
@@ -53,7 +66,23 @@ func sessionOf(ctx context.Context) (s session, err error) {
 			break
 		}
 	}
+	t, key := &svc.transactions, owned(ctx, s.ID)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if state, known := t.states.take(key); known {
+		s.sessionState, s.stale = state, state != s.sessionState
+		t.states.put(key, state)
+	}
 	return s, nil
+}
+
+// updateSession remembers a session's new state, and sends it.
+func (svc *service) updateSession(ctx context.Context, s session) error {
+	s.ID = cmp.Or(s.ID, rand.Text())
+	svc.transactions.mu.Lock()
+	svc.transactions.states.put(owned(ctx, s.ID), s.sessionState)
+	svc.transactions.mu.Unlock()
+	return s.send(ctx)
 }
 
 func (s session) exists() bool { return s.Settings != nil }
@@ -68,7 +97,7 @@ func (s session) isADBC(ctx context.Context) bool {
 // it reads to the end. It does not read an update to the end.
 func (s session) send(ctx context.Context) error {
 	if !s.exists() {
-		s.Settings = sql.Settings{}
+		s.ID, s.Settings = cmp.Or(s.ID, rand.Text()), sql.Settings{}
 	}
 	encoded, _ := json.Marshal(s) // It came from JSON.
 	text := transport.SessionKey + base64.RawURLEncoding.EncodeToString(encoded)
@@ -81,18 +110,37 @@ func (s session) send(ctx context.Context) error {
 	return grpc.SetHeader(ctx, metadata.Pairs(authorization, bearer(ctx)+"~"+text))
 }
 
-// offer sends a new session to a client that has none. Drivers are offered a cookie first, and so
-// the authorization header changes only for one that did not return it.
+// offer sends a new session to a client that has none, and its own to one whose copy is stale. Drivers
+// are offered a cookie first, and so the authorization header changes only for one that did not return it.
 //
-// ADBC gets one only as it connects, when it asks whether there are transactions. A session made
+// ADBC gets a new one only as it connects, when it asks whether there are transactions. A session made
 // later would name no transaction, although the user may have one open.
-func (s session) offer(ctx context.Context, command proto.Message) error {
+func (svc *service) offer(ctx context.Context, fresh session, command proto.Message) error {
 	info, _ := command.(*pb.CommandGetSqlInfo)
-	connecting := slices.Contains(info.GetInfo(), uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION))
-	if sent, err := sessionOf(ctx); err != nil || sent.exists() || (!s.inCookie || s.isADBC(ctx)) && !connecting {
+	connecting := slices.Contains(info.GetInfo(), uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION)) || slices.Contains(info.GetInfo(), offerOnly)
+	switch sent, err := svc.sessionOf(ctx); {
+	case sent.stale:
+		return sent.send(ctx)
+	case err != nil || sent.exists() || (!fresh.inCookie || fresh.isADBC(ctx)) && !connecting:
 		return err
 	}
-	return s.send(ctx)
+	return fresh.send(ctx)
+}
+
+// offerOnly is a SqlInfo code that has no value.
+const offerOnly = math.MaxUint32
+
+// moreOffers returns two endpoints with no rows for the question that ADBC asks as it connects.
+// Each offers the session again, in case the driver dropped the header of the one before.
+func moreOffers(command proto.Message) []*flight.FlightEndpoint {
+	info, _ := command.(*pb.CommandGetSqlInfo)
+	if !slices.Equal(info.GetInfo(), []uint32{uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION)}) {
+		return nil
+	}
+	packed, _ := anypb.New(&pb.CommandGetSqlInfo{Info: []uint32{offerOnly}}) // These messages always encode.
+	ticket, _ := proto.Marshal(packed)
+	endpoint := &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: ticket}}
+	return []*flight.FlightEndpoint{endpoint, endpoint}
 }
 
 // checkAutocommit refuses a write outside a transaction if the client's user may believe it is in one.

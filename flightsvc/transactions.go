@@ -10,15 +10,10 @@ import (
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/protobuf/proto"
 
-	"flightd/internal/auth"
 	"flightd/internal/db"
 	"flightd/internal/fault"
 	"flightd/internal/txn"
 )
-
-// generationSize bounds the handles of abandoned transactions. Handles are kept in two maps, and the
-// older map is dropped when the newer has this many.
-const generationSize = 16 << 10
 
 // transactions maps Flight SQL's transaction handles to package txn's ids. ADBC begins a
 // transaction as soon as the last has ended, and may then sit idle. So the real transaction, with its
@@ -26,37 +21,19 @@ const generationSize = 16 << 10
 type transactions struct {
 	db *db.DB
 
-	mu           sync.Mutex
-	newer, older map[ownedHandle]string
-}
-
-// ownedHandle is a handle and the id of the caller who began it. Other callers cannot use it.
-type ownedHandle struct{ caller, handle string }
-
-func owned(ctx context.Context, handle string) ownedHandle {
-	caller, _ := auth.Caller(ctx) // Package transport runs no call without one.
-	return ownedHandle{caller.ID, handle}
-}
-
-// put needs mu. At the limit it forgets old handles and does not refuse the new one, because ADBC
-// falls into autocommit when a begin fails.
-func (t *transactions) put(key ownedHandle, id string) {
-	if t.newer == nil || len(t.newer) == generationSize {
-		t.newer, t.older = map[ownedHandle]string{}, t.newer
-	}
-	t.newer[key] = id
+	mu  sync.Mutex
+	ids boundedMap[string]
+	// states holds, by session id, what the server last sent to each ADBC session.
+	states boundedMap[sessionState]
 }
 
 // take removes a handle and returns its id. An unknown handle is returned as the id, since a client
 // may pass an id from the JSON action "begin". It needs mu.
-func (t *transactions) take(key ownedHandle) (id string, known bool) {
-	for _, generation := range []map[ownedHandle]string{t.newer, t.older} {
-		if id, known = generation[key]; known {
-			delete(generation, key)
-			return id, true
-		}
+func (t *transactions) take(handle ownedKey) (id string, known bool) {
+	if id, known = t.ids.take(handle); !known {
+		id = handle.key
 	}
-	return key.handle, false
+	return id, known
 }
 
 // resolve returns package txn's id for a call that names a handle, or names none.
@@ -75,7 +52,7 @@ func (t *transactions) resolve(ctx context.Context, s session, handle string) (_
 		id, err = t.db.Txns.Begin(ctx)
 	}
 	if known {
-		t.put(key, id)
+		t.ids.put(key, id)
 	}
 	return id, err
 }
@@ -101,16 +78,16 @@ func (t *transactions) rollback(ctx context.Context, handle string) error {
 }
 
 func (s *service) beginTransaction(ctx context.Context, _ *pb.ActionBeginTransactionRequest) (proto.Message, error) {
-	current, err := sessionOf(ctx)
+	current, err := s.sessionOf(ctx)
 	if err != nil {
 		return nil, err
 	}
 	current.Transaction, current.AwaitsBegin = rand.Text(), false
 	s.transactions.mu.Lock()
-	s.transactions.put(owned(ctx, current.Transaction), "")
+	s.transactions.ids.put(owned(ctx, current.Transaction), "")
 	s.transactions.mu.Unlock()
 	if current.isADBC(ctx) {
-		err = current.send(ctx)
+		err = s.updateSession(ctx, current)
 	}
 	return &pb.ActionBeginTransactionResult{TransactionId: []byte(current.Transaction)}, err
 }
@@ -128,7 +105,7 @@ func (s *service) endTransaction(ctx context.Context, r *pb.ActionEndTransaction
 // commit is the one way for a session to leave its transaction without beginning another, which
 // is how ADBC turns autocommit on. After any other end, its statements fail until the next begin.
 func (s *service) commit(ctx context.Context, handle string) error {
-	current, err := sessionOf(ctx)
+	current, err := s.sessionOf(ctx)
 	if err != nil {
 		return err
 	}
@@ -140,12 +117,12 @@ func (s *service) commit(ctx context.Context, handle string) error {
 			"If each statement may commit by itself, connect with autocommit=True", err)
 	}
 	current.Transaction, current.AwaitsBegin = "", used
-	return current.send(ctx)
+	return s.updateSession(ctx, current)
 }
 
 // closeSession frees the transaction of an ADBC connection that is closed.
 func (s *service) closeSession(ctx context.Context, _ []byte, _ func(any) error) (any, error) {
-	current, err := sessionOf(ctx)
+	current, err := s.sessionOf(ctx)
 	if err == nil && current.Transaction != "" {
 		err = s.transactions.rollback(ctx, current.Transaction)
 	}

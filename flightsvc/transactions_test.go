@@ -10,10 +10,10 @@ import (
 func TestAbandonedTransactionHandlesAreBounded(t *testing.T) {
 	var open transactions
 	for i := range 3 * generationSize {
-		open.put(ownedHandle{"me", strconv.Itoa(i)}, "")
+		open.ids.put(ownedKey{"me", strconv.Itoa(i)}, "")
 	}
-	require.Equal(t, 2*generationSize, len(open.newer)+len(open.older))
-	for key, want := range map[ownedHandle]bool{
+	require.Equal(t, 2*generationSize, len(open.ids.newer)+len(open.ids.older))
+	for key, want := range map[ownedKey]bool{
 		{"me", "0"}: false, {"me", strconv.Itoa(generationSize)}: true, {"you", strconv.Itoa(generationSize + 1)}: false,
 	} {
 		_, known := open.take(key)

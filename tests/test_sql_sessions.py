@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import random
 import re
@@ -42,8 +43,9 @@ def await_server(connection):
 
 
 @contextlib.contextmanager
-def proxy(server, drop=()):
-    """Passes each call on over a new connection, without the request headers in `drop`."""
+def proxy(server, drop=(), loses=lambda method: False):
+    """Passes each call on over a new connection, without the request headers in `drop`, and without the
+    reply's headers where `loses` says so."""
 
     class Forward(grpc.GenericRpcHandler):
         def service(self, details):
@@ -56,7 +58,7 @@ def proxy(server, drop=()):
                 ]
                 with grpc.insecure_channel(server.url.removeprefix("grpc://"), options) as channel:
                     replies = channel.stream_stream(details.method)(requests, metadata=headers)
-                    context.send_initial_metadata(replies.initial_metadata())
+                    context.send_initial_metadata(() if loses(details.method) else replies.initial_metadata())
                     try:
                         yield from replies
                     except grpc.RpcError:
@@ -126,6 +128,25 @@ def test_a_proxy_may_swap_connections(server, name, drop, options):
             end()
             assert server.get(name).num_rows == rows
         assert cursor.execute("SET").fetchall() == [("layout", "zorder")]
+
+
+def test_the_driver_may_miss_the_headers_of_streaming_calls(server, name):
+    gets = itertools.count()
+
+    def loses(method):
+        return method.endswith("DoAction") or method.endswith("DoGet") and next(gets) < 2
+
+    fill(server, name)
+    with proxy(server, loses=loses) as url, adbc.connect(url) as connection, connection.cursor() as cursor:
+        connection.commit()
+        for end, rows in [(connection.rollback, 1000), (connection.rollback, 1000), (connection.commit, 1)]:
+            cursor.adbc_ingest(name, ONE_ROW, "replace")
+            assert server.get(name).num_rows == 1000
+            end()
+            assert server.get(name).num_rows == rows
+        cursor.execute(f"DELETE FROM {name}")
+        connection.rollback()
+    assert server.get(name) == ONE_ROW
 
 
 def test_a_proxy_that_drops_the_session_loses_nothing(server, name):
