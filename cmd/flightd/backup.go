@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"flightd/internal/backup"
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/db"
 	"flightd/internal/output"
@@ -51,7 +52,7 @@ func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(out, "backup %d holds %d tables in %d files (%s); copied %d files (%s)\n", taken.ID, len(taken.Versions),
-		len(taken.Files), bytesText(taken.Bytes()), taken.FilesCopied, bytesText(taken.BytesCopied))
+		len(taken.Files), cli.Bytes(taken.Bytes()), taken.FilesCopied, cli.Bytes(taken.BytesCopied))
 	if c.Keep == nil {
 		return nil
 	}
@@ -61,7 +62,7 @@ func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
 func prune(ctx context.Context, out io.Writer, folder *backup.Folder, keep int) error {
 	pruned, err := folder.Prune(ctx, keep)
 	if err == nil {
-		_, err = fmt.Fprintf(out, "pruned %d backups and %d files (%s)\n", pruned.Backups, pruned.Files, bytesText(pruned.Bytes))
+		_, err = fmt.Fprintf(out, "pruned %d backups and %d files (%s)\n", pruned.Backups, pruned.Files, cli.Bytes(pruned.Bytes))
 	}
 	return err
 }
@@ -93,12 +94,12 @@ func (c *backupsCommand) Run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	ids, err := folder.IDs()
-	list := output.NewTable(out, 0, number("backup"), output.Column{Name: "time"}, number("tables"), number("files"), number("size"))
+	list := output.NewTable(out, 0, cli.Number("backup"), output.Column{Name: "time"}, cli.Number("tables"), cli.Number("files"), cli.Number("size"))
 	for _, id := range ids {
 		b, failure := folder.Read(id)
 		if failure == nil {
 			failure = list.Add(strconv.Itoa(id), b.Time.Format(time.RFC3339), strconv.Itoa(len(b.Versions)),
-				humanize.Comma(int64(len(b.Files))), bytesText(b.Bytes()))
+				humanize.Comma(int64(len(b.Files))), cli.Bytes(b.Bytes()))
 		}
 		err = errors.Join(err, failure)
 	}

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
-
+	"flightd/internal/cli"
 	"flightd/internal/db"
 )
 
@@ -36,7 +35,7 @@ func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
 			fmt.Fprintln(out, problem)
 		}
 		_, err = fmt.Fprintf(out, "checked %d tables and %d files (%s): %d problems\n",
-			checked.Tables, checked.Files, humanize.IBytes(uint64(checked.Bytes)), len(checked.Problems))
+			checked.Tables, checked.Files, cli.Bytes(checked.Bytes), len(checked.Problems))
 	}
 	if err == nil && len(checked.Problems) > 0 {
 		err = fmt.Errorf("%s is damaged", c.Data)

@@ -5,13 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"runtime/debug"
 
-	"golang.org/x/term"
-
+	"flightd/internal/cli"
 	"flightd/internal/client"
-	"flightd/internal/fault"
 	"flightd/internal/output"
 )
 
@@ -22,15 +19,15 @@ type serverFlags struct {
 	TLSCA  string `group:"Connection:" env:"FLIGHTD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
 }
 
-// with lends a connection.
+// with calls use with a client of the server, and rewords the error for the user.
 func (f serverFlags) with(use func(*client.Client) error) error {
 	flightd, err := client.Target{URL: f.Server, Token: f.Token, CAFile: f.TLSCA}.Dial()
 	if err != nil {
-		return failure{code: exitUsage, message: err.Error()}
+		return cli.Usage(err.Error())
 	}
 	defer flightd.Close()
 	debug.SetGCPercent(400) // A client keeps little, so the collector would run after every batch.
-	return f.explain(use(flightd))
+	return cli.Explain(f.Server, use(flightd))
 }
 
 // do runs one action.
@@ -92,11 +89,11 @@ func (f outputFlags) format(out io.Writer) (format output.Format, err error) {
 		format = output.Text
 	case format != output.JSON && f.JSON:
 		err = errors.New("--json and --format differ; give one")
-	case format != output.JSON && format != output.Text && !f.toFile() && widthOf(out) > 0:
+	case format != output.JSON && format != output.Text && !f.toFile() && cli.Width(out) > 0:
 		err = errors.New("a terminal cannot show " + f.Format + "; give --output, or a pipe")
 	}
 	if err != nil {
-		return "", failure{code: exitUsage, message: err.Error()}
+		return "", cli.Usage(err.Error())
 	}
 	return format, nil
 }
@@ -110,7 +107,7 @@ func (f outputFlags) show(ctx context.Context, flightd *client.Client, ticket cl
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	write := func(out io.Writer) error {
-		screen := output.Screen{Width: widthOf(out)}
+		screen := output.Screen{Width: cli.Width(out)}
 		if f.MaxRows != nil {
 			screen.Rows = int(*f.MaxRows)
 		} else if screen.Width > 0 {
@@ -127,33 +124,4 @@ func (f outputFlags) show(ctx context.Context, flightd *client.Client, ticket cl
 		return output.ToFile(f.Output, write)
 	}
 	return write(out)
-}
-
-// widthOf returns 0 for all but a terminal.
-func widthOf(stream any) int {
-	file, ok := stream.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0
-	}
-	if width, _, _ := term.GetSize(int(file.Fd())); width > 0 {
-		return width
-	}
-	return 80
-}
-
-// interruptible gives up on work that is waiting for input once ctx ends. The process must then exit.
-func interruptible(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		defer func() { done <- err }()
-		defer fault.Recover(&err)
-		err = work()
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return errInterrupted
-	}
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"flightd/internal/cli"
 )
 
 type commands struct {
@@ -63,16 +66,19 @@ func main() {
 		args[0] = "version"
 	}
 	command, err := parser.Parse(args)
-	if err == nil {
+	if wrong, ok := errors.AsType[*kong.ParseError](err); ok {
+		name := cmp.Or(wrong.Context.Selected(), parser.Model.Node).FullPath()
+		err = cli.Failure{Code: cli.ExitUsage, Message: err.Error(), Advice: "See " + name + " --help."}
+	} else if err == nil {
 		err = command.Run()
 	}
-	// A signal is how serve always ends, so it explains none of its errors.
+	// An error after a signal is most likely caused by it. Not so for serve, which always ends by a signal.
 	serving := command != nil && command.Command() == "serve"
-	if err != nil && ctx.Err() != nil && !serving && !errors.As(err, new(failure)) {
-		err = errInterrupted
+	if err != nil && ctx.Err() != nil && !serving && !errors.As(err, new(cli.Failure)) {
+		err = cli.ErrInterrupted
 	}
 	if err != nil {
-		os.Exit(report(os.Stderr, err))
+		os.Exit(cli.Report(os.Stderr, err))
 	}
 }
 

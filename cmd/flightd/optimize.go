@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/maintain"
 	"flightd/internal/output"
@@ -41,13 +42,13 @@ func (c *optimizeCommand) Run(ctx context.Context, out io.Writer) error {
 		txn.Optimized
 	}
 	err := c.with(func(flightd *client.Client) error {
-		bar := newProgressBar("Optimizing " + c.Table)
-		defer bar.close()
+		bar := cli.NewProgressBar("Optimizing " + c.Table)
+		defer bar.Close()
 		return flightd.Stream(ctx, "optimize", body, func(text json.RawMessage) error {
 			last = text
 			err := json.Unmarshal(text, &result)
 			if p := result.Progress; p != nil {
-				bar.show(p.RowsDone, p.RowsDone, p.RowsTotal)
+				bar.Show(p.RowsDone, p.RowsDone, p.RowsTotal)
 			}
 			return err
 		})
@@ -58,8 +59,8 @@ func (c *optimizeCommand) Run(ctx context.Context, out io.Writer) error {
 	if c.JSON {
 		return json.NewEncoder(out).Encode(last)
 	}
-	removed := fmt.Sprintf("%s in %s (%s)", output.Count(result.RowsRewritten, "row"), output.Count(result.FilesRemoved, "file"), bytesText(result.BytesRemoved))
-	text := fmt.Sprintf("Rewrote %s into %s (%s), as version %d.\n", removed, output.Count(result.FilesAdded, "file"), bytesText(result.BytesAdded), result.Version)
+	removed := fmt.Sprintf("%s in %s (%s)", output.Count(result.RowsRewritten, "row"), output.Count(result.FilesRemoved, "file"), cli.Bytes(result.BytesRemoved))
+	text := fmt.Sprintf("Rewrote %s into %s (%s), as version %d.\n", removed, output.Count(result.FilesAdded, "file"), cli.Bytes(result.BytesAdded), result.Version)
 	if result.FilesRemoved == 0 {
 		text = "Nothing to rewrite.\n"
 	} else if c.DryRun {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/output"
 )
@@ -24,8 +25,8 @@ func (c *pictureCommand) Help() string {
 }
 
 func (c *pictureCommand) Run(ctx context.Context, out io.Writer) error {
-	if c.Output == "" && widthOf(out) > 0 {
-		return failure{code: exitUsage, message: "a terminal cannot show SVG; give --output layout.svg, and open that in a browser"}
+	if c.Output == "" && cli.Width(out) > 0 {
+		return cli.Usage("a terminal cannot show SVG; give --output layout.svg, and open that in a browser")
 	}
 	var picture struct{ SVG string }
 	if err := c.do(ctx, "layout_picture", c.request(c.Table, client.Object{"columns": c.Columns}), &picture); err != nil {

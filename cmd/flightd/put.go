@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/input"
 	"flightd/internal/output"
@@ -51,8 +52,8 @@ func (c *putCommand) Run(ctx context.Context, out io.Writer) error {
 	if len(c.Paths) == 0 {
 		c.Paths = []string{input.Stdin}
 	}
-	if slices.Contains(c.Paths, input.Stdin) && widthOf(os.Stdin) > 0 {
-		return failure{exitUsage, "name the files to load, or pipe one in", "See flightd put --help."}
+	if slices.Contains(c.Paths, input.Stdin) && cli.Width(os.Stdin) > 0 {
+		return cli.Failure{Code: cli.ExitUsage, Message: "name the files to load, or pipe one in", Advice: "See flightd put --help."}
 	}
 	var written client.Written
 	err := c.with(func(flightd *client.Client) (err error) {
@@ -60,7 +61,7 @@ func (c *putCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	})
 	if foreign, ok := errors.AsType[*input.Foreign](err); ok {
-		return c.refer(foreign)
+		return c.suggestPython(foreign)
 	}
 	switch {
 	case err != nil:
@@ -79,9 +80,9 @@ func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.W
 	defer cancel()
 	id := cmp.Or(c.RequestID, rand.Text())
 	var upload *client.Upload
-	bar := newProgressBar("Writing " + c.Table)
-	defer bar.close()
-	err := interruptible(ctx, func() error {
+	bar := cli.NewProgressBar("Writing " + c.Table)
+	defer bar.Close()
+	err := cli.Interruptible(ctx, func() error {
 		rows, err := input.Open(ctx, c.Paths, func() (*arrow.Schema, error) { return c.existing(ctx, flightd) })
 		if err != nil {
 			return err
@@ -102,7 +103,7 @@ func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.W
 		var sent int64
 		return rows.Each(func(record arrow.RecordBatch) error {
 			sent += record.NumRows()
-			bar.show(sent, int64(rows.Done), int64(rows.Files()))
+			bar.Show(sent, int64(rows.Done), int64(rows.Files()))
 			return upload.Write(record)
 		})
 	})
@@ -110,8 +111,8 @@ func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.W
 		return client.Written{}, err
 	}
 	written, err := upload.Finish()
-	if f, ok := errors.AsType[failure](c.explain(err)); ok && (f.code == exitUnreachable || f.code == exitInterrupted) {
-		f.advice = "The rows may have been committed. To have them once, repeat the command with --request-id " + id
+	if f, ok := errors.AsType[cli.Failure](cli.Explain(c.Server, err)); ok && (f.Code == cli.ExitUnreachable || f.Code == cli.ExitInterrupted) {
+		f.Advice = "The rows may have been committed. To have them once, repeat the command with --request-id " + id
 		return written, f
 	}
 	return written, err
@@ -126,8 +127,8 @@ func (c *putCommand) existing(ctx context.Context, flightd *client.Client) (*arr
 	return schema, err
 }
 
-// refer gives the line of Python that does what the command was asked to.
-func (c *putCommand) refer(foreign *input.Foreign) error {
+// suggestPython returns the error for a format that put cannot read, with a line of Python that loads it.
+func (c *putCommand) suggestPython(foreign *input.Foreign) error {
 	module, arguments := foreign.Module, []string{fmt.Sprintf(foreign.Call, foreign.Path)}
 	add := func(given bool, key string, value any) {
 		if text, _ := json.Marshal(value); given { // The values are strings, numbers and JSON.
@@ -152,8 +153,8 @@ func (c *putCommand) refer(foreign *input.Foreign) error {
 	if c.TLSCA != "" {
 		server += ", tls_root_certs=" + strconv.Quote(c.TLSCA)
 	}
-	return failure{
-		exitFailed, foreign.Path + ": " + foreign.Reason + ":",
-		fmt.Sprintf("import flightd, %s; flightd.connect(%s).table(%q).%s(%s)", module, server, c.Table, c.Mode, strings.Join(arguments, ", ")),
+	return cli.Failure{
+		Code: cli.ExitFailed, Message: foreign.Path + ": " + foreign.Reason + ":",
+		Advice: fmt.Sprintf("import flightd, %s; flightd.connect(%s).table(%q).%s(%s)", module, server, c.Table, c.Mode, strings.Join(arguments, ", ")),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/output"
 	"flightd/layout"
@@ -44,33 +45,16 @@ func (c *qualityCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	_, err := fmt.Fprintf(out, "\n%s not clustered, %s. Recommended: %s.\n",
-		bytesText(report.UnclusteredBytes), output.Count(report.DeletedRows, "deleted row"), recommendations[report.Recommended])
+		cli.Bytes(report.UnclusteredBytes), output.Count(report.DeletedRows, "deleted row"), recommendations[report.Recommended])
 	return err
 }
 
 func (c *qualityCommand) printScores(out io.Writer, columns []layout.ColumnReport) error {
-	scores := output.NewTable(out, widthOf(out), append([]output.Column{{Name: "column"}, number(c.Grain + "s")}, scoreColumns...)...)
+	scores := output.NewTable(out, cli.Width(out), append([]output.Column{{Name: "column"}, cli.Number(c.Grain + "s")}, cli.ScoreColumns...)...)
 	for _, q := range columns {
-		if err := scores.Add(append([]string{q.ColumnName, strconv.Itoa(q.NumFiles)}, scoreCells(q)...)...); err != nil {
+		if err := scores.Add(append([]string{q.ColumnName, strconv.Itoa(q.NumFiles)}, cli.ScoreCells(q)...)...); err != nil {
 			return err
 		}
 	}
 	return scores.Flush()
-}
-
-var scoreColumns = []output.Column{number("depth"), number("ideal"), number("max"), number("coverage"), number("overlap"), number("skipping")}
-
-func scoreCells(q layout.ColumnReport) []string {
-	return []string{
-		score("%.1f", q.AvgDepth), score("%.1f", q.IdealDepth), score("%d", q.MaxDepth),
-		score("%.0f%%", q.AvgCoveragePct), score("%.2f", q.OverlapRatio), score("%.2f", q.SkippingEffectiveness),
-	}
-}
-
-// score shows a dash for a column that has no statistics.
-func score[T any](format string, value *T) string {
-	if value == nil {
-		return "-"
-	}
-	return fmt.Sprintf(format, *value)
 }

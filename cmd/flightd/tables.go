@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"flightd/internal/cli"
 	"flightd/internal/client"
 	"flightd/internal/output"
 )
@@ -21,12 +22,12 @@ func (c *tablesCommand) Help() string { return examples("flightd tables", "fligh
 func (c *tablesCommand) Run(ctx context.Context, out io.Writer) error {
 	return c.with(func(flightd *client.Client) error {
 		tables, err := flightd.Tables(ctx)
-		list := output.NewTable(out, 0, output.Column{Name: "table"}, number("rows"), number("size"))
+		list := output.NewTable(out, 0, output.Column{Name: "table"}, cli.Number("rows"), cli.Number("size"))
 		for i := 0; i < len(tables) && err == nil; i++ {
 			if t := tables[i]; c.JSON {
 				err = json.NewEncoder(out).Encode(t)
 			} else {
-				err = list.Add(t.Table, humanize.Comma(t.Rows), bytesText(t.Bytes))
+				err = list.Add(t.Table, humanize.Comma(t.Rows), cli.Bytes(t.Bytes))
 			}
 		}
 		if err != nil || c.JSON {
@@ -35,7 +36,3 @@ func (c *tablesCommand) Run(ctx context.Context, out io.Writer) error {
 		return list.Flush()
 	})
 }
-
-func number(name string) output.Column { return output.Column{Name: name, Number: true} }
-
-func bytesText(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -37,15 +37,25 @@ func (c *Client) Stream(ctx context.Context, action string, body any, each func(
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	results, err := c.DoAction(ctx, &flight.Action{Type: action, Body: text})
-	for err == nil {
-		var result *flight.Result
-		if result, err = results.Recv(); errors.Is(err, io.EOF) {
+	if err != nil {
+		return err
+	}
+	return receiveAll(results.Recv, func(result *flight.Result) error { return each(result.Body) })
+}
+
+// receiveAll passes on each message of a stream, up to its end or the first error.
+func receiveAll[T any](receive func() (T, error), each func(T) error) error {
+	for {
+		message, err := receive()
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err == nil {
-			err = each(result.Body)
+		} else if err != nil {
+			return err
+		}
+		if err := each(message); err != nil {
+			return err
 		}
 	}
-	return err
 }
 
 // Do runs an action, and decodes its outcome unless that is nil.
@@ -93,15 +103,14 @@ type Listing struct {
 // Tables lists every table, in order of name.
 func (c *Client) Tables(ctx context.Context) (tables []Listing, err error) {
 	infos, err := c.ListFlights(ctx, &flight.Criteria{})
-	for err == nil {
-		var info *flight.FlightInfo
-		if info, err = infos.Recv(); errors.Is(err, io.EOF) {
-			return tables, nil
-		} else if err == nil {
-			tables = append(tables, Listing{strings.Join(info.GetFlightDescriptor().GetPath(), "."), info.TotalRecords, info.TotalBytes})
-		}
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	err = receiveAll(infos.Recv, func(info *flight.FlightInfo) error {
+		tables = append(tables, Listing{strings.Join(info.GetFlightDescriptor().GetPath(), "."), info.TotalRecords, info.TotalBytes})
+		return nil
+	})
+	return tables, err
 }
 
 // Upload is a DoPut under way. It commits at Finish, and not if its context ends first.
@@ -117,7 +126,7 @@ type Written struct {
 	Replayed bool  `json:"replayed,omitempty"`
 }
 
-// Put starts an upload, which proves that it is whole with the end marker.
+// Put starts an upload, which Finish ends with the end marker. Without that the server commits nothing.
 func (c *Client) Put(ctx context.Context, command Object, schema *arrow.Schema) (*Upload, error) {
 	marked := Object{"end_marker": true}
 	maps.Copy(marked, command)
@@ -147,15 +156,6 @@ func (u *Upload) Finish() (written Written, err error) {
 	if err := errors.Join(u.writer.Close(), u.stream.Send(&flight.FlightData{AppMetadata: []byte("end")}), u.stream.CloseSend()); err != nil && !errors.Is(err, io.EOF) {
 		return written, err
 	}
-	for {
-		reply, err := u.stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return written, nil
-		} else if err != nil {
-			return written, err
-		}
-		if err := json.Unmarshal(reply.AppMetadata, &written); err != nil {
-			return written, err
-		}
-	}
+	err = receiveAll(u.stream.Recv, func(reply *flight.PutResult) error { return json.Unmarshal(reply.AppMetadata, &written) })
+	return written, err
 }

@@ -37,7 +37,7 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 	return &Client{c}, err
 }
 
-// Target says where a server is, and how to be let in.
+// Target says where a server is, and how to authenticate to it.
 type Target struct {
 	// URL is grpc://host:port or grpc+tls://host:port.
 	URL   string

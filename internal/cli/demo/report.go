@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"errors"
@@ -8,20 +8,21 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"flightd/internal/cli"
 	"flightd/internal/output"
 )
 
-// printSurveys shows the table before and after OPTIMIZE.
-func printSurveys(out io.Writer, before, after survey) (err error) {
+// printMeasurements shows the table before and after OPTIMIZE.
+func printMeasurements(out io.Writer, before, after measurement) (err error) {
 	stages := []struct {
 		name string
-		survey
+		measurement
 	}{{"before", before}, {"after", after}}
 
 	fmt.Fprintln(out)
 	scans := output.NewTable(out, 0, output.Column{Name: "Scan"}, output.Column{},
-		number("matches"), number("files read"), number("rows read"), number(fmt.Sprint("best of ", demoScans)))
-	for i, label := range demoFilters {
+		cli.Number("matches"), cli.Number("files read"), cli.Number("rows read"), cli.Number(fmt.Sprint("best of ", timedRuns)))
+	for i, label := range filters {
 		for _, stage := range stages {
 			s := stage.scans[i]
 			err = errors.Join(err, scans.Add(label, stage.name, humanize.Comma(s.matches), fmt.Sprintf("%d of %d", s.FilesRead, s.FilesTotal),
@@ -32,10 +33,10 @@ func printSurveys(out io.Writer, before, after survey) (err error) {
 	err = errors.Join(err, scans.Flush())
 
 	fmt.Fprintln(out)
-	scores := output.NewTable(out, 0, slices.Concat([]output.Column{{Name: "Quality"}, {}}, scoreColumns, []output.Column{{Name: "recommended"}})...)
-	for i, label := range demoKeys {
+	scores := output.NewTable(out, 0, slices.Concat([]output.Column{{Name: "Quality"}, {}}, cli.ScoreColumns, []output.Column{{Name: "recommended"}})...)
+	for i, label := range keys {
 		for _, stage := range stages {
-			row := slices.Concat([]string{label, stage.name}, scoreCells(stage.quality.Columns[i]), []string{stage.quality.Recommended})
+			row := slices.Concat([]string{label, stage.name}, cli.ScoreCells(stage.quality.Columns[i]), []string{stage.quality.Recommended})
 			err, label = errors.Join(err, scores.Add(row...)), ""
 		}
 	}

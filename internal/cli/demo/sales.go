@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -28,20 +28,20 @@ var (
 // loadSales creates the demo's table and appends the same orders on every run.
 func loadSales(ctx context.Context, flightd *client.Client, rows int) error {
 	err := flightd.Do(ctx, "create_table", client.Object{
-		"table": demoTable, "schema": client.EncodeSchema(salesSchema), "cluster_by": demoKeys,
+		"table": table, "schema": client.EncodeSchema(salesSchema), "cluster_by": keys,
 		"properties": client.Object{"auto_optimize": false}, // It would spoil the "before".
 	}, nil)
 	if err != nil {
 		return err
 	}
 	rng := rand.New(rand.NewPCG(1, 1))
-	for file := range demoFiles {
-		upload, err := flightd.Put(ctx, client.Object{"table": demoTable}, salesSchema)
+	for file := range Files {
+		upload, err := flightd.Put(ctx, client.Object{"table": table}, salesSchema)
 		if err != nil {
 			return err
 		}
 		const batchRows = 1 << 16
-		for id, end := rows*file/demoFiles, rows*(file+1)/demoFiles; id < end; id += batchRows {
+		for id, end := rows*file/Files, rows*(file+1)/Files; id < end; id += batchRows {
 			if err := upload.Write(orders(rng, id, min(id+batchRows, end))); err != nil {
 				return err
 			}

@@ -1,93 +1,29 @@
-package main
+package shell
 
 import (
 	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
-	"slices"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 
-	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
-	"flightd/internal/expr/syntax"
+	"flightd/internal/cli"
 	"flightd/internal/output"
 )
 
 const (
 	maxHistoryLines = 1000
-	// maxLineRunes is where term's editor stops taking characters, and says nothing.
+	// maxLineRunes is the length at which term's editor silently drops further characters.
 	maxLineRunes = 4096
-
-	shellHelp = `End a statement with ;   Ctrl-C cancels one, and Ctrl-D or "exit" leaves.
-Try SHOW TABLES;  DESCRIBE name;  SELECT * FROM name LIMIT 10;
-`
 )
-
-// shell reads and runs statements until the input ends. Ctrl-C stops a statement and not the shell.
-func (s *session) shell(ctx context.Context) error {
-	if err := s.flightd.Do(ctx, "sql", map[string]string{"statement": "SHOW TABLES"}, nil); err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	editor := newEditor(s.History)
-	fmt.Fprintf(os.Stderr, "Connected to %s.\n%s", s.Server, shellHelp)
-	for pending := ""; ; {
-		line, err := editor.read(ctx, s.prompt(pending))
-		switch word := strings.ToLower(strings.Trim(line, "; \t")); {
-		case errors.Is(err, io.EOF) || pending == "" && slices.Contains([]string{"exit", "quit", `\q`}, word):
-			if s.transaction != "" {
-				fmt.Fprintln(os.Stderr, "The open transaction is rolled back.")
-			}
-			return nil
-		case errors.Is(err, errLineDropped):
-			pending = ""
-		case err != nil:
-			return err
-		case pending == "" && word == "help":
-			fmt.Fprint(os.Stderr, shellHelp)
-		default:
-			var statements []string
-			if statements, pending = syntax.Split(pending + line + "\n"); !s.runTyped(ctx, statements) {
-				pending = ""
-			}
-		}
-	}
-}
-
-func (s *session) prompt(pending string) string {
-	switch {
-	case pending != "":
-		return "    ...> "
-	case s.transaction != "":
-		return "flightd*> "
-	}
-	return "flightd> "
-}
-
-// runTyped reports whether all of a line's statements ran.
-func (s *session) runTyped(ctx context.Context, statements []string) bool {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-	defer stop()
-	for _, statement := range statements {
-		if err := s.run(ctx, statement); err != nil {
-			report(os.Stderr, err)
-			return false
-		}
-	}
-	return true
-}
 
 var errLineDropped = errors.New("the line was dropped")
 
-// editor reads lines from the terminal, which is raw only meanwhile.
+// editor reads lines from the terminal, and puts it in raw mode only while it does.
 type editor struct {
 	terminal  *term.Terminal
 	keys      *bufio.Reader
@@ -109,10 +45,10 @@ func (e *editor) read(ctx context.Context, prompt string) (string, error) {
 	}
 	defer func() { _ = term.Restore(fd, cooked) }() // It fails only if the terminal is gone.
 	e.terminal.SetPrompt(prompt)
-	_ = e.terminal.SetSize(widthOf(os.Stdin), 1) // Likewise.
+	_ = e.terminal.SetSize(cli.Width(os.Stdin), 1) // Likewise.
 	e.cancelled = false
 	var line string
-	if err := interruptible(ctx, func() (err error) {
+	if err := cli.Interruptible(ctx, func() (err error) {
 		line, err = e.terminal.ReadLine()
 		return err
 	}); err != nil {
@@ -158,7 +94,7 @@ func loadHistory(path string, e *editor) *history {
 	if path == "" {
 		return h
 	}
-	h.path = kong.ExpandPath(path)
+	h.path = path
 	text, _ := os.ReadFile(h.path)
 	for line := range strings.Lines(string(text)) {
 		h.lines = append(h.lines, output.Inert(strings.TrimSuffix(line, "\n")))
