@@ -73,7 +73,7 @@ func (s *service) getSQL(text []byte, stream flight.FlightService_DoGetServer) e
 		return err
 	}
 	ctx := stream.Context()
-	result, err := sql.Redeem(ctx, s.db, ticket)
+	result, err := sql.RunTicket(ctx, s.db, ticket)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package layout
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -132,9 +131,9 @@ func (s *script) alter() {
 			s.ClusterBy = append(s.ClusterBy, map[string]column.Leaf{"x": x, "y": y}[key])
 		}
 	}
-	changes := map[string]json.RawMessage{}
+	changes := snapshot.PropertyChanges{}
 	for name := range s.args {
-		changes[name] = json.RawMessage(s.arg(name, ""))
+		changes[name] = s.arg(name, "")
 	}
 	var err error
 	s.Properties, err = s.Properties.With(changes)

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 
 	"flightd/internal/store"
 )
@@ -17,15 +16,13 @@ func (k *Keyring) Export(ctx context.Context) (map[string][]byte, error) {
 	if !k.Required() {
 		return nil, nil
 	}
-	entries, err := k.disk.List(ctx, folder)
+	ids, err := k.ids(ctx)
 	files := map[string][]byte{}
-	for _, entry := range entries {
-		if id, isToken := strings.CutSuffix(path.Base(entry.Path), ".json"); isToken {
-			if content, err := os.ReadFile(k.disk.Locate(entry.Path)); err == nil {
-				files[id] = content
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
-			}
+	for _, id := range ids {
+		if content, err := os.ReadFile(k.disk.Locate(fileOf(id))); err == nil {
+			files[id] = content
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
 	}
 	return files, err

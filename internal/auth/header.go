@@ -7,7 +7,7 @@ import (
 )
 
 // TokenIn returns the bearer token or Basic password in a call's authorization headers, or "".
-// The user's name means nothing.
+// A Basic user name is ignored.
 func TokenIn(headers []string) string {
 	for _, header := range headers {
 		scheme, value, _ := strings.Cut(strings.TrimSpace(header), " ")

@@ -55,8 +55,8 @@ type Keyring struct {
 // NewKeyring returns the tokens of a data folder, which need not exist yet.
 func NewKeyring(dataDir string) *Keyring { return &Keyring{disk: store.NewDisk(dataDir)} }
 
-// Required reports whether calls need a token: whether one was ever made. When in doubt they do,
-// and once they do, they do for as long as the Keyring lasts.
+// Required reports whether calls need a token: whether one was ever made. It is also true if the
+// folder cannot be examined. Once true it stays true, even if the folder is deleted.
 func (k *Keyring) Required() bool {
 	if !k.required.Load() {
 		if _, err := os.Lstat(k.disk.Locate(folder)); errors.Is(err, fs.ErrNotExist) {
@@ -128,15 +128,21 @@ func (k *Keyring) Authenticate(secret string) (*Principal, error) {
 	return &r.Principal, nil
 }
 
+func (k *Keyring) ids(ctx context.Context) (ids []string, err error) {
+	entries, err := k.disk.List(ctx, folder)
+	for _, entry := range entries {
+		if id, isToken := strings.CutSuffix(path.Base(entry.Path), ".json"); isToken {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
 // List returns the tokens in order of name, and then of age.
 func (k *Keyring) List(ctx context.Context) ([]Token, error) {
-	entries, err := k.disk.List(ctx, folder)
+	ids, err := k.ids(ctx)
 	tokens := []Token{}
-	for _, entry := range entries {
-		id, isToken := strings.CutSuffix(path.Base(entry.Path), ".json")
-		if !isToken {
-			continue
-		}
+	for _, id := range ids {
 		if r, readErr := k.read(id); readErr == nil {
 			tokens = append(tokens, r.Token)
 		} else if !errors.Is(readErr, fs.ErrNotExist) {
@@ -149,7 +155,7 @@ func (k *Keyring) List(ctx context.Context) ([]Token, error) {
 }
 
 // Revoke deletes the token with an id, or every token with a name, and returns them. A damaged
-// file is reported, but does not keep the others from going.
+// file is reported, and the others are still deleted.
 func (k *Keyring) Revoke(ctx context.Context, nameOrID string) (revoked []Token, err error) {
 	tokens, err := k.List(ctx)
 	var names []string

@@ -35,9 +35,9 @@ type Grants struct {
 
 // Principal is a caller. A nil one may do nothing.
 type Principal struct {
-	// ID tells one token from all others, and owns its transactions.
+	// ID is unique to a token. A transaction belongs to the ID that began it.
 	ID string `json:"id"`
-	// Name owns request ids. Tokens may share one, so that a feed's retries outlast a new token.
+	// Name scopes request ids. Tokens may share one, so a retry made with a new token is still recognised.
 	Name string `json:"name"`
 	Grants
 }

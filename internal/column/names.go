@@ -14,9 +14,24 @@ func Find(fields []Field, name string) (Column, error) {
 	if i := slices.Index(fieldNames(fields), name); i >= 0 {
 		return fields[i].Column(), nil
 	}
-	var path []syntax.Identifier
-	for _, part := range splitPath(name) {
-		path = append(path, syntax.Identifier{Text: part})
+	return Path(splitPath(name)).resolve(fields)
+}
+
+// Path names a column or a field of a struct: in one part, which Find reads, or in a part for each level.
+type Path []string
+
+// Find returns the column that the path means. Letter case counts only where it must.
+func (p Path) Find(fields []Field) (Column, error) {
+	if len(p) == 1 {
+		return Find(fields, p[0])
+	}
+	return p.resolve(fields)
+}
+
+func (p Path) resolve(fields []Field) (Column, error) {
+	path := make([]syntax.Identifier, len(p))
+	for i, part := range p {
+		path[i].Text = part
 	}
 	return Resolve(fields, path)
 }

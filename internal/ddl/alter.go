@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -22,8 +21,8 @@ type Alteration struct {
 	Rename     []Rename
 	Widen, Add []arrow.Field
 	// ClusterBy is nil to leave the keys alone, and empty for none.
-	ClusterBy  []string
-	Properties map[string]json.RawMessage
+	ClusterBy  []column.Path
+	Properties snapshot.PropertyChanges
 }
 
 // Rename gives a column another name.

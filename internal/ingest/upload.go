@@ -3,7 +3,6 @@ package ingest
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,8 +26,9 @@ type Options struct {
 
 // NewTable is what a new table has beside its columns.
 type NewTable struct {
-	ClusterBy, PartitionBy []string
-	Properties             map[string]json.RawMessage
+	ClusterBy   []column.Path
+	PartitionBy []string
+	Properties  snapshot.PropertyChanges
 }
 
 // Define returns the definition of the table, with the columns of a schema that a client sent.

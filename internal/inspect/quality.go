@@ -15,7 +15,7 @@ import (
 type LayoutRequest struct {
 	Table string
 	// Columns is empty for the clustering keys.
-	Columns []string
+	Columns []column.Path
 	Where   *expr.Unbound
 }
 
@@ -59,7 +59,7 @@ func (svc *Service) Quality(ctx context.Context, r LayoutRequest, grain Grain) (
 	return layout.Quality(s.Snapshot, columns, boxes), nil
 }
 
-func columnsOrKeys(s *snapshot.Snapshot, names []string) ([]column.Column, error) {
+func columnsOrKeys(s *snapshot.Snapshot, names []column.Path) ([]column.Column, error) {
 	if len(names) == 0 {
 		return s.Keys(), nil
 	}

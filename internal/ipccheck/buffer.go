@@ -36,7 +36,7 @@ func (b *buffer) holds(at, size int) bool {
 	return b.err == nil
 }
 
-// read returns a little-endian number, which has a sign only if it has eight bytes.
+// read returns a little-endian number, which is unsigned unless it has eight bytes.
 func (b *buffer) read(at, size int) int64 {
 	var word [8]byte
 	if b.holds(at, size) {

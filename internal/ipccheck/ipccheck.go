@@ -16,9 +16,10 @@ import (
 const (
 	// maxFields bounds a schema's columns, with their nested fields.
 	maxFields = 1 << 16
-	// maxDepth is above what a table may have, which is refused later by the column's name.
+	// maxDepth is above a table's own limit, whose error comes later and can name the column.
 	maxDepth = 256
-	// maxHeaderBytes bounds the text and metadata entries of one header. Many may share the same bytes.
+	// maxHeaderBytes bounds the text and metadata entries of one header. The header's size does not,
+	// since many entries may point to the same bytes.
 	maxHeaderBytes = 32 << 20
 	entryBytes     = 64
 )

@@ -4,7 +4,6 @@ package maintain
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"runtime"
 	"sync"
@@ -39,7 +38,7 @@ type OptimizeRequest struct {
 	// MaxBytes is 0 for no limit.
 	MaxBytes int64
 	// Properties override the table's for this run.
-	Properties map[string]json.RawMessage
+	Properties snapshot.PropertyChanges
 }
 
 // Progress says how far an OPTIMIZE is.

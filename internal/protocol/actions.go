@@ -24,31 +24,31 @@ type Front struct{ DB *db.DB }
 func (f Front) Actions() []Action {
 	d := f.DB
 	return []Action{
-		simple("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", f.create),
-		simple("alter_table", "Change a table's keys, properties or columns, with no rewrite.", f.alter),
-		simple("drop_table", "Remove a table and all its versions.", f.drop),
-		simple("truncate", "Remove all rows.", f.truncate),
-		simple("describe", "Show a table's version, size, columns, keys and properties.", atVersion(d.Inspect.Describe)),
-		simple("files", "List the data files, with their statistics.", atVersion(d.Inspect.Files)),
-		simple("explain", "Count the files, row groups and rows that a scan would read.", f.explain),
+		unary("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", f.create),
+		unary("alter_table", "Change a table's keys, properties or columns, with no rewrite.", f.alter),
+		unary("drop_table", "Remove a table and all its versions.", f.drop),
+		unary("truncate", "Remove all rows.", f.truncate),
+		unary("describe", "Show a table's version, size, columns, keys and properties.", atVersion(d.Inspect.Describe)),
+		unary("files", "List the data files, with their statistics.", atVersion(d.Inspect.Files)),
+		unary("explain", "Count the files, row groups and rows that a scan would read.", f.explain),
 		streaming("optimize", "Cluster new rows and merge small files; with full, rebuild. Streams progress.", f.optimize),
-		simple("clustering_quality", "Report how well files can be skipped on each key.", f.quality),
-		simple("advise_clustering", "Rank sets of keys by what the latest scans would read.", f.advise),
-		simple("layout_picture", "Draw the files' boxes on one or two columns, as SVG.", f.picture),
-		simple("delete", "Remove the rows that match where.", f.delete),
-		simple("update", "Set columns of the rows that match where.", f.update),
-		simple("begin", "Start a serializable transaction.", f.begin),
-		simple("commit", "Commit a transaction.", d.Txns.Commit),
-		simple("rollback", "Abandon a transaction.", d.Txns.Rollback),
-		simple("keep_alive", "Keep a transaction from expiring.", f.keepAlive),
-		simple("accept", "Add held uploads, or a finished plan, to their transaction.", f.accept),
-		simple("plan_optimize", "Begin an optimize whose tasks run on other machines.", f.planOptimize),
-		simple("start_task", "Begin an attempt at a task of plan_optimize.", d.Maintain.StartTask),
-		simple("task_file", "Give an attempt the id for a new file.", d.Maintain.TaskFile),
-		simple("finish_task", "Check an attempt's report.", d.Maintain.FinishTask),
-		simple("history", "List a table's commits, newest first.", d.Inspect.History),
-		simple("restore", "Go back to an earlier version, as a new commit.", f.restore),
-		simple("vacuum", "Forget old versions and delete the files that only they held.", f.vacuum),
+		unary("clustering_quality", "Report how well files can be skipped on each key.", f.quality),
+		unary("advise_clustering", "Rank sets of keys by what the latest scans would read.", f.advise),
+		unary("layout_picture", "Draw the files' boxes on one or two columns, as SVG.", f.picture),
+		unary("delete", "Remove the rows that match where.", f.delete),
+		unary("update", "Set columns of the rows that match where.", f.update),
+		unary("begin", "Start a serializable transaction.", f.begin),
+		unary("commit", "Commit a transaction.", d.Txns.Commit),
+		unary("rollback", "Abandon a transaction.", d.Txns.Rollback),
+		unary("keep_alive", "Keep a transaction from expiring.", f.keepAlive),
+		unary("accept", "Add held uploads, or a finished plan, to their transaction.", f.accept),
+		unary("plan_optimize", "Begin an optimize whose tasks run on other machines.", f.planOptimize),
+		unary("start_task", "Begin an attempt at a task of plan_optimize.", d.Maintain.StartTask),
+		unary("task_file", "Give an attempt the id for a new file.", d.Maintain.TaskFile),
+		unary("finish_task", "Check an attempt's report.", d.Maintain.FinishTask),
+		unary("history", "List a table's commits, newest first.", d.Inspect.History),
+		unary("restore", "Go back to an earlier version, as a new commit.", f.restore),
+		unary("vacuum", "Forget old versions and delete the files that only they held.", f.vacuum),
 		streaming("backup", "Stream the manifest, and the data files that the caller lacks, for flightd backup.", f.backup),
 		streaming("sql", "Run a SQL statement. The outcome is that of the matching action, or a SELECT's ticket.", f.sql),
 	}
@@ -64,7 +64,7 @@ func streaming[In, Out any](name, description string, run func(context.Context, 
 	}}
 }
 
-func simple[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Action {
+func unary[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Action {
 	return streaming(name, description, func(ctx context.Context, request In, _ func(any) error) (Out, error) {
 		return run(ctx, request)
 	})

@@ -10,9 +10,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/ipccheck"
+	"flightd/internal/snapshot"
 	"flightd/internal/value"
 )
 
@@ -42,10 +44,37 @@ func (n *Names) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*[]string)(n))
 }
 
+// paths is for names that may be fields of structs. It is nil only if n is.
+func (n Names) paths() []column.Path {
+	if n == nil {
+		return nil
+	}
+	paths := make([]column.Path, len(n))
+	for i, name := range n {
+		paths[i] = column.Path{name}
+	}
+	return paths
+}
+
+// properties keeps each value as it was written, since a request's digest covers that text.
+type properties map[string]json.RawMessage
+
+func (p properties) changes() snapshot.PropertyChanges {
+	changes := snapshot.PropertyChanges{}
+	for name, text := range p {
+		var plain any
+		if json.Unmarshal(text, &plain) != nil { // A number may be too large, and With then refuses it.
+			plain = string(text)
+		}
+		changes[name] = plain
+	}
+	return changes
+}
+
 // pair is a column's name with a text: an expression, a type or a new name.
 type pair struct{ Name, Text string }
 
-// pairs is a JSON object that keeps its order. A value that is no string stands as it is written.
+// pairs is a JSON object that keeps its order. A value that is not a string is kept as its JSON text.
 type pairs []pair
 
 func (p *pairs) UnmarshalJSON(text []byte) error {

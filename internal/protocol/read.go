@@ -136,7 +136,7 @@ func (f Front) picture(ctx context.Context, r layoutBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	svg, err := f.DB.Inspect.Picture(ctx, inspect.LayoutRequest{Table: r.Table, Columns: r.Columns, Where: where})
+	svg, err := f.DB.Inspect.Picture(ctx, inspect.LayoutRequest{Table: r.Table, Columns: r.Columns.paths(), Where: where})
 	return map[string]string{"svg": svg}, err
 }
 
@@ -151,5 +151,5 @@ func (f Front) quality(ctx context.Context, r qualityBody) (any, error) {
 	if err := cmp.Or(grainErr, err); err != nil {
 		return nil, err
 	}
-	return f.DB.Inspect.Quality(ctx, inspect.LayoutRequest{Table: r.Table, Columns: r.Columns, Where: where}, inspect.Grain(grain))
+	return f.DB.Inspect.Quality(ctx, inspect.LayoutRequest{Table: r.Table, Columns: r.Columns.paths(), Where: where}, inspect.Grain(grain))
 }

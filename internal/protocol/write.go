@@ -3,7 +3,6 @@ package protocol
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 
 	"flightd/internal/ddl"
 	"flightd/internal/dml"
@@ -21,10 +20,10 @@ import (
 
 type createBody struct {
 	txn.Write
-	Schema      string                     `json:"schema"`
-	ClusterBy   Names                      `json:"cluster_by,omitempty"`
-	PartitionBy Names                      `json:"partition_by,omitempty"`
-	Properties  map[string]json.RawMessage `json:"properties,omitempty"`
+	Schema      string     `json:"schema"`
+	ClusterBy   Names      `json:"cluster_by,omitempty"`
+	PartitionBy Names      `json:"partition_by,omitempty"`
+	Properties  properties `json:"properties,omitempty"`
 }
 
 func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
@@ -32,18 +31,18 @@ func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	table := ingest.NewTable{ClusterBy: r.ClusterBy, PartitionBy: r.PartitionBy, Properties: r.Properties}
+	table := ingest.NewTable{ClusterBy: r.ClusterBy.paths(), PartitionBy: r.PartitionBy, Properties: r.Properties.changes()}
 	return f.DB.DDL.Create(ctx, r.Identify(snapshot.Create, r), table, schema)
 }
 
 type alterBody struct {
 	txn.Write
-	ClusterBy     Names                      `json:"cluster_by,omitzero"`
-	Properties    map[string]json.RawMessage `json:"properties,omitempty"`
-	DropColumns   Names                      `json:"drop_columns,omitempty"`
-	RenameColumns pairs                      `json:"rename_columns,omitempty"`
-	WidenColumns  typedColumns               `json:"widen_columns,omitzero"`
-	AddColumns    typedColumns               `json:"add_columns,omitzero"`
+	ClusterBy     Names        `json:"cluster_by,omitzero"`
+	Properties    properties   `json:"properties,omitempty"`
+	DropColumns   Names        `json:"drop_columns,omitempty"`
+	RenameColumns pairs        `json:"rename_columns,omitempty"`
+	WidenColumns  typedColumns `json:"widen_columns,omitzero"`
+	AddColumns    typedColumns `json:"add_columns,omitzero"`
 }
 
 func (f Front) alter(ctx context.Context, r alterBody) (txn.Outcome, error) {
@@ -52,7 +51,7 @@ func (f Front) alter(ctx context.Context, r alterBody) (txn.Outcome, error) {
 	if err := cmp.Or(widenErr, addErr); err != nil {
 		return txn.Outcome{}, err
 	}
-	a := ddl.Alteration{Drop: r.DropColumns, Widen: widen, Add: add, ClusterBy: r.ClusterBy, Properties: r.Properties}
+	a := ddl.Alteration{Drop: r.DropColumns, Widen: widen, Add: add, ClusterBy: r.ClusterBy.paths(), Properties: r.Properties.changes()}
 	for _, pair := range r.RenameColumns {
 		a.Rename = append(a.Rename, ddl.Rename{From: pair.Name, To: pair.Text})
 	}
@@ -131,14 +130,14 @@ func (f Front) restore(ctx context.Context, r restoreBody) (txn.Outcome, error) 
 // selection is what optimize and plan_optimize share.
 type selection struct {
 	Filter
-	Full       bool                       `json:"full,omitempty"`
-	Purge      bool                       `json:"purge,omitempty"`
-	MaxBytes   *int64                     `json:"max_bytes,omitempty"`
-	Properties map[string]json.RawMessage `json:"properties,omitempty"`
+	Full       bool       `json:"full,omitempty"`
+	Purge      bool       `json:"purge,omitempty"`
+	MaxBytes   *int64     `json:"max_bytes,omitempty"`
+	Properties properties `json:"properties,omitempty"`
 }
 
 func (s selection) request() (r maintain.OptimizeRequest, err error) {
-	r = maintain.OptimizeRequest{Full: s.Full, Purge: s.Purge, Properties: s.Properties}
+	r = maintain.OptimizeRequest{Full: s.Full, Purge: s.Purge, Properties: s.Properties.changes()}
 	if s.MaxBytes != nil {
 		if r.MaxBytes = *s.MaxBytes; r.MaxBytes <= 0 {
 			return r, fault.Invalid(`"max_bytes" must be above 0`)

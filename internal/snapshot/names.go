@@ -28,9 +28,9 @@ func (s *Schema) FindColumns(names []string) ([]Column, error) {
 }
 
 // FindLeaves returns the columns or struct fields that names mean. A struct stands for its leaves.
-func (s *Schema) FindLeaves(names []string) (leaves []column.Column, err error) {
+func (s *Schema) FindLeaves(names []column.Path) (leaves []column.Column, err error) {
 	for _, name := range names {
-		col, err := column.Find(s.Fields(), name)
+		col, err := name.Find(s.Fields())
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func (s *Schema) FindLeaves(names []string) (leaves []column.Column, err error) 
 }
 
 // ClusterKeys checks and returns the clustering keys that names mean.
-func (s *Schema) ClusterKeys(names []string) ([]column.Leaf, error) {
+func (s *Schema) ClusterKeys(names []column.Path) ([]column.Leaf, error) {
 	columns, err := s.FindLeaves(names)
 	if err != nil {
 		return nil, err

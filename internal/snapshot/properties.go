@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -70,9 +69,12 @@ func DefaultProperties() Properties {
 // MaxRetainSeconds is a century, which a time.Duration can hold.
 const MaxRetainSeconds = 100 * 365 * 24 * 60 * 60
 
-// With returns the properties with some changed. A value is JSON of the property's type, a
-// string that spells one ("true", "64MiB"), or null for the default.
-func (p Properties) With(changes map[string]json.RawMessage) (Properties, error) {
+// PropertyChanges holds new values by property. A value is a number, a bool, a string that spells
+// one ("true", "64MiB"), or nil for the default.
+type PropertyChanges map[string]any
+
+// With returns the properties with some changed.
+func (p Properties) With(changes PropertyChanges) (Properties, error) {
 	d := DefaultProperties()
 	setters := map[string]setter{
 		"target_file_bytes": property(&p.TargetFileBytes, d.TargetFileBytes, parseBytes,
@@ -102,24 +104,22 @@ func (p Properties) With(changes map[string]json.RawMessage) (Properties, error)
 			return p, err
 		}
 		if want := setters[names[i]](changes[name]); want != "" {
-			return p, fault.Invalid("property %s must be %s, not %s", names[i], want, changes[name])
+			return p, fault.Invalid("property %s must be %s, not %q", names[i], want, fmt.Sprint(changes[name]))
 		}
 	}
 	return p, nil
 }
 
 // A setter stores a value, or returns what the value should have been.
-type setter func(json.RawMessage) (want string)
+type setter func(value any) (want string)
 
 func property[T any](field *T, initial T, parse func(string) (T, error), want string, valid func(T) bool) setter {
-	return func(raw json.RawMessage) string {
-		text := string(raw)
-		if text == "null" {
+	return func(given any) string {
+		if given == nil {
 			*field = initial
 			return ""
 		}
-		_ = json.Unmarshal(raw, &text) // Anything but a JSON string is parsed as it is written.
-		value, err := parse(strings.ToLower(strings.TrimSpace(text)))
+		value, err := parse(strings.ToLower(strings.TrimSpace(fmt.Sprint(given))))
 		if err != nil || !valid(value) {
 			return want
 		}

@@ -33,7 +33,7 @@ func TestParsePath(t *testing.T) {
 }
 
 func with(t *testing.T, p Properties, text string) (Properties, error) {
-	var changes map[string]json.RawMessage
+	var changes PropertyChanges
 	require.NoError(t, json.Unmarshal([]byte(text), &changes))
 	return p.With(changes)
 }

@@ -22,7 +22,7 @@ func (p *parser) alter() (command, form) {
 	switch p.oneOf("CLUSTER", "SET", "UNSET", "ADD", "RENAME", "DROP", "ALTER") {
 	case "CLUSTER":
 		a.named = p.clusterBy()
-		a.request.ClusterBy = texts(a.named)
+		a.request.ClusterBy = paths(a.named)
 	case "SET":
 		p.Require("TBLPROPERTIES")
 		a.request.Properties = p.properties(p.property)

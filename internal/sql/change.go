@@ -52,7 +52,7 @@ func (p *parser) delete() (command, form) {
 	t := p.table()
 	word := p.Peek()
 	t.alias = p.tableAlias()
-	if p.where(t); t.alias != "" && t.where == nil && !word.Is("AS") { // A stray word must not cost every row.
+	if p.where(t); t.alias != "" && t.where == nil && !word.Is("AS") { // A typo taken for an alias would delete every row.
 		p.refuse(word.Offset, "unexpected %q: add a WHERE or, to delete all rows, leave the word out", t.alias)
 	}
 	return deletion{t}, written

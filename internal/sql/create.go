@@ -8,6 +8,7 @@ import (
 	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
+	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/internal/vec"
 )
@@ -19,7 +20,7 @@ type creation struct {
 	fields                 []arrow.Field
 	query                  *selection
 	clusterBy, partitionBy []name
-	properties             properties
+	properties             snapshot.PropertyChanges
 }
 
 func (p *parser) create() (command, form) {
@@ -73,7 +74,7 @@ func (cr *creation) run(c *call) (any, error) {
 }
 
 func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
-	r := ingest.NewTable{ClusterBy: texts(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
+	r := ingest.NewTable{ClusterBy: paths(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
 	if cr.query == nil {
 		if err := cr.check(c, cr.fields); err != nil {
 			return txn.Outcome{}, err

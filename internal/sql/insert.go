@@ -128,7 +128,7 @@ func (i *insert) putQuery(c *call, request dml.PutRequest, given, fixed []target
 	q, targets := *i.query, slices.Concat(fixed, given)
 	q.items = nil
 	for _, t := range fixed {
-		q.items = append(q.items, item{name: name{t.Name, t.fixed.from}, value: t.fixed})
+		q.items = append(q.items, item{name: name{text: t.Name, offset: t.fixed.from}, value: t.fixed})
 	}
 	q.items = append(q.items, i.query.items...)
 	result, err := q.open(c, targets)
@@ -144,7 +144,7 @@ func (i *insert) putQuery(c *call, request dml.PutRequest, given, fixed []target
 		fields[at].Name = t.Name
 	}
 	if i.rewritesItself() && request.Transaction == "" && request.ExpectedVersion == nil {
-		request.ExpectedVersion = &result.Version // Rows that came meanwhile would be lost unread.
+		request.ExpectedVersion = &result.Version // Otherwise it would overwrite rows committed after the SELECT.
 	}
 	return c.db.DML.Put(c.ctx, request, Relabel(result.Stream, fields))
 }

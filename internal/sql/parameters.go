@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"math"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,7 +21,7 @@ import (
 )
 
 func (c *call) paramsOf(e *expression) []value.Param {
-	return c.params[e.firstMark:e.lastMark:e.lastMark]
+	return c.params[e.firstParam:e.endParam:e.endParam]
 }
 
 // encodedParams returns the parameters as a ticket carries them.
@@ -33,8 +33,8 @@ func (c *call) encodedParams() []json.RawMessage {
 	return texts
 }
 
-// knows reports whether an expression's parameters have their values.
-func (c *call) knows(e *expression) bool { return !c.preparing || e.firstMark == e.lastMark }
+// canEvaluate reports whether an expression's parameters have their values.
+func (c *call) canEvaluate(e *expression) bool { return !c.preparing || e.firstParam == e.endParam }
 
 // evaluate returns one row with the value of an expression that names no column, converted as
 // the new value of target.
@@ -54,29 +54,25 @@ func (c *call) notNull(e *expression, as arrow.DataType) (arrow.Array, error) {
 	return one, err
 }
 
-// scalar evaluates a constant as a type, and returns it as text.
-func (c *call) scalar(e *expression, as arrow.DataType) (string, error) {
-	one, err := c.notNull(e, as)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprint(value.At(one, 0).JSON(as)), nil
-}
-
-// count evaluates a whole number. It goes by way of text, as a cast would round.
+// count evaluates a whole number. A cast alone would take TRUE for 1 and round 1.5.
 func (c *call) count(e *expression) (*int64, error) {
-	text, err := c.scalar(e, arrow.BinaryTypes.String)
+	if one, err := c.evaluate(e, column.Field{}); err == nil && one.DataType().ID() == arrow.BOOL {
+		return nil, c.errorAt(e.from, errors.New("expected a whole number, not a boolean"))
+	}
+	one, err := c.notNull(e, arrow.PrimitiveTypes.Float64)
 	if err != nil {
 		return nil, err
 	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < 0 {
-		return nil, c.errorAt(e.from, fmt.Errorf("expected a whole number that is not negative, not %.40s", text))
+	if x := one.(*array.Float64).Value(0); x < 0 || x != math.Trunc(x) {
+		return nil, c.errorAt(e.from, fmt.Errorf("expected a whole number that is not negative, not %v", x))
 	}
-	return &n, nil
+	if one, err = c.notNull(e, arrow.PrimitiveTypes.Int64); err != nil {
+		return nil, err
+	}
+	return new(one.(*array.Int64).Value(0)), nil
 }
 
-func (c *call) moment(e *expression) (*time.Time, error) {
+func (c *call) timestamp(e *expression) (*time.Time, error) {
 	one, err := c.notNull(e, e.want)
 	if err != nil {
 		return nil, err
@@ -84,12 +80,12 @@ func (c *call) moment(e *expression) (*time.Time, error) {
 	return new(one.(*array.Timestamp).Value(0).ToTime(arrow.Nanosecond)), nil
 }
 
-func parameterName(mark int) string { return fmt.Sprintf("parameter %d", mark+1) }
+func parameterName(index int) string { return fmt.Sprintf("parameter %d", index+1) }
 
 // parameterRows returns the rows of parameters, checked and in plain types: their own, or those
-// given by mark.
+// given by index.
 func (c *call) parameterRows(types map[int]arrow.DataType) (vec.Stream, error) {
-	sent, plain := c.Rows.Schema.Fields(), make([]arrow.Field, c.marks)
+	sent, plain := c.Rows.Schema.Fields(), make([]arrow.Field, c.placeholders)
 	for i := range sent {
 		sent[i].Name = "parameter"
 		plain[i] = arrow.Field{Name: parameterName(i), Type: cmp.Or(types[i], vec.Plain(sent[i].Type)), Nullable: true}
@@ -142,7 +138,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	case seen == 0 && c.form == written:
 		return txn.Outcome{Rows: &total}, nil
 	case seen == 0:
-		return nil, c.miscount(0)
+		return nil, c.wrongParameterCount(0)
 	}
 	outcome, err := c.command.run(c)
 	if err != nil || seen == 1 {

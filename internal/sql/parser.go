@@ -7,11 +7,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 )
 
-// parser builds a statement. After an error it stands at the end, so every loop stops.
+// parser builds a statement. After an error it sees only the end of the text, so every loop stops.
 type parser struct {
 	*syntax.Parser
 	*statement
@@ -80,10 +81,12 @@ func listed[T any](p *parser, item func() T) []T {
 
 func isName(t syntax.Token) bool { return t.Kind == syntax.TokenWord || t.Kind == syntax.TokenQuoted }
 
-// name is a name and the offset at which it stands.
+// name is a name and its offset in the statement.
 type name struct {
 	text   string
 	offset int
+	// fields leads on from a struct column to one of its fields, in a key.
+	fields []string
 }
 
 func (p *parser) name(what string) name {
@@ -91,7 +94,7 @@ func (p *parser) name(what string) name {
 		p.Expected("the name of " + what)
 	}
 	token := p.Next()
-	return name{token.Text, token.Offset}
+	return name{text: token.Text, offset: token.Offset}
 }
 
 func (p *parser) column() name { return p.name("a column") }
@@ -105,18 +108,21 @@ func (p *parser) path(what string) (parts []string, offset int) {
 	return parts, first.offset
 }
 
-// key parses a column or a field of a struct, and spells it as expr.FindColumn reads it.
+// key parses a column, or a field of a struct.
 func (p *parser) key() name {
 	parts, offset := p.path("a column")
-	if len(parts) > 1 {
-		for i, part := range parts {
-			parts[i] = quote(part)
-		}
-	}
-	return name{strings.Join(parts, "."), offset}
+	return name{parts[0], offset, parts[1:]}
 }
 
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func (n name) path() column.Path { return append(column.Path{n.text}, n.fields...) }
+
+func paths(names []name) []column.Path {
+	all := make([]column.Path, len(names))
+	for i, n := range names {
+		all[i] = n.path()
+	}
+	return all
+}
 
 func texts(names []name) []string {
 	all := make([]string, len(names))
@@ -137,7 +143,7 @@ func (p *parser) alias() string {
 	return ""
 }
 
-// tableAlias is alias, but takes a word that a condition follows for a misspelt WHERE.
+// tableAlias is alias, but refuses a word that another name follows: in "t WHER a = 1", WHER is a typo.
 func (p *parser) tableAlias() string {
 	word := p.Peek()
 	alias := p.alias()
@@ -150,8 +156,8 @@ func (p *parser) tableAlias() string {
 // expression is a tree, with its place in the text and among the parameters.
 type expression struct {
 	*syntax.Node
-	from, to            int
-	firstMark, lastMark int
+	from, to             int
+	firstParam, endParam int
 	// want is the type of the value, where the grammar fixes it.
 	want arrow.DataType
 }
@@ -160,13 +166,13 @@ func (p *parser) expression() *expression {
 	if slices.ContainsFunc([]string{"FROM", "WHERE", "DISTINCT"}, p.Peek().Is) {
 		p.Expected("a column or a value")
 	}
-	e := &expression{from: p.Peek().Offset, firstMark: p.marks}
+	e := &expression{from: p.Peek().Offset, firstParam: p.placeholders}
 	e.Node = p.Expression()
 	if p.Err() == nil { // Only then is the tree's depth bounded.
-		p.marks += e.Count(syntax.Param)
+		p.placeholders += e.Count(syntax.Param)
 	}
-	if e.to, e.lastMark = p.Peek().Offset, p.marks; e.lastMark > e.firstMark {
-		p.marked = append(p.marked, e)
+	if e.to, e.endParam = p.Peek().Offset, p.placeholders; e.endParam > e.firstParam {
+		p.parameterized = append(p.parameterized, e)
 	}
 	return e
 }

@@ -26,7 +26,7 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 	if c.statement, err = parse(text); err != nil {
 		return Signature{}, err
 	}
-	c.Transaction, c.params = transaction, make([]value.Param, c.marks)
+	c.Transaction, c.params = transaction, make([]value.Param, c.placeholders)
 	signature := Signature{Result: forms[c.form].schema, Update: c.form == written}
 	if q, isQuery := c.command.(*selection); isQuery {
 		p, _, err := q.plan(c, nil)
@@ -35,9 +35,9 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 		}
 		signature.Result = p.describe()
 	}
-	contexts, err := c.contexts()
-	for _, e := range c.marked {
-		around := contexts[e]
+	typeContexts, err := c.typeContexts()
+	for _, e := range c.parameterized {
+		around := typeContexts[e]
 		around.infer(e.Node, cmp.Or(around.want, e.want), func(t arrow.DataType) {
 			name := parameterName(len(signature.Parameters))
 			signature.Parameters = append(signature.Parameters, arrow.Field{Name: name, Type: cmp.Or[arrow.DataType](t, arrow.BinaryTypes.String), Nullable: true})
@@ -46,15 +46,15 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 	return signature, c.locate(err)
 }
 
-// surroundings is what an expression's marks can take their types from.
-type surroundings struct {
+// typeContext is what an expression's placeholders can take their types from.
+type typeContext struct {
 	source source
 	want   arrow.DataType
 }
 
-func (c *call) contexts() (map[*expression]surroundings, error) {
-	all := map[*expression]surroundings{}
-	if c.marks == 0 {
+func (c *call) typeContexts() (map[*expression]typeContext, error) {
+	all := map[*expression]typeContext{}
+	if c.placeholders == 0 {
 		return all, nil
 	}
 	for i, t := range c.tables {
@@ -65,8 +65,8 @@ func (c *call) contexts() (map[*expression]surroundings, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all[t.where] = (surroundings{source: s}); i == 0 {
-			if err := c.noteTargets(s, all); err != nil {
+		if all[t.where] = (typeContext{source: s}); i == 0 {
+			if err := c.addTargets(s, all); err != nil {
 				return nil, err
 			}
 		}
@@ -74,8 +74,8 @@ func (c *call) contexts() (map[*expression]surroundings, error) {
 	return all, nil
 }
 
-// noteTargets adds the expressions whose values go to a column of the statement's own table.
-func (c *call) noteTargets(s source, all map[*expression]surroundings) error {
+// addTargets adds the expressions whose values go to a column of the statement's own table.
+func (c *call) addTargets(s source, all map[*expression]typeContext) error {
 	var assigned []assignment
 	switch command := c.command.(type) {
 	case *update:
@@ -90,13 +90,13 @@ func (c *call) noteTargets(s source, all map[*expression]surroundings) error {
 		assigned = command.partition
 		for _, row := range command.leadingValues() {
 			for i, e := range row[:min(len(row), len(given))] {
-				all[e] = surroundings{s, given[i].Type}
+				all[e] = typeContext{s, given[i].Type}
 			}
 		}
 	}
 	for _, a := range assigned {
 		if at, err := s.Schema.Find(a.column.text); err == nil {
-			all[a.value] = surroundings{s, s.Schema.Fields()[at].Type}
+			all[a.value] = typeContext{s, s.Schema.Fields()[at].Type}
 		}
 	}
 	return nil
@@ -118,7 +118,7 @@ func (i *insert) leadingValues() [][]*expression {
 }
 
 // infer calls found for each ? of a tree, in order, with the type that it meets or with nil.
-func (s surroundings) infer(n *syntax.Node, want arrow.DataType, found func(arrow.DataType)) {
+func (s typeContext) infer(n *syntax.Node, want arrow.DataType, found func(arrow.DataType)) {
 	switch n.Kind {
 	case syntax.Param:
 		found(want)
@@ -139,7 +139,7 @@ func (s surroundings) infer(n *syntax.Node, want arrow.DataType, found func(arro
 }
 
 // typeAmong returns the type of the first column or cast among some operands, or nil.
-func (s surroundings) typeAmong(operands []*syntax.Node) (t arrow.DataType) {
+func (s typeContext) typeAmong(operands []*syntax.Node) (t arrow.DataType) {
 	for i := 0; i < len(operands) && t == nil; i++ {
 		switch n := operands[i]; {
 		case n.Kind == syntax.Cast:

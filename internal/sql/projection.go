@@ -44,15 +44,15 @@ type output struct {
 func (c *call) project(s source, items []item, targets []target) (*projection, error) {
 	p := &projection{source: s, reads: []string{}, readAt: map[string]int{}}
 	for _, it := range items {
-		var feeds column.Field
+		var destination column.Field
 		if len(p.outputs) < len(targets) {
-			feeds = targets[len(p.outputs)].Field
+			destination = targets[len(p.outputs)].Field
 		}
-		if err := p.add(c, it, feeds); err != nil {
+		if err := p.add(c, it, destination); err != nil {
 			return nil, err
 		}
 		if p.counts && len(p.reads) > 0 {
-			return nil, c.errorAt(it.offset, beyond("grouping"))
+			return nil, c.errorAt(it.offset, needsEngine("grouping"))
 		}
 		if len(p.outputs) > maxOutputs {
 			return nil, fault.Exhausted("a SELECT may have %d columns", maxOutputs)
@@ -61,7 +61,7 @@ func (c *call) project(s source, items []item, targets []target) (*projection, e
 	return p, nil
 }
 
-func (p *projection) add(c *call, it item, feeds column.Field) error {
+func (p *projection) add(c *call, it item, destination column.Field) error {
 	s, label := p.source, cmp.Or(it.alias, it.text)
 	switch {
 	case it.star:
@@ -76,16 +76,16 @@ func (p *projection) add(c *call, it item, feeds column.Field) error {
 	case it.value.Kind == syntax.Name && s.tableRef != nil:
 		column, err := s.find(it.value.Node)
 		if err == nil && len(column.Path) > 0 {
-			err = beyond("the fields of structs")
+			err = needsEngine("the fields of structs")
 		}
 		if err != nil {
 			return c.errorAt(it.offset, err)
 		}
 		p.read(column.Name, cmp.Or(it.alias, column.Name))
 	case namesColumn(it.value.Node) && s.tableRef != nil:
-		return c.errorAt(it.offset, beyond("computed columns and aggregates"))
+		return c.errorAt(it.offset, needsEngine("computed columns and aggregates"))
 	default:
-		one, err := c.evaluate(it.value, feeds)
+		one, err := c.evaluate(it.value, destination)
 		p.outputs = append(p.outputs, output{name: label, constant: one})
 		return err
 	}

@@ -11,18 +11,14 @@ import (
 	"flightd/internal/snapshot"
 )
 
-// properties holds values by name, in lower case. A null stands for the default.
-type properties = map[string]json.RawMessage
-
-const null = "null"
-
+// property has a name in lower case, and a value that is a string or, for the default, nil.
 type property struct {
 	name
-	value json.RawMessage
+	value any
 }
 
-func (p *parser) properties(item func() property) properties {
-	all := properties{}
+func (p *parser) properties(item func() property) snapshot.PropertyChanges {
+	all := snapshot.PropertyChanges{}
 	for _, property := range enclosed(p, item) {
 		all[property.text] = property.value
 	}
@@ -48,7 +44,7 @@ func (p *parser) defaultProperty() property {
 		parts, _ := p.path("a property")
 		text = strings.ToLower(strings.Join(parts, "."))
 	}
-	return p.checked(property{name{cmp.Or(fabricNames[text], text), key.Offset}, []byte(null)})
+	return p.checked(property{name{text: cmp.Or(fabricNames[text], text), offset: key.Offset}, nil})
 }
 
 func (p *parser) property() property {
@@ -59,12 +55,12 @@ func (p *parser) property() property {
 	if t := p.Peek(); !isName(t) && t.Kind != syntax.TokenString && t.Kind != syntax.TokenNumber {
 		p.Expected("a number, a string, TRUE, FALSE or DEFAULT")
 	}
-	property.value, _ = json.Marshal(p.Next().Text) // A string always encodes.
+	property.value = p.Next().Text
 	return p.checked(property)
 }
 
 func (p *parser) checked(property property) property {
-	if _, err := snapshot.DefaultProperties().With(properties{property.text: property.value}); err != nil {
+	if _, err := snapshot.DefaultProperties().With(snapshot.PropertyChanges{property.text: property.value}); err != nil {
 		p.FailAt(property.offset, err)
 	}
 	return property
@@ -90,15 +86,15 @@ func (s showProperties) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all properties
+	var all map[string]any
 	text, _ := json.Marshal(description.Properties) // They are numbers, strings and booleans.
 	err = json.Unmarshal(text, &all)
-	maps.DeleteFunc(all, func(key string, _ json.RawMessage) bool { return s.key != "" && key != s.key })
+	maps.DeleteFunc(all, func(key string, _ any) bool { return s.key != "" && key != s.key })
 	return map[string]any{"properties": propertyRows("key", all)}, err
 }
 
 // propertyRows lists properties in order of name, with that name in the given column.
-func propertyRows(column string, all properties) []map[string]any {
+func propertyRows(column string, all map[string]any) []map[string]any {
 	rows := []map[string]any{}
 	for _, name := range sortedKeys(all) {
 		rows = append(rows, map[string]any{column: name, "value": all[name]})

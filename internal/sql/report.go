@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// maxTicketBytes is the largest report of a mere look that travels in its ticket.
+	// maxTicketBytes bounds the outcome that a ticket carries for a statement that only reads. A larger
+	// one is left out, and DoGet runs the statement again.
 	maxTicketBytes = 64 << 10
 	// maxBatchBytes is the JSON that goes into one batch, which keeps a message under 4 MiB.
 	maxBatchBytes = 1 << 20

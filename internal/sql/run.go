@@ -16,7 +16,7 @@ import (
 	"flightd/internal/vec"
 )
 
-// ErrMayBeTruncated refuses to replace rows by an upload whose end does not show that it is whole.
+// ErrMayBeTruncated refuses to replace rows by an upload that may have been cut short with no error.
 var ErrMayBeTruncated = fault.Invalid("this client may end an upload cleanly when its source has failed, so it can replace rows " +
 	"only in a transaction: begin one, pass it to this call, and commit once the call has succeeded")
 
@@ -43,7 +43,7 @@ type Request struct {
 	AutocommitErr error
 	// AsUpdate says that the client gets only a count of rows, and so no new settings.
 	AsUpdate bool
-	// Progress, if set, hears how far an OPTIMIZE is.
+	// Progress, if set, receives the progress of an OPTIMIZE.
 	Progress func(maintain.Progress)
 }
 
@@ -96,8 +96,8 @@ func Run(ctx context.Context, db *db.DB, r Request) (*Result, error) {
 	return (&call{db: db, Request: r, ctx: ctx}).start()
 }
 
-// Redeem runs the statement of a ticket, unless the ticket holds its result.
-func Redeem(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
+// RunTicket runs the statement of a ticket, unless the ticket holds its result.
+func RunTicket(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
 	if t.Report != nil {
 		rows, err := t.Report.rows()
 		return &Result{Stream: rows, Close: func() {}, Ticket: t, Rows: -1}, err
@@ -116,10 +116,10 @@ func (c *call) start() (_ *Result, err error) {
 		return nil, c.AutocommitErr
 	case c.ExpectedVersion != nil && !c.writes():
 		return nil, fault.Invalid(`"expected_version" goes with a statement that commits to a table`)
-	case c.Rows != nil && c.Rows.Schema.NumFields() != c.marks:
-		return nil, c.miscount(c.Rows.Schema.NumFields())
-	case c.Rows == nil && len(c.Params) != c.marks:
-		return nil, c.miscount(len(c.Params))
+	case c.Rows != nil && c.Rows.Schema.NumFields() != c.placeholders:
+		return nil, c.wrongParameterCount(c.Rows.Schema.NumFields())
+	case c.Rows == nil && len(c.Params) != c.placeholders:
+		return nil, c.wrongParameterCount(len(c.Params))
 	}
 	if i, inserts := c.command.(*insert); inserts && i.overwrite && c.MayBeTruncated && c.Transaction == "" {
 		return nil, ErrMayBeTruncated
@@ -127,7 +127,7 @@ func (c *call) start() (_ *Result, err error) {
 	if c.params, err = value.DecodeParams(c.Params); err != nil {
 		return nil, err
 	}
-	outcome, err := c.runOnce()
+	outcome, err := c.runOrReplay()
 	if err != nil {
 		return nil, c.locate(err)
 	}
@@ -137,8 +137,8 @@ func (c *call) start() (_ *Result, err error) {
 	return c.report(outcome)
 }
 
-func (c *call) miscount(values int) error {
-	return fault.Invalid("the statement has %d ? marks, and was given %d parameters", c.marks, values)
+func (c *call) wrongParameterCount(values int) error {
+	return fault.Invalid("the statement has %d ? marks, and was given %d parameters", c.placeholders, values)
 }
 
 // writes reports whether the statement commits to a table.
@@ -146,8 +146,9 @@ func (s *statement) writes() bool {
 	return len(s.tables) > 0 && (s.form == written || s.form == optimized)
 }
 
-// runOnce looks for a repeat first, as the table may no longer be one that the statement suits.
-func (c *call) runOnce() (any, error) {
+// runOrReplay first looks for an earlier run with the same request id, since the table may have changed
+// so that the statement is no longer valid.
+func (c *call) runOrReplay() (any, error) {
 	if c.RequestID != "" && c.writes() {
 		if outcome, err := c.db.Txns.Replay(c.ctx, c.write()); outcome.Replayed || err != nil {
 			return outcome, err

@@ -35,7 +35,7 @@ func (p *parser) query() *selection {
 		q.from = p.table()
 		p.timeTravel(q.from)
 		if q.from.alias = p.tableAlias(); p.Peek().Is(",") {
-			p.FailAt(p.Peek().Offset, beyond("joins"))
+			p.FailAt(p.Peek().Offset, needsEngine("joins"))
 		}
 		p.where(q.from)
 	} else if slices.ContainsFunc(q.items, func(it item) bool { return it.value == nil }) {
@@ -106,7 +106,7 @@ func (q *selection) run(c *call) (any, error) {
 	return result, nil
 }
 
-// plan binds the query and returns its scan. Targets, if any, are the columns that it feeds.
+// plan binds the query and returns its scan. Targets, if any, are the columns that it fills.
 func (q *selection) plan(c *call, targets []target) (p *projection, r query.Request, err error) {
 	var s source
 	if q.from != nil {
@@ -118,7 +118,7 @@ func (q *selection) plan(c *call, targets []target) (p *projection, r query.Requ
 	if p, err = c.project(s, q.items, targets); err != nil {
 		return nil, r, err
 	}
-	if q.limit != nil && c.knows(q.limit) {
+	if q.limit != nil && c.canEvaluate(q.limit) {
 		p.limit, err = c.count(q.limit)
 	}
 	if r.Columns = p.reads; !p.counts {

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"flightd/internal/fault"
+	"flightd/internal/snapshot"
 )
 
 // Settings holds the properties that SET has overridden for OPTIMIZE. The client keeps them and
 // sends them with each statement, so a restart of the server loses none.
-type Settings = properties
+type Settings = snapshot.PropertyChanges
 
-// optimizeProperties lists those that one run of OPTIMIZE heeds.
+// optimizeProperties lists those that one run of OPTIMIZE uses.
 var optimizeProperties = strings.Fields("target_file_bytes layout incremental auto_recluster min_offending_files " +
 	"min_overlap_threshold deleted_ratio_threshold max_cube_bytes")
 
@@ -50,7 +51,7 @@ func (s setting) run(c *call) (any, error) {
 			"run SET and RESET as queries, with execute")
 	case s.text == "":
 		clear(c.Settings)
-	case string(s.value) == null:
+	case s.value == nil:
 		delete(c.Settings, s.text)
 	default:
 		c.Settings[s.text] = s.value

@@ -54,12 +54,14 @@ func (p *parser) show() (command, form) {
 	return s, tableList
 }
 
-func (s showTables) run(c *call) (_ any, err error) {
+func (s showTables) run(c *call) (any, error) {
 	pattern := "%"
 	if s.pattern != nil {
-		if pattern, err = c.scalar(s.pattern, s.pattern.want); err != nil {
+		one, err := c.notNull(s.pattern, s.pattern.want)
+		if err != nil {
 			return nil, err
 		}
+		pattern = one.ValueStr(0)
 	}
 	matches, err := Like(pattern)
 	if err != nil {
@@ -124,7 +126,7 @@ func (d *description) run(c *call) (any, error) {
 		if err := c.checkKeys(s.Schema.Fields(), d.keys...); err != nil {
 			return nil, err
 		}
-		return c.db.Inspect.Quality(c.ctx, inspect.LayoutRequest{Table: d.text, Columns: texts(d.keys), Where: c.unbound(s, s.where)}, inspect.Files)
+		return c.db.Inspect.Quality(c.ctx, inspect.LayoutRequest{Table: d.text, Columns: paths(d.keys), Where: c.unbound(s, s.where)}, inspect.Files)
 	}
 	return c.db.Inspect.Describe(c.ctx, s.at)
 }

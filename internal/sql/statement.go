@@ -21,9 +21,9 @@ type statement struct {
 	form form
 	// tables lists those that the text names, in order.
 	tables []*tableRef
-	// marked lists the expressions that hold a ?, and marks counts those.
-	marked []*expression
-	marks  int
+	// parameterized lists the expressions that hold a ?, and placeholders counts those.
+	parameterized []*expression
+	placeholders  int
 }
 
 // A command runs one kind of statement, and returns the outcome of the matching action.

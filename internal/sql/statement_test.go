@@ -13,7 +13,7 @@ import (
 
 var accepted = []struct {
 	text, command, tables string
-	marks                 int
+	placeholders          int
 }{
 	{"select 1;", "*sql.query", "", 0},
 	{"SELECT a, b c, ? AS d, x.*, count(*) FROM `dbo`.\"a b\" VERSION AS OF ? x WHERE a IN (?, ?) LIMIT ?", "*sql.query", "dbo.a b", 5},
@@ -51,7 +51,7 @@ func TestParse(t *testing.T) {
 			for _, table := range s.tables {
 				tables = append(tables, table.text)
 			}
-			require.Equal(t, []any{c.command, c.tables, c.marks}, []any{fmt.Sprintf("%T", s.command), strings.Join(tables, " "), s.marks})
+			require.Equal(t, []any{c.command, c.tables, c.placeholders}, []any{fmt.Sprintf("%T", s.command), strings.Join(tables, " "), s.placeholders})
 		})
 	}
 }
@@ -94,9 +94,9 @@ var refused = map[string]string{
 }
 
 func TestParseErrors(t *testing.T) {
-	for marked, message := range refused {
-		t.Run(marked, func(t *testing.T) {
-			before, after, _ := strings.Cut(marked, "^")
+	for parameterized, message := range refused {
+		t.Run(parameterized, func(t *testing.T) {
+			before, after, _ := strings.Cut(parameterized, "^")
 			_, err := parse(before + after)
 			require.ErrorIs(t, err, fault.ErrInvalid)
 			require.ErrorContains(t, err, fmt.Sprintf("at position %d ", len([]rune(before))+1))
@@ -133,8 +133,8 @@ func FuzzParse(f *testing.F) {
 	for _, c := range accepted {
 		f.Add(c.text)
 	}
-	for marked := range refused {
-		f.Add(strings.Replace(marked, "^", "", 1))
+	for parameterized := range refused {
+		f.Add(strings.Replace(parameterized, "^", "", 1))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := parse(text)
@@ -145,13 +145,13 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.NotNil(t, s.command)
-		marks := 0
-		for _, e := range s.marked {
+		seen := 0
+		for _, e := range s.parameterized {
 			again, err := parse("SELECT " + text[e.from:e.to])
 			require.NoError(t, err)
-			require.Equal(t, []int{marks, marks + again.marks}, []int{e.firstMark, e.lastMark})
-			marks = e.lastMark
+			require.Equal(t, []int{seen, seen + again.placeholders}, []int{e.firstParam, e.endParam})
+			seen = e.endParam
 		}
-		require.Equal(t, s.marks, marks)
+		require.Equal(t, s.placeholders, seen)
 	})
 }

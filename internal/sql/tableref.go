@@ -40,7 +40,7 @@ func JoinName(schema, table string) string {
 func (p *parser) table() *tableRef {
 	t := &tableRef{}
 	t.parts, t.offset = p.path("a table")
-	for len(t.parts) > 1 && t.parts[0] == "" { // Tools spell out the nameless catalog and schema.
+	for len(t.parts) > 1 && t.parts[0] == "" { // Some tools write an empty catalog and schema: ""."".sales.
 		t.parts = t.parts[1:]
 	}
 	t.text = strings.Join(t.parts, ".")
@@ -77,10 +77,10 @@ func (c *call) open(t *tableRef) (s source, err error) {
 	switch {
 	case c.pin != nil && c.pin.Version != nil:
 		s.at.Version = c.pin.Version
-	case t.version != nil && c.knows(t.version):
+	case t.version != nil && c.canEvaluate(t.version):
 		s.at.Version, err = c.count(t.version)
-	case t.asOf != nil && c.knows(t.asOf):
-		s.at.AsOf, err = c.moment(t.asOf)
+	case t.asOf != nil && c.canEvaluate(t.asOf):
+		s.at.AsOf, err = c.timestamp(t.asOf)
 	}
 	if err == nil {
 		s.Definition, s.Version, err = c.db.Query.Definition(c.ctx, s.at)
@@ -129,10 +129,10 @@ func (c *call) unbound(s source, e *expression) *expr.Unbound {
 	return &expr.Unbound{Source: c.text, Tree: tree, Params: c.paramsOf(e)}
 }
 
-// checkKeys finds a wrong name before the statement runs, as that could not say where it stands.
+// checkKeys finds an unknown column here, so that the error can give its position in the statement.
 func (c *call) checkKeys(fields []column.Field, names ...name) error {
 	for _, n := range names {
-		if _, err := column.Find(fields, n.text); err != nil {
+		if _, err := n.path().Find(fields); err != nil {
 			return c.errorAt(n.offset, err)
 		}
 	}

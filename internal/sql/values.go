@@ -71,7 +71,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 	for _, row := range rows {
 		for column, e := range row {
 			if t := targets[column].Type; e.Kind == syntax.Param && !value.Orderable(t) {
-				opaque[e.firstMark] = t
+				opaque[e.firstParam] = t
 			}
 		}
 	}
@@ -87,9 +87,9 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 				if n.Kind != syntax.Param {
 					return
 				}
-				mark := e.firstMark + len(fields)
-				fields = append(fields, column.Field{ID: int32(mark), Name: parameterName(mark), Type: inUTC(parameters.Schema.Field(mark).Type, targets[col].Type)})
-				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(mark)}}
+				index := e.firstParam + len(fields)
+				fields = append(fields, column.Field{ID: int32(index), Name: parameterName(index), Type: inUTC(parameters.Schema.Field(index).Type, targets[col].Type)})
+				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(index)}}
 			})
 			if bound[e], err = (&expr.Unbound{Source: c.text, Tree: tree}).Assignment(fields, targets[col].Field); err != nil {
 				return vec.Stream{}, err

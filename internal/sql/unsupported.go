@@ -8,8 +8,8 @@ import (
 	"flightd/internal/expr/syntax"
 )
 
-// beyond is the error for work that takes a query engine.
-func beyond(what string) error {
+// needsEngine is the error for work that takes a query engine.
+func needsEngine(what string) error {
 	return fmt.Errorf("flightd filters and projects, and leaves %s to your engine. Hand the scan to DuckDB:\n"+
 		"  scan = cursor.execute(\"SELECT * FROM sales WHERE ...\").fetch_record_batch()\n"+
 		"  duckdb.sql(\"SELECT region, sum(amount) FROM scan GROUP BY region ORDER BY region\")\n"+
@@ -22,7 +22,7 @@ func explainFailure(text string, err error) error {
 	for last := (syntax.Token{}); p.Peek().Kind != syntax.TokenEnd; {
 		token := p.Next()
 		if what := engineWork(last, token, p.Peek()); what != "" {
-			return syntax.ErrorAt(text, token.Offset, beyond(what))
+			return syntax.ErrorAt(text, token.Offset, needsEngine(what))
 		}
 		last = token
 	}
