@@ -15,10 +15,10 @@ var accepted = []struct {
 	text, command, tables string
 	placeholders          int
 }{
-	{"select 1;", "*sql.query", "", 0},
-	{"SELECT a, b c, ? AS d, x.*, count(*) FROM `dbo`.\"a b\" VERSION AS OF ? x WHERE a IN (?, ?) LIMIT ?", "*sql.query", "dbo.a b", 5},
-	{"SELECT count, timestamp FROM version timestamp -- ?", "*sql.query", "version", 0},
-	{`SELECT '?' FROM "".t /* ? */`, "*sql.query", "t", 0},
+	{"select 1;", "*sql.selection", "", 0},
+	{"SELECT a, b c, ? AS d, x.*, count(*) FROM `dbo`.\"a b\" VERSION AS OF ? x WHERE a IN (?, ?) LIMIT ?", "*sql.selection", "dbo.a b", 5},
+	{"SELECT count, timestamp FROM version timestamp -- ?", "*sql.selection", "version", 0},
+	{`SELECT '?' FROM "".t /* ? */`, "*sql.selection", "t", 0},
 	{"EXPLAIN SELECT * FROM t WHERE a IS DISTINCT FROM ?", "sql.explain", "t", 1},
 	{"INSERT INTO t (a, b) VALUES (1, ?), (?, 2)", "*sql.insert", "t", 2},
 	{"INSERT OVERWRITE TABLE t PARTITION (p = ?, q) SELECT * FROM u", "*sql.insert", "t u", 1},
