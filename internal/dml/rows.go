@@ -92,12 +92,14 @@ func (c *rowChange) statement() *txn.Statement {
 	return s
 }
 
-// catchesUp reports whether a statement takes in the rows that concurrent writes add, and does not conflict.
+// catchesUp reports whether a statement also applies to the matching rows that concurrent writes add, where
+// it would otherwise conflict with them. Only a single statement under the row scope does.
 func catchesUp(tt *txn.TableTxn) bool {
 	return !tt.Txn.Explicit() && tt.View().Properties.ConflictScope == snapshot.RowScope
 }
 
-// checkedStatement returns the change as a statement under the rules of update, delete and upsert.
+// checkedStatement returns the change as a statement under the conflict rules of update, delete and upsert.
+// In an explicit transaction, or with the partition scope, a concurrent change to a matching row is a conflict.
 func (c *rowChange) checkedStatement(tt *txn.TableTxn, scope snapshot.Scope) *txn.Statement {
 	s := c.statement()
 	checkColumns := s.Validate

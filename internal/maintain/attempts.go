@@ -11,8 +11,8 @@ import (
 	"flightd/internal/txn"
 )
 
-// An attempt is one run of a task. Its file ids are its own, so that twins cannot meet in the store,
-// and they belong to the transaction, which at its end deletes the files that it did not commit.
+// An attempt is one run of a task. Its file ids are its own, so that two attempts at one task write
+// different files. The files belong to the transaction, which at its end deletes those that it did not commit.
 type attempt struct {
 	task task
 	txn  *txn.Txn
@@ -21,7 +21,7 @@ type attempt struct {
 	issued map[snapshot.FileID]bool
 }
 
-// StartRequest asks for start_task.
+// StartRequest names a task of a plan.
 type StartRequest struct {
 	Transaction string `json:"transaction"`
 	Plan        string `json:"plan"`
@@ -51,7 +51,7 @@ func (svc *Service) StartTask(ctx context.Context, r StartRequest) (Started, err
 	})
 }
 
-// AttemptRequest asks for task_file.
+// AttemptRequest names an attempt.
 type AttemptRequest struct {
 	Transaction string `json:"transaction"`
 	Attempt     string `json:"attempt"`
@@ -76,7 +76,7 @@ func (svc *Service) TaskFile(ctx context.Context, r AttemptRequest) (Issued, err
 	})
 }
 
-// FinishRequest asks for finish_task.
+// FinishRequest holds the report of an attempt that has written its files.
 type FinishRequest struct {
 	AttemptRequest
 	Report []byte `json:"report"`

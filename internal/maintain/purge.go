@@ -10,8 +10,8 @@ import (
 	"flightd/layout"
 )
 
-// completePurge follows deleted rows into the files of a concurrent OPTIMIZE that took the purge's
-// inputs. That one copied those that were deleted after it read them.
+// completePurge purges again if a concurrent OPTIMIZE replaced some of the purge's inputs. Rows that were
+// deleted after that OPTIMIZE read them are still in its new files, marked as deleted.
 func (o *optimizer) completePurge(ctx context.Context) error {
 	if o.Txn.Explicit() {
 		o.Txn.AtEnd(o.svc.pauses.pause(o.Table))
@@ -34,11 +34,11 @@ func (o *optimizer) completePurge(ctx context.Context) error {
 
 // purgeAtCommit returns the statement that purges again if background work took the inputs, since that
 // must not fail the transaction. Background work is paused from the purge on, so the commit's first
-// rebase sees all of it. That one holds no commit lock, and later ones reuse its files.
+// rebase sees all of it and does the rewriting, without the commit lock. Later rebases reuse those files.
 func (o *optimizer) purgeAtCommit(tt *txn.TableTxn) *txn.Statement {
 	overtaken := false
 	var rewrites []*txn.Statement
-	guard := func(ctx context.Context, other txn.Concurrent) error {
+	validate := func(ctx context.Context, other txn.Concurrent) error {
 		overtaken = overtaken || other.Background
 		for _, s := range rewrites {
 			if err := s.Validate(ctx, other); err != nil {
@@ -47,7 +47,7 @@ func (o *optimizer) purgeAtCommit(tt *txn.TableTxn) *txn.Statement {
 		}
 		return nil
 	}
-	return &txn.Statement{Validate: guard, Apply: func(ctx context.Context, at *snapshot.Snapshot) (all snapshot.Edit, _ error) {
+	return &txn.Statement{Validate: validate, Apply: func(ctx context.Context, at *snapshot.Snapshot) (all snapshot.Edit, _ error) {
 		if overtaken {
 			for _, bin := range o.stillToPurge(at) {
 				r, err := o.rewrite(ctx, tt, bin, func(int64) {})

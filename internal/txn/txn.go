@@ -33,7 +33,7 @@ type Txn struct {
 	ended    bool
 	// readBytes and writeBytes are the sizes of the filters that an explicit transaction keeps.
 	readBytes, writeBytes int64
-	// loaded is the memory that unloads give up.
+	// loaded is the memory of what statements can load again, and unloads drop that. See Reserve.
 	loaded  *budget.Reservation
 	unloads []func()
 

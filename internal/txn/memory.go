@@ -1,0 +1,28 @@
+package txn
+
+import "context"
+
+// Reserve waits for the memory of something that a statement can load again, such as an upsert's
+// keys. The transaction calls unload when it needs the room, or may become idle. It needs t.mu.
+func (t *Txn) Reserve(ctx context.Context, bytes int64, unload func()) error {
+	// A commit validates all of a transaction's statements, whose data need not fit together.
+	if !t.loaded.TryGrow(bytes) {
+		t.unloadAll()
+		if err := t.loaded.Grow(ctx, bytes); err != nil {
+			return err
+		}
+	}
+	t.unloads = append(t.unloads, unload)
+	return nil
+}
+
+func (t *Txn) unloadAll() {
+	if len(t.unloads) == 0 {
+		return
+	}
+	for _, unload := range t.unloads {
+		unload()
+	}
+	t.unloads = nil
+	t.loaded.Release()
+}
