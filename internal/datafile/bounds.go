@@ -38,9 +38,14 @@ func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values validValue
 	}
 }
 
-// footerBounds returns bounds in the PLAIN encoding. Those of integers and decimals come from
+// footerBounds returns bounds in the PLAIN encoding. Those of times and decimals come from
 // the stored values, which may be in another unit than b's.
 func footerBounds(column *schema.Column, values validValues, b skip.Bounds) (least, greatest []byte, ok bool) {
+	// Integers are stored as they are. arrow-go's statistics allocate an encoder, which a small chunk does not repay.
+	if arrow.IsInteger(values.rows.DataType().ID()) {
+		width := values.physical.ByteSize()
+		return plain(b.Min.Words()[0])[:width], plain(b.Max.Words()[0])[:width], true
+	}
 	switch values.physical {
 	case parquet.Types.Boolean:
 		return []byte{byte(b.Min.Float())}, []byte{byte(b.Max.Float())}, true

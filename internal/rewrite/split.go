@@ -15,9 +15,10 @@ const (
 	minPieceRows = 128
 	maxParts     = 1024
 	// That minimum spreads the overhead of a piece, which long rows repay sooner. So a row that is
-	// longer than usualRowBytes, plus usualValueBytes a column, counts as several.
+	// longer than usualRowBytes, plus usualValueBytes a column, counts as several. At 128 bytes
+	// a column, small pieces cost about as much as splitting the parts a second time.
 	usualRowBytes   = 512
-	usualValueBytes = 2
+	usualValueBytes = 1
 	// Spilling bypasses the page cache for a source over cachedSourceBytes and over cachedBuffers times
 	// the buffer: its rows would evict the tables' files, and be evicted before they are read. Uncached
 	// reads must be long, so the buffer must also hold longReadBytes of each part.
