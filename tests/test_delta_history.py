@@ -12,6 +12,7 @@ import pytest
 from deltalake import DeltaTable
 
 from tests.delta_cases import comparable, delta_rs, location, numbered
+from tests.helpers import eventually
 
 
 def restart(server, how=signal.SIGTERM):
@@ -62,6 +63,21 @@ def test_a_log_that_lost_a_deletion_vector_heals(own_server):
     shutil.rmtree(Path(table, "_deletion_vectors"))
     own_server.start()
     assert len(delta_rs(location(own_server, "t"))) == len(own_server.get("t"))
+
+
+@pytest.mark.parametrize("lost", ["*", "0" * 20 + ".json"])
+def test_a_log_that_is_deleted_under_the_server_heals(server, name, lost):
+    for start in (0, 10):
+        server.put(name, numbered(start, start + 10))
+        table = location(server, name)
+    for file in Path(table, "_delta_log").glob(lost):
+        file.unlink()
+    assert len(delta_rs(location(server, name))) == len(server.get(name))
+
+    shutil.rmtree(Path(table, "_delta_log"))
+    server.put(name, numbered(100, 110))
+    eventually(lambda: commits(table))
+    assert len(delta_rs(table)) == len(server.get(name))
 
 
 def test_a_version_lasts_as_long_as_the_tables_own(server, name):

@@ -96,6 +96,7 @@ func (l *Log) Versions() int64 {
 func (l *Log) publish(ctx context.Context, horizon int64) (err error) {
 	defer func() { l.loaded = l.loaded && err == nil }()
 	defer fault.Recover(&err)
+	l.loaded = l.loaded && !l.lacksFiles(ctx)
 	if !l.loaded && l.source.Head() != nil {
 		if err := l.load(ctx); err != nil {
 			return err

@@ -244,6 +244,9 @@ func (pub *Publisher) Location(ctx context.Context, s *snapshot.Snapshot) (locat
 		return nil, new("the table is not committed")
 	}
 	p := pub.publication(head.Table, head.Name)
+	if p.log.Damaged(ctx) {
+		p.version.Store(0)
+	}
 	err := p.publishUpTo(ctx, head.Version)
 	if err != nil {
 		err = fmt.Errorf("the log cannot be written: %w", err)
