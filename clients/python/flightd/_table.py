@@ -76,7 +76,7 @@ class Table:
 
     @property
     def schema(self) -> pa.Schema:
-        return self.scan(limit=0).schema
+        return self._channel.schema(self._target)
 
     def append(self, data: Any, **options: Unpack[UploadOptions]) -> Report:
         """Adds a pandas or Polars frame, a DuckDB result, Arrow data, an iterable of those, or of dicts."""
