@@ -87,7 +87,7 @@ func TestLossesNameTheRowAndValue(t *testing.T) {
 		{parse(arrow.ListOf(number.Int8), `[[1, 2], [3]]`), pair, "row 3: the list has 1 items"},
 		{parse(entries, `[[], [{"value": 1}]]`), arrow.MapOf(text, number.Int64), "row 3: a map cannot have a null key"},
 		{parse(entries, `[[{"key": "a"}, {"key": "b", "value": 300}], []]`), arrow.MapOf(text, number.Int8), `column "x.value", row 2: 300`},
-		{parse(testgen.Struct("nmae", text), `[{"nmae": "a"}]`), testgen.Struct("name", text), `no field "nmae"; did you mean "name"?`},
+		{parse(testgen.Struct("naem", text), `[{"naem": "a"}]`), testgen.Struct("name", text), `no field "naem"; did you mean "name"?`},
 		{fixed[int32]("decimal32(2,1)", 99, -100), "decimal32(2,1)", "row 3: -10.0 has more digits"},
 		{fixed[int64]("decimal(18,0)", 0, 1), "decimal(18,0)", "18446744073709551616 has more digits"},
 		{fixed[int64]("date64", 1), "date64", "not a whole day"},

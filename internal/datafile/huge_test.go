@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -26,17 +27,19 @@ func TestAHugeValueIsCopiedOnceEachWay(t *testing.T) {
 	const size = GroupBytes + 1<<20
 	noise := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	var grown []byte
+	oneCopy := allocatedBy(func() { grown = slices.Grow(grown, size) }) // With the race detector, Grow allocates twice.
 	for _, value := range [][]byte{noise, bytes.Repeat(noise[:1<<10], size>>10)} {
 		b := batchOf(array.MakeFromData(vec.NewData(arrow.BinaryTypes.Binary, 1, nil, [][]byte{vec.Raw([]int32{0, size}), value})))
 		st := &oneFile{}
 		f := write(t, st, b)
 		var got []arrow.Array
 		reading := allocatedBy(func() { got = read(t, open(t, st, f), 0, schemaOf(b).Fields()) })
-		require.Less(t, reading, uint64(size*3/2))
+		require.Less(t, reading, oneCopy+size/2)
 		runtime.GC() // Twice, to empty the pool of encoders.
 		runtime.GC()
 		writing := allocatedBy(func() { write(t, st, b) })
-		require.Less(t, writing-uint64(f.Bytes), uint64(size*3/2))
+		require.Less(t, writing-uint64(f.Bytes), oneCopy+size/2)
 		require.True(t, array.Equal(b.Columns[0], got[0]))
 	}
 }

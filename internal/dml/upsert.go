@@ -59,7 +59,7 @@ func allowOmitted(table *snapshot.Snapshot, sent []arrow.Field) *snapshot.Snapsh
 	if !changed {
 		return table
 	}
-	return table.Apply(snapshot.Edit{Definition: table.Definition.WithSchema(snapshot.NewSchema(columns, table.Schema.Metadata))})
+	return table.Apply(snapshot.Edit{Definition: table.WithSchema(snapshot.NewSchema(columns, table.Schema.Metadata))})
 }
 
 // makeNullable changes a field, or those within it, that are not among the sent ones. It reports whether it did.

@@ -9,7 +9,7 @@ import (
 func TestHintOnlyWhereNear(t *testing.T) {
 	known := []string{"lower", "DROP", "null", "events", "name", "id", "region", "dbo.sales", "CLUSTER"}
 	for name, want := range map[string]string{
-		"lowr": "lower", "nmae": "name", "idd": "id", "ID": "id", "regoin": "region", "event": "events",
+		"lowr": "lower", "naem": "name", "idd": "id", "ID": "id", "regoin": "region", "event": "events",
 		"sales": "dbo.sales", "clustered": "CLUSTER", "dorp": "DROP",
 	} {
 		assert.Equal(t, `; did you mean "`+want+`"?`, Hint(name, known), name)

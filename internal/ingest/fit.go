@@ -80,7 +80,7 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 	if !changed {
 		return at.Definition
 	}
-	return at.Definition.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
+	return at.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
 }
 
 func clash(a, b snapshot.Column) bool {

@@ -129,7 +129,7 @@ func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 	}
 	schema, retyped, err := evolve.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
 	u.retyped = retyped
-	return u.base.Definition.WithSchema(schema), err
+	return u.base.WithSchema(schema), err
 }
 
 // unused reports whether a flat column holds only nulls, and has no part in the table's layout.

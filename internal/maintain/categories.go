@@ -49,7 +49,7 @@ func pruneCategories(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, err
 				columns[i].Categories = ingest.Except(column.Categories, unused[column.ID])
 			}
 		}
-		definition := at.Definition.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
+		definition := at.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
 		return snapshot.Edit{Operation: snapshot.Optimize, Definition: definition}, nil
 	}}, nil
 }

@@ -68,7 +68,7 @@ func (svc *Service) PlanOptimize(ctx context.Context, w txn.Write, r OptimizeReq
 			return none, err
 		}
 		p := &taskPlan{optimizer: o, tasks: divide(o.bins, wanted)}
-		p.PendingWrite.Add = func(ctx context.Context) (txn.Outcome, error) {
+		p.Add = func(ctx context.Context) (txn.Outcome, error) {
 			if err := o.WithTable(ctx, func(tt *txn.TableTxn) error { return p.addStatements(ctx, tt) }); err != nil {
 				return none, err
 			}

@@ -106,8 +106,8 @@ func once[T any](m *Manager, r request, check func(manifest.Receipt) (counts boo
 // the change to be in the table. The call's transaction may have undone it, or dropped the table.
 func (m *Manager) checkReceipt(ctx context.Context, transaction string, r request, receipt manifest.Receipt) (counts bool, err error) {
 	var first Outcome
-	if json.Unmarshal(receipt.Outcome, &first) != nil || receipt.Table == 0 {
-		return true, nil
+	if err := json.Unmarshal(receipt.Outcome, &first); err != nil || receipt.Table == 0 {
+		return true, err
 	}
 	var own *Statement
 	if t, leave, err := m.Join(ctx, transaction); err == nil {

@@ -92,7 +92,7 @@ func widerFor(d arrow.ArrayData, have arrow.DataType) arrow.DataType {
 		if vec.IsFloat(d.DataType()) { // The next batch may have fractions where this one has none.
 			choices = choices[1:]
 		} else if arrow.IsInteger(have.ID()) {
-			choices = slices.Insert(choices, 0, arrow.DataType(arrow.PrimitiveTypes.Int64))
+			choices = slices.Insert(choices, 0, arrow.PrimitiveTypes.Int64)
 		}
 	}
 	for _, t := range choices {
