@@ -84,6 +84,16 @@ def test_a_new_category_conflicts_with_a_test_of_order(server, urgent, where, co
         assert values(server, urgent, "x < 'medium'") == ["least"]
 
 
+def test_a_later_scan_keeps_the_conflict_of_a_test_of_order(server, urgent):
+    transaction = server.act("begin")
+    server.get(urgent, where="x < 'medium'", **transaction)
+    server.get(urgent, where="x = 'high'", **transaction)
+    server.put(urgent, pa.table({"x": ordered(["low"])}), **transaction)
+    server.put(urgent, pa.table({"x": ordered(["least"], ["least", *LEVELS])}))
+    with refused(pa.ArrowException, "conflict", 'changed the categories of column "x"'):
+        server.act("commit", **transaction)
+
+
 def test_columns_compare_by_their_categories(server, name):
     rows = {
         "x": ordered(LEVELS),

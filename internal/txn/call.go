@@ -3,6 +3,7 @@ package txn
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"flightd/internal/auth"
 	"flightd/internal/fault"
@@ -45,6 +46,8 @@ func (m *Manager) admit(ctx context.Context, w Write, right auth.Right) (request
 		return request{}, err
 	} else if m.Lease == nil {
 		return request{}, ErrReadOnly
+	} else if w.RequestID != "" && w.Digest == nil {
+		return request{}, errors.New("a write with a request id was not identified, so it would match any other")
 	}
 	return request{w.RequestID, caller.Name, w.Digest}, nil
 }

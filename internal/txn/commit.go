@@ -22,7 +22,7 @@ func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, re
 	names, locked := slices.Sorted(maps.Keys(t.tables)), false
 	for lost := 0; ; lost++ {
 		if lost == maxLostRaces {
-			unlock, err := t.commitLocks.lock(ctx, names, exclusive)
+			unlock, err := t.commitLocks.lock(ctx, names, exclusive, t.unloadAll)
 			if err != nil {
 				return err
 			}
@@ -119,7 +119,7 @@ func (tt *TableTxn) rebaseInQueue(ctx context.Context, head *manifest.Table) err
 // propose gives the edits to the manifest. It returns manifest.ErrStale if another commit came first.
 func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts func() []manifest.Receipt) error {
 	if !locked {
-		unlock, err := t.commitLocks.lock(ctx, names, shared)
+		unlock, err := t.commitLocks.lock(ctx, names, shared, t.unloadAll)
 		if err != nil {
 			return err
 		}

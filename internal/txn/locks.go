@@ -28,8 +28,9 @@ type commitLock struct {
 	users int
 }
 
-// lock locks tables, whose folded names are sorted so as not to deadlock. It waits until ctx ends.
-func (l *commitLocks) lock(ctx context.Context, names []string, mode lockMode) (unlock func(), err error) {
+// lock locks tables, whose folded names are sorted so as not to deadlock. Before it waits,
+// which it does until ctx ends, it calls beforeWait.
+func (l *commitLocks) lock(ctx context.Context, names []string, mode lockMode, beforeWait func()) (unlock func(), err error) {
 	var held []*commitLock
 	unlock = func() {
 		for i, lock := range held {
@@ -39,10 +40,13 @@ func (l *commitLocks) lock(ctx context.Context, names []string, mode lockMode) (
 	}
 	for _, name := range names {
 		lock := l.addUser(name, 1)
-		if err := lock.Acquire(ctx, int64(mode)); err != nil {
-			l.addUser(name, -1)
-			unlock()
-			return nil, err
+		if !lock.TryAcquire(int64(mode)) {
+			beforeWait()
+			if err := lock.Acquire(ctx, int64(mode)); err != nil {
+				l.addUser(name, -1)
+				unlock()
+				return nil, err
+			}
 		}
 		held = append(held, lock)
 	}

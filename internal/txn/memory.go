@@ -3,7 +3,8 @@ package txn
 import "context"
 
 // Reserve waits for the memory of something that a statement can load again, such as an upsert's
-// keys. The transaction calls unload when it needs the room, or may become idle. It needs t.mu.
+// keys. The transaction calls unload when it needs the room, may become idle, or waits for a commit
+// lock, whose holder may be waiting for this memory. It needs t.mu.
 func (t *Txn) Reserve(ctx context.Context, bytes int64, unload func()) error {
 	// A commit validates all of a transaction's statements, whose data need not fit together.
 	if !t.loaded.TryGrow(bytes) {

@@ -40,7 +40,9 @@ func (tt *TableTxn) Read(filter *predicate.Filter, bytes int64, fields []column.
 		tt.checks = append(tt.checks, tt.reads.check)
 	}
 	for _, field := range slices.Concat(fields, filter.Fields()) {
-		tt.reads.columns[field.ID] = field
+		if !tt.reads.columns[field.ID].Ranked { // A test of order must not be forgotten.
+			tt.reads.columns[field.ID] = field
+		}
 	}
 	switch scanner := tt.Txn.Scanner; {
 	case tt.reads.allRows:
