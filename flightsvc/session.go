@@ -26,6 +26,8 @@ const (
 	authorization = "authorization"
 	// maxSessionBytes is the size of cookie that HTTP clients must keep.
 	maxSessionBytes = 4000
+	// maxSessionIDBytes bounds an id, which the server keeps.
+	maxSessionIDBytes = 32
 )
 
 // session is what a Flight SQL client sends back with each call, so it outlasts connections and
@@ -38,8 +40,8 @@ type session struct {
 	Settings sql.Settings `json:"settings"`
 
 	inCookie bool
-	// stale says that the client missed the last change of the state.
-	stale bool
+	// remembered says that the server had the state, and stale that the client missed its last change.
+	remembered, stale bool
 }
 
 // sessionState changes in the replies to streaming calls, and ADBC now and then drops the headers of
@@ -59,7 +61,7 @@ func (svc *service) sessionOf(ctx context.Context) (s session, err error) {
 		if _, text, found := strings.Cut(values, transport.SessionKey); found {
 			text, _, _ = strings.Cut(text, ";")
 			decoded, err := base64.RawURLEncoding.DecodeString(strings.Trim(text, `"`))
-			if err != nil || json.Unmarshal(decoded, &s) != nil {
+			if err != nil || json.Unmarshal(decoded, &s) != nil || len(s.ID) > maxSessionIDBytes {
 				return s, fault.Invalid("the session in the %s header is not one that the server made; connect again", header)
 			}
 			s.inCookie = header != authorization
@@ -70,7 +72,7 @@ func (svc *service) sessionOf(ctx context.Context) (s session, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if state, known := t.states.take(key); known {
-		s.sessionState, s.stale = state, state != s.sessionState
+		s.sessionState, s.remembered, s.stale = state, true, state != s.sessionState
 		t.states.put(key, state)
 	}
 	return s, nil

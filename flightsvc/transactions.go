@@ -38,8 +38,10 @@ func (t *transactions) take(handle ownedKey) (id string, known bool) {
 
 // resolve returns package txn's id for a call that names a handle, or names none.
 func (t *transactions) resolve(ctx context.Context, s session, handle string) (_ string, err error) {
-	if s.exists() && s.isADBC(ctx) {
-		handle = s.Transaction // A prepared statement names the one in which it was prepared.
+	// A prepared statement names the transaction in which it was prepared, so the session wins. But after
+	// a restart, a session with none may only have missed the begin: the handle then stays, and fails.
+	if s.exists() && s.isADBC(ctx) && (s.remembered || s.Transaction != "") {
+		handle = s.Transaction
 	}
 	if handle == "" {
 		return "", nil

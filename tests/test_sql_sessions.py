@@ -149,6 +149,19 @@ def test_the_driver_may_miss_the_headers_of_streaming_calls(server, name):
     assert server.get(name) == ONE_ROW
 
 
+def test_a_missed_begin_and_a_restart_commit_nothing(own_server):
+    fill(own_server, "t")
+    with (
+        proxy(own_server, loses=lambda method: method.endswith("DoAction")) as url,
+        adbc.connect(url) as connection,
+        connection.cursor() as cursor,
+    ):
+        restart(own_server)
+        with pytest.raises(adbc.Error, match="not open"):
+            cursor.execute("DELETE FROM t")
+    assert own_server.get("t").num_rows == 1000
+
+
 def test_a_proxy_that_drops_the_session_loses_nothing(server, name):
     fill(server, name)
     with (
