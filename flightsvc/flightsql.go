@@ -62,7 +62,7 @@ func (s *service) flightSQLInfo(ctx context.Context, descriptor *flight.FlightDe
 	if h == nil {
 		info := oneEndpoint(descriptor, catalog.Schema, descriptor.Cmd, -1)
 		info.Endpoint = append(info.Endpoint, moreOffers(command)...)
-		return info, s.offer(ctx, session{inCookie: true}, command)
+		return info, s.offerSession(ctx, session{inCookie: true}, command)
 	}
 	result, err := s.query(ctx, h)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *service) flightSQLSchema(ctx context.Context, command proto.Message) (*
 func (s *service) getFlightSQL(command proto.Message, stream flight.FlightService_DoGetServer) error {
 	rows, err := s.catalog(stream.Context(), command)
 	if err == nil {
-		err = s.offer(stream.Context(), session{}, command) // ADBC reads SqlInfo as it connects.
+		err = s.offerSession(stream.Context(), session{}, command) // ADBC reads SqlInfo as it connects.
 	}
 	if err != nil {
 		return err

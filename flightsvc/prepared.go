@@ -99,7 +99,7 @@ func (s *service) prepare(ctx context.Context, r *pb.ActionCreatePreparedStateme
 	h := &handle{Statement: r.Query, Transaction: string(r.TransactionId)}
 	signature, err := s.signature(ctx, h)
 	if err == nil {
-		err = s.offer(ctx, session{inCookie: true}, r) // JDBC prepares every statement.
+		err = s.offerSession(ctx, session{inCookie: true}, r) // JDBC prepares every statement.
 	}
 	if err != nil {
 		return nil, err

@@ -112,12 +112,12 @@ func (s session) send(ctx context.Context) error {
 	return grpc.SetHeader(ctx, metadata.Pairs(authorization, bearer(ctx)+"~"+text))
 }
 
-// offer sends a new session to a client that has none, and its own to one whose copy is stale. Drivers
+// offerSession sends a new session to a client that has none, and its own to one whose copy is stale. Drivers
 // are offered a cookie first, and so the authorization header changes only for one that did not return it.
 //
 // ADBC gets a new one only as it connects, when it asks whether there are transactions. A session made
 // later would name no transaction, although the user may have one open.
-func (svc *service) offer(ctx context.Context, fresh session, command proto.Message) error {
+func (svc *service) offerSession(ctx context.Context, fresh session, command proto.Message) error {
 	info, _ := command.(*pb.CommandGetSqlInfo)
 	connecting := slices.Contains(info.GetInfo(), uint32(pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION)) || slices.Contains(info.GetInfo(), offerOnly)
 	switch sent, err := svc.sessionOf(ctx); {

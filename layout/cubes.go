@@ -158,7 +158,7 @@ func (p *partition) write(r *run, c *cube) {
 	}
 	groupRows := p.groupRowsOf(r)
 	for _, files := range p.regions(r.files) {
-		p.add(Bin{Files: files, Cluster: label, GroupRows: groupRows, Elsewhere: p.elsewhere(files)})
+		p.add(Bin{Files: files, Cluster: label, GroupRows: groupRows, OtherRows: p.elsewhere(files)})
 	}
 }
 

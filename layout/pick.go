@@ -47,9 +47,9 @@ type Bin struct {
 	// Cluster is the label of the new files, without their quantiles. If it is nil, rows keep
 	// their order.
 	Cluster *snapshot.Cluster
-	// Elsewhere summarizes each key of Cluster over the partition's other rows. Filters range over
+	// OtherRows summarizes each key of Cluster over the partition's other rows. Filters range over
 	// all rows, so cells are made square in ranks among all rows, not among the bin's.
-	Elsewhere [][]order.WeightedValue
+	OtherRows [][]order.WeightedValue
 	// Chains is for a bin without Cluster. With 3 and 2, the first three files are concatenated, and
 	// so are the next two. If it is nil, each file is copied by itself with its row groups and label.
 	Chains []int

@@ -20,12 +20,12 @@ var (
 
 // Proposal is all that one commit stores, atomically.
 type Proposal struct {
-	Changes  []Change
+	Changes  []TableCommit
 	Receipts []Receipt
 }
 
-// Change makes one new version of one table.
-type Change struct {
+// TableCommit makes one new version of one table.
+type TableCommit struct {
 	// Base is the head that the edits apply to, as a Catalog holds it, or a blank snapshot for a new table.
 	Base *snapshot.Snapshot
 	// Edits is not empty. A Drop can only be the last.
@@ -63,7 +63,7 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 	})
 }
 
-func (b *batch) addChange(change Change) error {
+func (b *batch) addChange(change TableCommit) error {
 	base := change.Base
 	table := b.catalog.Table(base.Name)
 	if table == nil && base.Version == 0 {
@@ -91,7 +91,7 @@ func (b *batch) addChange(change Change) error {
 		return err
 	}
 	if reset := change.Reset; reset != nil {
-		if err := b.addExpiring(resetKey(base.Table, next.Version), Reset{CommitRef{next.Version, reset.Operation}, reset.To}); err != nil {
+		if err := b.addExpiring(resetKey(base.Table, next.Version), Reset{CommitRef{next.Version, reset.Operation}, reset.RestoredVersion}); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func commit(m *Manifest, edit snapshot.Edit, receipts ...Receipt) error {
 		} else {
 			edit.Definition = definition
 		}
-		return Proposal{Changes: []Change{{Base: base, Edits: []snapshot.Edit{edit}}}, Receipts: receipts}, nil
+		return Proposal{Changes: []TableCommit{{Base: base, Edits: []snapshot.Edit{edit}}}, Receipts: receipts}, nil
 	})
 }
 
@@ -139,7 +139,7 @@ func TestStaleBaseIsRefused(t *testing.T) {
 	stale := m.Catalog().Table("t").Snapshot
 	require.NoError(t, commit(m, adding(file(2))))
 	require.ErrorIs(t, m.Commit(func(Catalog) (Proposal, error) {
-		return Proposal{Changes: []Change{{Base: stale, Edits: []snapshot.Edit{adding(file(3))}}}}, nil
+		return Proposal{Changes: []TableCommit{{Base: stale, Edits: []snapshot.Edit{adding(file(3))}}}}, nil
 	}), ErrStale)
 	require.EqualValues(t, 2, m.Catalog().Table("t").Version)
 }
@@ -271,7 +271,7 @@ func TestBaseFromAFailedWriteIsRefused(t *testing.T) {
 	unwritten, _ := m.Catalog().Table("t").after([]snapshot.Edit{adding(file(2))})
 	require.NoError(t, commit(m, adding(file(3))))
 	require.ErrorIs(t, m.Commit(func(Catalog) (Proposal, error) {
-		return Proposal{Changes: []Change{{Base: unwritten.Snapshot, Edits: []snapshot.Edit{adding(file(4))}}}}, nil
+		return Proposal{Changes: []TableCommit{{Base: unwritten.Snapshot, Edits: []snapshot.Edit{adding(file(4))}}}}, nil
 	}), ErrStale)
 }
 
@@ -282,7 +282,7 @@ func TestDamageAnywhereInBadgersFilesIsRefused(t *testing.T) {
 	require.NoError(t, m.Commit(func(Catalog) (p Proposal, _ error) {
 		for id := range snapshot.TableID(200) {
 			edits := []snapshot.Edit{{Operation: snapshot.Create, Definition: definition}}
-			p.Changes = append(p.Changes, Change{Base: &snapshot.Snapshot{Table: id + 1, Name: fmt.Sprint(id)}, Edits: edits})
+			p.Changes = append(p.Changes, TableCommit{Base: &snapshot.Snapshot{Table: id + 1, Name: fmt.Sprint(id)}, Edits: edits})
 		}
 		return p, nil
 	}))

@@ -37,8 +37,8 @@ func (m *Manifest) Receipt(catalog Catalog, id string) (receipt Receipt, found b
 // as a receipt, so a repeated request can always learn that its rows were removed.
 type Reset struct {
 	CommitRef `cbor:"1,keyasint"`
-	// To is the version whose rows a restore brought back, or else 0.
-	To int64 `cbor:"2,keyasint,omitempty"`
+	// RestoredVersion is the one whose rows a restore brought back, or else 0.
+	RestoredVersion int64 `cbor:"2,keyasint,omitempty"`
 }
 
 var resetsPrefix = []byte("reset/")
@@ -62,11 +62,11 @@ func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (found *R
 			if err := get(txn, it.Item().KeyCopy(nil), &reset); err != nil || reset.Version <= written {
 				return err
 			}
-			if reset.To < written {
+			if reset.RestoredVersion < written {
 				found = &reset
 				break
 			}
-			it.Seek(resetKey(table, reset.To))
+			it.Seek(resetKey(table, reset.RestoredVersion))
 		}
 		return nil
 	})

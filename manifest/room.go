@@ -36,7 +36,7 @@ func (m *Manifest) update(write func(*badger.Txn) error) error {
 func (m *Manifest) Writable() error { return space.Require(m.dir, 0) }
 
 // checkSpace refuses a commit on a nearly full disk, unless it only removes tables or all their rows.
-func (m *Manifest) checkSpace(changes []Change, bytes int64) error {
+func (m *Manifest) checkSpace(changes []TableCommit, bytes int64) error {
 	for _, change := range changes {
 		for _, edit := range change.Edits {
 			if edit.Operation != snapshot.Drop && edit.Operation != snapshot.Truncate {

@@ -19,8 +19,8 @@ func fetchedBytes(f *snapshot.File, storedBytes int64, fields int) int64 {
 }
 
 // toRead yields the pieces of a scan that reads window of them at once. In a remote store, consecutive pieces of a
-// file share their requests. Such a run takes at most a quarter of the window and an eighth of the free memory, so
-// that several runs are fetched at once.
+// file share their requests. Such a merged read takes at most a quarter of the window and an eighth of the free memory, so
+// that several are fetched at once.
 func (s *Scanner) toRead(ctx context.Context, p *plan, window int) iter.Seq2[piece, error] {
 	pieces := s.pieces(ctx, p)
 	if !s.store.Remote() {

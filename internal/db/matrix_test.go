@@ -97,8 +97,8 @@ func TestConflictMatrices(t *testing.T) {
 					for _, earlier := range kinds {
 						for d := range distance(len(targets)) {
 							t.Run(fmt.Sprintf("%s then %s/%v", earlier, later, d), func(t *testing.T) {
-								catchesUp := scope == "rows" && how == "alone"
-								testCell(s.In(t), open, earlier, later, d, conflicts(scope, earlier, later, d) && !catchesUp)
+								includesConcurrentRows := scope == "rows" && how == "alone"
+								testCell(s.In(t), open, earlier, later, d, conflicts(scope, earlier, later, d) && !includesConcurrentRows)
 							})
 						}
 					}

@@ -55,7 +55,7 @@ func TestNoOperationRunsWithoutAPrincipal(t *testing.T) {
 		second(front.Scan(ctx, ticket)), second(front.Schema(ctx, ticket)),
 		second(front.Put(ctx, protocol.PutCommand{Write: w}, vec.Stream{})),
 		second(s.DB.DDL.CreateFrom(ctx, w, ingest.NewTable{}, vec.Stream{})),
-		second(s.DB.Txns.Replay(ctx, w)), second(s.DB.Txns.RunNothing(ctx, w)),
+		second(s.DB.Txns.Replay(ctx, w)), second(s.DB.Txns.RunNoChange(ctx, w)),
 	} {
 		require.ErrorIs(t, err, fault.ErrUnauthenticated, i)
 	}

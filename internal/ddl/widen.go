@@ -23,15 +23,15 @@ func (svc *Service) checkConversions(ctx context.Context, at *snapshot.Snapshot,
 	for _, to := range converted {
 		i, _ := at.Schema.Index(to.ID)
 		from := at.Schema.Fields()[i]
-		var doubtful []*snapshot.File
+		var toScan []*snapshot.File
 		for file := range at.Files() {
 			if !checked[file.ID] && !evolve.BoundsFit(file.Stats, from, to) {
 				whole := *file
 				whole.Deleted = nil
-				doubtful = append(doubtful, &whole)
+				toScan = append(toScan, &whole)
 			}
 		}
-		err := svc.Scanner.Run(ctx, slices.Values(doubtful), scan.Query{Fields: []column.Field{from}}, func(b vec.Batch) error {
+		err := svc.Scanner.Run(ctx, slices.Values(toScan), scan.Query{Fields: []column.Field{from}}, func(b vec.Batch) error {
 			_, err := cast.Widen(b.Columns[0], to.Type, to.Name)
 			return err
 		})

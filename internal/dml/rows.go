@@ -92,9 +92,9 @@ func (c *rowChange) statement() *txn.Statement {
 	return s
 }
 
-// catchesUp reports whether a statement also applies to the matching rows that concurrent writes add, where
+// includesConcurrentRows reports whether a statement also applies to the matching rows that concurrent writes add, where
 // it would otherwise conflict with them. Only a single statement under the row scope does.
-func catchesUp(tt *txn.TableTxn) bool {
+func includesConcurrentRows(tt *txn.TableTxn) bool {
 	return !tt.Txn.Explicit() && tt.View().Properties.ConflictScope == snapshot.RowScope
 }
 

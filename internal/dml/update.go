@@ -89,12 +89,12 @@ func (u *update) addMatches(matches scan.Matches, files []*snapshot.File) {
 
 func (u *update) statement(tt *txn.TableTxn) *txn.Statement {
 	s := u.checkedStatement(tt, u.view.Properties.ConflictScope).Reporting(&u.removed)
-	usualRules, catchesUp := s.Validate, catchesUp(tt)
+	usualRules, includesConcurrentRows := s.Validate, includesConcurrentRows(tt)
 	s.Validate = func(ctx context.Context, other txn.Concurrent) error {
 		if err := other.CheckColumns(u.named); err != nil {
 			return err
 		}
-		if err := usualRules(ctx, other); err != nil || !catchesUp {
+		if err := usualRules(ctx, other); err != nil || !includesConcurrentRows {
 			return err
 		}
 		return u.catchUp(ctx, other)

@@ -115,7 +115,7 @@ func (u *upsert) plan(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, er
 
 	s := change.checkedStatement(tt, definition.Properties.ConflictScope)
 	s.Where, s.Upload = nil, change.uploads[0]
-	if usualRules := s.Validate; view.Exists() && catchesUp(tt) {
+	if usualRules := s.Validate; view.Exists() && includesConcurrentRows(tt) {
 		// The statement starts over if what it keeps, or should keep, has changed.
 		s.Validate = func(ctx context.Context, other txn.Concurrent) error {
 			switch err := usualRules(ctx, other); {

@@ -40,7 +40,7 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 	switch {
 	case at.Table != u.base.Table || at.Exists() != u.base.Exists():
 		return nil
-	case slices.ContainsFunc(u.retyped, func(id int32) bool { return !unused(at, id) }):
+	case slices.ContainsFunc(u.retyped, func(id int32) bool { return !retypable(at, id) }):
 		return nil
 	case at.Definition == u.base.Definition:
 		return u.definition

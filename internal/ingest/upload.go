@@ -127,13 +127,13 @@ func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 		}
 		return withReplacedSchema(u.base.Definition, schema), nil
 	}
-	schema, retyped, err := evolve.Retype(u.base.Schema, sent, func(id int32) bool { return unused(u.base, id) }, newID)
+	schema, retyped, err := evolve.Retype(u.base.Schema, sent, func(id int32) bool { return retypable(u.base, id) }, newID)
 	u.retyped = retyped
 	return u.base.WithSchema(schema), err
 }
 
-// unused reports whether a flat column holds only nulls, and has no part in the table's layout.
-func unused(s *snapshot.Snapshot, id int32) bool {
+// retypable reports whether a flat column holds only nulls, and has no part in the table's layout.
+func retypable(s *snapshot.Snapshot, id int32) bool {
 	leaf := column.Leaf{Column: id}
 	for file := range s.Files() {
 		if file.Stats.Of(leaf).Nulls < file.Rows {

@@ -37,8 +37,8 @@ const (
 	syncingFiles = 16
 	// quietFlush is how long a client may be silent before its rows are written to free memory.
 	quietFlush = 5 * time.Second
-	// crowdedFlush takes its place while others wait for memory.
-	crowdedFlush = 50 * time.Millisecond
+	// contendedFlush takes its place while others wait for memory.
+	contendedFlush = 50 * time.Millisecond
 )
 
 // fileWriter writes a stream of plain batches as data files.
@@ -145,7 +145,7 @@ func (s *fileWriter) add(b vec.Batch) error {
 		s.writing.Wait()
 	}
 	s.added = time.Now()
-	s.quiet.Reset(crowdedFlush)
+	s.quiet.Reset(contendedFlush)
 	return s.ctx.Err()
 }
 
@@ -155,7 +155,7 @@ func (s *fileWriter) flushIfQuiet() {
 	if time.Since(s.added) >= quietFlush || s.txn.Memory.Calls.Contended() {
 		s.flush()
 	} else if len(s.buffered) > 0 {
-		s.quiet.Reset(crowdedFlush)
+		s.quiet.Reset(contendedFlush)
 	}
 }
 

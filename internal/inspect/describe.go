@@ -46,8 +46,8 @@ func (svc *Service) List(ctx context.Context) (tables []Listing) {
 	return tables
 }
 
-// look returns the snapshot that a request means, whose files it does not keep.
-func (svc *Service) look(ctx context.Context, at query.At) (*snapshot.Snapshot, error) {
+// snapshotAt returns the snapshot that a request means, whose files it does not keep.
+func (svc *Service) snapshotAt(ctx context.Context, at query.At) (*snapshot.Snapshot, error) {
 	s, err := svc.Query.Scan(ctx, query.Request{At: at})
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ type ColumnDescription struct {
 
 // Describe sums up a table.
 func (svc *Service) Describe(ctx context.Context, at query.At) (Description, error) {
-	s, err := svc.look(ctx, at)
+	s, err := svc.snapshotAt(ctx, at)
 	if err != nil {
 		return Description{}, err
 	}
@@ -138,7 +138,7 @@ type FileDescription struct {
 
 // Files lists a table's data files.
 func (svc *Service) Files(ctx context.Context, at query.At) (FileList, error) {
-	s, err := svc.look(ctx, at)
+	s, err := svc.snapshotAt(ctx, at)
 	if err != nil {
 		return FileList{}, err
 	}

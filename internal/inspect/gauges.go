@@ -30,7 +30,7 @@ func (svc *Service) Gauges(report metrics.Report) {
 	report("files", "Data files in the tables' present versions.", float64(files), nil)
 	report("bytes", "Size of the tables' present versions.", float64(bytes), nil)
 	report("disk_free_bytes", "Free space on the disk of the manifest.", float64(free), nil)
-	report("open_transactions", "Transactions that are open.", float64(svc.Open()), nil)
+	report("open_transactions", "Transactions that are open.", float64(svc.OpenCount()), nil)
 	report("cache_hits_total", "Column chunks found in the cache.", float64(cache.Hits), nil)
 	report("cache_misses_total", "Column chunks not found in the cache.", float64(cache.Misses), nil)
 	report("cache_bytes", "Decoded data in the cache.", float64(cache.Bytes), nil)

@@ -44,8 +44,8 @@ type Lease struct {
 	renewMu sync.Mutex
 	// files are this manifest's lease files. They are deleted once there is a newer one.
 	files []string
-	// held is the last lease that this process recorded in the store, or 0.
-	held uint64
+	// lastRecorded is the last lease that this process recorded in the store, or 0.
+	lastRecorded uint64
 	// lost is set for good when another server has the store.
 	lost error
 
@@ -155,14 +155,14 @@ func (l *Lease) renew(ctx context.Context, count uint64) (uint64, error) {
 		return 0, err
 	}
 	// A server that renewed to another number created another name, so look for it. Only numbers
-	// above held count: a server below will see this file and stop, and a file below may be an old
+	// above lastRecorded count: a server below will see this file and stop, and a file below may be an old
 	// one of ours that a timed-out request wrote again.
 	found, err := l.listFiles(ctx)
 	if err != nil {
 		return 0, err
 	}
 	for lease, other := range found {
-		if lease > l.held && !slices.Contains(l.files, other.Path) {
+		if lease > l.lastRecorded && !slices.Contains(l.files, other.Path) {
 			return 0, errors.Join(l.lose(other.Path), st.Delete(ctx, file))
 		}
 	}
@@ -175,8 +175,8 @@ func (l *Lease) renew(ctx context.Context, count uint64) (uint64, error) {
 	}
 	// An older file does no harm, and is deleted next time.
 	l.files = append(slices.DeleteFunc(old, func(name string) bool { return st.Delete(ctx, name) == nil }), file)
-	l.held = identity.Leased
-	return l.held, nil
+	l.lastRecorded = identity.Leased
+	return l.lastRecorded, nil
 }
 
 func (l *Lease) lose(evidence string) error {

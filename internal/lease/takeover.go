@@ -59,7 +59,7 @@ func TakeOver(ctx context.Context, o Options, files []*snapshot.File) error {
 		return err
 	}
 	// The old server's renewals since the listing are below this. Another take-over's are above it.
-	l.held = highest + takeOverGap/2
+	l.lastRecorded = highest + takeOverGap/2
 	if _, err := l.renew(ctx, idsPerLease); err != nil || len(found)+len(stored) == 0 || !l.isShared() {
 		return err
 	}

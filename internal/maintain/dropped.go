@@ -52,7 +52,7 @@ func (svc *Service) deleteFiles(ctx context.Context, table snapshot.TableID) err
 	if err := svc.Deleter.Delete(ctx, paths); err != nil {
 		return err
 	}
-	svc.Forget(ctx, table)
+	svc.CleanUpTable(ctx, table)
 	svc.Query.Recent.Forget(table)
 	svc.dropped.emptied = append(svc.dropped.emptied, table)
 	return nil

@@ -98,8 +98,8 @@ type optimizer struct {
 	asked layout.Request
 	bins  []layout.Bin
 	done  txn.Optimized
-	// overtaken says that a planned file was gone when its turn came.
-	overtaken bool
+	// inputReplaced says that a planned file was gone when its turn came.
+	inputReplaced bool
 }
 
 func (o *optimizer) plan(tt *txn.TableTxn, r OptimizeRequest) (err error) {
@@ -172,7 +172,7 @@ func (o *optimizer) runBin(ctx context.Context, bin layout.Bin, progress func(ro
 			if r, err = o.rewrite(ctx, tt, bin, progress); err != nil {
 				return nil, err
 			}
-			return o.narrow(r.statement()), nil
+			return o.limitExpectedVersion(r.statement()), nil
 		})
 		if err == nil {
 			count(&o.done, r.bin, r.outputs)
@@ -183,8 +183,8 @@ func (o *optimizer) runBin(ctx context.Context, bin layout.Bin, progress func(ro
 	}
 }
 
-// narrow makes a statement's expected_version count only the rows that match the request's filter.
-func (o *optimizer) narrow(s *txn.Statement) *txn.Statement {
+// limitExpectedVersion makes a statement's expected_version count only the rows that match the request's filter.
+func (o *optimizer) limitExpectedVersion(s *txn.Statement) *txn.Statement {
 	if o.asked.Where != nil {
 		s.Where = o.Txn.Scanner.Matcher(o.asked.Where)
 	}
@@ -201,6 +201,6 @@ func (o *optimizer) finish(ctx context.Context, purge bool) (txn.Outcome, error)
 			}
 		}
 		s.Report = func(outcome *txn.Outcome) { outcome.Optimized = &o.done }
-		return o.narrow(s), nil
+		return o.limitExpectedVersion(s), nil
 	})
 }

@@ -17,8 +17,8 @@ func (o *optimizer) completePurge(ctx context.Context) error {
 		o.Txn.AtEnd(o.svc.pauses.pause(o.Table))
 		return o.WithTable(ctx, func(tt *txn.TableTxn) error { return tt.Add(ctx, o.purgeAtCommit(tt)) })
 	}
-	for o.overtaken {
-		o.overtaken = false
+	for o.inputReplaced {
+		o.inputReplaced = false
 		head, release, err := o.svc.Head(ctx, o.Table)
 		if err != nil {
 			return err
@@ -36,10 +36,10 @@ func (o *optimizer) completePurge(ctx context.Context) error {
 // must not fail the transaction. Background work is paused from the purge on, so the commit's first
 // rebase sees all of it and does the rewriting, without the commit lock. Later rebases reuse those files.
 func (o *optimizer) purgeAtCommit(tt *txn.TableTxn) *txn.Statement {
-	overtaken := false
+	inputReplaced := false
 	var rewrites []*txn.Statement
 	validate := func(ctx context.Context, other txn.Concurrent) error {
-		overtaken = overtaken || other.Background
+		inputReplaced = inputReplaced || other.Background
 		for _, s := range rewrites {
 			if err := s.Validate(ctx, other); err != nil {
 				return err
@@ -48,7 +48,7 @@ func (o *optimizer) purgeAtCommit(tt *txn.TableTxn) *txn.Statement {
 		return nil
 	}
 	return &txn.Statement{Validate: validate, Apply: func(ctx context.Context, at *snapshot.Snapshot) (all snapshot.Edit, _ error) {
-		if overtaken {
+		if inputReplaced {
 			for _, bin := range o.stillToPurge(at) {
 				r, err := o.rewrite(ctx, tt, bin, func(int64) {})
 				if err != nil {
@@ -56,7 +56,7 @@ func (o *optimizer) purgeAtCommit(tt *txn.TableTxn) *txn.Statement {
 				}
 				rewrites = append(rewrites, r.statement())
 			}
-			overtaken = false
+			inputReplaced = false
 		}
 		for _, s := range rewrites {
 			edit, err := s.Apply(ctx, at)

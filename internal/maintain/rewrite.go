@@ -43,7 +43,7 @@ func (o *optimizer) rewrite(ctx context.Context, tt *txn.TableTxn, bin layout.Bi
 	bin.Files = slices.Clone(bin.Files)
 	for i, planned := range bin.Files {
 		if bin.Files[i] = view.File(planned.ID); bin.Files[i] == nil {
-			bin.Files[i], o.overtaken = planned.Only(roaring.New()), true
+			bin.Files[i], o.inputReplaced = planned.Only(roaring.New()), true
 		}
 	}
 	r := &rewrittenBin{bin: bin, scope: view.Properties.ConflictScope, background: o.background}

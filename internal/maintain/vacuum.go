@@ -46,7 +46,7 @@ func (svc *Service) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, erro
 		return Vacuumed{}, err
 	}
 	defer resume()
-	outcome, replayed, err := txn.RunOutside(ctx, svc.Manager, r.Write, func() (Vacuumed, error) {
+	outcome, replayed, err := txn.RunUnversioned(ctx, svc.Manager, r.Write, func() (Vacuumed, error) {
 		outcome, err := svc.vacuum(ctx, r)
 		if table := svc.Manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
 			err = svc.Manifest.EraseForgotten(table)

@@ -104,7 +104,7 @@ func (t Ticket) Split(scan *query.Scan) []Ticket {
 	tickets := make([]Ticket, count)
 	for i := range tickets {
 		tickets[i] = t
-		tickets[i].Version, tickets[i].Part = scan.Pin(i, count)
+		tickets[i].Version, tickets[i].Part = scan.PartOf(i, count)
 	}
 	return tickets
 }

@@ -127,8 +127,8 @@ func (f Front) restore(ctx context.Context, r restoreBody) (txn.Outcome, error) 
 	return f.DB.DML.Restore(ctx, r.Identify(snapshot.Restore, r), *r.Version)
 }
 
-// selection is what optimize and plan_optimize share.
-type selection struct {
+// optimizeOptions is what optimize and plan_optimize share.
+type optimizeOptions struct {
 	Filter
 	Full       bool       `json:"full,omitempty"`
 	Purge      bool       `json:"purge,omitempty"`
@@ -136,7 +136,7 @@ type selection struct {
 	Properties properties `json:"properties,omitempty"`
 }
 
-func (s selection) request() (r maintain.OptimizeRequest, err error) {
+func (s optimizeOptions) request() (r maintain.OptimizeRequest, err error) {
 	r = maintain.OptimizeRequest{Full: s.Full, Purge: s.Purge, Properties: s.Properties.changes()}
 	if s.MaxBytes != nil {
 		if r.MaxBytes = *s.MaxBytes; r.MaxBytes <= 0 {
@@ -149,7 +149,7 @@ func (s selection) request() (r maintain.OptimizeRequest, err error) {
 
 type optimizeBody struct {
 	txn.Write
-	selection
+	optimizeOptions
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
@@ -171,7 +171,7 @@ func progressTo(send func(any) error) func(maintain.Progress) {
 type planBody struct {
 	Table string `json:"table"`
 	Note  string `json:"note,omitempty"`
-	selection
+	optimizeOptions
 	Tasks int `json:"tasks,omitempty"`
 }
 

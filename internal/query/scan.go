@@ -201,9 +201,9 @@ func (s *Scan) Rows() int64 {
 	}
 }
 
-// Pin returns the Version and Part of a request for one of count shares of the scan's rows,
+// PartOf returns the Version and Part of a request for one of count shares of the scan's rows,
 // whatever is committed meanwhile.
-func (s *Scan) Pin(index, count int) (*int64, *Part) {
+func (s *Scan) PartOf(index, count int) (*int64, *Part) {
 	r := s.request
 	if r.Transaction == "" || r.AsOf != nil {
 		r.Version = new(s.Version())

@@ -68,7 +68,7 @@ func (p *parser) clusterBy() []name {
 func (cr *creation) run(c *call) (any, error) {
 	outcome, err := cr.create(c)
 	if cr.ifMissing && errors.Is(err, fault.ErrExists) {
-		return c.db.Txns.RunNothing(c.ctx, c.write())
+		return c.db.Txns.RunNoChange(c.ctx, c.write())
 	}
 	return outcome, err
 }
@@ -116,7 +116,7 @@ func (p *parser) drop() (command, form) {
 func (d drop) run(c *call) (any, error) {
 	outcome, err := c.db.DDL.Drop(c.ctx, c.write())
 	if d.ifExists && isMissing(err) {
-		return c.db.Txns.RunNothing(c.ctx, c.write())
+		return c.db.Txns.RunNoChange(c.ctx, c.write())
 	}
 	return outcome, err
 }

@@ -145,7 +145,7 @@ func (q *selection) open(c *call, targets []target) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	version, part := scan.Pin(0, 1)
+	version, part := scan.PartOf(0, 1)
 	result.Close, result.Version, result.Ticket.Pin = scan.Close, scan.Version(), &Pin{version, part}
 	rows := scan.Stream(c.ctx)
 	if !p.counts {

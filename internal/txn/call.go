@@ -94,13 +94,13 @@ func (m *Manager) Replay(ctx context.Context, w Write) (Outcome, error) {
 	return m.Run(ctx, w, auth.Write, func(*Call) (Outcome, error) { return Outcome{}, nil })
 }
 
-// RunNothing is a write that changes nothing. It leaves a receipt, so that a repeat changes nothing either.
-func (m *Manager) RunNothing(ctx context.Context, w Write) (Outcome, error) {
+// RunNoChange is a write that changes nothing. It leaves a receipt, so that a repeat changes nothing either.
+func (m *Manager) RunNoChange(ctx context.Context, w Write) (Outcome, error) {
 	return m.RunStatement(ctx, w, auth.Write, func(*TableTxn) (*Statement, error) { return NoChange(), nil })
 }
 
-// RunOutside is Run for an admin's work that makes no version, and is in no transaction.
-func RunOutside[T any](ctx context.Context, m *Manager, w Write, work func() (T, error)) (outcome T, replayed bool, err error) {
+// RunUnversioned is Run for an admin's work that makes no version, and is in no transaction.
+func RunUnversioned[T any](ctx context.Context, m *Manager, w Write, work func() (T, error)) (outcome T, replayed bool, err error) {
 	r, err := m.admit(ctx, w, auth.Admin)
 	if err != nil {
 		return outcome, false, err

@@ -161,7 +161,7 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 }
 
 // handOver gives up the files of a change that is, or may be, committed.
-func (t *Txn) handOver(change manifest.Change) {
+func (t *Txn) handOver(change manifest.TableCommit) {
 	t.Lease.NoteCommit()
 	t.ownedMu.Lock()
 	defer t.ownedMu.Unlock()
@@ -177,7 +177,7 @@ func (t *Txn) handOver(change manifest.Change) {
 	}
 }
 
-func (t *Txn) count(change manifest.Change) {
+func (t *Txn) count(change manifest.TableCommit) {
 	t.Metrics.Commits.Inc()
 	for _, edit := range change.Edits {
 		var added snapshot.Totals

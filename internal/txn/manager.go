@@ -70,8 +70,8 @@ func NewManager(env *Env, idleTimeout time.Duration) *Manager {
 	return m
 }
 
-// Open counts the explicit transactions.
-func (m *Manager) Open() int { return int(m.open.Load()) }
+// OpenCount counts the explicit transactions.
+func (m *Manager) OpenCount() int { return int(m.open.Load()) }
 
 // Close rolls back every transaction.
 func (m *Manager) Close() {
@@ -135,8 +135,8 @@ func (m *Manager) ColumnIDs(table *snapshot.Snapshot) func() int32 {
 	}
 }
 
-// Forget removes what is left of a table that was dropped, or never committed, once its files are gone.
-func (m *Manager) Forget(ctx context.Context, table snapshot.TableID) {
+// CleanUpTable removes what is left of a table that was dropped, or never committed, once its files are gone.
+func (m *Manager) CleanUpTable(ctx context.Context, table snapshot.TableID) {
 	_ = m.Store.Delete(ctx, table.Dir()) // It fails unless the folder is empty, and one that stays does no harm.
 	m.columnsMu.Lock()
 	defer m.columnsMu.Unlock()

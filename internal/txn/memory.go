@@ -7,9 +7,9 @@ import "context"
 // lock, whose holder may be waiting for this memory. It needs t.mu.
 func (t *Txn) Reserve(ctx context.Context, bytes int64, unload func()) error {
 	// A commit validates all of a transaction's statements, whose data need not fit together.
-	if !t.loaded.TryGrow(bytes) {
+	if !t.keyMemory.TryGrow(bytes) {
 		t.unloadAll()
-		if err := t.loaded.Grow(ctx, bytes); err != nil {
+		if err := t.keyMemory.Grow(ctx, bytes); err != nil {
 			return err
 		}
 	}
@@ -25,5 +25,5 @@ func (t *Txn) unloadAll() {
 		unload()
 	}
 	t.unloads = nil
-	t.loaded.Release()
+	t.keyMemory.Release()
 }

@@ -35,7 +35,7 @@ func (p *PendingWrite) accept(ctx context.Context) (Outcome, error) {
 // Keep stores a value until the transaction ends, and returns its key.
 func (t *Txn) Keep(value any) string {
 	key := rand.Text()
-	t.pending.Store(key, value)
+	t.kept.Store(key, value)
 	return key
 }
 
@@ -46,7 +46,7 @@ func WithKept[T, Out any](ctx context.Context, m *Manager, id, key string, use f
 		return out, err
 	}
 	defer leave()
-	found, _ := t.pending.Load(key)
+	found, _ := t.kept.Load(key)
 	value, ok := found.(T)
 	if !ok {
 		return out, fault.NotFound("the transaction holds no %q for this action; give the key that the server returned", key)

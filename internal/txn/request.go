@@ -124,10 +124,10 @@ func (m *Manager) checkReceipt(ctx context.Context, transaction string, r reques
 		return false, nil
 	case first.Rows == nil:
 		return true, nil
-	case own != nil && own.Reset.To < first.Version:
+	case own != nil && own.Reset.RestoredVersion < first.Version:
 		return true, r.undone(own.Reset.Operation)
 	case own != nil:
-		at = own.Reset.To
+		at = own.Reset.RestoredVersion
 	}
 	reset, err := m.Manifest.UndoneBy(receipt.Table, first.Version, at)
 	if reset != nil {

@@ -53,7 +53,7 @@ func NoChange() *Statement { return &Statement{Apply: Constant(snapshot.Edit{}),
 
 // ResetBy returns the Reset of an operation that goes back to a version's rows or, with 0, to none.
 func ResetBy(operation snapshot.Operation, to int64) *manifest.Reset {
-	return &manifest.Reset{CommitRef: manifest.CommitRef{Operation: operation}, To: to}
+	return &manifest.Reset{CommitRef: manifest.CommitRef{Operation: operation}, RestoredVersion: to}
 }
 
 // Reporting makes the statement report a count of rows, as it stands after the last Apply.

@@ -29,7 +29,7 @@ type TableTxn struct {
 
 	// views holds base, and base after each edit. changes holds those edits.
 	views   []*snapshot.Snapshot
-	changes []manifest.Change
+	changes []manifest.TableCommit
 }
 
 // View returns the table as the transaction sees it, which may be blank.
@@ -118,7 +118,7 @@ func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
 		return err
 	}
 	if len(tt.changes) == 0 || tt.changes[len(tt.changes)-1].Base.Table != view.Table {
-		tt.changes = append(tt.changes, manifest.Change{Base: view})
+		tt.changes = append(tt.changes, manifest.TableCommit{Base: view})
 	}
 	change := &tt.changes[len(tt.changes)-1]
 	change.Edits, change.Reset = append(change.Edits, edit), cmp.Or(s.Reset, change.Reset)

@@ -22,8 +22,8 @@ type Txn struct {
 	refs atomic.Int32
 	// expiry is nil for a single statement.
 	expiry *expiry
-	// pending maps keys to work that spans several calls.
-	pending sync.Map
+	// kept maps keys to work that spans several calls.
+	kept sync.Map
 
 	// mu guards the next fields. It is held while a statement is planned or the Txn commits.
 	mu       sync.Mutex
@@ -33,9 +33,9 @@ type Txn struct {
 	ended    bool
 	// readBytes and writeBytes are the sizes of the filters that an explicit transaction keeps.
 	readBytes, writeBytes int64
-	// loaded is the memory of what statements can load again, and unloads drop that. See Reserve.
-	loaded  *budget.Reservation
-	unloads []func()
+	// keyMemory is the memory of what statements can load again, and unloads drop that. See Reserve.
+	keyMemory *budget.Reservation
+	unloads   []func()
 
 	// ownedMu guards what the Txn must give back at its end. Uploads add to it without mu.
 	ownedMu sync.Mutex
@@ -46,7 +46,7 @@ type Txn struct {
 
 func (m *Manager) newTxn(caller *auth.Principal, pin *manifest.Pin) *Txn {
 	t := &Txn{Manager: m, caller: caller, uncommitted: map[string]bool{}, receipts: map[string]pendingReceipt{}}
-	t.loaded = m.Memory.Calls.Reserve(context.Background(), budget.Keys)
+	t.keyMemory = m.Memory.Calls.Reserve(context.Background(), budget.Keys)
 	t.refs.Store(1)
 	t.startAt(pin)
 	return t
@@ -125,7 +125,7 @@ func (t *Txn) newTable(ctx context.Context, name string) (*snapshot.Snapshot, er
 	table := snapshot.TableID(id)
 	t.AtEnd(func() {
 		if t.Manifest.Catalog().Head(name, table) == nil {
-			t.Forget(context.Background(), table)
+			t.CleanUpTable(context.Background(), table)
 		}
 	})
 	return &snapshot.Snapshot{Table: table, Name: name}, nil
