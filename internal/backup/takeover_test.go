@@ -112,7 +112,7 @@ func TestTheOldServerIsShutOut(t *testing.T) {
 	r.RequireClean("t")
 }
 
-func TestAStoreIsTakenOverWhileItsServerRenewsItsMarker(t *testing.T) {
+func TestAStoreIsTakenOverWhileItsServerRenewsItsLease(t *testing.T) {
 	s, f := start(t, apart)
 	s.Must("t", Create(), Append(one))
 	f.take(s)

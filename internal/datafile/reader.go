@@ -92,6 +92,10 @@ func (r *Reader) compareID(position, id int32) int {
 
 // position returns the place in the file of the column with this id, if the file has it.
 func (r *Reader) position(id int32) (int, bool) {
+	// Until a table drops a column, ids count its columns from 1. A wide scan asks for each in each row group.
+	if at := int(id) - 1; at >= 0 && at < len(r.index.fields) && r.index.fields[at].ID == id {
+		return at, true
+	}
 	at, found := slices.BinarySearchFunc(r.byID, id, r.compareID)
 	if !found {
 		return 0, false
