@@ -58,7 +58,7 @@ def test_the_store_in_go(s3):
 
 def test_the_model_and_faults_in_go(s3):
     only = ["-run", "/s3", "-skip", "ManyPartitions", "-seeds", "1"]
-    assert s3.run("go", "test", "-count=1", "./internal/table", *only) == 0
+    assert s3.run("go", "test", "-count=1", "./internal/db", *only) == 0
 
 
 def test_a_tables_life(s3, s3_server, name):
