@@ -33,7 +33,7 @@ PARTS = {
         Part("contention", 65),
         Part("settle", 35),
         Part("scale", 55),
-        Part("memory", 150, timed=False),
+        Part("memory", 75, timed=False),
         Part("layout", 60, timed=False),
         Part("upkeep", 70, timed=False),
         Part("keys", 10, timed=False),
