@@ -25,9 +25,9 @@ type upsert struct {
 }
 
 func newUpsert(t *txn.Txn, stream *ingest.Upload, on []string, sent *arrow.Schema) *upsert {
-	u := &upsert{t, stream, on, map[int32]arrow.Field{}}
+	u, fields := &upsert{t, stream, on, map[int32]arrow.Field{}}, sent.Fields()
 	for _, column := range stream.Columns() {
-		if field, found := findField(sent.Fields(), column.Field.Name); found {
+		if field, found := findField(fields, column.Field.Name); found {
 			u.sent[column.ID] = field
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"flightd/scan"
 )
 
-// What a key, and each column of it, takes in an predicate.KeySet and its filter, beside two copies of its values.
+// What a key, and each column of it, takes in a predicate.KeySet and its filter, beside two copies of its values.
 const keyBytes, keyColumnBytes = 48, 112
 
 // keyMatcher returns a matcher of the rows whose key is in the upload. It reads the keys from the
