@@ -240,7 +240,7 @@ func TestOpenTransactionsAreLimited(t *testing.T) {
 
 func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	t.Parallel()
-	s := Start(t, Disk, smallest, func(o *db.Options) { o.Queue = 200 * time.Millisecond })
+	s := Start(t, Disk, smallest, func(o *db.Options) { o.AdmissionTimeout = 200 * time.Millisecond })
 	s.Must("t", Create(), Append(old...))
 	pool := s.DB.Txns.Memory.Calls
 	for cause, work := range map[string]struct {
@@ -266,7 +266,7 @@ func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 func TestACrowdOfLargeUploadsTakesTurns(t *testing.T) {
 	t.Parallel()
 	const clients, bytes = 12, 8 << 20
-	s := Start(t, Disk, smallest, func(o *db.Options) { o.Queue = time.Hour })
+	s := Start(t, Disk, smallest, func(o *db.Options) { o.AdmissionTimeout = time.Hour })
 	s.Must("t", Create())
 	var crowd errgroup.Group
 	sent := []recorder{messages(t, zeros(bytes)), messages(t, zeros(bytes), ipc.WithLZ4())}

@@ -55,7 +55,7 @@ func TestAStalledScanLetsGoOfItsFilesAndThenItsConnection(t *testing.T) {
 
 func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 	t.Parallel()
-	s := impatient(t, time.Hour, func(o *db.Options) { o.Queue = 2 * time.Second })
+	s := impatient(t, time.Hour, func(o *db.Options) { o.AdmissionTimeout = 2 * time.Second })
 	scans := s.DB.Txns.Memory.Calls
 	rival := scans.Reserve(t.Context(), budget.Scans)
 	require.NoError(t, rival.Grow(t.Context(), scans.Free()))

@@ -10,15 +10,15 @@ import (
 const (
 	// binBytes is the size past which work is cut into bins, where that costs no quality.
 	binBytes = 1 << 30
-	// chainFiles is about how many new files are made from each of a Bin's Chains.
-	chainFiles = 16
+	// groupFiles is about how many new files are made from each of a Bin's GroupSizes.
+	groupFiles = 16
 	// A file of up to trivialBytes, decoded, is always worth merging.
 	trivialBytes = 256 << 10
 )
 
 // compact plans a partition of a table that has no keys: files merge in order.
 func (p *planner) compact(files []*snapshot.File) {
-	var picked, smalls, labelled []*snapshot.File
+	var picked, smalls, clustered []*snapshot.File
 	for _, f := range files {
 		switch {
 		case !p.matches(f):
@@ -28,7 +28,7 @@ func (p *planner) compact(files []*snapshot.File) {
 			}
 		case f.Cluster != nil:
 			p.tally.add(otherKeys, f)
-			labelled = append(labelled, f)
+			clustered = append(clustered, f)
 		case p.tooManyDeletes(f):
 			if p.take(deleted, f) {
 				picked = append(picked, f)
@@ -37,13 +37,13 @@ func (p *planner) compact(files []*snapshot.File) {
 			smalls = append(smalls, f)
 		}
 	}
-	p.purge(labelled)
+	p.purge(clustered)
 	picked = append(picked, p.worthMerging(smalls, picked)...)
 	slices.SortFunc(picked, byID)
-	for _, files := range pack(picked, max(binBytes, chainFiles*p.target)) {
+	for _, files := range pack(picked, max(binBytes, groupFiles*p.target)) {
 		bin := Bin{Files: files, GroupRows: maxGroupRows}
-		for _, chain := range pack(files, chainFiles*p.target) {
-			bin.Chains = append(bin.Chains, len(chain))
+		for _, group := range pack(files, groupFiles*p.target) {
+			bin.GroupSizes = append(bin.GroupSizes, len(group))
 		}
 		p.add(bin)
 	}

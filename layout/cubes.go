@@ -24,7 +24,7 @@ type cube struct {
 	id uint64
 	// files holds those that match the request's filter.
 	files []*snapshot.File
-	// bytes counts all of its files, and what the plan adds. sealedBytes is the most in their labels.
+	// bytes counts all of its files, and what the plan adds. sealedBytes is the most in their clustering metadata.
 	bytes       int64
 	sealedBytes int64
 }
@@ -102,7 +102,7 @@ func (p *partition) rebuild(appended []*snapshot.File, open []*cube) (unpicked [
 	why := rebuilt
 	if !p.Full {
 		why = notIncremental
-		if len(appended) == 0 && (p.settled || len(groupRuns(old)) < 2) {
+		if len(appended) == 0 && (p.converged || len(groupRuns(old)) < 2) {
 			return old
 		}
 	}
@@ -121,7 +121,7 @@ func (p *partition) extend(appended []*snapshot.File, open []*cube) (unpicked []
 			runs = append(runs, newRun(appended[:n:n], true))
 			appended, c.bytes = appended[n:], c.bytes+filled
 		}
-		if !p.settled {
+		if !p.converged {
 			runs = p.merge(runs)
 		}
 		for _, r := range p.mergeExtra(runs) {
@@ -149,21 +149,21 @@ func (p *partition) startCubes(files []*snapshot.File) {
 // write adds the bins that lay out a run. Its id is that of its newest input. That is unique, since
 // only one rewrite of a file can commit.
 func (p *partition) write(r *run, c *cube) {
-	label := &snapshot.Cluster{
+	cluster := &snapshot.Cluster{
 		Keys: p.keys, Layout: p.layout, TargetBytes: p.target,
 		Cube: c.id, Run: uint64(slices.MaxFunc(r.files, byID).ID),
 	}
 	if c.bytes >= p.Properties.MaxCubeBytes {
-		label.SealedBytes = c.bytes
+		cluster.SealedBytes = c.bytes
 	}
 	groupRows := p.groupRowsOf(r)
 	for _, files := range p.regions(r.files) {
-		p.add(Bin{Files: files, Cluster: label, GroupRows: groupRows, OtherRows: p.elsewhere(files)})
+		p.add(Bin{Files: files, Cluster: cluster, GroupRows: groupRows, OtherRows: p.otherRows(files)})
 	}
 }
 
-// elsewhere summarizes each key over the partition's other files.
-func (p *partition) elsewhere(files []*snapshot.File) [][]order.WeightedValue {
+// otherRows summarizes each key over the partition's other files.
+func (p *partition) otherRows(files []*snapshot.File) [][]order.WeightedValue {
 	if len(p.keys) == 1 || len(files) == len(p.files) {
 		return nil
 	}

@@ -44,23 +44,23 @@ type Plan struct {
 type Bin struct {
 	// Files are in order of id.
 	Files []*snapshot.File
-	// Cluster is the label of the new files, without their quantiles. If it is nil, rows keep
+	// Cluster is the clustering metadata of the new files, without their quantiles. If it is nil, rows keep
 	// their order.
 	Cluster *snapshot.Cluster
 	// OtherRows summarizes each key of Cluster over the partition's other rows. Filters range over
 	// all rows, so cells are made square in ranks among all rows, not among the bin's.
 	OtherRows [][]order.WeightedValue
-	// Chains is for a bin without Cluster. With 3 and 2, the first three files are concatenated, and
-	// so are the next two. If it is nil, each file is copied by itself with its row groups and label.
-	Chains []int
+	// GroupSizes is for a bin without Cluster. With 3 and 2, the first three files are concatenated, and
+	// so are the next two. If it is nil, each file is copied by itself with its row groups and Cluster.
+	GroupSizes []int
 
 	TargetBytes int64
 	GroupRows   int
 	// PlainBytes is about the decoded size of the live rows.
 	PlainBytes int64
-	// Settled is the plan's fingerprint in the last bin of a complete plan, and otherwise 0. It goes
-	// into the label of each new file.
-	Settled uint32
+	// Fingerprint is the plan's fingerprint in the last bin of a complete plan, and otherwise 0. It goes
+	// into the Cluster of each new file.
+	Fingerprint uint32
 }
 
 // Rows counts the rows that the rewrite copies.
@@ -80,8 +80,8 @@ type planner struct {
 	rowBytes  int64
 	// needsPurge is set for a purge.
 	needsPurge func(*snapshot.File) bool
-	// settled is set if the last plan was complete, and no appends, deletes or properties call for another.
-	settled bool
+	// converged is set if the last plan was complete, and no appends, deletes or properties call for another.
+	converged bool
 	// bytesLeft is what is left of MaxBytes.
 	bytesLeft int64
 	// postponed holds the files that MaxBytes kept out.
@@ -103,7 +103,7 @@ func Pick(s *snapshot.Snapshot, r Request) Plan {
 	}
 	// A plan predicts the sizes and boxes of its new files only roughly, so the rules may apply again
 	// to the real ones. The fingerprint keeps a second OPTIMIZE from merging them.
-	p.settled = !changed && newest != nil && newest.Cluster.Settled == p.fingerprint()
+	p.converged = !changed && newest != nil && newest.Cluster.Fingerprint == p.fingerprint()
 	for _, key := range slices.Sorted(maps.Keys(partitions)) {
 		if len(p.keys) == 0 {
 			p.compact(partitions[key])
@@ -112,7 +112,7 @@ func Pick(s *snapshot.Snapshot, r Request) Plan {
 		}
 	}
 	if len(p.bins) > 0 && r.Where == nil && len(p.postponed) == 0 {
-		p.bins[len(p.bins)-1].Settled = p.fingerprint()
+		p.bins[len(p.bins)-1].Fingerprint = p.fingerprint()
 	}
 	return Plan{Bins: p.bins, Reasons: p.reasons(s)}
 }
@@ -137,7 +137,7 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 	return p
 }
 
-// keyLeaves returns a table's keys as labels hold them.
+// keyLeaves returns a table's keys as a Cluster holds them.
 func keyLeaves(d *snapshot.Definition) []column.Leaf {
 	var leaves []column.Leaf
 	for _, key := range d.Keys() {

@@ -18,7 +18,7 @@ const (
 	histogramFiles = 512
 )
 
-// Quantiles returns what a file's label stores for one key, given values sampled from the
+// Quantiles returns what a file's clustering metadata stores for one key, given values sampled from the
 // file. It sorts them. For long values it returns nil, and plans use the file's bounds instead.
 func Quantiles(sample []value.Value) []byte {
 	sample = slices.DeleteFunc(sample, value.Value.IsNull)

@@ -155,7 +155,7 @@ func (s *script) commit() {
 	for _, bin := range s.plan.Bins {
 		f := s.add(bin.Bytes())
 		f.Cluster = new(*bin.Cluster)
-		f.Cluster.Settled = bin.Settled
+		f.Cluster.Fingerprint = bin.Fingerprint
 		for _, input := range bin.Files {
 			s.Snapshot = s.Apply(snapshot.Edit{Remove: []snapshot.FileID{input.ID}})
 		}
@@ -175,7 +175,7 @@ func (s *script) optimize(where string) (lines []string) {
 	s.plan = s.pick(r)
 	for _, bin := range s.plan.Bins {
 		verb := "cluster"
-		if bin.Chains != nil {
+		if bin.GroupSizes != nil {
 			verb = "concatenate"
 		} else if bin.Cluster == nil {
 			verb = "copy"
@@ -191,7 +191,7 @@ func (s *script) labels() (lines []string) {
 		if bin.Cluster.SealedBytes > 0 {
 			line += ", sealed"
 		}
-		if bin.Settled != 0 {
+		if bin.Fingerprint != 0 {
 			line += ", settled"
 		}
 		lines = append(lines, line)

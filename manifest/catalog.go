@@ -51,7 +51,7 @@ type Table struct {
 	// LastColumn is the highest column id that any version used.
 	LastColumn int32
 
-	retired snapshot.Map[snapshot.FileID, Retired]
+	obsolete snapshot.Map[snapshot.FileID, ObsoleteFile]
 	// replayBytes is the cost of replaying the commits since the last checkpoint, whose size is checkpointBytes.
 	replayBytes, checkpointBytes int64
 }
@@ -62,8 +62,8 @@ type CommitRef struct {
 	Operation snapshot.Operation `cbor:"2,keyasint"`
 }
 
-// Retired is a file that the commit of Version removed, so only earlier versions need it.
-type Retired struct {
+// ObsoleteFile is a file that the commit of Version removed, so only earlier versions need it.
+type ObsoleteFile struct {
 	ID      snapshot.FileID `cbor:"1,keyasint"`
 	Bytes   int64           `cbor:"2,keyasint"`
 	Version int64           `cbor:"3,keyasint"`
@@ -85,12 +85,12 @@ func (t *Table) head() head {
 
 // Needs reports whether any readable version holds the file.
 func (t *Table) Needs(id snapshot.FileID) bool {
-	return t.File(id) != nil || t.retired.Get(id).ID == id
+	return t.File(id) != nil || t.obsolete.Get(id).ID == id
 }
 
-// RetiredBy returns the files that no version from horizon on holds.
-func (t *Table) RetiredBy(horizon int64) (files []Retired) {
-	for file := range t.retired.Values() {
+// ObsoleteBy returns the files that no version from horizon on holds.
+func (t *Table) ObsoleteBy(horizon int64) (files []ObsoleteFile) {
+	for file := range t.obsolete.Values() {
 		if file.Version <= horizon {
 			files = append(files, file)
 		}
@@ -102,9 +102,9 @@ func (t *Table) RetiredBy(horizon int64) (files []Retired) {
 func (t *Table) withHorizon(horizon int64) *Table {
 	next := *t
 	next.Horizon = horizon
-	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
-		for _, file := range t.RetiredBy(horizon) {
-			retired.Delete(file.ID)
+	next.obsolete = t.obsolete.With(func(obsolete *btree.Map[snapshot.FileID, ObsoleteFile]) {
+		for _, file := range t.ObsoleteBy(horizon) {
+			obsolete.Delete(file.ID)
 		}
 	})
 	return &next
@@ -115,15 +115,15 @@ func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
 	next := *t
 	summary := Summary{CommitRef: CommitRef{t.Version + 1, edits[0].Operation}}
 	changed := false
-	next.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
+	next.obsolete = t.obsolete.With(func(obsolete *btree.Map[snapshot.FileID, ObsoleteFile]) {
 		for _, edit := range edits {
 			changed = changed || edit.ChangesRows() || edit.ChangesColumns(next.Snapshot)
 			summary.count(next.Snapshot, edit)
 			for _, id := range edit.Remove {
-				retired.Set(id, Retired{id, next.File(id).Bytes, summary.Version})
+				obsolete.Set(id, ObsoleteFile{id, next.File(id).Bytes, summary.Version})
 			}
 			for _, file := range edit.Add {
-				retired.Delete(file.ID) // A restore brings files back.
+				obsolete.Delete(file.ID) // A restore brings files back.
 			}
 			if edit.Definition != nil {
 				for _, column := range edit.Definition.Schema.Columns {

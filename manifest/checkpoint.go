@@ -24,7 +24,7 @@ func replayCost(editBytes int64) int64 { return editBytes + 512 }
 type checkpoint struct {
 	Definition *snapshot.Definition `cbor:"1,keyasint"`
 	Files      []*snapshot.File     `cbor:"2,keyasint"`
-	Retired    []Retired            `cbor:"3,keyasint"`
+	Obsolete   []ObsoleteFile       `cbor:"3,keyasint"`
 }
 
 // estimateCheckpointBytes estimates the size of the table's checkpoint.
@@ -35,7 +35,7 @@ func (t *Table) estimateCheckpointBytes() int64 {
 			size += vec.Bytes(column.Categories)
 		}
 	}
-	return size + t.Totals.Files*int64(64+32*len(t.Schema.Columns)) + t.Totals.DeletedRows*2 + int64(t.retired.Len())*24
+	return size + t.Totals.Files*int64(64+32*len(t.Schema.Columns)) + t.Totals.DeletedRows*2 + int64(t.obsolete.Len())*24
 }
 
 func metadataBytes(metadata arrow.Metadata) (size int64) {
@@ -66,7 +66,7 @@ func (m *Manifest) checkpoint(t *Table) error {
 	if saved, err := m.hasCheckpoint(t.Table, t.Version); err != nil || saved {
 		return err
 	}
-	whole := checkpoint{t.Definition, slices.Collect(t.Files()), slices.Collect(t.retired.Values())}
+	whole := checkpoint{t.Definition, slices.Collect(t.Files()), slices.Collect(t.obsolete.Values())}
 	pieces, _, err := entries(versionKey(t.Table, t.Version, snapshotPart), whole)
 	if err != nil {
 		return err
@@ -98,9 +98,9 @@ func loadTable(txn *badger.Txn, h head, version int64) (t *Table, err error) {
 			return nil, err
 		}
 		t.Snapshot = t.Apply(snapshot.Edit{Definition: whole.Definition, Add: whole.Files})
-		t.retired = t.retired.With(func(retired *btree.Map[snapshot.FileID, Retired]) {
-			for _, file := range whole.Retired {
-				retired.Load(file.ID, file)
+		t.obsolete = t.obsolete.With(func(obsolete *btree.Map[snapshot.FileID, ObsoleteFile]) {
+			for _, file := range whole.Obsolete {
+				obsolete.Load(file.ID, file)
 			}
 		})
 	}

@@ -17,7 +17,7 @@ func (m *Manifest) MaxHorizon(t *Table, wanted int64) int64 {
 
 // Forget makes a pinned table's versions before wanted unreadable, as far as pins allow. It returns the new
 // horizon, and the files that only those versions held. The caller deletes these files even if there is an error.
-func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Retired, err error) {
+func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []ObsoleteFile, err error) {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
 	m.pins.Lock()
@@ -25,7 +25,7 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 	m.pins.horizons[t.Table] = horizon
 	m.pins.Unlock()
 	// Files can be obsolete though the horizon stays: a table's first commit may add a file and remove it again.
-	if horizon == t.Horizon && len(t.RetiredBy(horizon)) == 0 {
+	if horizon == t.Horizon && len(t.ObsoleteBy(horizon)) == 0 {
 		return horizon, nil, nil
 	}
 
@@ -44,14 +44,14 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Ret
 	if err := m.submit(func(b *batch) (*batch, error) {
 		part := &batch{catalog: b.catalog}
 		if now := b.catalog.Head(t.Name, t.Table); now != nil {
-			unneeded = now.RetiredBy(horizon)
+			unneeded = now.ObsoleteBy(horizon)
 			next := now.withHorizon(horizon)
 			part.catalog, part.swaps = b.catalog.with(next), []swap{{now, next}}
 		}
 		return part, nil
 	}); err != nil {
 		// A failed write may have been applied. Then no later call returns these files, so this one must.
-		if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon < horizon || len(now.RetiredBy(horizon)) > 0 {
+		if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon < horizon || len(now.ObsoleteBy(horizon)) > 0 {
 			unneeded = nil
 		}
 		return horizon, unneeded, err

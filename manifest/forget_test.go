@@ -58,7 +58,7 @@ func TestRecordsDoNotGrowWithAge(t *testing.T) {
 	for id := 1; id <= 300; id++ {
 		if replace(t, m, id); id%100 == 0 {
 			require.NoError(t, forgetAll(m))
-			require.Zero(t, m.Catalog().Table("t").retired.Len())
+			require.Zero(t, m.Catalog().Table("t").obsolete.Len())
 			counts = append(counts, countKeys(t, m, nil))
 		}
 	}

@@ -17,11 +17,11 @@ import (
 func FuzzRecord(f *testing.F) {
 	deleted := roaring.BitmapOf(1, 2, 50)
 	for _, value := range []any{
-		Identity{Name: "name", Leased: 1025},
+		Identity{Name: "name", IDLimit: 1025},
 		head{Table: 1, Name: "t", Version: 3, Horizon: 1, Changed: CommitRef{2, snapshot.Append}},
 		Summary{CommitRef: CommitRef{2, snapshot.Delete}, UnixMicros: 1, Note: "note", RowsRemoved: 3},
 		Receipt{Digest: []byte{1}, Outcome: []byte("{}")},
-		checkpoint{definition, []*snapshot.File{file(2).Without(deleted)}, []Retired{{1, 10, 2}}},
+		checkpoint{definition, []*snapshot.File{file(2).Without(deleted)}, []ObsoleteFile{{1, 10, 2}}},
 		pack(definition, []snapshot.Edit{{Definition: definition}}),
 		[]snapshot.Edit{
 			{Definition: definition}, adding(file(1), file(2)),

@@ -51,14 +51,14 @@ type Options struct {
 // Identity ties a manifest to the store of its data files.
 type Identity struct {
 	Name string `cbor:"1,keyasint"`
-	// Leased is above every table and file id that was ever handed out.
-	Leased uint64 `cbor:"2,keyasint"`
+	// IDLimit is above every table and file id that was ever handed out.
+	IDLimit uint64 `cbor:"2,keyasint"`
 	// Token is random for each lease. It tells apart two copies of a manifest that leased the same ids.
 	Token string `cbor:"3,keyasint"`
-	// Recorded is the last lease whose lease file is known to be in the store, and Store is the store's location
+	// StoredLease is the last lease whose lease file is known to be in the store, and Store is the store's location
 	// at that time.
-	Recorded uint64 `cbor:"4,keyasint"`
-	Store    string `cbor:"5,keyasint"`
+	StoredLease uint64 `cbor:"4,keyasint"`
+	Store       string `cbor:"5,keyasint"`
 }
 
 // Open loads the manifest in dir, or starts an empty one.
@@ -82,7 +82,7 @@ func Open(dir string, opts Options) (*Manifest, error) {
 }
 
 func (m *Manifest) load() error {
-	m.identity = Identity{Name: rand.Text(), Leased: 1}
+	m.identity = Identity{Name: rand.Text(), IDLimit: 1}
 	catalog := Catalog{}
 	err := m.db.View(func(txn *badger.Txn) error {
 		if err := get(txn, identityKey, &m.identity); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
@@ -141,14 +141,14 @@ func (m *Manifest) Identity() Identity {
 	return m.identity
 }
 
-// Lease durably reserves the count ids below the returned Leased.
+// Lease durably reserves the count ids below the returned IDLimit.
 func (m *Manifest) Lease(count uint64) (Identity, error) {
-	return m.changeIdentity(func(i *Identity) { i.Leased, i.Token = i.Leased+count, rand.Text() })
+	return m.changeIdentity(func(i *Identity) { i.IDLimit, i.Token = i.IDLimit+count, rand.Text() })
 }
 
 // RecordLease durably notes that the store at this location has the lease file of the latest lease.
 func (m *Manifest) RecordLease(store string) error {
-	_, err := m.changeIdentity(func(i *Identity) { i.Recorded, i.Store = i.Leased, store })
+	_, err := m.changeIdentity(func(i *Identity) { i.StoredLease, i.Store = i.IDLimit, store })
 	return err
 }
 

@@ -103,7 +103,7 @@ func TestEveryVersionSurvivesCheckpointsAndRestarts(t *testing.T) {
 	require.Greater(t, countKeys(t, m, checkpointPrefix(1)), 1)
 	require.Equal(t, before.head(), head.head())
 	require.Equal(t, before.Totals, head.Totals)
-	require.Equal(t, before.RetiredBy(120), head.RetiredBy(120))
+	require.Equal(t, before.ObsoleteBy(120), head.ObsoleteBy(120))
 	require.Equal(t, definition.Properties, head.Properties)
 	require.True(t, definition.Schema.SameColumns(head.Schema))
 	for version := int64(1); version <= 120; version += 7 {

@@ -23,7 +23,7 @@ type recovery struct {
 func (m *Manifest) ProtectFiles(own []snapshot.FileID) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	m.recovery = recovery{snapshot.FileID(m.identity.Leased), slices.Sorted(slices.Values(own))}
+	m.recovery = recovery{snapshot.FileID(m.identity.IDLimit), slices.Sorted(slices.Values(own))}
 	return m.put(recoveryKey, m.recovery)
 }
 

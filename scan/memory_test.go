@@ -58,7 +58,7 @@ func TestReadersReserveWhatTheyHoldAndTakeTurns(t *testing.T) {
 	const readers, large = 12, 6_000_000
 	st, table := texts(t, 100, large, 100, 100, large)
 	b := budget.New(budget.MinBytes)
-	b.Queue = time.Hour
+	b.AdmissionTimeout = time.Hour
 	s := New(st, b, 0)
 	var crowd errgroup.Group
 	var rows atomic.Int64

@@ -184,7 +184,7 @@ def test_errors_have_a_type_and_only_the_servers_words(db, name):
         table.append({"id": np.full(3_000_000, 0.5)})
     with pytest.raises(flightd.AlreadyExistsError):
         db.create_table(name, ROWS.schema)
-    with pytest.raises(flightd.ConflictError, match=r"^conflict: .* run the job again$"):
+    with pytest.raises(flightd.ConflictError, match=r"^conflict: .* run it again$"):
         table.append(ROWS, expected_version=0)
 
 

@@ -105,7 +105,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	defer runtime.KeepAlive(make([]byte, min(memory/16, 256<<20)))
 	options := db.Options{
 		Dir: c.Data, MemoryBytes: memory, CacheBytes: memory, Manifest: c.manifestOptions(),
-		TransactionIdle: c.TransactionIdle, Queue: c.Queue, SlowScan: c.SlowScan,
+		TransactionIdle: c.TransactionIdle, AdmissionTimeout: c.Queue, SlowScan: c.SlowScan,
 	}
 	if c.Cache != nil {
 		options.CacheBytes = int64(*c.Cache)

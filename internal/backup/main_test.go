@@ -56,7 +56,7 @@ func (f folder) tryRestore(id int, dir string, st store.Store, takeOver bool) (b
 	if err != nil {
 		return backup.Restored{}, err
 	}
-	options := db.Options{Dir: dir, Store: st, UpkeepInterval: 20 * time.Millisecond}
+	options := db.Options{Dir: dir, Store: st, MaintenanceInterval: 20 * time.Millisecond}
 	return f.Restore(f.t.Context(), b, backup.RestoreOptions{Options: options, TakeOver: takeOver})
 }
 

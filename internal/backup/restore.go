@@ -131,7 +131,7 @@ func (f *Folder) restoreFiles(ctx context.Context, m *manifest.Manifest, options
 // replaceLogs publishes the Delta logs of the restored tables, and removes those of other tables. It first copies
 // the store's logs to lost/, since only they say which rows were committed after the backup.
 func replaceLogs(ctx context.Context, m *manifest.Manifest, options db.Options, logs []store.Entry) error {
-	st, lost := options.Store, fmt.Sprintf("lost/%d", m.Identity().Leased)
+	st, lost := options.Store, fmt.Sprintf("lost/%d", m.Identity().IDLimit)
 	if err := store.Each(ctx, st, logs, func(ctx context.Context, file store.Entry) error {
 		name := path.Join(lost, file.Path)
 		if err := store.Copy(ctx, st, name, st, file); err != nil {
@@ -141,7 +141,7 @@ func replaceLogs(ctx context.Context, m *manifest.Manifest, options db.Options, 
 	}); err != nil {
 		return err
 	}
-	publisher, done := deltalog.NewPublisher(m, st, options.UpkeepInterval), map[snapshot.TableID]bool{}
+	publisher, done := deltalog.NewPublisher(m, st, options.MaintenanceInterval), map[snapshot.TableID]bool{}
 	for table := range m.Catalog().Tables() {
 		done[table.Table] = true
 	}

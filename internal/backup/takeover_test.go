@@ -85,7 +85,7 @@ func TestTakingOverAStoreDeletesNoNewerFile(t *testing.T) {
 func TestTheOldServerIsShutOut(t *testing.T) {
 	t.Parallel()
 	f := emptyFolder(t)
-	options := db.Options{Dir: t.TempDir(), Store: apart(t, ""), MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond}
+	options := db.Options{Dir: t.TempDir(), Store: apart(t, ""), MemoryBytes: 1 << 30, MaintenanceInterval: 20 * time.Millisecond}
 	db, err := db.Open(t.Context(), options)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

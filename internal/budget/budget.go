@@ -19,10 +19,10 @@ const fixedBytes = 56 << 20
 type Budget struct {
 	// Calls is for work that cannot run with less than it asks for, and waits for that much.
 	Calls *Pool
-	// Rewrites is for work that can run with less than it asks for, by spilling to disk.
-	Rewrites *Pool
-	// Queue is how long a call waits before it is refused. Set it before use.
-	Queue time.Duration
+	// Spillable is for work that can run with less than it asks for, by spilling to disk.
+	Spillable *Pool
+	// AdmissionTimeout is how long a call waits before it is refused. Set it before use.
+	AdmissionTimeout time.Duration
 
 	total int64
 
@@ -35,9 +35,9 @@ type Budget struct {
 func New(bytes int64) *Budget {
 	// The rest is room for garbage; with less, the collector would run all the time.
 	live := (bytes - fixedBytes) / 10 * 7
-	b := &Budget{Queue: time.Minute, total: bytes, onChange: func(int64) {}}
+	b := &Budget{AdmissionTimeout: time.Minute, total: bytes, onChange: func(int64) {}}
 	b.Calls = &Pool{budget: b, size: live / 10 * 4}
-	b.Rewrites = &Pool{budget: b, size: live / 10 * 6}
+	b.Spillable = &Pool{budget: b, size: live / 10 * 6}
 	return b
 }
 
@@ -125,5 +125,5 @@ func (p *Pool) change(alter func()) {
 		}
 		return served
 	})
-	b.onChange(b.Calls.size - b.Calls.used + b.Rewrites.size - b.Rewrites.used)
+	b.onChange(b.Calls.size - b.Calls.used + b.Spillable.size - b.Spillable.used)
 }

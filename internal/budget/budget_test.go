@@ -20,16 +20,16 @@ func TestPoolsAreApartAndTheCacheYields(t *testing.T) {
 	b.Watch(func(bytes int64) { free = bytes })
 	all := free
 
-	rewrite, upload := b.Rewrites.Reserve(ctx, Rewrites), b.Calls.Reserve(ctx, Uploads)
+	rewrite, upload := b.Spillable.Reserve(ctx, Spillable), b.Calls.Reserve(ctx, Uploads)
 	require.NoError(t, rewrite.GrowUpTo(ctx, 1, 1<<40))
-	require.Equal(t, b.Rewrites.Size(), rewrite.Held())
+	require.Equal(t, b.Spillable.Size(), rewrite.Held())
 	require.Equal(t, all-rewrite.Held(), free)
 	require.False(t, rewrite.TryGrow(1))
 	require.True(t, upload.TryGrow(1))
 
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	require.ErrorIs(t, b.Rewrites.Reserve(ctx, Rewrites).GrowUpTo(cancelled, 1, 1), context.Canceled)
+	require.ErrorIs(t, b.Spillable.Reserve(ctx, Spillable).GrowUpTo(cancelled, 1, 1), context.Canceled)
 
 	rewrite.Release()
 	upload.Release()
@@ -89,13 +89,13 @@ func TestHoldersWhoAllWantMoreTakeTurns(t *testing.T) {
 func TestARewriteTakesWhatIsFreeAndWaitsWithoutLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, ctx := New(256<<20), t.Context()
-		pool, third := b.Rewrites, b.Rewrites.Size()/3
-		first, second, last := pool.Reserve(ctx, Rewrites), pool.Reserve(ctx, Rewrites), pool.Reserve(ctx, Rewrites)
+		pool, third := b.Spillable, b.Spillable.Size()/3
+		first, second, last := pool.Reserve(ctx, Spillable), pool.Reserve(ctx, Spillable), pool.Reserve(ctx, Spillable)
 		require.NoError(t, b.Calls.Reserve(ctx, Scans).Grow(ctx, 128<<20))
 		require.NoError(t, errors.Join(first.GrowUpTo(ctx, third, third), second.GrowUpTo(ctx, third, 1<<40)))
 		require.Equal(t, pool.Size()-third, second.Held())
 		waiting := started(func() error { return last.GrowUpTo(ctx, third, 1<<40) })
-		time.Sleep(2 * b.Queue)
+		time.Sleep(2 * b.AdmissionTimeout)
 		require.Empty(t, waiting)
 		first.Release()
 		require.NoError(t, <-waiting)
@@ -120,14 +120,14 @@ func TestTheReservationsOfACallCountTogether(t *testing.T) {
 func TestCallsThatKeepTheOrderNeverDeadlock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(256 << 20)
-		b.Queue = 1000 * time.Hour
+		b.AdmissionTimeout = 1000 * time.Hour
 		var calls errgroup.Group
 		for seed := range uint64(200) {
 			calls.Go(func() error {
 				random := rand.New(rand.NewPCG(seed, 0))
 				ctx, end := b.Calls.ForCall(t.Context())
 				defer end()
-				for purpose := range Rewrites {
+				for purpose := range Spillable {
 					for range random.IntN(3) {
 						if err := b.Calls.Reserve(ctx, purpose).Grow(ctx, 1<<random.IntN(27)); err != nil {
 							return err

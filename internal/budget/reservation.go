@@ -27,8 +27,8 @@ const (
 	Scans
 	Batches
 	Uploads
-	// Rewrites is the one purpose of the pool of that name.
-	Rewrites
+	// Spillable is the one purpose of the pool of that name.
+	Spillable
 	purposes
 )
 
@@ -83,7 +83,7 @@ func (p *Pool) Reserve(ctx context.Context, purpose Purpose) *Reservation {
 // Held returns the size of the reservation.
 func (r *Reservation) Held() int64 { return locked(r.pool, func() int64 { return r.held }) }
 
-// Grow waits for more bytes, for at most the budget's Queue. It refuses at once if the call would
+// Grow waits for more bytes, for at most the budget's AdmissionTimeout. It refuses at once if the call would
 // hold over half of all memory for one purpose.
 func (r *Reservation) Grow(ctx context.Context, bytes int64) error {
 	p, most := r.pool, r.pool.budget.total/2
@@ -159,8 +159,8 @@ func (r *Reservation) await(ctx context.Context, take func() bool) (err error) {
 	default:
 	}
 	var late <-chan time.Time
-	if r.purpose != Rewrites {
-		late = time.After(p.budget.Queue)
+	if r.purpose != Spillable {
+		late = time.After(p.budget.AdmissionTimeout)
 	}
 	select {
 	case <-w.done:
@@ -169,7 +169,7 @@ func (r *Reservation) await(ctx context.Context, take func() bool) (err error) {
 		err = ctx.Err()
 	case <-late:
 		err = fault.Exhausted("the server is busy: its memory for %s was still taken after %v; try again, or give it more --memory",
-			purposeNames[r.purpose], p.budget.Queue)
+			purposeNames[r.purpose], p.budget.AdmissionTimeout)
 	}
 	p.change(func() {
 		if i := slices.Index(p.waiting, w); i >= 0 {

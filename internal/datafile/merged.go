@@ -61,13 +61,13 @@ func (r *Reader) Merged(groups []int, fields []column.Field) *Reader {
 	return &merged
 }
 
-// RunOf returns how many of a file's row groups take about this many bytes, and at least 1.
-func RunOf(f *snapshot.File, bytes int64) int {
+// GroupsPerRead returns how many of a file's row groups take about this many bytes, and at least 1.
+func GroupsPerRead(f *snapshot.File, bytes int64) int {
 	return int(max(1, bytes*int64(f.Groups)/max(f.Bytes-f.Footer.Bytes, 1)))
 }
 
-// MergedRun is Merged for count row groups from first, or as many as there are.
-func (r *Reader) MergedRun(first, count int, fields []column.Field) *Reader {
+// MergedRange is Merged for count row groups from first, or as many as there are.
+func (r *Reader) MergedRange(first, count int, fields []column.Field) *Reader {
 	var groups []int
 	for group := first; group < min(first+count, len(r.index.groups)); group++ {
 		groups = append(groups, group)

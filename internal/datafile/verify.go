@@ -22,10 +22,10 @@ func Verify(ctx context.Context, st store.Store, f *snapshot.File) (err error) {
 	if err := r.verifyHead(ctx, f); err != nil {
 		return err
 	}
-	reader, run := r, RunOf(f, ExtentBytes)
+	reader, run := r, GroupsPerRead(f, ExtentBytes)
 	for g, group := range r.Groups() {
 		if st.Remote() && g%run == 0 {
-			reader = r.MergedRun(g, run, r.index.fields)
+			reader = r.MergedRange(g, run, r.index.fields)
 		}
 		arrays, err := reader.Read(ctx, g, r.index.fields, Options{})
 		if err != nil {

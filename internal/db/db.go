@@ -45,10 +45,10 @@ type Options struct {
 	CacheBytes  int64
 	// TransactionIdle is how long a transaction may go unused before it is rolled back.
 	TransactionIdle time.Duration
-	// Queue is how long a call waits for memory before it is refused.
-	Queue time.Duration
-	// UpkeepInterval is how often background work is considered.
-	UpkeepInterval time.Duration
+	// AdmissionTimeout is how long a call waits for memory before it is refused.
+	AdmissionTimeout time.Duration
+	// MaintenanceInterval is how often background work is considered.
+	MaintenanceInterval time.Duration
 	// RenewInterval is how soon after a commit the lease is renewed.
 	RenewInterval time.Duration
 	// SlowScan is how long a scan must take to be logged. At 0, none is.
@@ -62,13 +62,13 @@ func (o *Options) SetDefaults() (err error) {
 		o.Store = store.NewDisk(o.Dir)
 	}
 	o.TransactionIdle = cmp.Or(o.TransactionIdle, 10*time.Minute)
-	o.UpkeepInterval, o.RenewInterval = cmp.Or(o.UpkeepInterval, time.Second), cmp.Or(o.RenewInterval, time.Second)
+	o.MaintenanceInterval, o.RenewInterval = cmp.Or(o.MaintenanceInterval, time.Second), cmp.Or(o.RenewInterval, time.Second)
 	return err
 }
 
 // Lease returns the options of the lease on the store.
 func (o Options) Lease(m *manifest.Manifest) lease.Options {
-	return lease.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Interval: o.UpkeepInterval}
+	return lease.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Interval: o.MaintenanceInterval}
 }
 
 // DB is an open store. It is safe for concurrent use.
@@ -100,11 +100,11 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 	db.Txns.Deleter.Schedule(orphans...)
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
 	db.every(ctx, o.RenewInterval, l.RenewAfterCommits)
-	db.every(ctx, o.UpkeepInterval, db.Maintain.DeleteObsolete)
-	db.every(ctx, o.UpkeepInterval, db.Maintain.EraseDroppedThenRest)
-	db.every(ctx, o.UpkeepInterval, maintain.NewScheduler(db.Maintain, o.UpkeepInterval, time.Now).Round)
-	db.every(ctx, o.UpkeepInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
-	db.every(ctx, o.UpkeepInterval, db.delta.Compact)
+	db.every(ctx, o.MaintenanceInterval, db.Maintain.DeleteObsolete)
+	db.every(ctx, o.MaintenanceInterval, db.Maintain.EraseDroppedThenRest)
+	db.every(ctx, o.MaintenanceInterval, maintain.NewScheduler(db.Maintain, o.MaintenanceInterval, time.Now).Round)
+	db.every(ctx, o.MaintenanceInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
+	db.every(ctx, o.MaintenanceInterval, db.delta.Compact)
 	return db, nil
 }
 
@@ -137,12 +137,12 @@ func (o *Options) openManifest() (*manifest.Manifest, error) {
 func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
 	const latePutIntervals = 10
 	memory := budget.New(max(o.MemoryBytes, budget.MinBytes))
-	memory.Queue = cmp.Or(o.Queue, memory.Queue)
+	memory.AdmissionTimeout = cmp.Or(o.AdmissionTimeout, memory.AdmissionTimeout)
 	env := &txn.Env{
 		Dir: o.Dir, Store: st, Manifest: m, Lease: l, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
-		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.UpkeepInterval},
+		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
-	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.UpkeepInterval)}
+	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.MaintenanceInterval)}
 	db.Query = query.NewService(db.Txns, o.SlowScan)
 	db.DML = &dml.Service{Manager: db.Txns}
 	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}

@@ -71,7 +71,7 @@ func TestPurgeErasesColumnsThatTheTableLost(t *testing.T) {
 func TestDroppedTableLeavesNoByteOfItsValues(t *testing.T) {
 	for name, interval := range map[string]time.Duration{"in the background": 20 * time.Millisecond, "at a stop": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			s, secrets := withSecrets(t, func(o *db.Options) { o.UpkeepInterval = interval })
+			s, secrets := withSecrets(t, func(o *db.Options) { o.MaintenanceInterval = interval })
 			fill(s, "other")
 			if s.Must("t", Action("drop_table")); interval == time.Hour {
 				s.Stop()

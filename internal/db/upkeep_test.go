@@ -18,7 +18,7 @@ import (
 	"flightd/internal/snapshot"
 )
 
-func brisk(o *db.Options) { o.UpkeepInterval = 2 * time.Millisecond }
+func brisk(o *db.Options) { o.MaintenanceInterval = 2 * time.Millisecond }
 
 func history(s *Server, name string) []inspect.Commit {
 	return Ask[inspect.History](s.Session, name, Action("history")).Commits
@@ -84,7 +84,7 @@ type stepped struct {
 
 func startStepped(t *testing.T) stepped {
 	t.Parallel()
-	s := Start(t, Disk, func(o *db.Options) { o.UpkeepInterval = tick })
+	s := Start(t, Disk, func(o *db.Options) { o.MaintenanceInterval = tick })
 	var clock time.Time
 	scheduler := maintain.NewScheduler(s.DB.Maintain, tick, func() time.Time { return clock })
 	return stepped{s, func(now time.Time) {
@@ -211,8 +211,8 @@ func TestBackgroundOptimizeGoesOnBesideThatOfAnotherTable(t *testing.T) {
 func TestBackgroundOptimizeFinishesInWhatAUsersOptimizeLeaves(t *testing.T) {
 	s := startStepped(t)
 	fill(s.Server, "t", "auto_optimize", true)
-	pool := s.DB.Txns.Memory.Rewrites
-	user := pool.Reserve(t.Context(), budget.Rewrites)
+	pool := s.DB.Txns.Memory.Spillable
+	user := pool.Reserve(t.Context(), budget.Spillable)
 	require.NoError(t, user.GrowUpTo(t.Context(), 0, pool.Size()/12*11))
 	require.Equal(t, pool.Size()/12*11, user.Held())
 	s.round(time.Now().Add(200 * tick))
@@ -225,8 +225,8 @@ func TestBackgroundOptimizeFinishesInWhatAUsersOptimizeLeaves(t *testing.T) {
 func TestAUsersOptimizeDoesNotWaitForTheMemoryOfTheBackground(t *testing.T) {
 	s := startStepped(t)
 	fill(s.Server, "t")
-	pool := s.DB.Txns.Memory.Rewrites
-	background := pool.Reserve(t.Context(), budget.Rewrites)
+	pool := s.DB.Txns.Memory.Spillable
+	background := pool.Reserve(t.Context(), budget.Spillable)
 	require.NoError(t, background.GrowUpTo(t.Context(), 0, pool.Size()/2))
 	require.Equal(t, 4, s.Must("t", Optimize()).FilesRemoved)
 	background.Release()

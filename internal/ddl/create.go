@@ -24,10 +24,10 @@ type Service struct {
 // Create makes an empty table.
 func (svc *Service) Create(ctx context.Context, w txn.Write, table ingest.NewTable, schema *arrow.Schema) (txn.Outcome, error) {
 	return svc.RunStatement(ctx, w, auth.Write, func(tt *txn.TableTxn) (*txn.Statement, error) {
-		if err := checkMissing(tt.View()); err != nil {
+		if err := checkMissing(tt.Snapshot()); err != nil {
 			return nil, err
 		}
-		definition, err := table.Define(schema, svc.ColumnIDs(tt.View()))
+		definition, err := table.Define(schema, svc.ColumnIDs(tt.Snapshot()))
 		return &txn.Statement{Apply: txn.Constant(snapshot.Edit{Operation: snapshot.Create, Definition: definition})}, err
 	})
 }
@@ -37,7 +37,7 @@ func (svc *Service) CreateFrom(ctx context.Context, w txn.Write, table ingest.Ne
 	return svc.Run(ctx, w, auth.Write, func(c *txn.Call) (txn.Outcome, error) {
 		var blank *snapshot.Snapshot
 		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error {
-			blank = tt.View()
+			blank = tt.Snapshot()
 			return checkMissing(blank)
 		}); err != nil {
 			return txn.Outcome{}, err
@@ -52,7 +52,7 @@ func (svc *Service) CreateFrom(ctx context.Context, w txn.Write, table ingest.Ne
 				definition, err := u.Fit(ctx, at)
 				return snapshot.Edit{Operation: snapshot.Create, Definition: definition, Add: u.Files}, err
 			}}
-			return s.Reporting(&u.Rows), checkMissing(tt.View())
+			return s.Reporting(&u.Rows), checkMissing(tt.Snapshot())
 		})
 	})
 }

@@ -200,7 +200,7 @@ func (pub *Publisher) PublishAll(ctx context.Context) (err error) {
 // Forget takes the versions before a horizon out of a table's log, before their files are deleted.
 // A full disk must not stop a vacuum, so a log that cannot be written is removed.
 func (pub *Publisher) Forget(ctx context.Context, table *manifest.Table, horizon int64) error {
-	if horizon == table.Horizon && len(table.RetiredBy(horizon)) == 0 {
+	if horizon == table.Horizon && len(table.ObsoleteBy(horizon)) == 0 {
 		return nil
 	}
 	p := pub.publication(table.Table, table.Name)

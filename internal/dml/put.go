@@ -53,7 +53,7 @@ func (svc *Service) Put(ctx context.Context, r PutRequest, source vec.Stream) (t
 func (r *PutRequest) run(ctx context.Context, c *txn.Call, source vec.Stream) (txn.Outcome, error) {
 	var view *snapshot.Snapshot
 	if err := c.WithTable(ctx, func(tt *txn.TableTxn) (err error) {
-		if view = tt.View(); r.MustExist {
+		if view = tt.Snapshot(); r.MustExist {
 			_, err = tt.Existing()
 		}
 		return cmp.Or(err, r.checkPartitioned(view))
@@ -85,7 +85,7 @@ func (r *PutRequest) run(ctx context.Context, c *txn.Call, source vec.Stream) (t
 		})
 	}
 	if r.Hold {
-		return txn.Outcome{Version: view.Version, Rows: &u.Rows, Held: c.Txn.Keep(&txn.PendingWrite{Add: add})}, nil
+		return txn.Outcome{Version: view.Version, Rows: &u.Rows, Held: c.Txn.Stage(&txn.StagedWrite{Add: add})}, nil
 	}
 	return add(ctx)
 }
@@ -100,7 +100,7 @@ func (r *PutRequest) checkPartitioned(table *snapshot.Snapshot) error {
 }
 
 func (r *PutRequest) plan(ctx context.Context, tt *txn.TableTxn, u *ingest.Upload) (*txn.Statement, error) {
-	definition, err := u.Fit(ctx, tt.View())
+	definition, err := u.Fit(ctx, tt.Snapshot())
 	if err != nil {
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func (c *rowChange) statement() *txn.Statement {
 // includesConcurrentRows reports whether a statement also applies to the matching rows that concurrent writes add, where
 // it would otherwise conflict with them. Only a single statement under the row scope does.
 func includesConcurrentRows(tt *txn.TableTxn) bool {
-	return !tt.Txn.Explicit() && tt.View().Properties.ConflictScope == snapshot.RowScope
+	return !tt.Txn.Explicit() && tt.Snapshot().Properties.ConflictScope == snapshot.RowScope
 }
 
 // checkedStatement returns the change as a statement under the conflict rules of update, delete and upsert.

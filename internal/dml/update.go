@@ -117,7 +117,7 @@ func (u *update) catchUp(ctx context.Context, other txn.Concurrent) error {
 	if removed, err := u.matcher.Match(ctx, slices.Values(other.Removed())); err != nil {
 		return err
 	} else if len(removed) > 0 {
-		return txn.Retriable(other.Conflict("removed rows that this job updates"))
+		return txn.Retriable(other.Conflict("removed rows that this transaction updates"))
 	}
 	added, err := u.matcher.Match(ctx, slices.Values(other.Added()))
 	u.addMatches(added, other.Add)

@@ -82,7 +82,7 @@ func makeNullable(field *arrow.Field, sent []arrow.Field) (changed bool) {
 }
 
 func (u *upsert) plan(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, error) {
-	view := tt.View()
+	view := tt.Snapshot()
 	base := allowOmitted(view, slices.Collect(maps.Values(u.sent)))
 	definition, err := u.stream.Fit(ctx, base)
 	if err != nil {

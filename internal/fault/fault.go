@@ -15,7 +15,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrExists marks the creation of something that exists.
 	ErrExists = errors.New("already exists")
-	// ErrConflict marks a job that lost to another and is safe to run again.
+	// ErrConflict marks a transaction that lost to another and is safe to run again.
 	ErrConflict = errors.New("conflict")
 	// ErrUnauthenticated marks a call without a valid token.
 	ErrUnauthenticated = errors.New("unauthenticated")

@@ -116,7 +116,7 @@ func (u *Upload) columnDropped(ctx context.Context, column snapshot.Column) erro
 	if head := u.txn.Manifest.Catalog().Head(from.Name, from.Table); head != nil {
 		err := u.txn.Validate(ctx, from, head.Version, func(_ context.Context, other txn.Concurrent) error {
 			if _, has := other.After.Schema.Index(column.ID); !has {
-				return other.Conflict("dropped column %q, which this job names", column.Field.Name)
+				return other.Conflict("dropped column %q, which this transaction names", column.Field.Name)
 			}
 			return nil
 		})

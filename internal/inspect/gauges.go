@@ -35,7 +35,7 @@ func (svc *Service) Gauges(report metrics.Report) {
 	report("cache_misses_total", "Column chunks not found in the cache.", float64(cache.Misses), nil)
 	report("cache_bytes", "Decoded data in the cache.", float64(cache.Bytes), nil)
 	report("cache_limit_bytes", "What the cache may hold now.", float64(cache.LimitBytes), nil)
-	for name, pool := range map[string]*budget.Pool{"calls": svc.Memory.Calls, "rewrites": svc.Memory.Rewrites} {
+	for name, pool := range map[string]*budget.Pool{"calls": svc.Memory.Calls, "rewrites": svc.Memory.Spillable} {
 		labels := map[string]string{"pool": name}
 		report("memory_pool_bytes", "Memory that is reserved in a pool.", float64(pool.Used()), labels)
 		report("memory_pool_limit_bytes", "Memory that is set aside for a pool.", float64(pool.Size()), labels)

@@ -34,7 +34,7 @@ func (l *Lease) Confirm(ctx context.Context) error {
 		return err
 	}
 	// The manifest records each lease before the store does, so a higher one is another server's.
-	leased := l.options.Manifest.Identity().Leased
+	leased := l.options.Manifest.Identity().IDLimit
 	for lease, file := range files {
 		if lease > leased {
 			return fmt.Errorf("another server has leased the store %s (see %s), so this one writes no more: stop it",

@@ -71,7 +71,7 @@ func Acquire(ctx context.Context, o Options) (l *Lease, orphans []string, err er
 	if err != nil {
 		return nil, nil, err
 	}
-	tables, leased := map[snapshot.TableID]*manifest.Table{}, o.Manifest.Identity().Leased
+	tables, leased := map[snapshot.TableID]*manifest.Table{}, o.Manifest.Identity().IDLimit
 	for table := range o.Manifest.Catalog().Tables() {
 		tables[table.Table] = table
 	}
@@ -147,7 +147,7 @@ func (l *Lease) renew(ctx context.Context, count uint64) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	file, old := filePath(identity.Leased), l.files
+	file, old := filePath(identity.IDLimit), l.files
 	l.files = append(l.files, file) // It may come to exist even if writing it fails.
 	if err := l.writeFile(ctx, file, identity); errors.Is(err, fs.ErrExist) {
 		return 0, l.lose(file)
@@ -175,7 +175,7 @@ func (l *Lease) renew(ctx context.Context, count uint64) (uint64, error) {
 	}
 	// An older file does no harm, and is deleted next time.
 	l.files = append(slices.DeleteFunc(old, func(name string) bool { return st.Delete(ctx, name) == nil }), file)
-	l.lastRecorded = identity.Leased
+	l.lastRecorded = identity.IDLimit
 	return l.lastRecorded, nil
 }
 

@@ -23,7 +23,7 @@ func TakeOver(ctx context.Context, o Options, files []*snapshot.File) error {
 	if err != nil {
 		return err
 	}
-	highest := identity.Leased
+	highest := identity.IDLimit
 	for lease, file := range found {
 		if name, _, err := l.readFile(ctx, file); l.lost != nil { // The old server has just replaced it.
 			return TakeOver(ctx, o, files)
@@ -55,7 +55,7 @@ func TakeOver(ctx context.Context, o Options, files []*snapshot.File) error {
 		return err
 	}
 
-	if _, err := o.Manifest.Lease(highest + takeOverGap - identity.Leased); err != nil {
+	if _, err := o.Manifest.Lease(highest + takeOverGap - identity.IDLimit); err != nil {
 		return err
 	}
 	// The old server's renewals since the listing are below this. Another take-over's are above it.

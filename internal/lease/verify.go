@@ -29,12 +29,12 @@ func (l *Lease) verify(ctx context.Context) (files []string, err error) {
 		case whole && name != identity.Name:
 			return nil, fmt.Errorf("the store %s belongs to another data folder than %s (see %s): %s", l.locate(""), l.options.Dir,
 				l.locate(file.Path), l.remedy("put back the manifest that goes with it, or choose an empty store"))
-		case lease > identity.Leased, whole && lease == identity.Leased && token != identity.Token:
+		case lease > identity.IDLimit, whole && lease == identity.IDLimit && token != identity.Token:
 			return nil, l.storeIsNewer(file.Path)
 		}
 		files, newest = append(files, file.Path), max(newest, lease)
 	}
-	current := newest >= identity.Recorded
+	current := newest >= identity.StoredLease
 	if !current && len(files) == 0 {
 		if current, err = l.holdsTheTables(ctx); err != nil {
 			return nil, err
@@ -42,7 +42,7 @@ func (l *Lease) verify(ctx context.Context) (files []string, err error) {
 	}
 	if !current {
 		return nil, fmt.Errorf("%s does not hold the current data files of the manifest in %s (it lacks %s): %s", l.locate(""),
-			l.options.Manifest.Dir(), filePath(identity.Recorded), l.remedy("put back the files that go with the manifest"))
+			l.options.Manifest.Dir(), filePath(identity.StoredLease), l.remedy("put back the files that go with the manifest"))
 	}
 	return files, nil
 }
@@ -70,7 +70,7 @@ func (l *Lease) remedy(otherwise string) string {
 	switch last := l.options.Manifest.Identity(); {
 	case last.Store != "" && last.Store != l.locate(""):
 		return "this data folder was last used with --store " + last.Store
-	case last.Recorded > 0 && last.Store == "" && l.isShared():
+	case last.StoredLease > 0 && last.Store == "" && l.isShared():
 		return "this data folder holds its files itself, so leave out --store"
 	}
 	return otherwise

@@ -37,7 +37,7 @@ type Started struct {
 
 // StartTask begins an attempt, and returns what rewrite.RunTask needs.
 func (svc *Service) StartTask(ctx context.Context, r StartRequest) (Started, error) {
-	return txn.WithKept(ctx, svc.Manager, r.Transaction, r.Plan, func(p *taskPlan) (Started, error) {
+	return txn.WithStaged(ctx, svc.Manager, r.Transaction, r.Plan, func(p *taskPlan) (Started, error) {
 		if r.Task < 0 || r.Task >= len(p.tasks) {
 			return Started{}, fault.Invalid("there is no task %d: the plan has %d, counted from 0", r.Task, len(p.tasks))
 		}
@@ -47,7 +47,7 @@ func (svc *Service) StartTask(ctx context.Context, r StartRequest) (Started, err
 		}
 		encoded, err := rewrite.EncodeTask(p.view.Schema, t.bin, t.shard)
 		a := &attempt{task: t, txn: p.Txn, issued: map[snapshot.FileID]bool{}}
-		return Started{p.Txn.Keep(a), svc.Store.Locate(""), encoded}, err
+		return Started{p.Txn.Stage(a), svc.Store.Locate(""), encoded}, err
 	})
 }
 
@@ -64,7 +64,7 @@ type Issued struct {
 
 // TaskFile gives an attempt the id for a new file.
 func (svc *Service) TaskFile(ctx context.Context, r AttemptRequest) (Issued, error) {
-	return txn.WithKept(ctx, svc.Manager, r.Transaction, r.Attempt, func(a *attempt) (Issued, error) {
+	return txn.WithStaged(ctx, svc.Manager, r.Transaction, r.Attempt, func(a *attempt) (Issued, error) {
 		id, err := a.txn.NewFile(ctx, a.task.table())
 		if err != nil {
 			return Issued{}, err
@@ -84,7 +84,7 @@ type FinishRequest struct {
 
 // FinishTask checks an attempt's report. The first good one of each task counts.
 func (svc *Service) FinishTask(ctx context.Context, r FinishRequest) (struct{}, error) {
-	return txn.WithKept(ctx, svc.Manager, r.Transaction, r.Attempt, func(a *attempt) (none struct{}, _ error) {
+	return txn.WithStaged(ctx, svc.Manager, r.Transaction, r.Attempt, func(a *attempt) (none struct{}, _ error) {
 		a.mu.Lock()
 		issued := maps.Clone(a.issued)
 		a.mu.Unlock()

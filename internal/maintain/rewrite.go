@@ -36,7 +36,7 @@ type inputTaken struct{ error }
 func (e inputTaken) Unwrap() error { return e.error }
 
 func (o *optimizer) rewrite(ctx context.Context, tt *txn.TableTxn, bin layout.Bin, progress func(int64)) (*rewrittenBin, error) {
-	view, svc := tt.View(), o.svc
+	view, svc := tt.Snapshot(), o.svc
 	if view.Table != o.view.Table {
 		return nil, fault.Conflict("table %q was dropped during the optimize", o.view.Name)
 	}
@@ -70,12 +70,12 @@ func (o *optimizer) rewrite(ctx context.Context, tt *txn.TableTxn, bin layout.Bi
 // withMemory runs a rewrite in up to the wanted bytes. The background takes at most half of the
 // pool, which leaves a user's OPTIMIZE enough to start. That in turn leaves the background a twelfth.
 func (o *optimizer) withMemory(ctx context.Context, wanted int64, work func(ctx context.Context, granted int64) error) error {
-	pool := o.Txn.Memory.Rewrites
+	pool := o.Txn.Memory.Spillable
 	least, most := pool.Size()/3, pool.Size()/12*11
 	if o.background {
 		least, most = pool.Size()/12, pool.Size()/2
 	}
-	memory := pool.Reserve(ctx, budget.Rewrites)
+	memory := pool.Reserve(ctx, budget.Spillable)
 	defer memory.Release()
 	if err := memory.GrowUpTo(ctx, least, min(wanted, most)); err != nil {
 		return err

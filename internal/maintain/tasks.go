@@ -24,7 +24,7 @@ type Planned struct {
 
 // A taskPlan is an OPTIMIZE whose rewrites run on other machines.
 type taskPlan struct {
-	txn.PendingWrite
+	txn.StagedWrite
 	*optimizer
 	tasks []task
 }
@@ -74,7 +74,7 @@ func (svc *Service) PlanOptimize(ctx context.Context, w txn.Write, r OptimizeReq
 			}
 			return o.finish(ctx, r.Purge)
 		}
-		planned = Planned{w.Transaction, c.Txn.Keep(p), len(p.tasks)}
+		planned = Planned{w.Transaction, c.Txn.Stage(p), len(p.tasks)}
 		return none, nil
 	})
 	if err != nil {
@@ -100,7 +100,7 @@ func divide(bins []layout.Bin, wanted int) (tasks []task) {
 }
 
 func (p *taskPlan) addStatements(ctx context.Context, tt *txn.TableTxn) error {
-	if tt.View() != p.view {
+	if tt.Snapshot() != p.view {
 		return fault.Invalid("the transaction of plan_optimize must hold no other write to table %q", p.Table)
 	}
 	for i, t := range p.tasks {

@@ -76,9 +76,9 @@ func (svc *Service) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuum
 		wanted = oldest.Version
 	}
 	outcome.OldestVersion = svc.Manifest.MaxHorizon(table, wanted)
-	var files []manifest.Retired
+	var files []manifest.ObsoleteFile
 	if r.DryRun {
-		files = table.RetiredBy(outcome.OldestVersion)
+		files = table.ObsoleteBy(outcome.OldestVersion)
 	} else if err = svc.Delta.Forget(ctx, table, outcome.OldestVersion); err == nil {
 		outcome.OldestVersion, files, err = svc.Manifest.Forget(table, outcome.OldestVersion)
 	}

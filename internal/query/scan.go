@@ -65,15 +65,15 @@ type Part struct {
 	Index int              `json:"index"`
 	Count int              `json:"count"`
 	Table snapshot.TableID `json:"table_id"`
-	// View counts the transaction's edits to the table when the ticket was made.
-	View int `json:"view,omitempty"`
+	// Edits counts the transaction's edits to the table when the ticket was made.
+	Edits int `json:"view,omitempty"`
 }
 
 func (r Request) check() error {
 	switch {
 	case r.Limit != nil && *r.Limit < 0:
 		return fault.Invalid(`"limit" must not be negative`)
-	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Count || r.Part.Count > maxParts || r.Part.View < 0):
+	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Count || r.Part.Count > maxParts || r.Part.Edits < 0):
 		return fault.Invalid(`the ticket's "part" is not one that GetFlightInfo made`)
 	}
 	return nil
@@ -88,7 +88,7 @@ type Scan struct {
 
 	svc       *Service
 	request   Request
-	view      int
+	edits     int
 	presenter *present.Presenter
 }
 
@@ -141,11 +141,11 @@ func (svc *Service) open(ctx context.Context, r Request, plan func(*Scan, *txn.T
 }
 
 func (s *Scan) pickSnapshot(tt *txn.TableTxn) (err error) {
-	r, views := s.request, tt.Views()
-	if s.view = len(views) - 1; r.Part != nil {
-		s.view = min(r.Part.View, s.view)
+	r, views := s.request, tt.Snapshots()
+	if s.edits = len(views) - 1; r.Part != nil {
+		s.edits = min(r.Part.Edits, s.edits)
 	}
-	s.Snapshot = views[s.view]
+	s.Snapshot = views[s.edits]
 	switch {
 	case !s.Snapshot.Exists():
 		tt.Read(nil, 0, nil) // A transaction may act on the table's absence.
@@ -208,7 +208,7 @@ func (s *Scan) PartOf(index, count int) (*int64, *Part) {
 	if r.Transaction == "" || r.AsOf != nil {
 		r.Version = new(s.Version())
 	}
-	return r.Version, cmp.Or(r.Part, &Part{Index: index, Count: count, Table: s.Snapshot.Table, View: s.view})
+	return r.Version, cmp.Or(r.Part, &Part{Index: index, Count: count, Table: s.Snapshot.Table, Edits: s.edits})
 }
 
 // Explain says how much of the table a scan reads.

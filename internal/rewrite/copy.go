@@ -8,29 +8,29 @@ import (
 	"flightd/internal/vec"
 )
 
-// copyChains runs a bin whose rows keep their order.
-func (rw *rewriter) copyChains(ctx context.Context, workers int) error {
+// copyGroups runs a bin whose rows keep their order.
+func (rw *rewriter) copyGroups(ctx context.Context, workers int) error {
 	inputs := rw.result.inputs
-	if rw.bin.Chains == nil {
+	if rw.bin.GroupSizes == nil {
 		return parallel.Each(ctx, workers, ofShard(rw.env.Shard, inputs), rw.copyFile)
 	}
-	var chains [][]input
-	for _, length := range rw.bin.Chains {
-		chains, inputs = append(chains, inputs[:length]), inputs[length:]
+	var groups [][]input
+	for _, length := range rw.bin.GroupSizes {
+		groups, inputs = append(groups, inputs[:length]), inputs[length:]
 	}
-	return parallel.Each(ctx, workers, ofShard(rw.env.Shard, chains), func(ctx context.Context, chain []input) error {
-		return rw.withOutput(nil, func(out *output) error { return rw.concatenate(ctx, chain, out) })
+	return parallel.Each(ctx, workers, ofShard(rw.env.Shard, groups), func(ctx context.Context, group []input) error {
+		return rw.withOutput(nil, func(out *output) error { return rw.concatenate(ctx, group, out) })
 	})
 }
 
 // copyFile copies a file's live rows group by group, so its boxes only shrink.
 func (rw *rewriter) copyFile(ctx context.Context, in input) error {
-	label := in.Cluster
-	if label != nil {
-		label = new(*label)
-		label.TargetBytes = int64(float64(label.TargetBytes) * float64(in.LiveRows()) / float64(in.Rows))
+	cluster := in.Cluster
+	if cluster != nil {
+		cluster = new(*cluster)
+		cluster.TargetBytes = int64(float64(cluster.TargetBytes) * float64(in.LiveRows()) / float64(in.Rows))
 	}
-	return rw.withOutput(label, func(out *output) error {
+	return rw.withOutput(cluster, func(out *output) error {
 		for l := range rw.groups([]input{in}, rw.schema.Fields()) {
 			b, err := l.get(ctx, nil)
 			if err != nil {
@@ -46,9 +46,9 @@ func (rw *rewriter) copyFile(ctx context.Context, in input) error {
 	})
 }
 
-// concatenate streams a chain of files into full row groups.
-func (rw *rewriter) concatenate(ctx context.Context, chain []input, out *output) error {
-	out.startCell(sum(chain, func(in input) int64 { return in.liveBytes() + idBytes*in.LiveRows() }))
+// concatenate streams a group of files into full row groups.
+func (rw *rewriter) concatenate(ctx context.Context, group []input, out *output) error {
+	out.startCell(sum(group, func(in input) int64 { return in.liveBytes() + idBytes*in.LiveRows() }))
 	maxBytes := min(rw.partBytes, rw.groupBytes())
 	var pending []vec.Batch
 	var rows int
@@ -58,7 +58,7 @@ func (rw *rewriter) concatenate(ctx context.Context, chain []input, out *output)
 		pending, rows, bytes = nil, 0, 0
 		return out.add(ctx, group)
 	}
-	for l := range rw.groups(chain, rw.schema.Fields()) {
+	for l := range rw.groups(group, rw.schema.Fields()) {
 		b, err := l.get(ctx, nil)
 		if err != nil {
 			return err

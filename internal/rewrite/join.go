@@ -54,7 +54,7 @@ func CheckReport(ctx context.Context, st store.Store, bin layout.Bin, issued map
 	})
 }
 
-// sameLayout reports whether a new file's label fits its bin's. A bin without a label only
+// sameLayout reports whether a new file's Cluster fits its bin's. A bin without one only
 // copies files, which keep their own.
 func sameLayout(got, planned *snapshot.Cluster) bool {
 	return planned == nil || got != nil && got.Run == planned.Run && got.Layout == planned.Layout && slices.Equal(got.Keys, planned.Keys)

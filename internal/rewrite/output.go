@@ -26,8 +26,8 @@ const (
 // rows differ: the large ones may all have the same key, or be the only ones that do not compress.
 type output struct {
 	*rewriter
-	// label is nil for rows in arrival order.
-	label *snapshot.Cluster
+	// cluster is nil for rows in arrival order.
+	cluster *snapshot.Cluster
 
 	writer *datafile.Writer
 	id     snapshot.FileID
@@ -40,8 +40,8 @@ type output struct {
 }
 
 // withOutput calls write with a new output, and then finishes its last file.
-func (rw *rewriter) withOutput(label *snapshot.Cluster, write func(*output) error) error {
-	out := &output{rewriter: rw, label: label}
+func (rw *rewriter) withOutput(cluster *snapshot.Cluster, write func(*output) error) error {
+	out := &output{rewriter: rw, cluster: cluster}
 	defer out.abort()
 	if err := write(out); err != nil {
 		return err
@@ -119,8 +119,8 @@ func (o *output) start() (err error) {
 		return err
 	}
 	o.rows, o.stride = 0, 1
-	if o.label != nil {
-		o.values = make([][]value.Value, len(o.label.Keys))
+	if o.cluster != nil {
+		o.values = make([][]value.Value, len(o.cluster.Keys))
 	}
 	o.writer, err = datafile.Create(o.lifetime, o.env.Store, o.bin.Files[0].Table, o.id, o.schema.Columns)
 	return err
@@ -147,7 +147,7 @@ func (o *output) keepValues(group vec.Batch) {
 		}
 	}
 	for k := range o.values {
-		column, found := column.Of(o.schema.Fields(), o.label.Keys[k])
+		column, found := column.Of(o.schema.Fields(), o.cluster.Keys[k])
 		if !found { // A former key may have been dropped.
 			continue
 		}
@@ -164,16 +164,16 @@ func (o *output) keepValues(group vec.Batch) {
 
 // finish ends the file, if one has been started. It does not wait for the disk; Run does.
 func (o *output) finish() {
-	writer, label := o.writer, o.label
+	writer, cluster := o.writer, o.cluster
 	if writer == nil {
 		return
 	}
 	o.writer = nil
-	if label != nil {
-		label = new(*label)
-		label.Settled, label.Quantiles = o.bin.Settled, nil
+	if cluster != nil {
+		cluster = new(*cluster)
+		cluster.Fingerprint, cluster.Quantiles = o.bin.Fingerprint, nil
 		for _, values := range o.values {
-			label.Quantiles = append(label.Quantiles, layout.Quantiles(values))
+			cluster.Quantiles = append(cluster.Quantiles, layout.Quantiles(values))
 		}
 	}
 	o.syncing.Go(func() (err error) {
@@ -183,7 +183,7 @@ func (o *output) finish() {
 		if err != nil {
 			return err
 		}
-		f.Partition, f.Cluster = o.bin.Files[0].Partition, label
+		f.Partition, f.Cluster = o.bin.Files[0].Partition, cluster
 		o.publish(f)
 		return nil
 	})

@@ -68,7 +68,7 @@ func (rw *rewriter) groupRanges(inputs []input, bytes int64) iter.Seq2[groupRang
 					live = append(live, i)
 				}
 			}
-			for groups := range slices.Chunk(live, datafile.RunOf(in.File, bytes)) {
+			for groups := range slices.Chunk(live, datafile.GroupsPerRead(in.File, bytes)) {
 				if !yield(groupRange{in, groups}, nil) {
 					return
 				}

@@ -101,7 +101,7 @@ func (rw *rewriter) write(ctx context.Context) (err error) {
 		return err
 	}
 	if rw.bin.Cluster == nil {
-		return rw.copyChains(ctx, rw.workersFor(oversized))
+		return rw.copyGroups(ctx, rw.workersFor(oversized))
 	}
 	rest := withoutOversized(rw.result.inputs, oversized)
 	if err := rw.writeOversized(ctx, oversized); err != nil || len(rest) == 0 {

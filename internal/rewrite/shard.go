@@ -25,8 +25,8 @@ func Shards(bin layout.Bin, wanted int) int {
 	most := len(bin.Files)
 	if bin.Cluster != nil {
 		most = int(min(bin.Bytes()/bin.TargetBytes, maxClusterShards))
-	} else if bin.Chains != nil {
-		most = len(bin.Chains)
+	} else if bin.GroupSizes != nil {
+		most = len(bin.GroupSizes)
 	}
 	return max(1, min(wanted, most))
 }

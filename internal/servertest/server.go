@@ -56,7 +56,7 @@ func Start(t testing.TB, backend Backend, configure ...func(*db.Options)) *Serve
 	s := &Server{Session{T: t}, &process{
 		Store: spy,
 		Options: db.Options{
-			Dir: dir, Store: spy, MemoryBytes: 1 << 30, UpkeepInterval: 20 * time.Millisecond,
+			Dir: dir, Store: spy, MemoryBytes: 1 << 30, MaintenanceInterval: 20 * time.Millisecond,
 			RenewInterval: time.Hour, // Its requests would fall among those that tests count.
 		},
 	}}
@@ -128,7 +128,7 @@ func (s *Server) RequireIdle() {
 	s.T.Helper()
 	m := s.DB.Txns.Memory
 	require.Eventually(s.T, func() bool {
-		return m.Calls.Used()+m.Rewrites.Used() == 0
+		return m.Calls.Used()+m.Spillable.Used() == 0
 	}, Patience, time.Millisecond, "memory is still reserved")
 }
 

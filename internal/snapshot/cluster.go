@@ -19,7 +19,7 @@ type Cluster struct {
 	TargetBytes int64 `cbor:"6,keyasint,omitempty"`
 	// SealedBytes is the size that the cube was expected to have, if this rewrite filled it.
 	SealedBytes int64 `cbor:"7,keyasint,omitempty"`
-	// Settled is set by the last rewrite of a plan that left nothing undone. It is a
+	// Fingerprint is set by the last rewrite of a plan that left nothing undone. It is a
 	// fingerprint of the properties that the plan was made under.
-	Settled uint32 `cbor:"8,keyasint,omitempty"`
+	Fingerprint uint32 `cbor:"8,keyasint,omitempty"`
 }

@@ -87,7 +87,7 @@ func (n *connection) remove(c *call) {
 
 // contendedStall is the stall timeout of a call that holds memory while others wait for it. It is half
 // of their own timeout, so they get the memory before they fail.
-func (s *server) contendedStall() time.Duration { return min(s.Stall, s.memory.Queue/2) }
+func (s *server) contendedStall() time.Duration { return min(s.Stall, s.memory.AdmissionTimeout/2) }
 
 // watchConnections ends stalled calls and forgets closed connections, until stop.
 func (s *server) watchConnections() (stop func()) {

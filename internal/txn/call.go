@@ -150,7 +150,7 @@ func (c *Call) Execute(ctx context.Context, plan Planner) (outcome Outcome, err 
 		}
 		receipts := func() []manifest.Receipt {
 			outcome = s.outcome(tt.version())
-			return c.request.receipts(outcome, tt.View())
+			return c.request.receipts(outcome, tt.Snapshot())
 		}
 		return t.commit(ctx, receipts, func() (err error) {
 			t.startAt(t.Manifest.Pin(c.Table))
@@ -222,7 +222,7 @@ func (c *Call) addWithReceipt(ctx context.Context, tt *TableTxn, plan Planner) (
 	}
 	outcome := s.outcome(tt.base.Version)
 	if c.request.id != "" {
-		receipts[c.request.id] = pendingReceipt{c.request, outcome, tt, tt.View(), len(tt.statements)}
+		receipts[c.request.id] = pendingReceipt{c.request, outcome, tt, tt.Snapshot(), len(tt.statements)}
 	}
 	return outcome, nil
 }

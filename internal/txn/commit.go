@@ -76,7 +76,7 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 		return err
 	}
 	from := tt.base
-	tt.base, tt.views, tt.changes = head.Snapshot, []*snapshot.Snapshot{head.Snapshot}, nil
+	tt.base, tt.snapshots, tt.changes = head.Snapshot, []*snapshot.Snapshot{head.Snapshot}, nil
 	for _, s := range tt.statements {
 		var written []snapshot.Column
 		if s.Upload != nil {
@@ -88,7 +88,7 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 		// An upload that had to be written again may now feed other columns of the same names. The
 		// transaction's filters and other files hold the old ids, and would take those columns for null.
 		if slices.ContainsFunc(written, tt.lacksColumn) && !tt.blind() {
-			const did = "added or replaced a column that this job writes"
+			const did = "added or replaced a column that this transaction writes"
 			first := tt.Txn.Validate(ctx, from, head.Version, func(_ context.Context, c Concurrent) error {
 				if c.Definition == nil {
 					return nil
@@ -102,7 +102,7 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 }
 
 func (tt *TableTxn) lacksColumn(c snapshot.Column) bool {
-	_, has := tt.View().Schema.Index(c.ID)
+	_, has := tt.Snapshot().Schema.Index(c.ID)
 	return !has
 }
 

@@ -50,7 +50,7 @@ func Retriable(err error) error {
 }
 
 func conflict(table string, winner manifest.CommitRef, did string) error {
-	return fault.Conflict("version %d (%s) of table %q %s; run the job again", winner.Version, winner.Operation, table, did)
+	return fault.Conflict("version %d (%s) of table %q %s; run it again", winner.Version, winner.Operation, table, did)
 }
 
 // Conflict returns the conflict with the edit. The format says what that did.
@@ -70,11 +70,11 @@ func (c Concurrent) CheckColumns(fields []column.Field) error {
 		switch is, has := after.Index(field.ID); {
 		case !had:
 		case !has:
-			return c.Conflict("dropped column %q, which this job names", field.Name)
+			return c.Conflict("dropped column %q, which this transaction names", field.Name)
 		case !after.Holds(before.Fields()[was]):
-			return Retriable(c.Conflict("changed the type of column %q, which this job names", field.Name))
+			return Retriable(c.Conflict("changed the type of column %q, which this transaction names", field.Name))
 		case field.Ranked && !after.Fields()[is].Order.Equal(before.Fields()[was].Order):
-			return Retriable(c.Conflict("changed the categories of column %q, whose order this job tests", field.Name))
+			return Retriable(c.Conflict("changed the categories of column %q, whose order this transaction tests", field.Name))
 		}
 	}
 	return nil
@@ -93,7 +93,7 @@ func (c Concurrent) CheckRows(ctx context.Context, m *scan.Matcher) error {
 	}
 	// A row on which the filter fails would have changed the statement's result too.
 	if len(matches) > 0 || errors.Is(err, fault.ErrInvalid) {
-		return c.Conflict("%s rows that this job depends on", did)
+		return c.Conflict("%s rows that this transaction depends on", did)
 	}
 	return err
 }

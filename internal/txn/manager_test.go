@@ -26,7 +26,7 @@ func TestATableThatIsNeverCommittedLeavesNoColumnIDs(t *testing.T) {
 	manager := NewManager(env, time.Hour)
 
 	_, err = manager.RunStatement(ctx, Write{Table: "t"}, auth.Write, func(tt *TableTxn) (*Statement, error) {
-		newID := manager.ColumnIDs(tt.View())
+		newID := manager.ColumnIDs(tt.Snapshot())
 		require.Equal(t, []int32{1, 2}, []int32{newID(), newID()})
 		return nil, fault.Invalid("a bad row")
 	})

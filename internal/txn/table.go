@@ -27,20 +27,20 @@ type TableTxn struct {
 	// replaced says that the transaction removed all rows, so that what it reads now is its own.
 	replaced bool
 
-	// views holds base, and base after each edit. changes holds those edits.
-	views   []*snapshot.Snapshot
-	changes []manifest.TableCommit
+	// snapshots holds base, and base after each edit. changes holds those edits.
+	snapshots []*snapshot.Snapshot
+	changes   []manifest.TableCommit
 }
 
-// View returns the table as the transaction sees it, which may be blank.
-func (tt *TableTxn) View() *snapshot.Snapshot { return tt.views[len(tt.views)-1] }
+// Snapshot returns the table as the transaction sees it, which may be blank.
+func (tt *TableTxn) Snapshot() *snapshot.Snapshot { return tt.snapshots[len(tt.snapshots)-1] }
 
-// Views returns the table before the transaction's edits, and after each.
-func (tt *TableTxn) Views() []*snapshot.Snapshot { return tt.views }
+// Snapshots returns the table before the transaction's edits, and after each.
+func (tt *TableTxn) Snapshots() []*snapshot.Snapshot { return tt.snapshots }
 
-// Existing is View for a statement that cannot create the table.
+// Existing is Snapshot for a statement that cannot create the table.
 func (tt *TableTxn) Existing() (*snapshot.Snapshot, error) {
-	if view := tt.View(); view.Exists() {
+	if view := tt.Snapshot(); view.Exists() {
 		return view, nil
 	}
 	return nil, tt.NoSuchTable()
@@ -89,7 +89,7 @@ func (tt *TableTxn) assignID(ctx context.Context) error {
 	}
 	blank, err := tt.Txn.newTable(ctx, tt.base.Name)
 	if err == nil {
-		tt.base, tt.views[0] = blank, blank
+		tt.base, tt.snapshots[0] = blank, blank
 	}
 	return err
 }
@@ -112,7 +112,7 @@ func (tt *TableTxn) Add(ctx context.Context, s *Statement) (err error) {
 }
 
 func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
-	view := tt.View()
+	view := tt.Snapshot()
 	edit, err := s.Apply(ctx, view)
 	if err != nil || edit.Operation == "" {
 		return err
@@ -123,9 +123,9 @@ func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
 	change := &tt.changes[len(tt.changes)-1]
 	change.Edits, change.Reset = append(change.Edits, edit), cmp.Or(s.Reset, change.Reset)
 	if edit.Operation == snapshot.Drop {
-		tt.views = append(tt.views, s.successor)
+		tt.snapshots = append(tt.snapshots, s.successor)
 	} else {
-		tt.views = append(tt.views, view.Apply(edit))
+		tt.snapshots = append(tt.snapshots, view.Apply(edit))
 	}
 	return nil
 }

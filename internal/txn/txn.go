@@ -22,8 +22,8 @@ type Txn struct {
 	refs atomic.Int32
 	// expiry is nil for a single statement.
 	expiry *expiry
-	// kept maps keys to work that spans several calls.
-	kept sync.Map
+	// staged maps keys to work that spans several calls.
+	staged sync.Map
 
 	// mu guards the next fields. It is held while a statement is planned or the Txn commits.
 	mu       sync.Mutex
@@ -110,7 +110,7 @@ func (t *Txn) table(name string) *TableTxn {
 		if tt.start != nil {
 			tt.base = tt.start.Snapshot
 		}
-		tt.views = []*snapshot.Snapshot{tt.base}
+		tt.snapshots = []*snapshot.Snapshot{tt.base}
 		t.tables[manifest.Fold(name)] = tt
 	}
 	return tt

@@ -26,14 +26,14 @@ type Order struct {
 }
 
 // New learns the keys' ranks from a sample of one or more points, drawn from this many rows.
-// elsewhere, unless nil, has sorted values of each key that summarize the partition's other rows.
-func New(layout snapshot.Layout, sample vec.Batch, rows int64, elsewhere [][]WeightedValue) *Order {
+// otherRows, unless nil, has sorted values of each key that summarize the partition's other rows.
+func New(layout snapshot.Layout, sample vec.Batch, rows int64, otherRows [][]WeightedValue) *Order {
 	keys := sample.Columns[:len(sample.Columns)-1]
-	o := &Order{layout: Effective(layout, len(keys)), partial: elsewhere != nil}
+	o := &Order{layout: Effective(layout, len(keys)), partial: otherRows != nil}
 	for k, key := range keys {
 		var others []WeightedValue
-		if elsewhere != nil {
-			others = elsewhere[k]
+		if otherRows != nil {
+			others = otherRows[k]
 		}
 		o.rankTables = append(o.rankTables, newRankTable(key, float64(rows)/float64(sample.Rows), others))
 	}

@@ -154,14 +154,14 @@ func TestLateRowsGetTheirOwnGroups(t *testing.T) {
 	for row := range days {
 		days[row] = 100 - int64(one(row%20 == 0))*(1+rng.Int64N(50))
 	}
-	elsewhere := make([][]WeightedValue, 2)
+	otherRows := make([][]WeightedValue, 2)
 	for n := range int64(100) {
-		for k := range elsewhere {
-			elsewhere[k] = append(elsewhere[k], WeightedValue{value.At(ints(n), 0), 8000})
+		for k := range otherRows {
+			otherRows[k] = append(otherRows[k], WeightedValue{value.At(ints(n), 0), 8000})
 		}
 	}
 	points := pointsOf(ints(days...), randomInts(rng, 8000, 100))
-	for _, rows := range New(snapshot.Tree, points, 8000, elsewhere).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
+	for _, rows := range New(snapshot.Tree, points, 8000, otherRows).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
 		low, high := extent(rows, vec.Convert[uint64](days))
 		require.Equal(t, low == 100, high == 100)
 	}

@@ -36,7 +36,7 @@ type rankTable struct {
 
 // newRankTable ranks a sample, each row of which stands for rowsEach rows, together with the sorted
 // summary of the rows that the sample was not drawn from.
-func newRankTable(sample arrow.Array, rowsEach float64, elsewhere []WeightedValue) *rankTable {
+func newRankTable(sample arrow.Array, rowsEach float64, otherRows []WeightedValue) *rankTable {
 	codes := encode(nil, []arrow.Array{sample})
 	rows := sequence(0, sample.Len())
 	new(sorter).sort(rows, codes)
@@ -45,14 +45,14 @@ func newRankTable(sample arrow.Array, rowsEach float64, elsewhere []WeightedValu
 	s := &rankTable{values: vec.Take(sample, picks), ranks: make([]interval, len(picks))}
 
 	total := float64(sample.Len()-sample.NullN()) * rowsEach
-	for _, m := range elsewhere {
+	for _, m := range otherRows {
 		total += m.Rows
 	}
 	var rank float64
 	// pass counts the other rows that are below v or, with a limit of 1, equal to it as well.
 	pass := func(v value.Value, limit int) {
-		for ; len(elsewhere) > 0 && value.Compare(elsewhere[0].Value, v) < limit; elsewhere = elsewhere[1:] {
-			rank += elsewhere[0].Rows
+		for ; len(otherRows) > 0 && value.Compare(otherRows[0].Value, v) < limit; otherRows = otherRows[1:] {
+			rank += otherRows[0].Rows
 		}
 	}
 	for i, count := range counts {

@@ -103,7 +103,7 @@ func Merge(current, written snapshot.Column) (merged snapshot.Column, changed bo
 	field.Nullable = field.Nullable || written.Field.Nullable
 	plain := vec.Plain(field.Type)
 	if !vec.CanWiden(written.Plain().Type, plain) || checkExtensions(field, written.Field) != nil {
-		return current, false, fault.Conflict("column %q became %s while this job wrote it as %s; run the job again",
+		return current, false, fault.Conflict("column %q became %s while this transaction wrote it as %s; run it again",
 			field.Name, current.Field.Type, written.Field.Type)
 	}
 	if merged, err = withField(current, field); err != nil {

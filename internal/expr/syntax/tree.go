@@ -11,7 +11,7 @@ import (
 	"flightd/internal/fault"
 )
 
-// MaxDepth limits how deeply an expression nests. Chains of AND or OR, and IN lists, are one
+// MaxDepth limits how deeply an expression nests. GroupSizes of AND or OR, and IN lists, are one
 // level however long they are.
 const MaxDepth = 1000
 

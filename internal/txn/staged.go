@@ -8,9 +8,9 @@ import (
 	"flightd/internal/fault"
 )
 
-// PendingWrite is finished work that joins its transaction only if it is accepted. So a cluster may
+// StagedWrite is finished work that joins its transaction only if it is accepted. So a cluster may
 // run a task any number of times, and then name the one attempt that counts.
-type PendingWrite struct {
+type StagedWrite struct {
 	// Add adds the work to the transaction. It runs at most once.
 	Add func(context.Context) (Outcome, error)
 
@@ -19,12 +19,12 @@ type PendingWrite struct {
 	err     error
 }
 
-// acceptable is a PendingWrite, or a value that embeds one.
+// acceptable is a StagedWrite, or a value that embeds one.
 type acceptable interface {
 	accept(context.Context) (Outcome, error)
 }
 
-func (p *PendingWrite) accept(ctx context.Context) (Outcome, error) {
+func (p *StagedWrite) accept(ctx context.Context) (Outcome, error) {
 	p.once.Do(func() {
 		defer fault.Recover(&p.err)
 		p.outcome, p.err = p.Add(ctx)
@@ -32,21 +32,21 @@ func (p *PendingWrite) accept(ctx context.Context) (Outcome, error) {
 	return p.outcome, p.err
 }
 
-// Keep stores a value until the transaction ends, and returns its key.
-func (t *Txn) Keep(value any) string {
+// Stage stores a value until the transaction ends, and returns its key.
+func (t *Txn) Stage(value any) string {
 	key := rand.Text()
-	t.kept.Store(key, value)
+	t.staged.Store(key, value)
 	return key
 }
 
-// WithKept calls use with a value that an open transaction keeps.
-func WithKept[T, Out any](ctx context.Context, m *Manager, id, key string, use func(T) (Out, error)) (out Out, err error) {
+// WithStaged calls use with a value that an open transaction keeps.
+func WithStaged[T, Out any](ctx context.Context, m *Manager, id, key string, use func(T) (Out, error)) (out Out, err error) {
 	t, leave, err := m.Join(ctx, id)
 	if err != nil {
 		return out, err
 	}
 	defer leave()
-	found, _ := t.kept.Load(key)
+	found, _ := t.staged.Load(key)
 	value, ok := found.(T)
 	if !ok {
 		return out, fault.NotFound("the transaction holds no %q for this action; give the key that the server returned", key)
@@ -59,7 +59,7 @@ func WithKept[T, Out any](ctx context.Context, m *Manager, id, key string, use f
 func (m *Manager) Accept(ctx context.Context, id string, keys []string) ([]Outcome, error) {
 	outcomes := []Outcome{}
 	for _, key := range keys {
-		outcome, err := WithKept(ctx, m, id, key, func(p acceptable) (Outcome, error) {
+		outcome, err := WithStaged(ctx, m, id, key, func(p acceptable) (Outcome, error) {
 			return p.accept(context.WithoutCancel(ctx)) // A client whose connection broke asks again.
 		})
 		if err != nil {
