@@ -22,7 +22,7 @@ const assignedBytes = 4 << 20
 // assignment computes a column's new values, which can be far larger than the old ones. A value
 // has at most constantBytes, and copies times the size of the row's inputs.
 type assignment struct {
-	*expr.Assignment
+	*expr.Compiled
 	copies, constantBytes int64
 }
 
@@ -32,7 +32,7 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 		return nil, err
 	}
 	// The inputs hold each column once, so only a column that is named again adds a copy.
-	a := &assignment{Assignment: bound, copies: int64(1 - len(bound.Fields()))}
+	a := &assignment{Compiled: bound, copies: int64(1 - len(bound.Fields()))}
 	for n := range value.Tree.All() {
 		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
 			a.copies++

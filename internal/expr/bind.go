@@ -16,11 +16,9 @@ import (
 // maxSteps limits the operations that an expression takes for each row. Constants are free.
 const maxSteps = 1_000_000
 
-// binder turns a syntax tree into terms. It visits each node once, in the order of the text,
-// which is the order of the parameters.
+// binder turns a syntax tree into terms.
 type binder struct {
-	source string
-	params []value.Param // those that no ? has taken yet
+	*Unbound
 	table  []column.Field
 	inputs column.Inputs
 	bound  []*input // by slot
@@ -28,7 +26,7 @@ type binder struct {
 }
 
 func (b *binder) bind(n *syntax.Node) (term, error) {
-	at := position{b.source, n.Offset}
+	at := position{b.Source, n.Offset}
 	switch n.Kind {
 	case syntax.Null:
 		return constantTerm(value.Value{}, arrow.Null, at), nil
@@ -45,12 +43,14 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 		}
 		return constantTerm(value.Text(string(raw)), binaryType, at), nil
 	case syntax.Param:
-		if len(b.params) == 0 {
+		if n.Index >= len(b.Params) {
 			return term{}, at.invalid(`this ? has no value: "params" needs one for each`)
 		}
-		return paramTerm(b.nextParam(), at)
+		return paramTerm(b.Params[n.Index], at)
 	case syntax.Name:
 		return b.column(n.Path, at)
+	case syntax.Star, syntax.Distinct, syntax.Filter:
+		return term{}, at.invalid("this goes only with an aggregate, such as count(*), in a select list, HAVING or ORDER BY")
 	}
 	before := b.steps
 	args, err := b.bindArgs(n)
@@ -62,11 +62,6 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 		b.steps = before
 	}
 	return t, err
-}
-
-func (b *binder) nextParam() (p value.Param) {
-	p, b.params = b.params[0], b.params[1:]
-	return p
 }
 
 func (b *binder) column(path []syntax.Identifier, at position) (term, error) {
@@ -104,9 +99,9 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 	args := make([]term, 0, len(n.Args))
 	before, first, varying := b.steps, 0, 0
 	for i, arg := range n.Args {
-		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param && len(b.params) > 0 && b.params[0].List != nil {
-			for _, item := range b.nextParam().List {
-				t, err := paramTerm(item, position{b.source, arg.Offset})
+		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param && arg.Index < len(b.Params) && b.Params[arg.Index].List != nil {
+			for _, item := range b.Params[arg.Index].List {
+				t, err := paramTerm(item, position{b.Source, arg.Offset})
 				if err != nil {
 					return nil, err
 				}
@@ -133,7 +128,7 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 		b.steps += 2 * (b.steps - before) * varying
 	}
 	if b.steps++; b.steps > maxSteps {
-		return nil, position{b.source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
+		return nil, position{b.Source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
 	}
 	return args, nil
 }

@@ -2,12 +2,14 @@ package expr
 
 import (
 	"cmp"
+	"time"
 
 	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // Unbound is a parsed expression with its parameters, not yet tied to a table's columns.
@@ -16,8 +18,12 @@ type Unbound struct {
 	// Source is the text that the tree's offsets refer to, for positions in errors.
 	Source string
 	Tree   *syntax.Node
-	// Params has a value for each ? in the tree, in order.
+	// Params has the value of each ? in the tree, by its Index.
 	Params []value.Param
+	// Subqueries has the distinct rows of each subquery in the tree, by its Index.
+	Subqueries []vec.Batch
+	// Now is the time at which the statement began, and so the value of now().
+	Now time.Time
 }
 
 // Parse parses an expression whose ? marks must use all of params.
@@ -40,10 +46,11 @@ func ParseFilter(text string, params []value.Param, fields []column.Field) (*pre
 type Params struct {
 	values []value.Param
 	used   int
+	now    time.Time
 }
 
 // NewParams returns parameters of which none is used yet.
-func NewParams(values []value.Param) *Params { return &Params{values: values} }
+func NewParams(values []value.Param) *Params { return &Params{values: values, now: time.Now()} }
 
 // Done returns an error if a parameter was never used.
 func (p *Params) Done() error {
@@ -61,7 +68,7 @@ func (p *Params) Parse(text string) (*Unbound, error) {
 	}
 	first := p.used
 	p.used = min(len(p.values), first+tree.Count(syntax.Param)) // Binding reports a ? that has no value.
-	return &Unbound{text, tree, p.values[first:p.used]}, nil
+	return &Unbound{Source: text, Tree: tree, Params: p.values[first:p.used], Now: p.now}, nil
 }
 
 // Filter binds the expression as a condition.
@@ -69,7 +76,7 @@ func (u *Unbound) Filter(fields []column.Field) (*predicate.Filter, error) {
 	if u == nil {
 		return nil, nil
 	}
-	b := &binder{source: u.Source, params: u.Params, table: fields}
+	b := &binder{Unbound: u, table: fields}
 	t, err := b.bind(u.Tree)
 	if err != nil {
 		return nil, err
@@ -89,9 +96,11 @@ func (u *Unbound) BoundBytes() int64 {
 	bytes := fixedBytes
 	for n := range u.Tree.All() {
 		bytes += bytesPerNode + bytesPerCharacter*len(n.Text)
-	}
-	for _, param := range u.Params {
-		bytes += bytesPerCharacter * param.Size()
+		if n.Kind == syntax.Param && n.Index < len(u.Params) {
+			bytes += bytesPerCharacter * u.Params[n.Index].Size()
+		} else if n.Kind == syntax.Subquery {
+			bytes += bytesPerNode*u.Subqueries[n.Index].Rows + int(u.Subqueries[n.Index].Bytes())
+		}
 	}
 	return int64(bytes)
 }

@@ -14,14 +14,16 @@ import (
 
 	"flightd/internal/column"
 	"flightd/internal/expr"
+	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
-func (c *call) paramsOf(e *expression) []value.Param {
-	return c.params[e.firstParam:e.endParam:e.endParam]
+// withParams returns a tree of the statement with the values that it needs.
+func (c *call) withParams(tree *syntax.Node) *expr.Unbound {
+	return &expr.Unbound{Source: c.text, Tree: tree, Params: c.params, Now: c.began}
 }
 
 // encodedParams returns the parameters as a ticket carries them.
@@ -39,7 +41,7 @@ func (c *call) canEvaluate(e *expression) bool { return !c.preparing || e.firstP
 // evaluate returns one row with the value of an expression that names no column, converted as
 // the new value of target.
 func (c *call) evaluate(e *expression, target column.Field) (arrow.Array, error) {
-	constant, err := (&expr.Unbound{Source: c.text, Tree: e.Node, Params: c.paramsOf(e)}).Assignment(nil, target)
+	constant, err := c.withParams(e.Node).Assignment(nil, target)
 	if err != nil {
 		return nil, err
 	}

@@ -168,9 +168,7 @@ func (p *parser) expression() *expression {
 	}
 	e := &expression{from: p.Peek().Offset, firstParam: p.placeholders}
 	e.Node = p.Expression()
-	if p.Err() == nil { // Only then is the tree's depth bounded.
-		p.placeholders += e.Count(syntax.Param)
-	}
+	p.placeholders = p.Params
 	if e.to, e.endParam = p.Peek().Offset, p.placeholders; e.endParam > e.firstParam {
 		p.parameterized = append(p.parameterized, e)
 	}

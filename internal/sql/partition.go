@@ -75,11 +75,10 @@ func (c *call) checkExact(fixed []target) error {
 
 // partitionFilter returns the filter for the rows of the fixed partitions.
 func (c *call) partitionFilter(fixed ...target) *expr.Unbound {
-	where := &expr.Unbound{Source: c.text, Tree: &syntax.Node{Kind: syntax.And}}
+	where := c.withParams(&syntax.Node{Kind: syntax.And})
 	for _, t := range fixed {
 		column := &syntax.Node{Kind: syntax.Name, Offset: t.fixed.from, Path: []syntax.Identifier{{Text: t.Name, Quoted: true}}}
 		where.Tree.Args = append(where.Tree.Args, &syntax.Node{Kind: syntax.Is, Offset: t.fixed.from, Args: []*syntax.Node{column, t.fixed.Node}})
-		where.Params = append(where.Params, c.paramsOf(t.fixed)...)
 	}
 	if len(fixed) == 1 {
 		where.Tree = where.Tree.Args[0]

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"flightd/internal/db"
 	"flightd/internal/fault"
@@ -83,8 +84,9 @@ type call struct {
 	db *db.DB
 	*statement
 	Request
-	ctx context.Context
-	pin *Pin
+	ctx   context.Context
+	pin   *Pin
+	began time.Time
 	// params has a value for each ? mark: those of Params, or the current row of Rows.
 	params []value.Param
 	// preparing says that the parameters have no values yet.
@@ -106,6 +108,7 @@ func RunTicket(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
 }
 
 func (c *call) start() (_ *Result, err error) {
+	c.began = time.Now()
 	if c.statement, err = parse(c.Statement); err != nil {
 		return nil, err
 	}

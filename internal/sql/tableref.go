@@ -126,7 +126,7 @@ func (c *call) unbound(s source, e *expression) *expr.Unbound {
 			n.Path = n.Path[s.qualifiers(n.Path):]
 		}
 	})
-	return &expr.Unbound{Source: c.text, Tree: tree, Params: c.paramsOf(e)}
+	return c.withParams(tree)
 }
 
 // checkKeys finds an unknown column here, so that the error can give its position in the statement.

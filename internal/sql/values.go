@@ -79,7 +79,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 	if err != nil {
 		return vec.Stream{}, err
 	}
-	bound := map[*expression]*expr.Assignment{}
+	bound := map[*expression]*expr.Compiled{}
 	for _, row := range rows {
 		for col, e := range row {
 			var fields []column.Field
@@ -87,11 +87,11 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 				if n.Kind != syntax.Param {
 					return
 				}
-				index := e.firstParam + len(fields)
+				index := n.Index
 				fields = append(fields, column.Field{ID: int32(index), Name: parameterName(index), Type: inUTC(parameters.Schema.Field(index).Type, targets[col].Type)})
 				n.Kind, n.Path = syntax.Name, []syntax.Identifier{{Text: parameterName(index)}}
 			})
-			if bound[e], err = (&expr.Unbound{Source: c.text, Tree: tree}).Assignment(fields, targets[col].Field); err != nil {
+			if bound[e], err = c.withParams(tree).Assignment(fields, targets[col].Field); err != nil {
 				return vec.Stream{}, err
 			}
 		}

@@ -16,8 +16,12 @@ func (p *Parser) operand() *Node {
 	case t.Kind == TokenString:
 		return p.node(String, p.Next(), t.Text)
 	case p.Accept("?"):
-		return p.node(Param, t, "")
+		p.Params++
+		return &Node{Kind: Param, Offset: t.Offset, Index: p.Params - 1}
 	case p.Accept("("):
+		if query := p.subquery(); query != nil {
+			return query
+		}
 		n := p.Expression()
 		p.Require(")")
 		return n
@@ -59,7 +63,7 @@ func (p *Parser) word(word Token) *Node {
 	switch {
 	case p.Accept("("):
 		if !word.Is("CAST") {
-			return p.node(Call, word, word.Text, p.list(nil)...)
+			return p.call(word)
 		}
 		n := p.Expression()
 		p.Require("AS")

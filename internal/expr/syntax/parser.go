@@ -9,6 +9,12 @@ import (
 // Parser reads one source from left to right. After its first error it stands at the end of
 // the source and keeps that error, so callers need check only Err.
 type Parser struct {
+	// Subquery parses a SELECT, at whose first word the parser stands, and returns its Index. If it is nil,
+	// subqueries are refused.
+	Subquery func() int
+	// Params counts the ? marks so far.
+	Params int
+
 	source string
 	token  Token
 	depth  int
@@ -213,6 +219,9 @@ func (p *Parser) is(left *Node, op Token) *Node {
 func (p *Parser) match(left *Node, op Token) *Node {
 	if op.Is("IN") {
 		p.Require("(")
+		if query := p.subquery(); query != nil {
+			return p.node(In, op, "", left, query)
+		}
 		return p.node(In, op, "", p.list([]*Node{left})...)
 	}
 	args := []*Node{left, p.tighterThan(levelMatch)}

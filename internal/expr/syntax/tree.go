@@ -26,7 +26,7 @@ const (
 	Number     // Text, with any minus sign
 	String     // Text, without quotes or escapes
 	Bytes      // Text holds the hex digits of X'…'
-	Param      // ?
+	Param      // ?, the Index-th of the source
 	Name       // Path
 	Call       // Text(Args...)
 	Cast       // CAST(Args[0] AS Text), also for :: and for DATE '…'
@@ -41,6 +41,10 @@ const (
 	Concat     // Args[0] || Args[1]
 	Arithmetic // Args[0] Text Args[1], where Text is one of + - * /
 	Negate     // -Args[0]
+	Star       // the * of count(*)
+	Distinct   // DISTINCT Args[0], as the first argument of a Call
+	Filter     // Args[0] FILTER (WHERE Args[1])
+	Subquery   // (SELECT …), the Index-th of the source. After IN, it is the only item.
 )
 
 // Node is an expression. Args are in the order of the text.
@@ -51,6 +55,7 @@ type Node struct {
 	Text   string
 	Path   []Identifier
 	Args   []*Node
+	Index  int
 
 	height int
 }

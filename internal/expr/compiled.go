@@ -12,9 +12,9 @@ import (
 	"flightd/internal/vec"
 )
 
-// Assignment computes the new values of one column, as UPDATE's SET does.
+// Compiled computes one column: an item of a select list, or the new values of UPDATE's SET.
 // It is immutable and safe for concurrent use.
-type Assignment struct {
+type Compiled struct {
 	inputs column.Inputs
 	value  term
 	target column.Field
@@ -26,10 +26,15 @@ func (p *Params) ParseAssignment(target, text string) (*Unbound, error) {
 	return u, inAssignment(target, err)
 }
 
+// Compile binds the expression as a value of its own type.
+func (u *Unbound) Compile(fields []column.Field) (*Compiled, error) {
+	return u.Assignment(fields, column.Field{})
+}
+
 // Assignment binds the expression as the new value of target. A target without a type takes that
 // of the expression.
-func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Assignment, error) {
-	b := &binder{source: u.Source, params: u.Params, table: fields}
+func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Compiled, error) {
+	b := &binder{Unbound: u, table: fields}
 	t, err := b.bind(u.Tree)
 	if target.Type == nil {
 		if target.Type = t.typ; t.scientific {
@@ -45,7 +50,7 @@ func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Assig
 	if err != nil {
 		return nil, inAssignment(target.Name, err)
 	}
-	return &Assignment{b.finish(), t, target}, nil
+	return &Compiled{b.finish(), t, target}, nil
 }
 
 func inAssignment(target string, err error) error {
@@ -67,10 +72,19 @@ func timeRangeCheck(t arrow.DataType) unaryFunc {
 }
 
 // Fields returns the distinct top-level columns that a names. Callers must not change it.
-func (a *Assignment) Fields() []column.Field { return slices.Clip(a.inputs.Fields) }
+func (a *Compiled) Fields() []column.Field { return slices.Clip(a.inputs.Fields) }
+
+// Type returns the plain type of the values.
+func (a *Compiled) Type() arrow.DataType { return a.target.Type }
+
+// Compute is Eval for columns in any encoding. The result has any encoding too, and may live in the arena.
+func (a *Compiled) Compute(arena *vec.Arena, in vec.Columns) (vec.Column, error) {
+	out, err := a.Eval(in.Plain(arena))
+	return vec.Column{Type: a.Type(), Values: out}, err
+}
 
 // Eval returns an array of the target's type, for a batch whose columns follow Fields.
-func (a *Assignment) Eval(b vec.Batch) (arrow.Array, error) {
+func (a *Compiled) Eval(b vec.Batch) (arrow.Array, error) {
 	t, arrays := a.target.Type, a.inputs.Arrays(b)
 	if a.value.isNull() {
 		return vec.Nulls(t, b.Rows), nil
