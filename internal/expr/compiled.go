@@ -36,20 +36,24 @@ func (u *Unbound) Compile(fields []column.Field) (*Compiled, error) {
 func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Compiled, error) {
 	b := &binder{Unbound: u, table: fields}
 	t, err := b.bind(u.Tree)
+	var ordered *categories
 	if target.Type == nil {
-		if target.Type = t.typ; t.scientific {
+		if target.Type, ordered = t.typ, t.categories; t.scientific {
 			target.Type = doubleType
 		}
 	}
 	if err == nil {
 		t, err = castTerm(t, target.Type, t.position)
 	}
-	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
+	_, stored := t.evaluator.(*input)
+	stored = stored && arrow.TypeEqual(t.evaluator.(*input).Type, target.Type)
+	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && !stored && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
 		t, err = t.apply(target.Type, t.position, timeRangeCheck(target.Type))
 	}
 	if err != nil {
 		return nil, inAssignment(target.Name, err)
 	}
+	t.categories = ordered
 	return &Compiled{b.finish(), t, target}, nil
 }
 
@@ -76,6 +80,34 @@ func (a *Compiled) Fields() []column.Field { return slices.Clip(a.inputs.Fields)
 
 // Type returns the plain type of the values.
 func (a *Compiled) Type() arrow.DataType { return a.target.Type }
+
+// Column returns the column or struct field whose values the expression passes on unchanged, if it does.
+func (a *Compiled) Column() (column.Input, bool) {
+	if in, ok := a.value.evaluator.(*input); ok && arrow.TypeEqual(in.Type, a.Type()) {
+		return in.Input, true
+	}
+	return column.Input{}, false
+}
+
+// Ranked returns the expression that gives each value's position among its ordered categories, as
+// an int64, and those categories. Both are nil if it has none. The Fields are a's, with Ranked set.
+func (a *Compiled) Ranked() (*Compiled, arrow.Array) {
+	if a.value.categories == nil {
+		return nil, nil
+	}
+	c := &categories{name: a.value.categories.name, list: a.value.categories.list}
+	c.index()
+	ranks, err := c.ranks(a.value)
+	if err != nil {
+		return nil, nil // Only a constant can fail here, and it needs no order.
+	}
+	ranked := &Compiled{a.inputs, ranks, column.Field{Type: integerType}}
+	ranked.inputs.Fields = slices.Clone(a.inputs.Fields)
+	for i, f := range ranked.inputs.Fields {
+		ranked.inputs.Fields[i].Ranked = f.Order != nil
+	}
+	return ranked, c.list
+}
 
 // Compute is Eval for columns in any encoding. The result has any encoding too, and may live in the arena.
 func (a *Compiled) Compute(arena *vec.Arena, in vec.Columns) (vec.Column, error) {
