@@ -16,14 +16,16 @@ type chunkSource struct {
 	*Scanner
 	piece
 	// cache is false for a scan so large that it would only push other data out of the cache.
-	cache  bool
-	fields []column.Field
-	arrays []arrow.Array
+	cache bool
+	// reserved is set if the chunks' memory stays reserved for as long as the caller keeps slices of them.
+	reserved bool
+	fields   []column.Field
+	arrays   []arrow.Array
 }
 
 // batch returns some rows of the fields, or all rows if rows is nil. Otherwise rows is ascending and not empty.
 func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []column.Field, rows []int32) (vec.Batch, error) {
-	b, selectRows := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, rowSelector(rows)
+	b, selectRows := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, c.rowSelector(rows)
 	var options datafile.Options
 	if rows != nil {
 		if b.Rows = len(rows); !c.cache {
@@ -59,22 +61,24 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 }
 
 // rowSelector returns a function that takes some ascending rows from a column chunk. A range of rows is sliced
-// without a copy, unless it is under half of the chunk: the slice would keep the whole chunk in memory.
-func rowSelector(rows []int32) func(arrow.Array) arrow.Array {
+// without a copy, unless it is under half of a chunk that is not reserved: the slice would keep it all in memory.
+func (c *chunkSource) rowSelector(rows []int32) func(arrow.Array) arrow.Array {
 	if rows == nil {
 		return func(a arrow.Array) arrow.Array { return a }
 	}
-	first, last := int(rows[0]), int(rows[len(rows)-1])
-	if last-first+1 != len(rows) {
-		return vec.Taker(rows)
+	first, last, take := int(rows[0]), int(rows[len(rows)-1]), vec.Taker(rows)
+	if !isRange(rows) {
+		return take
 	}
 	return func(a arrow.Array) arrow.Array {
-		if 2*vec.RangeBytes(a.Data(), first, last+1) < vec.Bytes(a) {
-			return vec.Taker(rows)(a)
+		if !c.reserved && 2*vec.RangeBytes(a.Data(), first, last+1) < vec.Bytes(a) {
+			return take(a)
 		}
 		return vec.Slice(a, first, last+1)
 	}
 }
+
+func isRange(rows []int32) bool { return rows != nil && int(rows[len(rows)-1]-rows[0])+1 == len(rows) }
 
 func (c *chunkSource) cached(field column.Field) arrow.Array {
 	if i := slices.IndexFunc(c.fields, func(f column.Field) bool { return f.ID == field.ID }); i >= 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"flightd/internal/budget"
 	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
@@ -20,6 +21,16 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	p := newPlan(files, q)
+	// A caller that can flush copies the rows that it buffers, so it gets slices while memory is plentiful. Their
+	// chunks stay reserved until the flush.
+	sliced := s.memory.Reserve(ctx, budget.Scans)
+	defer sliced.Release()
+	if q.Flush != nil {
+		p.Flush = func() error {
+			defer sliced.Release()
+			return q.Flush()
+		}
+	}
 	read := func(next piece) (vec.Batch, int64, error) {
 		if q.RowCounts != nil {
 			q.RowCounts.Read.Add(next.to - next.from)
@@ -32,6 +43,8 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, 0, err
 		}
+		source.reserved = q.Flush != nil && source.cache && isRange(rows) &&
+			sliced.Held()+next.plainBytes <= s.memory.Free()/16 && sliced.TryGrow(next.plainBytes)
 		b, err := source.batch(ctx, next.reader, q.Fields, rows)
 		if err != nil {
 			return b, 0, err
