@@ -58,9 +58,11 @@ type piece struct {
 	reader, filterReader *datafile.Reader
 	group                int
 	from, to             int64
-	// plainBytes is the size of the plan's columns when decoded, and readingBytes the memory that
-	// decoding them takes. fetchedBytes is the piece's part of a merged read.
-	plainBytes, readingBytes, fetchedBytes int64
+	// firstOfFile is set in the first piece that the plan reads of each file.
+	firstOfFile bool
+	// storedBytes is the size of the plan's columns in the file, plainBytes their size when decoded, and readingBytes
+	// the memory that decoding them takes. fetchedBytes is the piece's part of a merged read.
+	storedBytes, plainBytes, readingBytes, fetchedBytes int64
 }
 
 func (p piece) firstRow() int64 { return p.reader.Groups()[p.group].FirstRow }
@@ -75,6 +77,8 @@ type plan struct {
 	allFields []column.Field
 	// plainBytes is the decoded size of the files. matchingRows counts the rows of the files whose verdict is All.
 	plainBytes, matchingRows int64
+	// summary is a Visitor's Summary, or nil.
+	summary func(*skip.Stats) bool
 }
 
 // fieldsFor returns the columns that a row group with this verdict may need.
@@ -134,12 +138,13 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			if verdict == skip.Maybe {
 				verdict = p.verdict(group.Stats)
 			}
-			if verdict != skip.None {
-				pieces = append(pieces, s.measure(p, piece{
-					candidate: candidate{c.file, verdict}, reader: reader, filterReader: reader, group: i, to: group.Rows,
-				}))
-			} else {
+			next := piece{
+				candidate: candidate{c.file, verdict}, reader: reader, filterReader: reader, group: i, to: group.Rows, firstOfFile: len(pieces) == 0,
+			}
+			if verdict == skip.None {
 				p.skipped(group.Rows)
+			} else if p.summary == nil || verdict != skip.All || next.deletedRows() > 0 || !p.summarize(group.Stats, 1) {
+				pieces = append(pieces, s.measure(p, next))
 			}
 		}
 		return pieces, ctx.Err()
@@ -214,7 +219,7 @@ func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query
 		}
 		e.RowGroupsRead++
 		e.RowsRead += next.to - next.from - next.deletedRows()
-		e.BytesRead += next.reader.StoredBytes(next.group, p.fieldsFor(next.verdict))
+		e.BytesRead += next.storedBytes
 	}
 	return e, nil
 }

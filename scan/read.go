@@ -17,6 +17,7 @@ func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
 func (s *Scanner) measure(p *plan, next piece) piece {
 	fields := p.fieldsFor(next.verdict)
 	stored := next.reader.StoredBytes(next.group, fields)
+	next.storedBytes = stored
 	next.plainBytes = next.reader.PlainBytes(next.file, next.group, fields)
 	// While it is decoded, a chunk is also in memory as stored and as decompressed. That is brief, and is counted
 	// only up to half of the pool, so that a scan can read any value that an upload could store.

@@ -32,13 +32,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	read := func(next piece) (vec.Batch, int64, error) {
-		if q.RowCounts != nil {
-			q.RowCounts.Read.Add(next.to - next.from)
-		}
-		// The chunks are cached only if all that the scan is sure to read would fit, judging by this piece's bytes
-		// per row.
-		fits := float64(next.plainBytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
-		source := &chunkSource{Scanner: s, piece: next, cache: s.chunks != nil && fits}
+		source := s.source(p, next)
 		rows, err := source.matches(ctx, q.Filter)
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, 0, err
@@ -68,6 +62,15 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 	return nil
 }
 
+// source starts to read a piece.
+func (s *Scanner) source(p *plan, next piece) *chunkSource {
+	p.countRead(next)
+	// The chunks are cached only if all that the scan is sure to read would fit, judging by this piece's bytes
+	// per row.
+	fits := float64(next.plainBytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
+	return &chunkSource{Scanner: s, piece: next, cache: s.chunks != nil && fits}
+}
+
 // matches returns the piece's live rows that pass the filter, or nil for the whole row group.
 func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
 	if err := ctx.Err(); err != nil {
@@ -81,7 +84,7 @@ func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]
 	if err != nil {
 		return nil, err
 	}
-	if rows, err = filter.Select(b, rows); rows == nil {
+	if rows, err = filter.Select(vec.ColumnsOf(b), rows); rows == nil {
 		rows = []int32{}
 	}
 	return rows, err

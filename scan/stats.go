@@ -4,7 +4,26 @@ import "sync/atomic"
 
 // RowCounts counts the rows that a scan read and skipped, deleted ones included, by whole files or row groups.
 // Rows that it never reached because of a limit count as neither.
-type RowCounts struct{ Read, Skipped atomic.Int64 }
+type RowCounts struct {
+	Read, Skipped atomic.Int64
+	// Summarized and GroupsSummarized count the rows and the row groups that a Visitor took from statistics.
+	Summarized, GroupsSummarized atomic.Int64
+	// FilesRead counts the files of which a row group was read. BytesRead is the stored size of the columns that
+	// those row groups may need, whether they come from the store or the cache.
+	FilesRead, GroupsRead, BytesRead atomic.Int64
+}
+
+// countRead counts a piece that is about to be read.
+func (p *plan) countRead(next piece) {
+	if counts := p.RowCounts; counts != nil {
+		counts.Read.Add(next.to - next.from)
+		counts.GroupsRead.Add(1)
+		counts.BytesRead.Add(next.storedBytes)
+		if next.firstOfFile {
+			counts.FilesRead.Add(1)
+		}
+	}
+}
 
 // skipped counts rows that statistics ruled out. Every part of a scan rules out the same rows, so only the first
 // counts them.

@@ -72,7 +72,7 @@ func TestVerdictsAndRows(t *testing.T) {
 		table := exprtest.Table{}.With("x", exprtest.Array(t, c.typ, c.values))
 		f, err := expr.ParseFilter(c.filter, nil, table.Fields)
 		require.NoError(t, err)
-		rows, err := f.Select(table.Batch, nil)
+		rows, err := f.Select(vec.ColumnsOf(table.Batch), nil)
 		require.NoError(t, err)
 		assert.Equal(t, c.want, fmt.Sprint(skip.NewJudge(f).Verdict(stored(t, table)), rows), "%s on %s", c.filter, c.values)
 	}

@@ -45,3 +45,14 @@ func (in *Inputs) Arrays(b vec.Batch) []arrow.Array {
 	}
 	return arrays
 }
+
+// Columns is Arrays for columns in any encoding. A struct is always plain.
+func (in *Inputs) Columns(b vec.Columns) []vec.Column {
+	columns := make([]vec.Column, len(in.all))
+	for slot, c := range in.all {
+		if columns[slot] = b.Columns[c.Field]; len(c.Path) > 0 {
+			columns[slot] = vec.ColumnOf(vec.Child(columns[slot].Values, c.Path))
+		}
+	}
+	return columns
+}

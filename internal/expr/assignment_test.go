@@ -14,6 +14,7 @@ import (
 	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 func assign(table exprtest.Table, target column.Field, source string, params ...value.Param) (arrow.Array, error) {
@@ -102,7 +103,7 @@ func TestParamsAreSharedInOrder(t *testing.T) {
 	f, err := where.Filter(table.Fields)
 	require.NoError(t, err)
 	require.NoError(t, params.Done())
-	rows, err := f.Select(table.Project(f.Fields()), nil)
+	rows, err := f.Select(vec.ColumnsOf(table.Project(f.Fields())), nil)
 	require.NoError(t, err)
 	require.Equal(t, []int32{1}, rows)
 }

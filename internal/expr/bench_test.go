@@ -10,6 +10,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 func inList(n int) string {
@@ -57,7 +58,7 @@ func BenchmarkSelect(b *testing.B) {
 			batch := table.Project(f.Fields())
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := f.Select(batch, nil); err != nil {
+				if _, err := f.Select(vec.ColumnsOf(batch), nil); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -76,7 +76,7 @@ func run(table exprtest.Table, filter string, params ...string) ([]int32, error)
 	if err != nil {
 		return nil, err
 	}
-	return f.Select(table.Project(f.Fields()), nil)
+	return f.Select(vec.ColumnsOf(table.Project(f.Fields())), nil)
 }
 
 func selected(t *testing.T, table exprtest.Table, filter string, params ...string) []int32 {
@@ -132,14 +132,14 @@ func TestOnlyOfferedRowsCanOverflow(t *testing.T) {
 	table := sample(t)
 	f, err := expr.ParseFilter("i + 1 > 2", nil, table.Fields)
 	require.NoError(t, err)
-	rows, err := f.Select(table.Project(f.Fields()), []int32{0, 1, 3})
+	rows, err := f.Select(vec.ColumnsOf(table.Project(f.Fields())), []int32{0, 1, 3})
 	require.NoError(t, err)
 	require.Equal(t, []int32{1}, rows)
 }
 
 func TestNilFilterSelectsAll(t *testing.T) {
 	var f *predicate.Filter
-	rows, err := f.Select(vec.Batch{Rows: 9000}, nil)
+	rows, err := f.Select(vec.Columns{Rows: 9000}, nil)
 	require.NoError(t, err)
 	require.Len(t, rows, 9000)
 	require.EqualValues(t, 8999, rows[8999])

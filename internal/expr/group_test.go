@@ -21,7 +21,7 @@ func TestListsOfKeysAgreeWithNaiveEvaluation(t *testing.T) {
 		text, want := exprtest.KeyFilter(rng, table)
 		f, err := expr.ParseFilter(text, nil, table.Fields)
 		require.NoError(t, err, text)
-		got, err := f.Select(table.Project(f.Fields()), nil)
+		got, err := f.Select(vec.ColumnsOf(table.Project(f.Fields())), nil)
 		require.NoError(t, err, text)
 		require.Equal(t, want, got, "%s on %v", text, table.Columns)
 	})
@@ -65,7 +65,7 @@ func BenchmarkListOfKeys(b *testing.B) {
 	for name, f := range filters {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				_, err := f.Select(table.Batch, nil)
+				_, err := f.Select(vec.ColumnsOf(table.Batch), nil)
 				require.NoError(b, err)
 			}
 		})

@@ -54,8 +54,8 @@ func lower(s evaluator, w accepted) *predicate.Condition {
 			return predicate.NewOpaque(keep)
 		}
 	}
-	return predicate.NewOpaque(func(arrays []arrow.Array, rows []int32) ([]int32, error) {
-		return selectByRow(s, w, arrays, rows)
+	return predicate.NewOpaque(func(columns []vec.Column, rows []int32) ([]int32, error) {
+		return selectByRow(s, w, vec.Columns{Columns: columns}.Plain(nil).Columns, rows)
 	})
 }
 

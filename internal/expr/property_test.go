@@ -15,6 +15,7 @@ import (
 	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 func TestSelectAgreesWithNaiveEvaluation(t *testing.T) {
@@ -23,7 +24,7 @@ func TestSelectAgreesWithNaiveEvaluation(t *testing.T) {
 		text, want := exprtest.Filter(rng, table)
 		f, err := expr.ParseFilter(text, nil, table.Fields)
 		require.NoError(t, err, text)
-		got, err := f.Select(table.Project(f.Fields()), nil)
+		got, err := f.Select(vec.ColumnsOf(table.Project(f.Fields())), nil)
 		require.NoError(t, err, text)
 		require.Equal(t, want, got, "%s on %v", text, table.Columns)
 
@@ -31,7 +32,7 @@ func TestSelectAgreesWithNaiveEvaluation(t *testing.T) {
 		for row := 1; row < table.Rows; row += 2 {
 			odd = append(odd, int32(row))
 		}
-		got, err = f.Select(table.Project(f.Fields()), odd)
+		got, err = f.Select(vec.ColumnsOf(table.Project(f.Fields())), odd)
 		require.NoError(t, err)
 		require.Equal(t, slices.DeleteFunc(want, func(row int32) bool { return row%2 == 0 }), got, text)
 	})
@@ -87,7 +88,7 @@ func TestKeySetFindsExactlyItsKeys(t *testing.T) {
 				require.NoError(t, keys.Add(table.Slice(row, row+1).Columns))
 			}
 		}
-		got, err := keys.Filter().Select(table.Batch, nil)
+		got, err := keys.Filter().Select(vec.ColumnsOf(table.Batch), nil)
 		require.NoError(t, err)
 		for row := range table.Rows {
 			require.Equal(t, added[key(row)], slices.Contains(got, int32(row)))

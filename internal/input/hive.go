@@ -107,7 +107,7 @@ func folderValue(text string, t arrow.DataType) arrow.Array {
 	if err != nil {
 		return nil
 	}
-	if rows, _ := equal.Select(vec.Batch{Rows: 1, Columns: []arrow.Array{one}}, nil); len(rows) == 0 {
+	if rows, _ := equal.Select(vec.ColumnsOf(vec.Batch{Rows: 1, Columns: []arrow.Array{one}}), nil); len(rows) == 0 {
 		return nil
 	}
 	return one

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"flightd/internal/column"
 	"flightd/internal/vec"
 )
@@ -50,8 +48,8 @@ func (f *Filter) Condition() *Condition {
 }
 
 // Select returns those of rows (ascending; nil for all) for which f is TRUE, in a new slice that
-// is never nil. The batch's columns follow Fields. A row that is not in rows never causes an error.
-func (f *Filter) Select(b vec.Batch, rows []int32) ([]int32, error) {
+// is never nil. The columns follow Fields. A row that is not in rows never causes an error.
+func (f *Filter) Select(b vec.Columns, rows []int32) ([]int32, error) {
 	scratch := selections.Get().(*[]int32)
 	defer selections.Put(scratch)
 	if rows == nil {
@@ -62,7 +60,7 @@ func (f *Filter) Select(b vec.Batch, rows []int32) ([]int32, error) {
 	kept := *scratch
 	if f != nil {
 		var err error
-		if kept, err = f.condition.narrow(f.inputs.Arrays(b), kept); err != nil {
+		if kept, err = f.condition.narrow(f.inputs.Columns(b), kept); err != nil {
 			return nil, err
 		}
 	}
@@ -72,39 +70,39 @@ func (f *Filter) Select(b vec.Batch, rows []int32) ([]int32, error) {
 var selections = sync.Pool{New: func() any { return new([]int32) }}
 
 // Selector moves the rows that pass a test to the front of rows, in order, and returns them.
-// arrays holds the array of each input, by its slot.
-type Selector func(arrays []arrow.Array, rows []int32) ([]int32, error)
+// columns holds the values of each input, by its slot.
+type Selector func(columns []vec.Column, rows []int32) ([]int32, error)
 
 // narrow is the Selector of c. Each term sees only the rows that are still undecided.
-func (c *Condition) narrow(arrays []arrow.Array, rows []int32) (_ []int32, err error) {
+func (c *Condition) narrow(columns []vec.Column, rows []int32) (_ []int32, err error) {
 	switch {
 	case len(rows) == 0:
 		return rows, nil
 	case c.keep != nil:
-		return c.keep(arrays, rows)
+		return c.keep(columns, rows)
 	case c.Op == And:
 		for i := 0; i < len(c.Terms) && err == nil; i++ {
-			rows, err = c.Terms[i].narrow(arrays, rows)
+			rows, err = c.Terms[i].narrow(columns, rows)
 		}
 		return rows, err
 	}
-	return reject(arrays, rows, c.failAll)
+	return reject(columns, rows, c.failAll)
 }
 
 // failAll keeps the rows that pass none of c's terms.
-func (c *Condition) failAll(arrays []arrow.Array, rows []int32) (_ []int32, err error) {
+func (c *Condition) failAll(columns []vec.Column, rows []int32) (_ []int32, err error) {
 	for i := 0; i < len(c.Terms) && err == nil; i++ {
-		rows, err = reject(arrays, rows, c.Terms[i].narrow)
+		rows, err = reject(columns, rows, c.Terms[i].narrow)
 	}
 	return rows, err
 }
 
 // reject keeps the rows that keep would drop.
-func reject(arrays []arrow.Array, rows []int32, keep Selector) ([]int32, error) {
+func reject(columns []vec.Column, rows []int32, keep Selector) ([]int32, error) {
 	scratch := selections.Get().(*[]int32)
 	defer selections.Put(scratch)
 	*scratch = append((*scratch)[:0], rows...)
-	dropped, err := keep(arrays, *scratch)
+	dropped, err := keep(columns, *scratch)
 	if err != nil || len(dropped) == 0 {
 		return rows, err
 	}

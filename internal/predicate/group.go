@@ -8,6 +8,7 @@ import (
 
 	"flightd/internal/column"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 const (
@@ -126,13 +127,14 @@ func (s Set) members(c column.Column, most int) (values []value.Value, ok bool) 
 
 // keySelector selects the rows whose key over these slots is in keys, or is not if among is false.
 func keySelector(slots []int, keys map[value.Key]int, among bool) Selector {
-	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
+	return func(columns []vec.Column, rows []int32) ([]int32, error) {
+		arrays := make([]arrow.Array, len(slots))
+		for i, slot := range slots {
+			arrays[i] = columns[slot].Plain(nil)
+		}
 		var key []byte
 		return slices.DeleteFunc(rows, func(row int32) bool {
-			key = key[:0]
-			for _, slot := range slots {
-				key = value.View(arrays[slot], int(row)).AppendKey(key)
-			}
+			key = value.AppendKey(key[:0], arrays, int(row))
 			_, found := keys[value.Key(key)]
 			return found != among
 		}), nil

@@ -20,17 +20,17 @@ import (
 // withinSelector returns the Selector of a Within.
 func withinSelector(in column.Input, set Set, null bool) Selector {
 	if len(set.cuts) == 0 {
-		return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
-			return keepBits(vec.Validity(arrays[in.Slot].Data()), set.start, rows), nil
+		return func(columns []vec.Column, rows []int32) ([]int32, error) {
+			return keepBits(vec.Validity(columns[in.Slot].Values.Data()), set.start, rows), nil
 		}
 	}
 	if null {
 		others := withinSelector(in, set.Complement(), false)
-		return func(arrays []arrow.Array, rows []int32) ([]int32, error) { return reject(arrays, rows, others) }
+		return func(columns []vec.Column, rows []int32) ([]int32, error) { return reject(columns, rows, others) }
 	}
 	members := memberLoop(in.Type, set)
-	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
-		a := arrays[in.Slot]
+	return func(columns []vec.Column, rows []int32) ([]int32, error) {
+		a := columns[in.Slot].Plain(nil)
 		return keepBits(vec.Validity(a.Data()), true, members(a, rows)), nil
 	}
 }
@@ -214,8 +214,8 @@ func CompareColumns(left column.Input, o Comparison, right column.Input) Selecto
 	if !sameOrderKeys(left.Type, right.Type) {
 		return nil
 	}
-	return func(arrays []arrow.Array, rows []int32) ([]int32, error) {
-		a, b := arrays[left.Slot], arrays[right.Slot]
+	return func(columns []vec.Column, rows []int32) ([]int32, error) {
+		a, b := columns[left.Slot].Plain(nil), columns[right.Slot].Plain(nil)
 		keys := keyBuffers.Get().(*[]uint64)
 		defer keyBuffers.Put(keys)
 		*keys = slices.Grow((*keys)[:0], 2*a.Len())

@@ -62,7 +62,7 @@ func (c *call) checkExact(fixed []target) error {
 		if err != nil {
 			return err
 		}
-		same, err := test.Select(vec.Batch{Rows: 1, Columns: []arrow.Array{stored}}, nil)
+		same, err := test.Select(vec.ColumnsOf(vec.Batch{Rows: 1, Columns: []arrow.Array{stored}}), nil)
 		if err != nil {
 			return err
 		}
