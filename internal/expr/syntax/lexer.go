@@ -97,7 +97,7 @@ func classify(s string) (kind TokenKind, text string, size int) {
 		return TokenWord, s[:size], size
 	case strings.HasPrefix(s, "/*"):
 		return TokenBad, "this comment has no closing */", 0
-	case r == '$' || r == '@' || strings.HasPrefix(s, "%s") || strings.HasPrefix(s, "%("):
+	case r == '$' || r == '@':
 		return TokenBad, fmt.Sprintf("unexpected character %q: %s", r, parameterHint), 0
 	case strings.ContainsRune("‘’“”", r):
 		return TokenBad, `this is a typographic quote: write ' around strings and " around names`, 0
@@ -106,7 +106,7 @@ func classify(s string) (kind TokenKind, text string, size int) {
 	case "<=", ">=", "<>", "!=", "==", "||", "::":
 		return TokenSymbol, pair, 2
 	}
-	if strings.ContainsRune("(),.?=<>+-*/;:", r) {
+	if strings.ContainsRune("()[]{},.?=<>+-*/%;:", r) {
 		return TokenSymbol, s[:1], 1
 	}
 	return TokenBad, fmt.Sprintf("unexpected character %q", r), 0

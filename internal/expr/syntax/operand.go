@@ -23,8 +23,15 @@ func (p *Parser) operand() *Node {
 			return query
 		}
 		n := p.Expression()
+		if p.Accept(",") {
+			return p.node(Row, t, "", p.list([]*Node{n}, ")")...)
+		}
 		p.Require(")")
 		return n
+	case p.Accept("["):
+		return p.node(List, t, "", p.list(nil, "]")...)
+	case p.Accept("{"):
+		return p.structLiteral(t)
 	case p.Accept("NOT"):
 		return p.node(Not, t, "", p.tighterThan(levelNot))
 	case p.Accept("+"):
@@ -39,7 +46,7 @@ func (p *Parser) operand() *Node {
 		return p.name(p.Next())
 	case t.Kind == TokenWord && infixLevel(t) == levelNone:
 		return p.word(p.Next())
-	case t.Is(":"):
+	case t.Is(":") || t.Is("%"):
 		p.fail(parameterHint)
 	}
 	p.Expected("a column or a value")
@@ -61,21 +68,18 @@ func (p *Parser) keywordValue() *Node {
 // word tells by what follows a word whether it is a name, so no type's name is reserved.
 func (p *Parser) word(word Token) *Node {
 	switch {
+	case word.Is("CASE") && p.startsCase():
+		return p.caseExpression(word)
+	case word.Is("INTERVAL") && (p.token.Kind == TokenString || p.token.Kind == TokenNumber || p.token.Is("(") || p.token.Is("?")):
+		return p.interval(word)
 	case p.Accept("("):
-		if !word.Is("CAST") {
-			return p.call(word)
-		}
-		n := p.Expression()
-		p.Require("AS")
-		n = p.node(Cast, word, p.TypeName(), n)
-		p.Require(")")
+		return p.call(word)
+	case word.Is("ARRAY") && p.Accept("["):
+		return p.node(List, word, "", p.list(nil, "]")...)
+	case slices.ContainsFunc(bareFunctions, word.Is) && !p.token.Is("."):
+		n := p.node(Call, word, word.Text)
+		n.Path = []Identifier{{Text: word.Text}}
 		return n
-	case word.Is("INTERVAL") && (p.token.Kind == TokenString || p.token.Kind == TokenNumber):
-		amount := p.Next()
-		if p.token.Kind == TokenWord && slices.Contains(intervalUnits, strings.TrimSuffix(strings.ToLower(p.token.Text), "s")) {
-			amount.Text += " " + p.Next().Text
-		}
-		return p.node(Cast, word, word.Text, p.node(String, amount, amount.Text))
 	case word.Is("X") && p.token.Kind == TokenString && p.token.Offset == word.End:
 		return p.node(Bytes, word, p.Next().Text)
 	case slices.ContainsFunc(literalTypes, word.Is):
@@ -92,8 +96,25 @@ func (p *Parser) word(word Token) *Node {
 
 var (
 	literalTypes  = []string{"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "DATETIME", "DECIMAL"}
-	intervalUnits = []string{"year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond"}
+	bareFunctions = []string{"current_date", "current_timestamp"}
+	intervalUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond"}
 )
+
+// interval parses what follows INTERVAL. With an amount that is no literal, it is a call such as to_days(amount).
+func (p *Parser) interval(word Token) *Node {
+	amount := p.operand()
+	unit := strings.TrimSuffix(strings.ToLower(p.token.Text), "s")
+	hasUnit := p.token.Kind == TokenWord && slices.Contains(intervalUnits, unit)
+	if amount.Kind == Number || amount.Kind == String {
+		if amount.Kind = String; hasUnit {
+			amount.Text += " " + p.Next().Text
+		}
+	} else if hasUnit {
+		p.Next()
+		return p.node(Call, word, "to_"+unit+"s", amount)
+	}
+	return p.node(Cast, word, word.Text, amount)
+}
 
 // timeZone parses any WITH TIME ZONE or WITHOUT TIME ZONE, and returns it as the end of a type's name.
 func (p *Parser) timeZone() string {
@@ -108,15 +129,11 @@ func (p *Parser) timeZone() string {
 
 func (p *Parser) name(first Token) *Node {
 	n := p.node(Name, first, "")
-	for part := first; ; part = p.Next() {
-		n.Path = append(n.Path, Identifier{part.Text, part.Kind == TokenQuoted})
-		if !p.Accept(".") {
-			return n
-		}
-		if p.token.Kind != TokenWord && p.token.Kind != TokenQuoted {
-			p.Expected("the name of a field")
-		}
+	n.Path = []Identifier{{first.Text, first.Kind == TokenQuoted}}
+	for p.Accept(".") {
+		n.Path = append(n.Path, p.fieldName())
 	}
+	return n
 }
 
 // TypeName parses a type that is not nested, such as DECIMAL(12, 2), and returns its spelling.

@@ -15,10 +15,11 @@ type Parser struct {
 	// Params counts the ? marks so far.
 	Params int
 
-	source string
-	token  Token
-	depth  int
-	err    error
+	source   string
+	token    Token
+	depth    int
+	lastWhen int // see whenFollows
+	err      error
 }
 
 // NewParser returns a parser at the first token of source.
@@ -113,8 +114,10 @@ const (
 	levelConcat
 	levelSum
 	levelProduct
+	levelZone
 	levelSign
 	levelCast
+	levelPart
 )
 
 var infixLevels = map[string]level{
@@ -122,7 +125,8 @@ var infixLevels = map[string]level{
 	"=": levelCompare, "==": levelCompare, "<>": levelCompare, "!=": levelCompare,
 	"<": levelCompare, "<=": levelCompare, ">": levelCompare, ">=": levelCompare,
 	"NOT": levelMatch, "BETWEEN": levelMatch, "IN": levelMatch, "LIKE": levelMatch, "ILIKE": levelMatch,
-	"||": levelConcat, "+": levelSum, "-": levelSum, "*": levelProduct, "/": levelProduct, "::": levelCast,
+	"||": levelConcat, "+": levelSum, "-": levelSum, "*": levelProduct, "/": levelProduct, "%": levelProduct,
+	"::": levelCast, "[": levelPart, ".": levelPart,
 }
 
 func infixLevel(t Token) level {
@@ -130,6 +134,14 @@ func infixLevel(t Token) level {
 		return levelNone
 	}
 	return infixLevels[strings.ToUpper(t.Text)]
+}
+
+// nextLevel returns the level of the operator at which the parser stands.
+func (p *Parser) nextLevel() level {
+	if p.token.Is("AT") && p.after(p.token).Is("TIME") {
+		return levelZone
+	}
+	return infixLevel(p.token)
 }
 
 // Expression parses an expression, and stops at the first token that cannot continue it.
@@ -143,7 +155,7 @@ func (p *Parser) tighterThan(floor level) *Node {
 	}
 	p.depth++
 	left := p.operand()
-	for next := infixLevel(p.token); next > floor; next = infixLevel(p.token) {
+	for next := p.nextLevel(); next > floor; next = p.nextLevel() {
 		left = p.infix(left, next)
 	}
 	p.depth--
@@ -173,6 +185,12 @@ func (p *Parser) infix(left *Node, at level) *Node {
 		return p.node(Concat, op, "", left, p.tighterThan(at))
 	case levelCast:
 		return p.node(Cast, op, p.TypeName(), left)
+	case levelZone:
+		p.Require("TIME")
+		p.Require("ZONE")
+		return p.node(Call, op, AtTimeZone, left, p.tighterThan(at))
+	case levelPart:
+		return p.part(left, op)
 	}
 	return p.node(Arithmetic, op, op.Text, left, p.tighterThan(at))
 }
@@ -222,7 +240,7 @@ func (p *Parser) match(left *Node, op Token) *Node {
 		if query := p.subquery(); query != nil {
 			return p.node(In, op, "", left, query)
 		}
-		return p.node(In, op, "", p.list([]*Node{left})...)
+		return p.node(In, op, "", p.list([]*Node{left}, ")")...)
 	}
 	args := []*Node{left, p.tighterThan(levelMatch)}
 	if op.Is("BETWEEN") {
@@ -233,16 +251,4 @@ func (p *Parser) match(left *Node, op Token) *Node {
 		args = append(args, p.tighterThan(levelMatch))
 	}
 	return p.node(Like, op, strings.ToUpper(op.Text), args...)
-}
-
-// list appends expressions up to a closing parenthesis. It allows none, and a last comma,
-// as Python prints its tuples so.
-func (p *Parser) list(args []*Node) []*Node {
-	for p.err == nil && !p.Accept(")") {
-		args = append(args, p.Expression())
-		if !p.Accept(",") && !p.token.Is(")") {
-			p.Expected(`"," or ")"`)
-		}
-	}
-	return args
 }

@@ -11,7 +11,7 @@ import (
 	"flightd/internal/fault"
 )
 
-// MaxDepth limits how deeply an expression nests. GroupSizes of AND or OR, and IN lists, are one
+// MaxDepth limits how deeply an expression nests. Chains of AND or OR, and IN lists, are one
 // level however long they are.
 const MaxDepth = 1000
 
@@ -28,7 +28,7 @@ const (
 	Bytes      // Text holds the hex digits of X'…'
 	Param      // ?, the Index-th of the source
 	Name       // Path
-	Call       // Text(Args...)
+	Call       // Text(Args...). A bare current_date also has a Path, as a column of that name wins.
 	Cast       // CAST(Args[0] AS Text), also for :: and for DATE '…'
 	And        // two or more Args
 	Or         // two or more Args
@@ -39,15 +39,23 @@ const (
 	In         // Args[0] IN (Args[1:]...)
 	Like       // Args[0] Text Args[1] [ESCAPE Args[2]], where Text is LIKE or ILIKE
 	Concat     // Args[0] || Args[1]
-	Arithmetic // Args[0] Text Args[1], where Text is one of + - * /
+	Arithmetic // Args[0] Text Args[1], where Text is one of + - * / %
 	Negate     // -Args[0]
 	Star       // the * of count(*)
 	Distinct   // DISTINCT Args[0], as the first argument of a Call
 	Filter     // Args[0] FILTER (WHERE Args[1])
 	Subquery   // (SELECT …), the Index-th of the source. After IN, it is the only item.
+	TryCast    // TRY_CAST(Args[0] AS Text)
+	Case       // CASE WHEN Args[0] THEN Args[1] … ELSE Args[last] END. A missing ELSE is a Null.
+	SimpleCase // CASE Args[0] WHEN Args[1] THEN Args[2] … ELSE Args[last] END, likewise
+	Row        // (Args...) or ROW(Args...)
+	List       // [Args...] or ARRAY[Args...]
+	Struct     // {Path[0]: Args[0], …}
+	Subscript  // Args[0][Args[1]]
+	Field      // Args[0].Path[0], as in (a).b or f(x).b. A plain a.b is a Name.
 )
 
-// Node is an expression. Args are in the order of the text.
+// Node is an expression. Args are in the order of the text, except in trim(characters FROM x).
 type Node struct {
 	Kind Kind
 	// Offset is the byte at which the node's operator, or the node itself, starts.
