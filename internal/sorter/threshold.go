@@ -78,7 +78,7 @@ func (t *Threshold) keep(b vec.Batch) (vec.Batch, error) {
 	for _, field := range filter.Fields() {
 		keys.Columns = append(keys.Columns, b.Columns[field.ID])
 	}
-	rows, err := filter.Select(keys, nil)
+	rows, err := filter.Select(vec.ColumnsOf(keys), nil)
 	switch len(rows) {
 	case 0:
 		return vec.Batch{}, err
