@@ -79,6 +79,8 @@ type plan struct {
 	plainBytes, matchingRows int64
 	// summary is a Visitor's Summary, or nil.
 	summary func(*skip.Stats) bool
+	// chosen, if set, yields the pieces to read, in place of those of the files.
+	chosen iter.Seq2[piece, error]
 }
 
 // fieldsFor returns the columns that a row group with this verdict may need.
@@ -128,6 +130,9 @@ func (p *plan) verdict(stats *skip.Stats) skip.Verdict {
 
 // pieces yields the row groups to read, opening files only as it gets to them.
 func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
+	if p.chosen != nil {
+		return p.chosen
+	}
 	byFile := parallel.InOrder(parallel.Inputs(p.files), store.Parallelism(s.store, lookahead()), func(c candidate) (pieces []piece, err error) {
 		reader, err := s.open(ctx, c.file)
 		if err != nil {

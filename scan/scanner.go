@@ -21,7 +21,11 @@ const arrayOverheadBytes = 512
 // Scanner reads data files through two caches, whose admission by frequency keeps one large
 // scan from flushing what is hot. It is safe for concurrent use.
 type Scanner struct {
+	// SpillDir is where Top puts rows that do not fit in memory. Set it before use.
+	SpillDir string
+
 	store   store.Store
+	budget  *budget.Budget
 	memory  *budget.Pool
 	footers *otter.Cache[snapshot.FileID, *datafile.Reader]
 	// chunks is nil where decoded data is not cached.
@@ -40,7 +44,7 @@ type chunkKey struct {
 // other work needs the memory.
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Calls.Size() / 4
-	s := &Scanner{store: st, memory: memory.Calls}
+	s := &Scanner{store: st, budget: memory, memory: memory.Calls}
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },

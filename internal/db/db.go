@@ -142,6 +142,7 @@ func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
 		Dir: o.Dir, Store: st, Manifest: m, Lease: l, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
 		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
+	env.Scanner.SpillDir = o.Dir
 	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.MaintenanceInterval)}
 	db.Query = query.NewService(db.Txns, o.SlowScan)
 	db.DML = &dml.Service{Manager: db.Txns}
