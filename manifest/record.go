@@ -18,7 +18,7 @@ import (
 // A record is its format version (one byte), its whole length (eight), the CRC-32C of its
 // body (four) and a CBOR body. One longer than pieceBytes is stored in pieces.
 const (
-	formatVersion = 2
+	formatVersion = 3
 	headerBytes   = 13
 	pieceBytes    = 256 << 10
 )

@@ -103,7 +103,8 @@ func (u *update) statement(tt *txn.TableTxn) *txn.Statement {
 		if err := u.copyMatches(ctx); err != nil {
 			return snapshot.Edit{}, err
 		}
-		return u.apply(ctx, at)
+		edit, err := u.apply(ctx, at)
+		return edit.AsUpdate(), err
 	}
 	return s
 }

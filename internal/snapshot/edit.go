@@ -38,6 +38,29 @@ type Edit struct {
 	Add []*File `cbor:"5,keyasint,omitempty"`
 	// Background is set for an Optimize that no user asked for.
 	Background bool `cbor:"6,keyasint,omitempty"`
+	// Updated tells updates from plain deletes and inserts, for the change feed. For a file in Remove or Delete it
+	// holds the positions of the old rows that were updated, and for a file in Add those of their new copies. A nil
+	// bitmap stands for all the rows that the edit removes from that file or adds with it.
+	//
+	// So a merge lists each file that it updated rows of, with those rows but not the ones that it only deleted. It
+	// lists each file of updated copies with nil, and leaves out the files of inserted rows.
+	// INVARIANT: it marks as many old rows as new ones. It is empty in edits of formats 1 and 2.
+	Updated map[FileID]*roaring.Bitmap `cbor:"7,keyasint,omitempty"`
+}
+
+// AsUpdate returns the edit with all of its rows marked as Updated.
+func (e Edit) AsUpdate() Edit {
+	e.Updated = map[FileID]*roaring.Bitmap{}
+	for _, id := range e.Remove {
+		e.Updated[id] = nil
+	}
+	for id := range e.Delete {
+		e.Updated[id] = nil
+	}
+	for _, file := range e.Add {
+		e.Updated[file.ID] = nil
+	}
+	return e
 }
 
 // Apply returns the snapshot after the edits, with its version and time unchanged.
