@@ -131,6 +131,25 @@ func (r *Reservation) GrowUpTo(ctx context.Context, least, most int64) error {
 	})
 }
 
+// GrowOrSpill is for a query's groups and sorted rows. It never waits: if it returns false, the query must spill.
+//
+// A query may hold half of what other work leaves of the pool. As an OPTIMIZE may leave nothing for hours, a query
+// may also hold an eighth of the pool until that is overdrawn by a quarter, and leastQueryBytes in any case.
+func (r *Reservation) GrowOrSpill(bytes int64) (ok bool) {
+	const leastQueryBytes = 1 << 20
+	p := r.pool
+	p.change(func() {
+		held := r.held + bytes
+		ok = held <= leastQueryBytes ||
+			held <= p.size/8 && p.used+bytes <= p.size+p.size/4 ||
+			held <= p.free()-bytes && !p.hasWaiter(r.purpose)
+		if ok {
+			r.add(bytes)
+		}
+	})
+	return ok
+}
+
 // Adjust changes the size without waiting: to give bytes back, or to correct an estimate.
 func (r *Reservation) Adjust(bytes int64) { r.pool.change(func() { r.add(bytes) }) }
 
