@@ -3,15 +3,19 @@ package skip
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/value"
 )
 
-// formatVersion is the first byte of encoded Stats. Uvarints follow: the rows, the number of
-// columns, and for each its id, node, nulls and NaNs, and then Min and Max as value encodes them.
-const formatVersion = 1
+// The first byte of encoded Stats is one of these formats. Uvarints follow: the rows, the number of columns, and for
+// each its id, node, nulls and NaNs, and then Min, Max and perhaps Sum as value encodes them.
+const (
+	formatWithoutSums = 1
+	formatVersion     = 2
+)
 
 // minBoundsBytes is the size of the shortest encoded Bounds.
 const minBoundsBytes = 6
@@ -20,12 +24,17 @@ var errDamaged = fault.Corrupt("stored statistics are damaged")
 
 // MarshalBinary returns the stored form of s.
 func (s *Stats) MarshalBinary() ([]byte, error) {
-	data := append(make([]byte, 0, 16+24*len(s.Columns)), formatVersion)
+	data := append(make([]byte, 0, 16+32*len(s.Columns)), formatWithoutSums)
+	if slices.ContainsFunc(s.Columns, func(b Bounds) bool { return !b.Sum.IsNull() }) {
+		data[0] = formatVersion
+	}
 	data = appendCounts(data, s.Rows, int64(len(s.Columns)))
 	for i := range s.Columns {
 		b := &s.Columns[i]
 		data = appendCounts(data, int64(uint32(b.Leaf.Column)), b.Leaf.Node, b.Nulls, b.NaNs)
-		data = b.Max.Append(b.Min.Append(data))
+		if data = b.Max.Append(b.Min.Append(data)); data[0] != formatWithoutSums {
+			data = b.Sum.Append(data)
+		}
 	}
 	return data, nil
 }
@@ -42,8 +51,8 @@ func (s *Stats) UnmarshalBinary(data []byte) error {
 	if len(data) == 0 {
 		return errDamaged
 	}
-	if data[0] != formatVersion {
-		return fault.Corrupt("stored statistics have format %d, and this flightd reads format %d: they are damaged, or need a newer flightd", data[0], formatVersion)
+	if data[0] != formatVersion && data[0] != formatWithoutSums {
+		return fault.Corrupt("stored statistics have format %d, and this flightd reads formats up to %d: they are damaged, or need a newer flightd", data[0], formatVersion)
 	}
 	d := decoder{rest: data[1:]}
 	rows := d.count(math.MaxInt64)
@@ -53,7 +62,9 @@ func (s *Stats) UnmarshalBinary(data []byte) error {
 		b.Leaf = column.Leaf{Column: int32(d.count(math.MaxUint32)), Node: d.count(math.MaxInt64)}
 		b.Nulls = d.count(rows)
 		b.NaNs = d.count(rows - b.Nulls)
-		b.Min, b.Max = d.value(), d.value()
+		if b.Min, b.Max = d.value(), d.value(); data[0] != formatWithoutSums {
+			b.Sum = d.value()
+		}
 	}
 	if d.failed || len(d.rest) > 0 {
 		return errDamaged

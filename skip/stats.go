@@ -17,7 +17,11 @@ type Bounds struct {
 	Leaf column.Leaf
 	// INVARIANT: Min <= v <= Max for every v that is neither null nor NaN. Either is NULL where
 	// there is no bound on that side. Those of long strings need not be values of the column.
-	Min, Max    value.Value
+	Min, Max value.Value
+	// Sum is the sum of the values that are not null: exact for integers and decimals, and a float64 for floats. Like
+	// the bounds, it is of the type that the rows were written with. It is NULL where it is not known or not finite,
+	// and where there are no values.
+	Sum         value.Value
 	Nulls, NaNs int64
 }
 
@@ -39,7 +43,7 @@ func (s *Stats) Add(field column.Field, a arrow.Array) {
 	for _, node := range field.Nodes() {
 		summary := value.Summarize(vec.Child(a, node.Path))
 		least, greatest := shorten(summary.Min, summary.Max)
-		s.Columns = append(s.Columns, Bounds{node.Leaf, least, greatest, int64(summary.Nulls), int64(summary.NaNs)})
+		s.Columns = append(s.Columns, Bounds{node.Leaf, least, greatest, summary.Sum, int64(summary.Nulls), int64(summary.NaNs)})
 	}
 }
 
@@ -77,8 +81,9 @@ func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
 	switch {
 	case other.ordered(otherRows) == 0:
 	case b.ordered(rows) == 0:
-		b.Min, b.Max = other.Min, other.Max
+		b.Min, b.Max, b.Sum = other.Min, other.Max, other.Sum
 	default:
+		b.Sum = value.AddSums(b.Sum, other.Sum)
 		// A missing bound in either part is missing in the result.
 		// For Min that needs no test, as NULL orders first.
 		if value.Compare(other.Min, b.Min) < 0 {
@@ -89,7 +94,9 @@ func (b *Bounds) add(rows int64, other Bounds, otherRows int64) {
 		}
 	}
 	b.Nulls += other.Nulls
-	b.NaNs += other.NaNs
+	if b.NaNs += other.NaNs; b.NaNs > 0 {
+		b.Sum = value.Value{}
+	}
 }
 
 // Of returns the bounds of a column, which are those of nulls if it is absent.
@@ -125,7 +132,7 @@ func (s *Stats) find(leaf column.Leaf) *Bounds {
 func (s *Stats) MemoryBytes() int64 {
 	size := int(unsafe.Sizeof(*s)) + cap(s.Columns)*int(unsafe.Sizeof(Bounds{}))
 	for i := range s.Columns {
-		size += s.Columns[i].Min.HeapBytes() + s.Columns[i].Max.HeapBytes()
+		size += s.Columns[i].Min.HeapBytes() + s.Columns[i].Max.HeapBytes() + s.Columns[i].Sum.HeapBytes()
 	}
 	return int64(size)
 }

@@ -42,6 +42,7 @@ func TestCollectIsExact(t *testing.T) {
 		if max(want.Min.HeapBytes(), want.Max.HeapBytes()) > 64 {
 			got.Min, got.Max = want.Min, want.Max // may be shortened
 		}
+		want.Sum = got.Sum // TestSumsAreExact checks it.
 		require.Equal(t, want, got, "%v", a)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"flightd/internal/column"
+	"flightd/internal/value"
 	"flightd/skip"
 )
 
@@ -87,13 +88,23 @@ func (x *index) addChunk(c chunk) {
 	x.chunks = append(x.chunks, c)
 }
 
+// minSumRows is the size of file from which the manifest has its sums. They would add a third to the entry of a smaller
+// one, whose rows take little time to read.
+const minSumRows = 1024
+
 // stats returns the statistics of the whole file.
 func (x *index) stats() *skip.Stats {
 	parts := make([]*skip.Stats, len(x.groups))
 	for i, group := range x.groups {
 		parts[i] = group.Stats
 	}
-	return skip.Merge(parts)
+	stats := skip.Merge(parts)
+	if stats.Rows < minSumRows {
+		for i := range stats.Columns {
+			stats.Columns[i].Sum = value.Value{}
+		}
+	}
+	return stats
 }
 
 func (x *index) marshal() ([]byte, error) {

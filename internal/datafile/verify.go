@@ -76,6 +76,12 @@ func (r *Reader) verifyHead(ctx context.Context, f *snapshot.File) error {
 	}
 }
 
-func sameStats(a, b *skip.Stats) bool {
-	return a != nil && a.Rows == b.Rows && slices.Equal(a.Columns, b.Columns)
+// sameStats reports whether stored statistics are those that were computed. They may lack sums.
+func sameStats(stored, computed *skip.Stats) bool {
+	return stored != nil && stored.Rows == computed.Rows && slices.EqualFunc(stored.Columns, computed.Columns, func(a, b skip.Bounds) bool {
+		if a.Sum.IsNull() {
+			a.Sum = b.Sum
+		}
+		return a == b
+	})
 }

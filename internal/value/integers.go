@@ -8,8 +8,9 @@ import (
 
 // integers is an array whose values are stored as machine integers, whatever they mean.
 type integers interface {
-	// extremes returns the least and the greatest of the valid rows, of which there must be one.
-	extremes(valid vec.Bits) (least, greatest Value)
+	// summarize describes the valid rows, of which there must be one. The sum is of the stored integers, at the
+	// type's scale.
+	summarize(valid vec.Bits) (least, greatest, sum Value)
 	orderKeys(dst []uint64)
 	// load ignores nulls.
 	load(rows []int32, out []Value)
@@ -73,24 +74,40 @@ func (s strided[T]) value(word T) Value {
 	return s.unit.Value(int64(word))
 }
 
-func (s strided[T]) extremes(valid vec.Bits) (Value, Value) {
+func (s strided[T]) summarize(valid vec.Bits) (_, _, sum Value) {
 	words, shift := s.words, s.shift&3
 	first := firstValid(valid)
 	least := words[first<<shift]
 	greatest := least
+	var wrapped int64
 	if valid.Bytes == nil {
 		for i := 0; i < len(words); i += 1 << shift {
-			least, greatest = min(least, words[i]), max(greatest, words[i])
+			least, greatest, wrapped = min(least, words[i]), max(greatest, words[i]), wrapped+int64(words[i])
 		}
 	} else {
 		for row := first; row < len(words)>>shift; row++ {
-			// A new extreme is rare, so testing for it first predicts well.
-			if word := words[row<<shift]; (word < least || word > greatest) && valid.Has(row) {
-				least, greatest = min(least, word), max(greatest, word)
+			if word := words[row<<shift]; valid.Has(row) {
+				least, greatest, wrapped = min(least, word), max(greatest, word), wrapped+int64(word)
 			}
 		}
 	}
-	return s.value(least), s.value(greatest)
+	sum = Decimal(wrapped, s.unit.Scale)
+	if mayOverflow := max(-float64(least), float64(greatest))*float64(len(words)) >= 1<<62; mayOverflow {
+		sum = s.exactSum(valid, wrapped)
+	}
+	return s.value(least), s.value(greatest), sum
+}
+
+// exactSum returns the sum of the valid rows, given its lowest 64 bits. The sums of the words' high and low halves each
+// fit 64 bits, so the second is what the first leaves of wrapped.
+func (s strided[T]) exactSum(valid vec.Bits, wrapped int64) Value {
+	highs, half := int64(0), 32 // half is no constant, as T may be narrower than it.
+	for row := range len(s.words) >> (s.shift & 3) {
+		if word := s.words[row<<(s.shift&3)]; valid.Has(row) {
+			highs += int64(word >> half)
+		}
+	}
+	return Add(Multiply(Int(highs), Decimal(1<<32, s.unit.Scale)), Decimal(wrapped-highs<<32, s.unit.Scale))
 }
 
 func (s strided[T]) orderKeys(dst []uint64) {

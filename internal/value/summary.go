@@ -2,6 +2,8 @@ package value
 
 import (
 	"math"
+	"math/big"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -14,7 +16,10 @@ import (
 type Summary struct {
 	// Min and Max leave out nulls and NaNs, and are NULL if nothing is left or the type has no
 	// order. Their text aliases the array's memory, and a zero is positive.
-	Min, Max    Value
+	Min, Max Value
+	// Sum is the exact sum of integers or decimals, or the sum of floats in float64. It is NULL for other types,
+	// where every row is null, and where it is not finite. It does not depend on where the nulls are.
+	Sum         Value
 	Nulls, NaNs int
 }
 
@@ -29,20 +34,25 @@ func Summarize(a arrow.Array) Summary {
 		return s
 	}
 	if StoredAsInteger(a.DataType()) {
-		s.Min, s.Max = integersOf(a).extremes(valid)
+		s.Min, s.Max, s.Sum = integersOf(a).summarize(valid)
+		if kind := KindOf(a.DataType()); kind != KindInteger && kind != KindDecimal {
+			s.Sum = Value{}
+		}
 		return s
 	}
 	switch a := a.(type) {
 	case *array.Float32:
-		s.Min, s.Max, s.NaNs = floatExtremes(a.Values(), valid)
+		s.Min, s.Max, s.Sum, s.NaNs = summarizeFloats(a.Values(), valid)
 	case *array.Float64:
-		s.Min, s.Max, s.NaNs = floatExtremes(a.Values(), valid)
+		s.Min, s.Max, s.Sum, s.NaNs = summarizeFloats(a.Values(), valid)
 	case *array.String, *array.Binary:
 		s.Min, s.Max = textExtremes(TextsOf(a), valid)
 	case *array.Decimal128:
 		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
+		s.Sum = wideSum(a, valid)
 	case *array.Decimal256:
 		s.Min, s.Max = wideExtremes(a, a.Values(), valid)
+		s.Sum = wideSum(a, valid)
 	default:
 		for row := range a.Len() {
 			s.add(View(a, row))
@@ -73,6 +83,26 @@ func wideExtremes[T interface{ Less(T) bool }](a arrow.Array, values []T, valid 
 	return View(a, least), View(a, greatest)
 }
 
+// wideSum adds the values as 32-bit digits, of which fewer than 2^31 cannot overflow an int64.
+func wideSum(a arrow.Array, valid vec.Bits) Value {
+	digits, count := vec.View[uint32](vec.FixedBytes(a.Data())), vec.Width(a.DataType())/4
+	var sums [8]int64
+	var negatives int64
+	for row := range a.Len() {
+		if valid.Has(row) {
+			for i, digit := range digits[row*count:][:count] {
+				sums[i] += int64(digit)
+			}
+			negatives += int64(digits[row*count+count-1] >> 31)
+		}
+	}
+	total := big.NewInt(-negatives)
+	for _, sum := range slices.Backward(sums[:count]) {
+		total.Lsh(total, 32).Add(total, big.NewInt(sum))
+	}
+	return BigDecimal(total, UnitOf(a.DataType()).Scale)
+}
+
 func (s *Summary) add(v Value) {
 	if v.form == formFloat {
 		v = v.signed(false)
@@ -90,11 +120,17 @@ func (s *Summary) add(v Value) {
 	}
 }
 
-func floatExtremes[T float32 | float64](values []T, valid vec.Bits) (_, _ Value, nans int) {
+func summarizeFloats[T float32 | float64](values []T, valid vec.Bits) (_, _, sum Value, nans int) {
 	least, greatest := T(math.Inf(1)), T(math.Inf(-1))
+	// The values go to two sums in turn, so that an addition need not wait for the one before.
+	var even, odd float64
 	for row, f := range values {
+		if !valid.Has(row) {
+			continue
+		}
+		even, odd = odd, even+float64(f)
 		switch {
-		case f >= least && f <= greatest || !valid.Has(row):
+		case f >= least && f <= greatest:
 		case math.IsNaN(float64(f)):
 			nans++
 		default:
@@ -102,9 +138,29 @@ func floatExtremes[T float32 | float64](values []T, valid vec.Bits) (_, _ Value,
 		}
 	}
 	if least > greatest {
-		return Value{}, Value{}, nans
+		return Value{}, Value{}, Value{}, nans
 	}
-	return Float(float64(least)).signed(false), Float(float64(greatest)).signed(false), nans
+	return Float(float64(least)).signed(false), Float(float64(greatest)).signed(false), finite(even + odd), nans
+}
+
+// finite returns NULL for a NaN or an infinity.
+func finite(f float64) Value {
+	if v := Float(f); v.IsFinite() {
+		return v
+	}
+	return Value{}
+}
+
+// AddSums returns the Summary.Sum of two arrays together, given that of each. The column may have been widened
+// between them.
+func AddSums(a, b Value) Value {
+	switch {
+	case a.IsNull() || b.IsNull():
+		return Value{}
+	case a.IsExact() && b.IsExact():
+		return Add(a, b)
+	}
+	return finite(a.Float() + b.Float())
 }
 
 func textExtremes(t Texts, valid vec.Bits) (Value, Value) {

@@ -31,31 +31,33 @@ func (c Column) Len() int { return c.Values.Len() }
 // Narrow reports whether Values holds integers in place of values of Type.
 func (c Column) Narrow() bool { return c.Entries == nil && c.Values.DataType().ID() != c.Type.ID() }
 
+// Encoded reports whether the column is narrow or a dictionary.
+func (c Column) Encoded() bool { return c.Entries != nil || c.Narrow() }
+
+// Bytes returns the size of the column's own rows, and of its entries.
+func (c Column) Bytes() int64 {
+	if c.Entries != nil {
+		return Bytes(c.Values) + Bytes(c.Entries)
+	}
+	return Bytes(c.Values)
+}
+
 // Plain decodes the column. The arena may be nil.
 func (c Column) Plain(arena *Arena) arrow.Array {
-	d := c.Values.Data()
-	switch {
-	case c.Entries != nil:
-		if c.Entries.Len() == 0 {
-			return Nulls(c.Type, c.Len())
-		}
-		values := TakeIn(arena, c.Entries, Numbers[int32](d)).Data()
-		var buffers [][]byte
-		for i := 1; i < len(values.Buffers()); i++ {
-			buffers = append(buffers, Buffer(values, i))
-		}
-		return NewArray(NewData(c.Type, c.Len(), Validity(d).Aligned(c.Len()), buffers))
-	case c.Narrow():
-		width := Width(c.Type)
-		out := Alloc[byte](arena, width*c.Len())
-		for row, n := range Numbers[int64](d) {
-			for i := range width {
-				out[row*width+i] = byte(n >> min(8*i, 63))
-			}
-		}
-		return NewArray(NewData(c.Type, c.Len(), Validity(d).Aligned(c.Len()), [][]byte{out}))
+	if !c.Encoded() {
+		return c.Values
 	}
-	return c.Values
+	return c.decode(arena, nil, Validity(c.Values.Data()).Aligned(c.Len()))
+}
+
+// TakePlain is Take and then Plain, in one step.
+func (c Column) TakePlain(arena *Arena, rows []int32) arrow.Array {
+	if !c.Encoded() {
+		return TakeIn(arena, c.Values, rows)
+	} else if len(rows) == 0 {
+		return Nulls(c.Type, 0)
+	}
+	return c.decode(arena, rows, Validity(c.Values.Data()).Take(rows))
 }
 
 // Take copies the given rows, in the given order, and keeps the encoding. The arena may be nil.

@@ -19,8 +19,11 @@ func TakeIn(arena *Arena, a arrow.Array, rows []int32) arrow.Array {
 }
 
 // Taker returns Take for the same rows of several arrays.
-func Taker(rows []int32) func(arrow.Array) arrow.Array {
-	return selection{rows: rows, runs: longRuns(rows)}.take
+func Taker(rows []int32) func(arrow.Array) arrow.Array { return TakerIn(nil, rows) }
+
+// TakerIn is Taker into an arena.
+func TakerIn(arena *Arena, rows []int32) func(arrow.Array) arrow.Array {
+	return selection{rows, longRuns(rows), arena}.take
 }
 
 // selection is rows to take. If runs is set, it holds the same rows.
@@ -51,21 +54,7 @@ func longRuns(rows []int32) (runs []run) {
 
 func (s selection) take(a arrow.Array) arrow.Array {
 	d, rows := a.Data(), s.rows
-	var buffers [][]byte
-	switch t := d.DataType().(type) {
-	case *arrow.StringType, *arrow.BinaryType:
-		buffers = takeStrings(Offsets[int32](d), Buffer(d, 2), s)
-	case arrow.FixedWidthDataType:
-		switch t.BitWidth() {
-		case 32:
-			buffers = takeValues(Values[uint32](d), s)
-		case 64:
-			buffers = takeValues(Values[uint64](d), s)
-		case 128:
-			buffers = takeValues(Values[[2]uint64](d), s)
-		}
-	}
-	if buffers != nil {
+	if buffers := s.buffers(d); buffers != nil {
 		return array.MakeFromData(NewData(d.DataType(), len(rows), Validity(d).Take(rows), buffers))
 	}
 	refs := make([]Ref, len(rows))
@@ -73,6 +62,28 @@ func (s selection) take(a arrow.Array) arrow.Array {
 		refs[i].Row = row
 	}
 	return NewGatherer([]arrow.Array{a}).Gather(refs)
+}
+
+// buffers returns the rows' buffers after their validity, or nil for a type that has no loop of its own.
+func (s selection) buffers(d arrow.ArrayData) [][]byte {
+	switch t := d.DataType().(type) {
+	case *arrow.StringType, *arrow.BinaryType:
+		return takeStrings(Offsets[int32](d), Buffer(d, 2), s)
+	case arrow.FixedWidthDataType:
+		switch t.BitWidth() {
+		case 8:
+			return takeValues(Values[uint8](d), s)
+		case 16:
+			return takeValues(Values[uint16](d), s)
+		case 32:
+			return takeValues(Values[uint32](d), s)
+		case 64:
+			return takeValues(Values[uint64](d), s)
+		case 128:
+			return takeValues(Values[[2]uint64](d), s)
+		}
+	}
+	return nil
 }
 
 // Take returns a bitmap of the given bits, or nil if b has no Bytes.
@@ -95,15 +106,23 @@ func (b Bits) Take(rows []int32) []byte {
 func takeValues[T any](values []T, s selection) [][]byte {
 	out := Alloc[T](s.arena, len(s.rows))
 	if s.runs == nil {
-		for i, row := range s.rows {
-			out[i] = values[row]
-		}
+		pick(out, values, s.rows)
 	}
 	rest := out
 	for _, r := range s.runs {
 		rest = rest[copy(rest, values[r.from:r.to]):]
 	}
 	return [][]byte{Raw(out)}
+}
+
+// pick sets out[i] to values[rows[i]].
+//
+//go:noinline
+func pick[T any](out, values []T, rows []int32) {
+	out = out[:len(rows)]
+	for i, row := range rows {
+		out[i] = values[row]
+	}
 }
 
 // ShortString is the length up to which strings are taken without a call, if their buffer has
