@@ -3,20 +3,23 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/expr/vector"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
 var (
-	exactOperators = map[string]func(a, b value.Value) value.Value{"+": value.Add, "-": value.Subtract, "*": value.Multiply}
+	exactOperators = map[string]func(a, b value.Value) value.Value{"+": value.Add, "-": value.Subtract, "*": value.Multiply, "%": remainder}
 	floatOperators = map[string]func(a, b float64) float64{
 		"+": func(a, b float64) float64 { return a + b },
 		"-": func(a, b float64) float64 { return a - b },
 		"*": func(a, b float64) float64 { return a * b },
 		"/": func(a, b float64) float64 { return a / b },
+		"%": math.Mod,
 	}
 )
 
@@ -48,12 +51,22 @@ func arithmetic(a term, op string, b term, at position) (_ term, err error) {
 		typ = decimalType(max(decimal.GetPrecision(), scale), scale)
 	}
 	operate, limits := exactOperators[op], value.RangeOf(typ)
-	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
-		if v := operate(x, y); limits.Contains(v) {
+	return applyBinaryLoop(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+		if v := operate(x, y); v.IsNull() || limits.Contains(v) {
 			return v, nil
 		}
 		return value.Value{}, fmt.Errorf("overflow: %s %s %s does not fit %s", x.Format(a.typ), op, y.Format(b.typ), typ)
-	})
+	}, vector.ExactArithmetic(op, a.scale(), b.scale()))
+}
+
+// remainder has the sign of a, and is NULL if b is zero.
+func remainder(a, b value.Value) value.Value {
+	if !b.Bool() {
+		return value.Value{}
+	}
+	scale := max(a.Scale(), b.Scale())
+	digits := a.Rescale(scale, value.Floor).Unscaled()
+	return value.BigDecimal(digits.Rem(digits, b.Rescale(scale, value.Floor).Unscaled()), scale)
 }
 
 // operandType returns the type that a string literal takes in arithmetic with t.
@@ -89,14 +102,14 @@ func exactTypeOf(terms ...term) arrow.DataType {
 
 // floatArithmetic follows IEEE 754, but a division by zero gives NULL.
 func floatArithmetic(a term, op string, b term, typ arrow.DataType, at position) (term, error) {
-	operate, width, divides := floatOperators[op], vec.Width(typ), op == "/"
-	return applyBinary(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
+	operate, width, divides := floatOperators[op], vec.Width(typ), op == "/" || op == "%"
+	return applyBinaryLoop(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
 		left, right := value.RoundFloat(x.Float(), width), value.RoundFloat(y.Float(), width)
 		if divides && right == 0 {
 			return value.Value{}, nil
 		}
 		return value.Float(value.RoundFloat(operate(left, right), width)), nil
-	})
+	}, vector.FloatArithmetic(op, width))
 }
 
 // timeArithmetic computes in seconds, except that an integer added to or subtracted from a date counts days.
@@ -109,19 +122,15 @@ func timeArithmetic(a term, op string, b term, at position) (term, error) {
 		return term{}, err
 	}
 	x, y, sum := a.kind(), b.kind(), op == "+" || op == "-"
-	operate := exactOperators[op]
-	apply := func(p, q value.Value) (value.Value, error) { return operate(p, q), nil }
 	var typ arrow.DataType
 	switch {
 	case sum && x == value.KindDate && y == value.KindInteger:
 		typ = a.typ
-		apply = func(p, q value.Value) (value.Value, error) {
-			return operate(p, value.Multiply(q, value.Day.Value(1))), nil
-		}
+		b, err = daysAsSeconds(b)
 	case op == "-" && x == value.KindDate && y == value.KindDate:
 		typ = integerType
-		apply = func(p, q value.Value) (value.Value, error) {
-			return value.Subtract(value.Day.Count(p, value.Floor), value.Day.Count(q, value.Floor)), nil
+		if a, err = dayNumber(a); err == nil {
+			b, err = dayNumber(b)
 		}
 	case sum && x.Family() == value.KindTimestamp && y == value.KindDuration:
 		typ = withZone(timestampType, value.ZoneName(a.typ))
@@ -132,17 +141,37 @@ func timeArithmetic(a term, op string, b term, at position) (term, error) {
 	default:
 		return term{}, at.invalid("cannot apply %s to %s and %s", op, a, b)
 	}
-	t, err := applyBinary(a, b, typ, at, func(p, q value.Value) (value.Value, error) {
-		v, err := apply(p, q)
-		if !v.FitsInt64() {
-			return value.Value{}, errTimeOverflow
+	if err != nil {
+		return term{}, err
+	}
+	operate := exactOperators[op]
+	t, err := applyBinaryLoop(a, b, typ, at, func(p, q value.Value) (value.Value, error) {
+		if v := operate(p, q); v.FitsInt64() {
+			return v, nil
 		}
-		return v, err
-	})
+		return value.Value{}, errTimeOverflow
+	}, vector.ExactArithmetic(op, a.scale(), b.scale()))
 	if t.local = a.local; t.isInstant() {
 		t.offset = a.offset
 	}
 	return t, err
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+func daysAsSeconds(days term) (term, error) {
+	seconds := func(v value.Value) (value.Value, error) { return value.Multiply(v, value.Int(secondsPerDay)), nil }
+	return days.applyLoop(days.typ, days.position, seconds, vector.MapInts(0, 0, func(n int64) (int64, bool) {
+		return n * secondsPerDay, n == int64(int32(n))
+	}))
+}
+
+// dayNumber counts the days from 1970 to a date.
+func dayNumber(date term) (term, error) {
+	count := func(v value.Value) (value.Value, error) { return value.Day.Count(v, value.Floor), nil }
+	return date.applyLoop(integerType, date.position, count, vector.MapInts(0, 0, func(seconds int64) (int64, bool) {
+		return seconds / secondsPerDay, seconds%secondsPerDay == 0
+	}))
 }
 
 var errTimeOverflow = errors.New("overflow: the time is out of range")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/expr/vector"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -76,19 +77,21 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	// A computed number may be outside its type's range, so it is checked even when the type widens.
 	_, stored := t.evaluator.(*input)
 	switch {
+	case from == value.KindOpaque && !arrow.TypeEqual(t.typ, to) && vec.CanWiden(t.typ, to):
+		return widenNested(t, to, at)
 	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
 		return term{evaluator: t.evaluator, typ: to, position: at}, nil
 	case from.Family() == value.KindTimestamp && target == value.KindDate:
-		return fold(&truncation{unary{t.evaluator, fit(to), at}}, to, at, t)
+		return fold(&truncation{unary{t.evaluator, fit(to), at, vector.Cast(t.typ, to)}}, to, at, t)
 	}
 	convert := conversion(t.typ, to)
 	if from == value.KindString && target == value.KindTimestamp {
-		return fold(&parsing{unary{t.evaluator, convert, at}}, to, at, t)
+		return fold(&parsing{t.unary(at, convert)}, to, at, t)
 	}
 	if convert == nil {
 		return term{}, at.invalid("cannot convert %s to %s", t, typeName(to))
 	}
-	return t.apply(to, at, convert)
+	return t.applyLoop(to, at, convert, vector.Cast(t.typ, to))
 }
 
 // isFinerTime reports whether to holds times of from's kind, in a unit that is no coarser.

@@ -94,7 +94,7 @@ func (c *categories) ranks(t term) (term, error) {
 		}
 		return value.Int(int64(rank)), nil
 	}
-	return fold(&ranking{unary{t.evaluator, find, t.position}, c}, integerType, t.position, t)
+	return fold(&ranking{t.unary(t.position, find), c}, integerType, t.position, t)
 }
 
 // ranking maps categories to their ranks. It has its own type so that lowerTest can invert it.

@@ -56,7 +56,7 @@ func coalesce(args []term, at position) (_ term, err error) {
 			return term{}, err
 		}
 	}
-	t, err := fold(&coalescence{evaluators(operands)}, typ, at, operands...)
+	t, err := fold(&coalescence{evaluators(operands), typ}, typ, at, operands...)
 	for _, operand := range operands {
 		t.categories = cmp.Or(t.categories, operand.categories)
 	}

@@ -3,6 +3,7 @@ package expr
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/expr/vector"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
@@ -22,12 +23,12 @@ func not(t term, at position) (term, error) {
 		return term{}, err
 	}
 	flip := func(v value.Value) (value.Value, error) { return value.Bool(!v.Bool()), nil }
-	return fold(&negation{unary{t.evaluator, flip, at}}, booleanType, at, t)
+	return fold(&negation{unary{t.evaluator, flip, at, vector.Not}}, booleanType, at, t)
 }
 
 // test returns the predicate that t is in set, which is ifNull where t is NULL.
 func test(t term, set predicate.Set, ifNull value.Value, at position) (term, error) {
-	return fold(&membership{t, set, ifNull}, booleanType, at, t)
+	return fold(newMembership(t, set, ifNull), booleanType, at, t)
 }
 
 func isNull(t term, at position) (term, error) { return test(t, predicate.Set{}, value.Bool(true), at) }
@@ -95,11 +96,22 @@ func compare(a term, o predicate.Comparison, b term, at position) (term, error) 
 		holds := func(x, y value.Value) (value.Value, error) {
 			return value.Int(int64(o.Holds(value.Compare(x, y)))), nil
 		}
-		return fold(&comparison{binary{a.evaluator, b.evaluator, holds, at}, o}, booleanType, at, a, b)
+		return fold(&comparison{binary{a.evaluator, b.evaluator, holds, at, comparisonLoop(a, o, b)}, o}, booleanType, at, a, b)
 	case leftFixed:
 		a, o, y = b, o.Mirror(), x
 	}
 	return test(a, predicate.Comparing(o, y, value.UnitOf(a.typ).Scale), value.Value{}, at)
+}
+
+// comparisonLoop returns the loop for aligned operands, or nil for text.
+func comparisonLoop(a term, o predicate.Comparison, b term) vector.BinaryLoop {
+	switch a.kind() {
+	case value.KindString, value.KindBinary:
+		return nil
+	case value.KindFloat:
+		return vector.CompareFloats(o)
+	}
+	return vector.CompareExact(o, max(a.scale(), b.scale()))
 }
 
 // is binds IS NOT DISTINCT FROM: coalesce(a = b, a IS NULL AND b IS NULL).
@@ -120,8 +132,8 @@ func is(a, b term, at position) (term, error) {
 	if _, rightFixed := b.constant(); leftFixed || rightFixed {
 		return test(same, predicate.Comparing(predicate.Equal, value.Bool(true), 0), value.Bool(false), at)
 	}
-	bothNull := &logic{predicate.And, []evaluator{&membership{a, predicate.Set{}, value.Bool(true)}, &membership{b, predicate.Set{}, value.Bool(true)}}}
-	return fold(&coalescence{[]evaluator{same.evaluator, bothNull}}, booleanType, at, same)
+	bothNull := &logic{predicate.And, []evaluator{newMembership(a, predicate.Set{}, value.Bool(true)), newMembership(b, predicate.Set{}, value.Bool(true))}}
+	return fold(&coalescence{[]evaluator{same.evaluator, bothNull}, booleanType}, booleanType, at, same)
 }
 
 func between(t, low, high term, at position) (term, error) {
@@ -163,14 +175,14 @@ func in(t term, items []term, at position) (term, error) {
 	}
 	if len(exacts) > 0 {
 		set := predicate.Points(exacts, value.UnitOf(t.typ).Scale)
-		alternatives = append(alternatives, term{evaluator: &membership{t, set, value.Value{}}, typ: booleanType})
+		alternatives = append(alternatives, term{evaluator: newMembership(t, set, value.Value{}), typ: booleanType})
 	}
 	if len(floats) > 0 {
 		float, err := t.asFloat(doubleType)
 		if err != nil {
 			return term{}, err
 		}
-		alternatives = append(alternatives, term{evaluator: &membership{float, predicate.Points(floats, 0), value.Value{}}, typ: booleanType})
+		alternatives = append(alternatives, term{evaluator: newMembership(float, predicate.Points(floats, 0), value.Value{}), typ: booleanType})
 	}
 	return connect(predicate.Or, at, alternatives...)
 }

@@ -1,12 +1,13 @@
 package expr
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
-	"flightd/internal/conform/cast"
+	"flightd/internal/expr/vector"
 	"flightd/internal/fault"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -15,9 +16,10 @@ import (
 // Compiled computes one column: an item of a select list, or the new values of UPDATE's SET.
 // It is immutable and safe for concurrent use.
 type Compiled struct {
-	inputs column.Inputs
-	value  term
-	target column.Field
+	inputs  column.Inputs
+	value   term
+	target  column.Field
+	program *program
 }
 
 // ParseAssignment is Parse for the new value of a column, whose name it adds to an error.
@@ -48,13 +50,13 @@ func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Compi
 	_, stored := t.evaluator.(*input)
 	stored = stored && arrow.TypeEqual(t.evaluator.(*input).Type, target.Type)
 	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && !stored && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
-		t, err = t.apply(target.Type, t.position, timeRangeCheck(target.Type))
+		t, err = t.applyLoop(target.Type, t.position, timeRangeCheck(target.Type), vector.Cast(target.Type, target.Type))
 	}
 	if err != nil {
 		return nil, inAssignment(target.Name, err)
 	}
 	t.categories = ordered
-	return &Compiled{b.finish(), t, target}, nil
+	return &Compiled{b.finish(), t, target, newProgram(t.evaluator)}, nil
 }
 
 func inAssignment(target string, err error) error {
@@ -101,7 +103,7 @@ func (a *Compiled) Ranked() (*Compiled, arrow.Array) {
 	if err != nil {
 		return nil, nil // Only a constant can fail here, and it needs no order.
 	}
-	ranked := &Compiled{a.inputs, ranks, column.Field{Type: integerType}}
+	ranked := &Compiled{a.inputs, ranks, column.Field{Type: integerType}, newProgram(ranks.evaluator)}
 	ranked.inputs.Fields = slices.Clone(a.inputs.Fields)
 	for i, f := range ranked.inputs.Fields {
 		ranked.inputs.Fields[i].Ranked = f.Order != nil
@@ -109,30 +111,29 @@ func (a *Compiled) Ranked() (*Compiled, arrow.Array) {
 	return ranked, c.list
 }
 
-// Compute is Eval for columns in any encoding. The result has any encoding too, and may live in the arena.
+// Compute returns the values for columns that follow Fields. Both may have any encoding. The result
+// may live in the arena, which may be nil, or share the memory of a column.
 func (a *Compiled) Compute(arena *vec.Arena, in vec.Columns) (vec.Column, error) {
-	out, err := a.Eval(in.Plain(arena))
-	return vec.Column{Type: a.Type(), Values: out}, err
+	columns := a.inputs.Columns(in)
+	if bare, ok := a.Column(); ok {
+		return columns[bare.Slot], nil
+	} else if a.value.isNull() {
+		return vec.ColumnOf(vec.Nulls(a.Type(), in.Rows)), nil
+	} else if out, ok := a.program.computeEntries(arena, a.Type(), columns); ok {
+		return out, nil
+	}
+	out, err := a.program.compute(arena, a.Type(), columns, in.Rows)
+	if errors.Is(err, errTooLarge) && a.target.Name != "" {
+		return out, fault.Exhausted("the new values of column %q pass 2 GiB in one batch", a.target.Name)
+	}
+	return out, inAssignment(a.target.Name, err)
 }
 
-// Eval returns an array of the target's type, for a batch whose columns follow Fields.
+// Eval is Compute for plain arrays.
 func (a *Compiled) Eval(b vec.Batch) (arrow.Array, error) {
-	t, arrays := a.target.Type, a.inputs.Arrays(b)
-	if a.value.isNull() {
-		return vec.Nulls(t, b.Rows), nil
-	}
-	if in, ok := a.value.evaluator.(*input); ok && vec.CanWiden(in.Type, t) {
-		return cast.Widen(arrays[in.Slot], t, a.target.Name)
-	}
-	var err error
-	out := value.NewBuilder(t, b.Rows)
-	for row, v := range each(a.value, arrays, vec.AppendRows(nil, b.Rows), &err) {
-		if !out.Set(int(row), v) {
-			return nil, fault.Exhausted("the new values of column %q pass 2 GiB in one batch", a.target.Name)
-		}
-	}
+	out, err := a.Compute(nil, vec.ColumnsOf(b))
 	if err != nil {
-		return nil, inAssignment(a.target.Name, err)
+		return nil, err
 	}
-	return out.Array(), nil
+	return out.Plain(nil), nil
 }

@@ -1,14 +1,12 @@
 package expr
 
 import (
-	"errors"
-	"iter"
-	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
+	"flightd/internal/expr/vector"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -16,54 +14,26 @@ import (
 
 // evaluator computes a value for each row, under three-valued logic.
 type evaluator interface {
-	// eval sets out[i] for rows[i]. Both have the same length, of at most chunkRows.
-	eval(arrays []arrow.Array, rows []int32, out []value.Value) error
+	// eval returns the values of one or more rows, which ascend. It gets those of an operand from f.eval.
+	eval(f *frame, rows []int32) (vector.Vector, error)
+	children() []evaluator
 }
 
-// chunkRows keeps the operands of an expression in the processor's L1 cache.
-const chunkRows = 256
-
-// maxChunkBytes bounds the strings that one operator computes at a time, since they are not
-// reserved. Past it, the operator returns errLargeChunk, unless it was given a single row.
-const maxChunkBytes = 1 << 20
-
-var errLargeChunk = errors.New("too many rows were evaluated at once")
-
-type chunk [chunkRows]value.Value
-
-var chunks = sync.Pool{New: func() any { return new(chunk) }}
-
-// each yields the value of s for each of rows, and sets *err if it has to stop early.
-// A consumer may overwrite the rows that it has been given.
-func each(s evaluator, arrays []arrow.Array, rows []int32, err *error) iter.Seq2[int32, value.Value] {
-	return func(yield func(int32, value.Value) bool) {
-		out := chunks.Get().(*chunk)
-		defer chunks.Put(out)
-		for rest, size := rows, chunkRows; len(rest) > 0; {
-			part := rest[:min(size, len(rest))]
-			if *err = s.eval(arrays, part, out[:len(part)]); errors.Is(*err, errLargeChunk) {
-				size = len(part) / 2
-				continue
-			} else if *err != nil {
-				return
-			}
-			rest = rest[len(part):]
-			for i, row := range part {
-				if !yield(row, out[i]) {
-					return
-				}
-			}
-		}
-	}
+// constant is one value. A nested one reads as TRUE, and is the only row of nested.
+type constant struct {
+	value  value.Value
+	nested arrow.Array
 }
 
-type constant struct{ value value.Value }
+func (c *constant) children() []evaluator { return nil }
 
-func (c *constant) eval(_ []arrow.Array, _ []int32, out []value.Value) error {
-	for i := range out {
-		out[i] = c.value
+func (c *constant) eval(f *frame, rows []int32) (vector.Vector, error) {
+	if c.nested == nil {
+		return f.Repeat(c.value, len(rows)), nil
 	}
-	return nil
+	first := f.NewRows(len(rows))
+	clear(first)
+	return f.Gather(c.nested, first, nil), nil
 }
 
 // input is a column of the table.
@@ -72,14 +42,17 @@ type input struct {
 	categories *categories // if they are ordered
 }
 
-func (in *input) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	value.Load(arrays[in.Slot], rows, out)
-	return nil
+func (in *input) children() []evaluator { return nil }
+
+func (in *input) eval(f *frame, rows []int32) (vector.Vector, error) {
+	return f.Load(f.columns[in.Slot], rows), nil
 }
 
+// These functions define an operator, one value at a time. They are not given NULL.
 type (
 	unaryFunc  func(value.Value) (value.Value, error)
 	binaryFunc func(a, b value.Value) (value.Value, error)
+	naryFunc   func([]value.Value) (value.Value, error)
 )
 
 // unary applies a function to the values that are not NULL.
@@ -87,21 +60,39 @@ type unary struct {
 	operand  evaluator
 	apply    unaryFunc
 	position position
+	// loop, if set, is a faster way to the same results. Where it fails, apply decides.
+	loop vector.Loop
 }
 
-func (m *unary) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	err := m.operand.eval(arrays, rows, out)
-	for i, bytes := 0, 0; i < len(out) && err == nil; i++ {
-		if !out[i].IsNull() {
-			if out[i], err = m.apply(out[i]); err != nil {
-				return m.position.wrap(err)
-			}
-		}
-		if bytes += out[i].HeapBytes(); bytes > maxChunkBytes && len(out) > 1 {
-			return errLargeChunk
+// unary returns the evaluator that applies a function to t.
+func (t term) unary(at position, apply unaryFunc) unary {
+	return unary{operand: t.evaluator, apply: apply, position: at}
+}
+
+// unaryLike is a unary, or a type that embeds one.
+type unaryLike interface{ base() *unary }
+
+func (m *unary) base() *unary { return m }
+
+func (m *unary) children() []evaluator { return []evaluator{m.operand} }
+
+func (m *unary) eval(f *frame, rows []int32) (vector.Vector, error) {
+	v, err := f.eval(m.operand, rows)
+	if err != nil {
+		return v, err
+	}
+	if m.loop != nil {
+		if out, ok := m.loop(&f.Scratch, v); ok {
+			return out, nil
 		}
 	}
-	return err
+	values := f.Values(v)
+	return f.boxed(len(rows), m.position, func(i int) (value.Value, error) {
+		if values[i].IsNull() {
+			return value.Value{}, nil
+		}
+		return m.apply(values[i])
+	})
 }
 
 // negation is NOT, and truncation is a cast to a date. They have their own types so that lowering
@@ -119,26 +110,32 @@ type binary struct {
 	left, right evaluator
 	apply       binaryFunc
 	position    position
+	loop        vector.BinaryLoop // as in unary
 }
 
-func (p *binary) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	right := chunks.Get().(*chunk)
-	defer chunks.Put(right)
-	err := p.left.eval(arrays, rows, out)
-	if err == nil {
-		err = p.right.eval(arrays, rows, right[:len(out)])
+func (p *binary) children() []evaluator { return []evaluator{p.left, p.right} }
+
+func (p *binary) eval(f *frame, rows []int32) (vector.Vector, error) {
+	a, err := f.eval(p.left, rows)
+	if err != nil {
+		return a, err
 	}
-	for i, bytes := 0, 0; i < len(out) && err == nil; i++ {
-		if out[i].IsNull() || right[i].IsNull() {
-			out[i] = value.Value{}
-		} else if out[i], err = p.apply(out[i], right[i]); err != nil {
-			return p.position.wrap(err)
-		}
-		if bytes += out[i].HeapBytes(); bytes > maxChunkBytes && len(out) > 1 {
-			return errLargeChunk
+	b, err := f.eval(p.right, rows)
+	if err != nil {
+		return b, err
+	}
+	if p.loop != nil {
+		if out, ok := p.loop(&f.Scratch, a, b); ok {
+			return out, nil
 		}
 	}
-	return err
+	left, right := f.Values(a), f.Values(b)
+	return f.boxed(len(rows), p.position, func(i int) (value.Value, error) {
+		if left[i].IsNull() || right[i].IsNull() {
+			return value.Value{}, nil
+		}
+		return p.apply(left[i], right[i])
+	})
 }
 
 // comparison is a binary that lowering may replace by predicate.CompareColumns.
@@ -147,71 +144,82 @@ type comparison struct {
 	order predicate.Comparison
 }
 
+// nary applies a function of a few values. It gives NULL if any is NULL.
+type nary struct {
+	operands []evaluator
+	apply    naryFunc
+	position position
+}
+
+func (n *nary) children() []evaluator { return n.operands }
+
+func (n *nary) eval(f *frame, rows []int32) (vector.Vector, error) {
+	operands, args := make([][]value.Value, len(n.operands)), f.NewValues(len(n.operands))
+	for i, operand := range n.operands {
+		v, err := f.eval(operand, rows)
+		if err != nil {
+			return v, err
+		}
+		operands[i] = f.Values(v)
+	}
+	return f.boxed(len(rows), n.position, func(row int) (value.Value, error) {
+		for i := range args {
+			if args[i] = operands[i][row]; args[i].IsNull() {
+				return value.Value{}, nil
+			}
+		}
+		return n.apply(args)
+	})
+}
+
 // membership tests a value against constants.
 type membership struct {
 	operand term
 	set     predicate.Set
 	ifNull  value.Value // the result for a NULL operand
+
+	// words is made at its first use, as lowering replaces most memberships.
+	once  sync.Once
+	words predicate.Words
 }
 
-func (m *membership) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	if err := m.operand.eval(arrays, rows, out); err != nil {
-		return err
+func newMembership(t term, set predicate.Set, ifNull value.Value) *membership {
+	return &membership{operand: t, set: set, ifNull: ifNull}
+}
+
+func (m *membership) children() []evaluator { return []evaluator{m.operand.evaluator} }
+
+func (m *membership) eval(f *frame, rows []int32) (vector.Vector, error) {
+	v, err := f.eval(m.operand.evaluator, rows)
+	if err != nil {
+		return v, err
 	}
-	for i, v := range out {
-		if v.IsNull() {
-			out[i] = m.ifNull
-		} else {
-			out[i] = value.Bool(m.set.Has(v))
+	out, nulls := f.NewInts(len(rows)), f.Nulls(v)
+	if words, ok := m.wordsOf(f, v); ok {
+		m.once.Do(func() { m.words = m.set.Words(m.operand.typ) })
+		m.words.Test(words.Ints, out)
+	} else {
+		for i, boxed := range f.Values(v) {
+			out[i] = int64(vec.Bit(m.set.Has(boxed)))
 		}
 	}
-	return nil
-}
-
-// logic is AND or OR.
-type logic struct {
-	op       predicate.Op
-	operands []evaluator
-}
-
-func (l *logic) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	decisive := value.Bool(l.op == predicate.Or)
-	for i := range out {
-		out[i] = value.Bool(l.op == predicate.And)
+	if m.ifNull.IsNull() {
+		return vector.OfInts(out, 0, nulls), nil
 	}
-	return evalUntil(l.operands, arrays, rows, func(i int, v value.Value) bool {
-		if v.IsNull() || v == decisive {
-			out[i] = v
-		}
-		return v == decisive
-	})
-}
-
-type coalescence struct{ operands []evaluator }
-
-func (c *coalescence) eval(arrays []arrow.Array, rows []int32, out []value.Value) error {
-	return evalUntil(c.operands, arrays, rows, func(i int, v value.Value) bool {
-		out[i] = v
-		return !v.IsNull()
-	})
-}
-
-// evalUntil short-circuits. It passes each operand's value for rows[i] to decide, until that
-// returns true. Later operands are not evaluated for that row, so it cannot make them fail.
-func evalUntil(operands []evaluator, arrays []arrow.Array, rows []int32, decide func(i int, v value.Value) bool) error {
-	values := chunks.Get().(*chunk)
-	defer chunks.Put(values)
-	rows, indexes := slices.Clone(rows), vec.AppendRows(nil, len(rows))
-	for _, operand := range operands {
-		if err := operand.eval(arrays, rows, values[:len(rows)]); err != nil {
-			return err
-		}
-		open := 0
-		for i := range rows {
-			rows[open], indexes[open] = rows[i], indexes[i]
-			open += vec.Bit(!decide(int(indexes[i]), values[i]))
-		}
-		rows = rows[:open]
+	ifNull := int64(vec.Bit(m.ifNull.Bool()))
+	for i, null := range nulls {
+		out[i] ^= (out[i] ^ ifNull) & int64(null)
 	}
-	return nil
+	return vector.OfInts(out, 0, nil), nil
+}
+
+// wordsOf returns numbers as predicate.Words takes them.
+func (m *membership) wordsOf(f *frame, v vector.Vector) (vector.Vector, bool) {
+	switch v.Form {
+	case vector.Float:
+		return f.FloatKeys(v), true
+	case vector.Exact:
+		return f.Exact(v, value.UnitOf(m.operand.typ).Scale)
+	}
+	return v, false
 }

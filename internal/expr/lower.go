@@ -1,11 +1,8 @@
 package expr
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"flightd/internal/predicate"
 	"flightd/internal/value"
-	"flightd/internal/vec"
 )
 
 // accepted says which of a predicate's results, TRUE, FALSE and NULL, let a row pass. A WHERE
@@ -54,9 +51,7 @@ func lower(s evaluator, w accepted) *predicate.Condition {
 			return predicate.NewOpaque(keep)
 		}
 	}
-	return predicate.NewOpaque(func(columns []vec.Column, rows []int32) ([]int32, error) {
-		return selectByRow(s, w, vec.Columns{Columns: columns}.Plain(nil).Columns, rows)
-	})
+	return predicate.NewOpaque(selector(s, w))
 }
 
 // of returns the values for which a test of membership in set has an accepted result.
@@ -87,16 +82,6 @@ func lowerTest(s evaluator, set predicate.Set, null bool) *predicate.Condition {
 		}
 	}
 	return nil
-}
-
-// selectByRow selects the rows of any predicate, by evaluating it for each.
-func selectByRow(s evaluator, w accepted, arrays []arrow.Array, rows []int32) (_ []int32, err error) {
-	passes, n := [4]int{vec.Bit(w.null), vec.Bit(w.null), vec.Bit(w.no), vec.Bit(w.yes)}, 0
-	for row, v := range each(s, arrays, rows, &err) {
-		rows[n] = row
-		n += passes[2*vec.Bit(!v.IsNull())+vec.Bit(v.Bool())]
-	}
-	return rows[:n], err
 }
 
 // compareColumns returns a fast selector for a comparison of two bare columns, or nil.

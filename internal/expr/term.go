@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/syntax"
+	"flightd/internal/expr/vector"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -73,7 +74,7 @@ type term struct {
 }
 
 func constantTerm(v value.Value, typ arrow.DataType, at position) term {
-	return term{evaluator: &constant{v}, typ: typ, position: at}
+	return term{evaluator: &constant{value: v}, typ: typ, position: at}
 }
 
 func stringTerm(text string, at position) term {
@@ -145,17 +146,39 @@ func fold(s evaluator, typ arrow.DataType, at position, operands ...term) (term,
 			return term{evaluator: s, typ: typ, position: at}, nil
 		}
 	}
-	result := make([]value.Value, 1)
-	err := s.eval(nil, make([]int32, 1), result)
-	return constantTerm(result[0], typ, at), err
+	f := newFrame(nil)
+	defer f.close()
+	v, err := s.eval(f, f.firstRows(1))
+	if err != nil {
+		return constantTerm(value.Value{}, typ, at), err
+	}
+	c := &constant{value: f.Values(v)[0]}
+	if v.Form == vector.Nested && !v.IsNull(0) {
+		c.nested = vec.Slice(v.Array, int(v.Rows[0]), int(v.Rows[0])+1)
+	}
+	return term{evaluator: c, typ: typ, position: at}, nil
 }
 
 func (t term) apply(typ arrow.DataType, at position, apply unaryFunc) (term, error) {
-	return fold(&unary{t.evaluator, apply, at}, typ, at, t)
+	return t.applyLoop(typ, at, apply, nil)
+}
+
+// applyLoop is apply with a loop that gives the same results faster, such as vector.MapInts makes.
+func (t term) applyLoop(typ arrow.DataType, at position, apply unaryFunc, loop vector.Loop) (term, error) {
+	return fold(&unary{t.evaluator, apply, at, loop}, typ, at, t)
 }
 
 func applyBinary(a, b term, typ arrow.DataType, at position, apply binaryFunc) (term, error) {
-	return fold(&binary{a.evaluator, b.evaluator, apply, at}, typ, at, a, b)
+	return applyBinaryLoop(a, b, typ, at, apply, nil)
+}
+
+func applyBinaryLoop(a, b term, typ arrow.DataType, at position, apply binaryFunc, loop vector.BinaryLoop) (term, error) {
+	return fold(&binary{a.evaluator, b.evaluator, apply, at, loop}, typ, at, a, b)
+}
+
+// applyAll applies a function of any number of values. The function must not keep its slice.
+func applyAll(args []term, typ arrow.DataType, at position, apply naryFunc) (term, error) {
+	return fold(&nary{evaluators(args), apply, at}, typ, at, args...)
 }
 
 func evaluators(terms []term) []evaluator {
@@ -174,6 +197,8 @@ func (t term) constant() (value.Value, bool) {
 }
 
 func (t term) kind() value.Kind { return value.KindOf(t.typ) }
+
+func (t term) scale() int32 { return value.UnitOf(t.typ).Scale }
 
 func (t term) isNull() bool {
 	v, ok := t.constant()
@@ -244,13 +269,13 @@ func (t term) asFloat(typ arrow.DataType) (term, error) {
 		return t, nil
 	}
 	width := vec.Width(typ)
-	return t.apply(typ, t.position, func(v value.Value) (value.Value, error) {
+	return t.applyLoop(typ, t.position, func(v value.Value) (value.Value, error) {
 		f := v.Float()
 		if rounded := value.RoundFloat(f, width); !math.IsInf(rounded, 0) {
 			return value.Float(rounded), nil
 		}
 		return value.Float(max(-math.MaxFloat64, min(f, math.MaxFloat64))), nil
-	})
+	}, vector.Cast(t.typ, typ))
 }
 
 // floatTypeOf returns the type in which numbers are computed together, or nil if all are exact.

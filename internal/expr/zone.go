@@ -78,7 +78,7 @@ func (t term) localTime() (term, error) {
 		return t, nil
 	}
 	shift := func(v value.Value) (value.Value, error) { return zone.Local(v), nil }
-	return fold(&localization{unary{t.evaluator, shift, t.position}, zone}, withZone(t.typ, ""), t.position, t)
+	return fold(&localization{t.unary(t.position, shift), zone}, withZone(t.typ, ""), t.position, t)
 }
 
 // localization is the evaluator of localTime. It has its own type so that lowerTest can invert it.

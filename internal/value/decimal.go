@@ -37,6 +37,9 @@ func (v Value) Unscaled() *big.Int {
 	return n
 }
 
+// Digits is Unscaled for a number whose digits fit an int64. It returns false for any other value.
+func (v Value) Digits() (int64, bool) { return v.bits, v.form == formSmall }
+
 // FitsInt64 reports whether an exact number, rounded down, fits an int64.
 func (v Value) FitsInt64() bool { return v.form == formSmall || v.Rescale(0, Floor).form == formSmall }
 
