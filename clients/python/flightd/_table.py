@@ -1,6 +1,7 @@
 """What can be done with one table."""
 
 import datetime as dt
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from ._channel import Channel, OnProgress, identified
 from ._display import Picture, ProgressBar, Report, Rows
-from ._json import encode
+from ._json import command, encode
 from ._scan import Scan
 from ._upload import upload
 
@@ -72,7 +73,25 @@ class Table:
     ) -> Scan:
         """Plans a read of the present version, or an earlier one. `params` fill the ? marks of `where`."""
         request = {"columns": names(columns), "where": where, "params": params, "limit": limit}
-        return Scan._plan(self._channel, {**self._target, **request, "version": version, "as_of": as_of})
+        scan = Scan._plan(self._channel, {**self._target, **request, "version": version, "as_of": as_of})
+        if "duckdb" not in sys.modules:  # Other programs need not wait for pyarrow.dataset to be imported.
+            return scan
+        from ._pushdown.dataset import DatasetScan
+
+        return DatasetScan(scan)
+
+    def count(
+        self,
+        where: str | None = None,
+        params: Params | None = None,
+        *,
+        version: int | None = None,
+        as_of: dt.datetime | str | None = None,
+    ) -> int:
+        """Counts the rows that match, in the server."""
+        request = {"columns": [], "where": where, "params": params, "version": version, "as_of": as_of}
+        rows: int = Scan(self._channel, command({**self._target, **request}), None).to_arrow().num_rows
+        return rows
 
     @property
     def schema(self) -> pa.Schema:
