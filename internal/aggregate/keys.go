@@ -1,0 +1,258 @@
+package aggregate
+
+import (
+	"bytes"
+	"iter"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/vec"
+)
+
+// A keyColumn numbers the distinct values of one key, null among them. It uses one of its two sets.
+type keyColumn struct {
+	t     arrow.DataType
+	words wordSet
+	texts textSet
+	// null is the number of null plus one, or zero if there has been none.
+	null int32
+}
+
+func (k *keyColumn) len() int { return k.words.len() + k.texts.len() }
+
+// number returns the number of each row's value.
+func (k *keyColumn) number(arena *vec.Arena, c vec.Column) []int32 {
+	n := c.Len()
+	if rows, some := selectRows(arena, n, vec.Column{}, []vec.Column{c}); some {
+		numbers, null := vec.Alloc[int32](arena, n), k.numberNull()
+		for i := range numbers {
+			numbers[i] = null
+		}
+		if len(rows) > 0 {
+			for i, number := range k.number(arena, c.Take(arena, rows)) {
+				numbers[rows[i]] = number
+			}
+		}
+		return numbers
+	}
+	if c.Entries != nil {
+		codes := vec.Values[uint16](c.Values.Data())
+		return gather(arena, k.numberEntries(arena, c.Entries, codes), codes)
+	}
+	numbers := vec.Alloc[int32](arena, n)
+	if hasWords(k.t) {
+		k.words.number(arena, wordsOf(arena, c), numbers)
+	} else {
+		k.texts.number(arena, joinedTexts(arena, c.Plain(arena)), numbers)
+	}
+	return numbers
+}
+
+func (k *keyColumn) numberNull() int32 {
+	switch {
+	case k.null != 0:
+	case hasWords(k.t):
+		k.null = k.words.append(0)
+		k.words.null = k.null
+	default:
+		k.null = k.texts.append(nil)
+	}
+	return k.null - 1
+}
+
+// numberEntries returns the numbers of a dictionary's entries. It leaves out those that no code names,
+// which must not become groups.
+func (k *keyColumn) numberEntries(arena *vec.Arena, entries arrow.Array, codes []uint16) []int32 {
+	used := usedCodes(arena, codes, entries.Len())
+	if len(used) == entries.Len() {
+		return k.number(arena, vec.ColumnOf(entries))
+	}
+	numbers := vec.Alloc[int32](arena, entries.Len())
+	for i, number := range k.number(arena, vec.ColumnOf(vec.TakeIn(arena, entries, used))) {
+		numbers[used[i]] = number
+	}
+	return numbers
+}
+
+// usedCodes returns the distinct codes, which are below limit, in rising order.
+func usedCodes(arena *vec.Arena, codes []uint16, limit int) []int32 {
+	seen := vec.Alloc[byte](arena, limit)
+	clear(seen)
+	// The first rows often have every code of a small dictionary.
+	for len(codes) > 0 && bytes.IndexByte(seen, 0) >= 0 {
+		step := min(len(codes), max(256, limit))
+		for _, code := range codes[:step] {
+			seen[code] = 1
+		}
+		codes = codes[step:]
+	}
+	used, n := vec.Alloc[int32](arena, limit), 0
+	for code, flag := range seen {
+		used[n] = int32(code)
+		n += int(flag)
+	}
+	return used[:n]
+}
+
+// values returns the values that have these numbers.
+func (k *keyColumn) values(numbers []int32) arrow.Array {
+	var valid []byte
+	if k.null != 0 {
+		valid = bitmap(len(numbers), func(i int) bool { return numbers[i] != k.null-1 })
+	}
+	if hasWords(k.t) {
+		return fromWords(k.t, valid, gather(nil, k.words.words, numbers))
+	}
+	texts := make([]string, len(numbers))
+	for i, number := range numbers {
+		text := k.texts.at(number)
+		texts[i] = unsafe.String(unsafe.SliceData(text), len(text))
+	}
+	return fromTexts(k.t, valid, texts)
+}
+
+// hash mixes the values that have these numbers into hashes, in the same way in every table.
+func (k *keyColumn) hash(numbers []int32, hashes []uint64) {
+	isWord := hasWords(k.t)
+	for i, number := range numbers {
+		if isWord {
+			hashes[i] = hashWord(int64(hashes[i]) ^ k.words.words[number])
+		} else {
+			hashes[i] = hashWord(int64(hashes[i] ^ hashText(k.texts.at(number))))
+		}
+	}
+}
+
+// A pairSet numbers distinct pairs of numbers. It packs each pair in a word, with no more bits than the second
+// needs, so that small numbers make words that lie close together.
+type pairSet struct {
+	wordSet
+	shift int
+}
+
+// number replaces each first number by that of its pair. The second numbers are below limit.
+func (p *pairSet) number(arena *vec.Arena, first, second []int32, limit int) {
+	if shift := bits.Len(uint(limit - 1)); shift > p.shift {
+		for i, word := range p.words {
+			p.words[i] = word>>p.shift<<shift | word&(1<<p.shift-1)
+		}
+		p.shift, p.index, p.hashed = shift, nil, false
+	}
+	words, shift := vec.Alloc[int64](arena, len(first)), p.shift&63
+	first, second = first[:len(words)], second[:len(words)]
+	for i := range words {
+		words[i] = int64(first[i])<<shift | int64(second[i])
+	}
+	p.wordSet.number(arena, words, first)
+}
+
+// split is the inverse of number.
+func (p *pairSet) split(pairs []int32) (first, second []int32) {
+	first, second = make([]int32, len(pairs)), make([]int32, len(pairs))
+	for i, pair := range pairs {
+		first[i], second[i] = int32(p.words[pair]>>p.shift), int32(p.words[pair]&(1<<p.shift-1))
+	}
+	return first, second
+}
+
+// A grouper gives each distinct row of keys a group number. With one key, that is the number of its value. Each
+// further key is paired with those before it: for keys a, b and c, the group is the number of ((a, b), c).
+type grouper struct {
+	columns []keyColumn
+	pairs   []pairSet
+}
+
+func newGrouper(types []arrow.DataType) grouper {
+	g := grouper{make([]keyColumn, len(types)), make([]pairSet, max(0, len(types)-1))}
+	for i, t := range types {
+		g.columns[i].t = t
+	}
+	return g
+}
+
+// len returns the number of groups. With no keys there is always one.
+func (g *grouper) len() int {
+	switch len(g.columns) {
+	case 0:
+		return 1
+	case 1:
+		return g.columns[0].len()
+	}
+	return g.pairs[len(g.pairs)-1].len()
+}
+
+func (g *grouper) size() (bytes int) {
+	for i := range g.columns {
+		bytes += g.columns[i].words.size() + g.columns[i].texts.size()
+	}
+	for i := range g.pairs {
+		bytes += g.pairs[i].size()
+	}
+	return bytes
+}
+
+// assign finds or makes the groups of one or more rows.
+func (g *grouper) assign(arena *vec.Arena, rows int, keys []vec.Column) *assignment {
+	a := &assignment{rows: rows, arena: arena}
+	if len(keys) == 0 {
+		a.runs = []run{{to: int32(rows)}}
+		return a
+	}
+	starts := runStarts(arena, rows, keys)
+	if starts == nil {
+		a.groups = g.number(arena, keys)
+		return a
+	}
+	a.runs = vec.Alloc[run](arena, len(starts))
+	end := int32(rows)
+	for i, group := range slices.Backward(g.number(arena, takeAll(arena, keys, starts))) {
+		a.runs[i], end = run{group, starts[i], end}, starts[i]
+	}
+	return a
+}
+
+func (g *grouper) number(arena *vec.Arena, keys []vec.Column) []int32 {
+	numbers := g.columns[0].number(arena, keys[0])
+	for i := range g.pairs {
+		column := &g.columns[i+1]
+		second := column.number(arena, keys[i+1])
+		g.pairs[i].number(arena, numbers, second, column.len())
+	}
+	return numbers
+}
+
+// split yields each key's position, last first, with the numbers of its values in some groups.
+func (g *grouper) split(groups []int32) iter.Seq2[int, []int32] {
+	return func(yield func(int, []int32) bool) {
+		for i := len(g.columns) - 1; i >= 0; i-- {
+			numbers := groups
+			if i > 0 {
+				groups, numbers = g.pairs[i-1].split(groups)
+			}
+			if !yield(i, numbers) {
+				return
+			}
+		}
+	}
+}
+
+// keys returns the keys of some groups.
+func (g *grouper) keys(groups []int32) []arrow.Array {
+	keys := make([]arrow.Array, len(g.columns))
+	for i, numbers := range g.split(groups) {
+		keys[i] = g.columns[i].values(numbers)
+	}
+	return keys
+}
+
+// hashes returns a hash of the keys of some groups. Different seeds give unrelated hashes.
+func (g *grouper) hashes(groups []int32, seed int) []uint64 {
+	hashes := slices.Repeat([]uint64{hashWord(int64(seed))}, len(groups))
+	for i, numbers := range g.split(groups) {
+		g.columns[i].hash(numbers, hashes)
+	}
+	return hashes
+}

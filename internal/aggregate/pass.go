@@ -1,0 +1,267 @@
+package aggregate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+
+	"flightd/internal/fault"
+	"flightd/internal/parallel"
+	"flightd/internal/spill"
+	"flightd/internal/vec"
+)
+
+const (
+	maxBatchRows  = 16 << 10
+	maxBatchBytes = 4 << 20
+	// partitions is the number of parts that a pass spills its groups to, by a byte of their hash.
+	partitions = 256
+	// maxTableBytes keeps group numbers and the offsets of saved states within 32 bits.
+	maxTableBytes = 4 << 30
+	// leastTableBytes is the size up to which a table is not worth spilling.
+	leastTableBytes = 256 << 10
+)
+
+// A pass groups rows or saved states in a table for each worker. A table that is refused memory spills to
+// partitions, and each of those is then merged in a pass of its own.
+type pass struct {
+	*Aggregation
+	// depth is the number of times that its input has been spilled.
+	depth int
+
+	mu      sync.Mutex
+	idle    []*table
+	spilled *spill.Buffer
+}
+
+// arenas keeps the memory for one batch's work between queries, as a small one would spend most of its time making it.
+var arenas = sync.Pool{New: func() any { return new(vec.Arena) }}
+
+func withArena(work func(*vec.Arena) error) error {
+	arena := arenas.Get().(*vec.Arena)
+	err := work(arena)
+	if arena.Reset(); arena.Size() <= maxBatchBytes {
+		arenas.Put(arena)
+	}
+	return err
+}
+
+// take returns a table that no other worker uses.
+func (p *pass) take() *table {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := len(p.idle) - 1; n >= 0 {
+		t := p.idle[n]
+		p.idle = p.idle[:n]
+		return t
+	}
+	return newTable(p.keys, p.slots)
+}
+
+func (p *pass) put(t *table) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, t)
+}
+
+func (p *pass) update(in Input, wanted func(slot) bool) error {
+	t := p.take()
+	defer p.put(t)
+	return withArena(func(arena *vec.Arena) error {
+		t.update(arena, in, wanted)
+		return p.reserve(t, in.Rows)
+	})
+}
+
+func (p *pass) merge(t *table, saved vec.Batch) error {
+	return withArena(func(arena *vec.Arena) error {
+		t.merge(arena, saved)
+		return p.reserve(t, saved.Rows)
+	})
+}
+
+// reserve takes the memory that a table needs for another batch of this many rows, or else empties it.
+func (p *pass) reserve(t *table, rows int) error {
+	need := t.sizeAfter(rows)
+	if err := p.ctx.Err(); err != nil || need <= t.reserved {
+		return err
+	}
+	need += need / 16 // so that the pool is not asked for every batch
+	more := int64(need - t.reserved)
+	switch {
+	case need <= maxTableBytes && p.memory.GrowOrSpill(more):
+	case need <= max(leastTableBytes, int(p.memory.Held())/(4*p.workers)):
+		// Other tables hold the query's memory, and will spill in their turn.
+		p.memory.Adjust(more)
+	case t.groups.len() > 1:
+		return p.spill(t)
+	default:
+		return fault.Exhausted("one group needs over %s, which is more than the query can have, as median and quantile_cont "+
+			"keep all of a group's values in memory; aggregate fewer rows, or give the server more --memory", humanize.IBytes(uint64(need)))
+	}
+	t.reserved = need
+	return nil
+}
+
+// release empties a table.
+func (p *pass) release(t *table) {
+	p.memory.Adjust(-int64(t.reserved))
+	*t = table{}
+}
+
+// spill moves a table's groups to the partitions.
+func (p *pass) spill(t *table) error {
+	p.mu.Lock()
+	if p.spilled == nil {
+		p.spilled = spill.NewBuffer(p.spillDir, new(atomic.Int64), partitions)
+	}
+	p.mu.Unlock()
+	var encoder spill.Encoder
+	unwritten := int64(0)
+	for part, groups := range partition(t, p.depth) {
+		if len(groups) == 0 {
+			continue
+		}
+		piece := encoder.Piece(t.save(groups), 0, len(groups), 0)
+		p.spilled.Add(part, piece)
+		if unwritten += piece.Bytes; unwritten > maxBatchBytes/4 {
+			if err := cmp.Or(p.ctx.Err(), p.spilled.MakeRoom()); err != nil {
+				return err
+			}
+			unwritten = 0
+		}
+	}
+	p.release(t)
+	*t = *newTable(p.keys, p.slots)
+	return p.spilled.MakeRoom()
+}
+
+// partition returns the groups of each partition.
+func partition(t *table, depth int) (parts [partitions][]int32) {
+	expected := t.groups.len() / partitions
+	for i := range parts {
+		parts[i] = make([]int32, 0, expected+expected/8)
+	}
+	for groups := range t.chunks() {
+		for i, hash := range t.groups.hashes(groups, depth) {
+			parts[hash>>56] = append(parts[hash>>56], groups[i])
+		}
+	}
+	return parts
+}
+
+// finish yields the saved state of every group once. It may call yield on several goroutines at a time.
+func (p *pass) finish(yield func(vec.Batch) error) error {
+	for len(p.idle) > 1 && p.spilled == nil {
+		if err := p.mergePairs(); err != nil {
+			return err
+		}
+	}
+	if p.spilled != nil {
+		return p.finishPartitions(yield)
+	}
+	t := p.take()
+	defer p.release(t)
+	return p.saveAll(t, yield)
+}
+
+func (p *pass) saveAll(t *table, yield func(vec.Batch) error) error {
+	for groups := range t.chunks() {
+		if err := p.ctx.Err(); err != nil {
+			return err
+		}
+		if err := yield(t.save(groups)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergePairs halves the number of tables, by merging the smaller ones into the larger.
+func (p *pass) mergePairs() error {
+	tables := p.idle
+	slices.SortFunc(tables, func(a, b *table) int { return b.groups.len() - a.groups.len() })
+	kept, workers := (len(tables)+1)/2, p.workers
+	if p.idle = tables[:kept]; tables[kept].groups.len() < maxBatchRows/8 {
+		workers = 1
+	}
+	return p.each(workers, len(tables)-kept, func(i int) error {
+		from := tables[kept+i]
+		// The memory of from is given back first, or its values would count twice.
+		p.memory.Adjust(-int64(from.reserved))
+		defer func() { *from = table{} }()
+		return p.saveAll(from, func(saved vec.Batch) error { return p.merge(tables[i], saved) })
+	})
+}
+
+func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
+	if err := p.each(p.workers, len(p.idle), func(i int) error { return p.spill(p.idle[i]) }); err != nil {
+		return err
+	}
+	workers := p.workers
+	if p.depth > 0 {
+		workers = 1
+	}
+	return p.each(workers, partitions, func(i int) error {
+		if p.spilled.Parts[i].Rows == 0 {
+			return nil
+		}
+		next := &pass{Aggregation: p.Aggregation, depth: p.depth + 1}
+		defer next.close()
+		if err := next.load(p.spilled.Parts[i].Take()); err != nil {
+			return err
+		}
+		return next.finish(yield)
+	})
+}
+
+// load merges spilled states.
+func (p *pass) load(pieces []spill.Piece) error {
+	t := p.take()
+	defer p.put(t)
+	for len(pieces) > 0 {
+		n := 0
+		for rows, bytes := int64(0), int64(0); n < len(pieces) && rows < maxBatchRows/2 && bytes < maxBatchBytes/4; n++ {
+			rows, bytes = rows+pieces[n].Rows, bytes+pieces[n].Bytes
+		}
+		err := withArena(func(arena *vec.Arena) error {
+			saved, err := spill.Read(arena, p.savedTypes, pieces[:n])
+			if err != nil {
+				return err
+			}
+			return p.merge(t, saved)
+		})
+		if err != nil {
+			return err
+		}
+		pieces = pieces[n:]
+	}
+	return nil
+}
+
+// each calls do for the numbers from 0 up to n. It starts no goroutine for work that is not shared.
+func (p *pass) each(workers, n int, do func(int) error) error {
+	if min(workers, n) > 1 {
+		return parallel.Each(p.ctx, workers, slices.Values(vec.AppendRows(nil, n)), func(_ context.Context, i int32) error { return do(int(i)) })
+	}
+	for i := range n {
+		if err := do(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) close() {
+	for _, t := range p.idle {
+		p.release(t)
+	}
+	if p.spilled != nil {
+		p.spilled.Close()
+	}
+	p.idle, p.spilled = nil, nil
+}
