@@ -2,13 +2,11 @@ package expr
 
 import (
 	"encoding/hex"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
-	"flightd/internal/fault"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
 )
@@ -57,7 +55,7 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 	if err != nil {
 		return term{}, err
 	}
-	t, err := operate(n, args, at)
+	t, err := b.operateOnIntervals(n, args, at)
 	if _, folded := t.constant(); folded {
 		b.steps = before
 	}
@@ -153,28 +151,10 @@ func operate(n *syntax.Node, args []term, at position) (term, error) {
 		return like(n.Text, args, at)
 	case syntax.Concat:
 		return concat(args[0], args[1], at)
-	case syntax.Arithmetic:
-		return arithmetic(args[0], n.Text, args[1], at)
 	case syntax.Negate:
 		return negate(args[0], at)
 	case syntax.Cast:
 		return castTo(args[0], n.Text, at)
 	}
-	return call(n.Text, args, at)
-}
-
-func call(name string, args []term, at position) (term, error) {
-	switch name := strings.ToLower(name); name {
-	case "coalesce":
-		if len(args) == 0 {
-			return term{}, at.invalid("coalesce takes at least one argument")
-		}
-		return coalesce(args, at)
-	case "lower", "upper":
-		if len(args) != 1 {
-			return term{}, at.invalid("%s takes one argument, not %d", name, len(args))
-		}
-		return changeCase(name, args[0], at)
-	}
-	return term{}, at.wrap(fault.Unknown("function", name, []string{"cast", "coalesce", "lower", "upper"}))
+	return term{}, at.invalid("this is not supported in an expression")
 }

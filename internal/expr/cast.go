@@ -82,7 +82,7 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
 		return term{evaluator: t.evaluator, typ: to, position: at}, nil
 	case from.Family() == value.KindTimestamp && target == value.KindDate:
-		return fold(&truncation{unary{t.evaluator, fit(to), at, vector.Cast(t.typ, to)}}, to, at, t)
+		return t.applyMonotonic(to, at, fit(to), vector.Cast(t.typ, to), nil)
 	}
 	convert := conversion(t.typ, to)
 	if from == value.KindString && target == value.KindTimestamp {

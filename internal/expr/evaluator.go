@@ -95,12 +95,8 @@ func (m *unary) eval(f *frame, rows []int32) (vector.Vector, error) {
 	})
 }
 
-// negation is NOT, and truncation is a cast to a date. They have their own types so that lowering
-// can invert them.
-type (
-	negation   struct{ unary }
-	truncation struct{ unary }
-)
+// negation is NOT. It has its own type so that lowering can invert it.
+type negation struct{ unary }
 
 // parsing is a cast from strings to timestamps. It has its own type so that inZoneOf can redo it in a zone.
 type parsing struct{ unary }

@@ -70,10 +70,10 @@ func lowerTest(s evaluator, set predicate.Set, null bool) *predicate.Condition {
 	switch s := s.(type) {
 	case *input:
 		return predicate.NewWithin(s.Input, set, null)
-	case *truncation:
-		return lowerTest(s.operand, set.FloorsIn(value.Day), null)
-	case *localization:
-		return lowerTest(s.operand, set.Instants(s.zone), null)
+	case monotonicLike:
+		return lowerTest(s.base().operand, s.ordering().Preimage(set), null)
+	case *explained:
+		return lowerTest(s.same, set, null)
 	case *ranking:
 		return s.lower(set, null)
 	case *coalescence:

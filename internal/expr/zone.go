@@ -34,7 +34,8 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 	case isParsed: // Some of its strings may have an offset, which they keep.
 		return castTerm(term{evaluator: p.operand, typ: stringType}, typ, t.position)
 	}
-	return t.apply(typ, t.position, func(v value.Value) (value.Value, error) { return zone.Instant(v), nil })
+	apply, loop := shiftedBy(func(local int64) int64 { return -zone.OffsetOfLocal(local) })
+	return t.applyMonotonic(typ, t.position, apply, loop, clock{zone}.gapEnds)
 }
 
 // asWritten returns an instant that was written with an offset as the local time that it spells,
@@ -71,18 +72,38 @@ func (t term) localTime() (term, error) {
 	if !t.isInstant() {
 		return t, nil
 	}
-	zone, err := value.ZoneOf(t.typ)
-	if err != nil {
-		return term{}, t.position.wrap(err)
-	} else if zone.Location == time.UTC {
-		return t, nil
+	zone, err := t.zone()
+	if err != nil || !zone.shifts() {
+		return t, err
 	}
-	shift := func(v value.Value) (value.Value, error) { return zone.Local(v), nil }
-	return fold(&localization{t.unary(t.position, shift), zone}, withZone(t.typ, ""), t.position, t)
+	apply, loop := shiftedBy(zone.Offset)
+	return fold(&localization{t.monotonic(t.position, apply, loop, zone.jumps()), zone.Zone}, withZone(t.typ, ""), t.position, t)
 }
 
-// localization is the evaluator of localTime. It has its own type so that lowerTest can invert it.
+// localization is the evaluator of localTime. It has its own type so that shareZone can find the zone.
 type localization struct {
-	unary
+	*monotonic
 	zone value.Zone
+}
+
+// atTimeZone turns an instant into the local time of a zone, or a local time there into an instant.
+func atTimeZone(t, name term, at position) (term, error) {
+	zone, err := constantText(name, "a time zone")
+	if err == nil {
+		_, err = namedZone(name)
+	}
+	if err != nil {
+		return term{}, err
+	}
+	typ := withZone(t.typ, zone)
+	if typ.Unit != arrow.Nanosecond {
+		typ.Unit = arrow.Microsecond
+	}
+	if value.ZoneName(t.typ) == "" {
+		t, err = t.inZoneOf(typ)
+		return term{evaluator: t.evaluator, typ: typ, position: at}, err
+	}
+	t, err = term{evaluator: t.evaluator, typ: typ, position: at}.localTime()
+	t.typ = withZone(typ, "")
+	return t, err
 }

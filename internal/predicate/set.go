@@ -144,23 +144,3 @@ func (s *Set) Hull() (from, to value.Value) {
 	}
 	return from, to
 }
-
-// Instants returns the instants whose local times are in the set.
-//
-// When the clocks go back from 02:00 to 01:00, local time reaches a cut at 01:30, drops below it
-// at the change, and reaches it again. So each cut becomes three instants. At any other time, two
-// of the three are equal and cancel.
-func (s Set) Instants(zone value.Zone) Set {
-	var flips []value.Value
-	for _, cut := range s.cuts {
-		before, after, at := zone.Change(cut.Seconds())
-		first, second, change := value.Subtract(cut, value.Int(before)), value.Subtract(cut, value.Int(after)), value.Int(at)
-		flips = append(flips, slices.MinFunc([]value.Value{first, change}, value.Compare), change, slices.MaxFunc([]value.Value{second, change}, value.Compare))
-	}
-	slices.SortFunc(flips, value.Compare)
-	instants := Set{start: s.start}
-	for _, flip := range flips {
-		instants.flip(flip)
-	}
-	return instants
-}

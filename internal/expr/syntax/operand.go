@@ -97,14 +97,16 @@ func (p *Parser) word(word Token) *Node {
 var (
 	literalTypes  = []string{"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "DATETIME", "DECIMAL"}
 	bareFunctions = []string{"current_date", "current_timestamp"}
-	intervalUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond"}
 )
+
+// IntervalUnits are the words that may follow the amount of an INTERVAL, with or without an s.
+var IntervalUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond"}
 
 // interval parses what follows INTERVAL. With an amount that is no literal, it is a call such as to_days(amount).
 func (p *Parser) interval(word Token) *Node {
 	amount := p.operand()
 	unit := strings.TrimSuffix(strings.ToLower(p.token.Text), "s")
-	hasUnit := p.token.Kind == TokenWord && slices.Contains(intervalUnits, unit)
+	hasUnit := p.token.Kind == TokenWord && slices.Contains(IntervalUnits, unit)
 	if amount.Kind == Number || amount.Kind == String {
 		if amount.Kind = String; hasUnit {
 			amount.Text += " " + p.Next().Text

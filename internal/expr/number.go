@@ -1,0 +1,113 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/expr/function"
+	"flightd/internal/expr/vector"
+	"flightd/internal/value"
+	"flightd/internal/vec"
+)
+
+// onFloats returns both forms of a function of floats, whose result is rounded to typ.
+func onFloats(typ arrow.DataType, f func(float64) float64) (unaryFunc, vector.Loop) {
+	if double := f; vec.Width(typ) < 8 {
+		f = func(x float64) float64 { return float64(float32(double(x))) }
+	}
+	return func(v value.Value) (value.Value, error) { return value.Float(f(v.Float())), nil }, vector.MapFloats(f)
+}
+
+// onExact returns both forms of a function of exact numbers whose result must fit typ. Only f is needed:
+// onDigits does the same to digits that fit an int64, or returns false.
+func onExact(t term, typ arrow.DataType, f func(value.Value) value.Value, onDigits func(int64) (int64, bool)) (unaryFunc, vector.Loop) {
+	limits, compute, check := value.RangeOf(typ), vector.MapInts(t.scale(), value.UnitOf(typ).Scale, onDigits), vector.Cast(typ, typ)
+	apply := func(v value.Value) (value.Value, error) {
+		if v = f(v); !limits.Contains(v) {
+			return v, overflow(v, doubleType, typ)
+		}
+		return v, nil
+	}
+	return apply, func(s *vector.Scratch, v vector.Vector) (vector.Vector, bool) {
+		if v, ok := compute(s, v); ok {
+			return check(s, v)
+		}
+		return v, false
+	}
+}
+
+func abs(c call) (term, error) {
+	t := c.args[0]
+	if typ := floatTypeOf(t); typ != nil {
+		apply, loop := onFloats(typ, math.Abs)
+		return t.applyLoop(typ, c.at, apply, loop)
+	}
+	apply, loop := onExact(t, t.typ, magnitude, func(n int64) (int64, bool) { return max(n, -n), n != math.MinInt64 })
+	return t.applyLoop(t.typ, c.at, apply, loop)
+}
+
+func magnitude(v value.Value) value.Value { return value.Multiply(v, signOf(v)) }
+
+func signOf(v value.Value) value.Value { return value.Int(int64(value.Compare(v, value.Int(0)))) }
+
+// roundToWhole binds floor and ceil. As in DuckDB, an integer becomes a double.
+func roundToWhole(c call) (term, error) {
+	t, f, direction := c.args[0], math.Ceil, value.Ceiling
+	if c.name == "floor" {
+		f, direction = math.Floor, value.Floor
+	}
+	typ := floatTypeOf(t)
+	if typ == nil && t.kind() == value.KindDecimal {
+		return roundExact(t, 0, direction, c.at)
+	} else if typ == nil {
+		typ = doubleType
+	}
+	apply, loop := onFloats(typ, f)
+	return t.applyMonotonic(typ, c.at, apply, loop, nil)
+}
+
+// maxRoundDigits is past the digits of every type, on both sides of the point.
+const maxRoundDigits = 400
+
+func round(c call) (term, error) {
+	t, digits := c.args[0], value.Int(0)
+	if len(c.args) > 1 {
+		var fixed bool
+		if digits, fixed = c.args[1].constant(); !fixed {
+			return term{}, c.args[1].position.invalid("the digits of round must be a constant")
+		} else if digits.IsNull() {
+			return constantTerm(value.Value{}, t.typ, c.at), nil
+		}
+	}
+	places := clamp(digits, maxRoundDigits)
+	if typ := floatTypeOf(t); typ != nil {
+		apply, loop := onFloats(typ, function.Round(int(places)))
+		return t.applyMonotonic(typ, c.at, apply, loop, nil)
+	}
+	return roundExact(t, min(int32(places), t.scale()), value.Nearest, c.at)
+}
+
+// roundExact rounds an integer or a decimal to no more places than it has. They may be negative.
+func roundExact(t term, places int32, direction value.Rounding, at position) (term, error) {
+	typ, scale := t.typ, max(places, 0)
+	if decimal, ok := typ.(arrow.DecimalType); ok {
+		typ = decimalType(decimal.GetPrecision(), scale)
+	} else if arrow.IsUnsignedInteger(typ.ID()) {
+		typ = exactTypeOf(t)
+	}
+	rounded := func(v value.Value) value.Value { return v.Rescale(places, direction).Rescale(scale, direction) }
+	apply, loop := onExact(t, typ, rounded, function.RoundDigits(t.scale()-places, scale-places, direction))
+	return t.applyMonotonic(typ, at, apply, loop, nil)
+}
+
+func floatFunction(c call) (term, error) {
+	apply, loop := onFloats(doubleType, function.Floats[c.name])
+	return c.args[0].applyLoop(doubleType, c.at, apply, loop)
+}
+
+func power(c call) (term, error) {
+	return applyBinary(c.args[0], c.args[1], doubleType, c.at, func(x, y value.Value) (value.Value, error) {
+		return value.Float(math.Pow(x.Float(), y.Float())), nil
+	})
+}
