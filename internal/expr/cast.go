@@ -81,7 +81,7 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 		return widenNested(t, to, at)
 	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
 		return term{evaluator: t.evaluator, typ: to, position: at}, nil
-	case from.Family() == value.KindTimestamp && target == value.KindDate:
+	case from.Family() == value.KindTimestamp && target.Family() == value.KindTimestamp:
 		return t.applyMonotonic(to, at, fit(to), vector.Cast(t.typ, to), nil)
 	}
 	convert := conversion(t.typ, to)
