@@ -2,62 +2,139 @@ package scan
 
 import (
 	"context"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
 	"flightd/internal/datafile"
+	"flightd/internal/predicate"
 	"flightd/internal/vec"
+	"flightd/skip"
 )
 
-// chunkSource reads the columns of one row group, each at most once.
+// chunkSource reads the columns of one row group, through the cache.
 type chunkSource struct {
 	*Scanner
 	piece
-	// cache is false for a scan so large that it would only push other data out of the cache.
-	cache bool
+	admits  admission
+	readAll bool
+	// arena is set by Visit. It holds the selection, and the columns that are not cached.
+	arena *vec.Arena
 	// reserved is set if the chunks' memory stays reserved for as long as the caller keeps slices of them.
 	reserved bool
-	fields   []column.Field
-	arrays   []arrow.Array
+	// read holds the chunks of fields, which the filter has read.
+	fields []column.Field
+	read   []*chunk
+}
+
+// source starts to read a piece.
+func (s *Scanner) source(p *plan, next piece) *chunkSource {
+	p.countRead(next)
+	return &chunkSource{Scanner: s, piece: next, admits: s.admission(p, next), readAll: p.ReadAll}
+}
+
+// matches returns the piece's live rows that pass the filter, or nil for the whole row group.
+func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	rows := c.liveRows()
+	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
+		return rows, nil
+	}
+	if !c.readAll {
+		filter = skip.Residual(filter, c.stats())
+	}
+	chunks, err := c.load(ctx, c.filterReader, filter.Fields())
+	if err != nil {
+		return nil, err
+	}
+	c.fields, c.read = filter.Fields(), chunks
+	// It takes a pass to learn that a column is sorted, which pays only if the cache remembers it.
+	sorted := func(id int32) bool { return c.admits != admitNothing && c.cached(column.Field{ID: id}).isSorted() }
+	return filter.SelectIn(c.arena, c.columns(chunks), rows, sorted)
+}
+
+// load returns the chunks of some fields, and reads those that are missing in the encoded form. Visit also reads that form of
+// a chunk that is cached only in the plain one.
+func (c *chunkSource) load(ctx context.Context, reader *datafile.Reader, fields []column.Field) ([]*chunk, error) {
+	chunks, arena := make([]*chunk, len(fields)), c.arena
+	if c.admits != admitNothing {
+		arena = nil
+	}
+	var missing []column.Field
+	var positions []int
+	for i, field := range fields {
+		if chunks[i] = c.cached(field); chunks[i] == nil || chunks[i].encoded.Values == nil && c.arena != nil && c.admits != admitNothing {
+			missing, positions = append(missing, field), append(positions, i)
+		}
+	}
+	if len(missing) == 0 {
+		return chunks, nil
+	}
+	columns, err := reader.ReadEncoded(ctx, c.group, missing, arena)
+	for i, encoded := range columns {
+		chunks[positions[i]] = c.keep(missing[i], newChunk(encoded, chunks[positions[i]]))
+	}
+	return chunks, err
+}
+
+func (c *chunkSource) columns(chunks []*chunk) vec.Columns {
+	b := vec.Columns{Rows: int(c.rows()), Columns: make([]vec.Column, len(chunks))}
+	for i, chunk := range chunks {
+		b.Columns[i] = chunk.column()
+	}
+	return b
 }
 
 // batch returns some rows of the fields, or all rows if rows is nil. Otherwise rows is ascending and not empty.
 func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields []column.Field, rows []int32) (vec.Batch, error) {
 	b, selectRows := vec.Batch{Rows: int(c.rows()), Columns: make([]arrow.Array, len(fields))}, c.rowSelector(rows)
-	var options datafile.Options
 	if rows != nil {
-		if b.Rows = len(rows); !c.cache {
-			options.Rows = rows // Nothing is cached, so the other rows need no decoding.
+		b.Rows = len(rows)
+	}
+	decode := func(field column.Field, from *chunk) arrow.Array {
+		switch {
+		case from.plain != nil:
+			return selectRows(from.plain)
+		case c.keepsPlain():
+			return selectRows(c.keep(field, &chunk{encoded: from.encoded, plain: from.encoded.Plain(nil)}).plain)
+		case rows == nil:
+			return from.encoded.Plain(nil)
 		}
+		return from.encoded.TakePlain(nil, rows)
 	}
 	var missing []column.Field
 	var positions []int
 	for i, field := range fields {
-		if a := c.cached(field); a != nil {
-			b.Columns[i] = selectRows(a)
+		if found := c.cached(field); found != nil {
+			b.Columns[i] = decode(field, found)
 		} else {
 			missing, positions = append(missing, field), append(positions, i)
 		}
 	}
-	if len(missing) > 0 {
-		arrays, err := reader.Read(ctx, c.group, missing, options)
-		if err != nil {
-			return b, err
-		}
+	switch {
+	case len(missing) == 0:
+		return b, nil
+	case c.admits == admitNothing:
+		// Nothing is cached, so the other rows need no decoding.
+		arrays, err := reader.Read(ctx, c.group, missing, datafile.Options{Rows: rows})
 		for i, a := range arrays {
-			if c.cache {
-				c.chunks.Set(c.key(missing[i]), a)
-				a = selectRows(a)
-			}
 			b.Columns[positions[i]] = a
 		}
+		return b, err
+	case c.keepsPlain():
+		arrays, err := reader.Read(ctx, c.group, missing, datafile.Options{})
+		for i, a := range arrays {
+			b.Columns[positions[i]] = decode(missing[i], c.keep(missing[i], &chunk{plain: a}))
+		}
+		return b, err
 	}
-	if rows == nil {
-		c.fields, c.arrays = fields, b.Columns
+	columns, err := reader.ReadEncoded(ctx, c.group, missing, nil)
+	for i, encoded := range columns {
+		b.Columns[positions[i]] = decode(missing[i], c.keep(missing[i], newChunk(encoded, nil)))
 	}
-	return b, nil
+	return b, err
 }
 
 // rowSelector returns a function that takes some ascending rows from a column chunk. A range of rows is sliced
@@ -66,8 +143,8 @@ func (c *chunkSource) rowSelector(rows []int32) func(arrow.Array) arrow.Array {
 	if rows == nil {
 		return func(a arrow.Array) arrow.Array { return a }
 	}
-	first, last, take := int(rows[0]), int(rows[len(rows)-1]), vec.Taker(rows)
-	if !isRange(rows) {
+	first, last, take := int(rows[0]), int(rows[len(rows)-1]), vec.TakerIn(c.arena, rows)
+	if !vec.IsRange(rows) {
 		return take
 	}
 	return func(a arrow.Array) arrow.Array {
@@ -76,26 +153,4 @@ func (c *chunkSource) rowSelector(rows []int32) func(arrow.Array) arrow.Array {
 		}
 		return vec.Slice(a, first, last+1)
 	}
-}
-
-func isRange(rows []int32) bool { return rows != nil && int(rows[len(rows)-1]-rows[0])+1 == len(rows) }
-
-func (c *chunkSource) cached(field column.Field) arrow.Array {
-	if i := slices.IndexFunc(c.fields, func(f column.Field) bool { return f.ID == field.ID }); i >= 0 {
-		return c.arrays[i]
-	}
-	if c.chunks == nil {
-		return nil
-	}
-	// The column may have been widened since it was cached.
-	if a, ok := c.chunks.GetIfPresent(c.key(field)); ok && (a.DataType() == field.Type || arrow.TypeEqual(a.DataType(), field.Type)) {
-		c.hits.Add(1)
-		return a
-	}
-	c.misses.Add(1)
-	return nil
-}
-
-func (c *chunkSource) key(field column.Field) chunkKey {
-	return chunkKey{c.file.ID, int32(c.group), field.ID}
 }

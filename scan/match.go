@@ -83,6 +83,7 @@ func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Ma
 		}
 		return c.verdict == skip.All
 	})
+	p.matchingRows = 0 // Those files are not read, so they do not count against the cache.
 	if err := m.read(ctx, p, found); err != nil {
 		return nil, err
 	}
@@ -110,8 +111,7 @@ func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*
 		matches []int32
 	}
 	for r, err := range readPieces(ctx, m.scanner, p, func(next piece) (result, int64, error) {
-		source := &chunkSource{Scanner: m.scanner, piece: next, cache: m.scanner.chunks != nil}
-		rows, err := source.matches(ctx, m.Filter)
+		rows, err := m.scanner.source(p, next).matches(ctx, m.Filter)
 		return result{next, rows}, 4 * int64(cap(rows)), err
 	}) {
 		if err != nil {

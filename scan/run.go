@@ -5,10 +5,8 @@ import (
 	"iter"
 
 	"flightd/internal/budget"
-	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
-	"flightd/skip"
 )
 
 // Run passes the matching rows to emit, in the order of the files and on the caller's
@@ -37,7 +35,7 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		if err != nil || rows != nil && len(rows) == 0 {
 			return vec.Batch{}, 0, err
 		}
-		source.reserved = q.Flush != nil && source.cache && isRange(rows) &&
+		source.reserved = q.Flush != nil && source.admits == admitPlain && vec.IsRange(rows) &&
 			sliced.Held()+next.plainBytes <= s.memory.Free()/16 && sliced.TryGrow(next.plainBytes)
 		b, err := source.batch(ctx, next.reader, q.Fields, rows)
 		if err != nil {
@@ -60,34 +58,6 @@ func (s *Scanner) Run(ctx context.Context, files iter.Seq[*snapshot.File], q Que
 		}
 	}
 	return nil
-}
-
-// source starts to read a piece.
-func (s *Scanner) source(p *plan, next piece) *chunkSource {
-	p.countRead(next)
-	// The chunks are cached only if all that the scan is sure to read would fit, judging by this piece's bytes
-	// per row.
-	fits := float64(next.plainBytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
-	return &chunkSource{Scanner: s, piece: next, cache: s.chunks != nil && fits}
-}
-
-// matches returns the piece's live rows that pass the filter, or nil for the whole row group.
-func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	rows := c.liveRows()
-	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
-		return rows, nil
-	}
-	b, err := c.batch(ctx, c.filterReader, filter.Fields(), nil)
-	if err != nil {
-		return nil, err
-	}
-	if rows, err = filter.Select(vec.ColumnsOf(b), rows); rows == nil {
-		rows = []int32{}
-	}
-	return rows, err
 }
 
 func (p piece) deletedRows() int64 { return p.file.DeletedIn(p.firstRow()+p.from, p.firstRow()+p.to) }

@@ -5,14 +5,12 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/maypok86/otter/v2"
 
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/vec"
 )
 
 // arrayOverheadBytes is about what a cached array costs beside its buffers.
@@ -29,7 +27,7 @@ type Scanner struct {
 	memory  *budget.Pool
 	footers *otter.Cache[snapshot.FileID, *datafile.Reader]
 	// chunks is nil where decoded data is not cached.
-	chunks       *otter.Cache[chunkKey, arrow.Array]
+	chunks       *otter.Cache[chunkKey, *chunk]
 	chunkBytes   atomic.Int64
 	hits, misses atomic.Int64
 }
@@ -53,9 +51,9 @@ func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	if cacheBytes == 0 {
 		return s
 	}
-	s.chunks = otter.Must(&otter.Options[chunkKey, arrow.Array]{
+	s.chunks = otter.Must(&otter.Options[chunkKey, *chunk]{
 		MaximumWeight: 1,
-		Weigher:       func(_ chunkKey, a arrow.Array) uint32 { return weight(vec.Bytes(a) + arrayOverheadBytes) },
+		Weigher:       func(_ chunkKey, c *chunk) uint32 { return weight(c.bytes()) },
 	})
 	// Resizing resets the cache's frequency counts, so the size changes in large increments, and grows late.
 	increment := footerBytes / 2

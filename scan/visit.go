@@ -1,10 +1,16 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
+	"flightd/internal/budget"
+	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -30,32 +36,96 @@ func (s *Scanner) Visit(ctx context.Context, table *snapshot.Snapshot, q Query, 
 			return c.verdict == skip.All && c.file.DeletedRows() == 0 && p.summarize(c.file.Stats, c.file.Groups)
 		})
 	}
-	arenas := make(chan *vec.Arena, runtime.GOMAXPROCS(0))
-	for range cap(arenas) {
-		arenas <- new(vec.Arena)
+	if s.store.Remote() {
+		return s.visitRemote(ctx, p, v)
+	}
+	var round []piece
+	for next, err := range s.pieces(ctx, p) {
+		if err != nil {
+			return err
+		}
+		if round = append(round, next); len(round) == roundGroups {
+			if err := s.visitRound(ctx, p, round, v); err != nil {
+				return err
+			}
+			round = round[:0]
+		}
+	}
+	return s.visitRound(ctx, p, round, v)
+}
+
+// roundGroups is how many row groups Visit reads under one reservation. A cached one takes microseconds, which is less
+// than it would cost to reserve it and pass it to a goroutine.
+const roundGroups = 256
+
+// visitRound shares some pieces among as many workers as there is memory for. The caller is the first worker, and the only
+// one whose memory is waited for.
+func (s *Scanner) visitRound(ctx context.Context, p *plan, round []piece, v Visitor) error {
+	if len(round) == 0 {
+		return nil
+	}
+	bytes := slices.MaxFunc(round, func(a, b piece) int { return cmp.Compare(a.readingBytes, b.readingBytes) }).readingBytes
+	memory := s.memory.Reserve(ctx, budget.Scans)
+	defer memory.Release()
+	if err := memory.Grow(ctx, bytes); err != nil {
+		return err
+	}
+	var taken atomic.Int64
+	work := func() (err error) {
+		defer taken.Store(int64(len(round))) // After an error, the other workers take no more.
+		defer fault.Recover(&err)
+		for i := taken.Add(1); i <= int64(len(round)) && err == nil; i = taken.Add(1) {
+			err = s.visitPiece(ctx, p, round[i-1], v.Rows)
+		}
+		return err
+	}
+	var others errgroup.Group
+	for workers := 1; workers < min(runtime.GOMAXPROCS(0), len(round)) && memory.TryGrow(bytes); workers++ {
+		others.Go(work)
+	}
+	return cmp.Or(work(), others.Wait())
+}
+
+// visitRemote has many more row groups under way than there are cores, as most of them wait for the store.
+func (s *Scanner) visitRemote(ctx context.Context, p *plan, v Visitor) error {
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	onCore := func(arena *vec.Arena, rows vec.Columns) error {
+		cores <- struct{}{}
+		defer func() { <-cores }()
+		return v.Rows(arena, rows)
 	}
 	for _, err := range readPieces(ctx, s, p, func(next piece) (none struct{}, _ int64, _ error) {
-		source := s.source(p, next)
-		rows, err := source.matches(ctx, q.Filter)
-		if err != nil || rows != nil && len(rows) == 0 {
-			return none, 0, err
-		}
-		b, err := source.batch(ctx, next.reader, q.Fields, rows)
-		if err != nil {
-			return none, 0, err
-		}
-		arena := <-arenas
-		defer func() {
-			arena.Reset()
-			arenas <- arena
-		}()
-		return none, 0, v.Rows(arena, vec.ColumnsOf(b))
+		return none, 0, s.visitPiece(ctx, p, next, onCore)
 	}) {
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// visitPiece passes on a piece's matching rows, if it has any, in the encodings that they are read in.
+func (s *Scanner) visitPiece(ctx context.Context, p *plan, next piece, visit func(*vec.Arena, vec.Columns) error) error {
+	source := s.source(p, next)
+	source.arena, source.reserved = vec.GetArena(), true
+	defer source.arena.Release()
+	rows, err := source.matches(ctx, p.Filter)
+	if err != nil || rows != nil && len(rows) == 0 {
+		return err
+	}
+	chunks, err := source.load(ctx, next.reader, p.Fields)
+	if err != nil {
+		return err
+	}
+	b := source.columns(chunks)
+	if rows != nil {
+		b.Rows = len(rows)
+		selectRows := source.rowSelector(rows)
+		for i, c := range b.Columns {
+			b.Columns[i].Values = selectRows(c.Values)
+		}
+	}
+	return visit(source.arena, b)
 }
 
 // summarize offers the statistics of some row groups to the plan's summary, and reports whether it took them.

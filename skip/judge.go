@@ -31,6 +31,15 @@ func NewJudge(f *predicate.Filter) *Judge { return &Judge{f.Condition()} }
 // Verdict judges the rows that s describes. It also holds for any part of them.
 func (j *Judge) Verdict(s *Stats) Verdict { return judge(j.condition, s) }
 
+// Residual returns what is left to test of a filter, in the rows that s describes. Most row groups on the edge of a box
+// cross only one of its sides, so the other columns need not even be read.
+func Residual(f *predicate.Filter, s *Stats) *predicate.Filter {
+	if c := f.Condition(); c.Op != predicate.And || len(c.Terms) > longList {
+		return f
+	}
+	return f.Without(func(term *predicate.Condition) bool { return judge(term, s) == All })
+}
+
 // judge needs no three-valued logic, because a Condition has no NOT and states whether nulls pass.
 func judge(c *predicate.Condition, s *Stats) Verdict {
 	switch c.Op {

@@ -48,11 +48,27 @@ func (in *Inputs) Arrays(b vec.Batch) []arrow.Array {
 
 // Columns is Arrays for columns in any encoding. A struct is always plain.
 func (in *Inputs) Columns(b vec.Columns) []vec.Column {
-	columns := make([]vec.Column, len(in.all))
-	for slot, c := range in.all {
-		if columns[slot] = b.Columns[c.Field]; len(c.Path) > 0 {
-			columns[slot] = vec.ColumnOf(vec.Child(columns[slot].Values, c.Path))
+	if len(in.all) == 0 {
+		return nil
+	}
+	columns := make([]vec.Column, in.all[len(in.all)-1].Slot+1)
+	for _, c := range in.all {
+		if columns[c.Slot] = b.Columns[c.Field]; len(c.Path) > 0 {
+			columns[c.Slot] = vec.ColumnOf(vec.Child(columns[c.Slot].Values, c.Path))
 		}
 	}
 	return columns
+}
+
+// Only returns some of the inputs, with the Fields that they need. They keep their slots, so Columns leaves the
+// others empty. Nothing may be added to the result.
+func (in *Inputs) Only(keep func(Input) bool) Inputs {
+	var only Inputs
+	for _, c := range in.all {
+		if keep(c) {
+			only.Add(in.Fields, c.Column)
+			only.all[len(only.all)-1].Slot = c.Slot
+		}
+	}
+	return only
 }

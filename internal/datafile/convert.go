@@ -1,8 +1,10 @@
 package datafile
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
+	"unsafe"
 
 	"flightd/internal/vec"
 )
@@ -91,6 +93,12 @@ func (c decimalAsInteger[T]) toParquet(dst, src []byte) bool {
 }
 
 func (c decimalAsInteger[T]) fromParquet(dst, src []byte) {
+	if pairs := vec.View[[2]int64](dst); c.words*int(unsafe.Sizeof(T(0))) == 16 {
+		for i, v := range vec.View[T](src) {
+			pairs[i][0], pairs[i][1] = int64(v), int64(v)>>63
+		}
+		return
+	}
 	out := vec.View[T](dst)
 	for i, v := range vec.View[T](src) {
 		words := out[i*c.words : (i+1)*c.words]
@@ -115,6 +123,14 @@ func (c decimalAsBytes) toParquet(dst, src []byte) bool {
 }
 
 func (c decimalAsBytes) fromParquet(dst, src []byte) {
+	if pairs := vec.View[[2]int64](dst); c.width == 16 {
+		// Over 18 digits take over 8 bytes, so the first 8 and the last 8 overlap or meet.
+		for i := range len(src) / c.size {
+			stored := src[i*c.size:][:c.size]
+			pairs[i][0], pairs[i][1] = int64(binary.BigEndian.Uint64(stored[c.size-8:])), int64(binary.BigEndian.Uint64(stored))>>(8*(16-c.size))
+		}
+		return
+	}
 	buffer := make([]byte, c.size)
 	for i := range len(src) / c.size {
 		value := buffer[:copy(buffer, src[i*c.size:])]

@@ -11,48 +11,73 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/klauspost/compress/s2"
 
+	"flightd/internal/column"
 	"flightd/internal/vec"
+	"flightd/skip"
 )
 
 // decoder holds the scratch memory of one Read. No array that it returns refers to it.
 type decoder struct {
 	Options
+	// encoded is set for ReadEncoded.
+	encoded                       bool
 	stored, data, entries, values []byte
 	offsets, indices, ranks       []int32
 	selected                      []int32
-	converted                     vec.Arena
+	converted, wide               vec.Arena
 }
 
 func (d *decoder) release() {
-	d.Options = Options{}
-	decoders.put(d, cap(d.stored)+cap(d.data)+d.converted.Size())
+	d.Options, d.encoded = Options{}, false
+	decoders.put(d, cap(d.stored)+cap(d.data)+d.converted.Size()+d.wide.Size())
 }
 
-// decode returns the array in a chunk's bytes, which have padding capacity after them.
-func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, t arrow.DataType, rows int) (arrow.Array, error) {
-	body := stored[c.body:]
+// decode returns the column in a chunk's bytes, which have padding capacity after them.
+func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, field column.Field, stats *skip.Stats) (none vec.Column, _ error) {
+	body, t, rows := stored[c.body:], field.Type, int(stats.Rows)
 	if c.form == embeddedFile || c.form == exactCopy {
 		m := standardLeaf
 		if c.form == exactCopy {
 			m = rawLeaf
 		}
 		a, err := readEmbedded(ctx, body, t, rows, m)
-		if err == nil && d.Rows != nil {
+		if err != nil {
+			return none, err
+		}
+		if d.Rows != nil {
 			a = vec.TakeIn(d.Arena, a, d.Rows)
 		}
-		return a, err
+		return vec.ColumnOf(a), nil
 	}
 	entries := stored[c.entriesFrom:c.entriesTo]
 	if c.form == snappyPages {
 		var err error
 		if body, err = decompress(&d.data, body); err != nil {
-			return nil, err
+			return none, err
 		}
 		if entries, err = decompress(&d.entries, entries); err != nil {
-			return nil, err
+			return none, err
 		}
 	}
-	return d.decodePages(parquet.Encoding(c.encoding), &cursor{body}, entries, t, rows), nil
+	p := page{encoding: parquet.Encoding(c.encoding), data: cursor{body}, entries: entries, rows: rows}
+	switch p.valid, p.count = readLevels(&p.data, rows); {
+	case p.count == 0:
+		return vec.ColumnOf(vec.Nulls(t, d.count(rows))), nil
+	case d.encoded:
+		return d.decodeEncoded(&p, t, narrowWidth(field, stats)), nil
+	}
+	return vec.ColumnOf(d.decodePlain(d.Arena, &p, t)), nil
+}
+
+// page is a flat column's data page, decompressed and read as far as its values.
+type page struct {
+	encoding parquet.Encoding
+	data     cursor
+	// entries is the dictionary page, if there is one.
+	entries []byte
+	// count is how many of rows are valid. valid is nil if all are.
+	rows, count int
+	valid       []byte
 }
 
 func decompress(buffer *[]byte, page []byte) ([]byte, error) {
@@ -66,26 +91,22 @@ func decompress(buffer *[]byte, page []byte) ([]byte, error) {
 	return s2.Decode(reuse(buffer, size), page)
 }
 
-// decodePages decodes the stored values (a dictionary's entries, or the valid rows) in scratch
+// decodePlain decodes the stored values (a dictionary's entries, or the valid rows) in scratch
 // memory. It then copies them out, row by row only where there is a dictionary, a null or
 // a choice of rows.
-func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries []byte, t arrow.DataType, rows int) arrow.Array {
-	valid, count := readLevels(data, rows)
-	if count == 0 {
-		return vec.Nulls(t, d.count(rows))
-	}
-	l := standardLeaf(t)
+func (d *decoder) decodePlain(arena *vec.Arena, p *page, t arrow.DataType) arrow.Array {
+	l, rows, count, valid := standardLeaf(t), p.rows, p.count, p.valid
 	var positions []int32
 	var stored [][]byte
-	if encoding == parquet.Encodings.RLEDict {
+	if p.encoding == parquet.Encodings.RLEDict {
 		positions = reuse(&d.indices, count)
-		readIndices(positions, data)
-		stored, count = d.readEntries(entries, l)
+		readIndices(positions, &p.data)
+		stored, count = d.readEntries(p.entries, l)
 	} else {
-		stored = d.readValues(encoding, data, l, count)
+		stored = d.readValues(p.encoding, &p.data, l, count)
 	}
 	if positions == nil && valid == nil && d.Rows == nil {
-		return array.MakeFromData(vec.NewData(t, rows, nil, d.copyOut(l, l.fromParquet(d.Arena, t, rows, stored))))
+		return array.MakeFromData(vec.NewData(t, rows, nil, d.copyOut(arena, l, l.fromParquet(arena, t, rows, stored))))
 	}
 	if valid != nil {
 		positions, stored = d.mapRows(positions, valid, rows, count), d.addEmpty(stored, l)
@@ -97,7 +118,7 @@ func (d *decoder) decodePages(encoding parquet.Encoding, data *cursor, entries [
 		positions, valid = d.selectRows(positions), vec.Bits{Bytes: valid}.Take(d.Rows)
 	}
 	defer d.converted.Reset()
-	taken := vec.TakeIn(d.Arena, array.MakeFromData(vec.NewData(t, count, nil, l.fromParquet(&d.converted, t, count, stored))), positions)
+	taken := vec.TakeIn(arena, array.MakeFromData(vec.NewData(t, count, nil, l.fromParquet(&d.converted, t, count, stored))), positions)
 	if valid == nil {
 		return taken
 	}
@@ -117,15 +138,17 @@ func (d *decoder) selectRows(positions []int32) []int32 {
 }
 
 // copyOut moves buffers out of scratch memory. Those that a converter made are out of it already.
-func (d *decoder) copyOut(l leaf, buffers [][]byte) [][]byte {
-	if l.convert == nil {
-		for i := range buffers {
-			if l.physical == parquet.Types.ByteArray && i == 1 && len(buffers[i]) > GroupBytes {
-				// One huge value is not worth another copy, so the array keeps the scratch memory.
-				d.stored, d.data = nil, nil
-			} else {
-				buffers[i] = d.Arena.Join(buffers[i])
-			}
+func (d *decoder) copyOut(arena *vec.Arena, l leaf, buffers [][]byte) [][]byte {
+	for i := 0; l.convert == nil && i < len(buffers); i++ {
+		switch text := l.physical == parquet.Types.ByteArray && i == 1; {
+		case !text:
+			buffers[i] = arena.Join(buffers[i])
+		case len(buffers[i]) > GroupBytes:
+			// One huge value is not worth another copy, so the array keeps the scratch memory.
+			d.stored, d.data, d.values = nil, nil, nil
+		default:
+			// With room after them, even the last strings are taken quickly.
+			buffers[i] = arena.Join(buffers[i], make([]byte, vec.ShortString))[:len(buffers[i])]
 		}
 	}
 	return buffers

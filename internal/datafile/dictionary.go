@@ -48,7 +48,7 @@ func (p *pages) writeIndices(start int) {
 }
 
 // readIndices fills dst with what writeIndices wrote.
-func readIndices(dst []int32, src *cursor) {
+func readIndices[T uint16 | int32](dst []T, src *cursor) {
 	width := src.uint()
 	unpack(dst, src.bytes(src.uint()>>1*width), width)
 }

@@ -135,5 +135,12 @@ func requireOptionsChangeNothing(t testing.TB, r *Reader, groups []vec.Batch) {
 			requireEqual(t, want.Columns, got)
 			arena.Reset()
 		}
+		for _, arena := range []*vec.Arena{nil, arena} {
+			columns, err := r.ReadEncoded(t.Context(), g, schemaOf(b).Fields(), arena)
+			require.NoError(t, err)
+			for i, c := range columns {
+				requireEqual(t, []arrow.Array{b.Columns[i], vec.Take(b.Columns[i], some)}, []arrow.Array{c.Plain(arena), c.TakePlain(arena, some)})
+			}
+		}
 	}
 }

@@ -19,6 +19,15 @@ type leaf struct {
 	convert converter
 }
 
+// keepsUnit reports whether the stored integers are Arrow's, in whatever width.
+func (l leaf) keepsUnit() bool {
+	switch l.convert.(type) {
+	case secondsAsMillis[int32], secondsAsMillis[int64], millisAsDays:
+		return false
+	}
+	return true
+}
+
 // mapping chooses the leaves of a column.
 type mapping func(arrow.DataType) leaf
 

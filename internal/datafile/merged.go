@@ -7,12 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
 	"flightd/internal/column"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/vec"
 )
 
 const (
@@ -99,7 +99,7 @@ func (r *Reader) groupAt(offset int64) groupName {
 }
 
 // readMerged serves the requests, which are in file order, that lie in extents. It returns the rest.
-func (r *Reader) readMerged(ctx context.Context, d *decoder, group int, requests []request, arrays []arrow.Array) (rest []request, err error) {
+func (r *Reader) readMerged(ctx context.Context, d *decoder, group int, requests []request, columns []vec.Column) (rest []request, err error) {
 	all, within := r.extents(), map[*extent][]request{}
 	for _, q := range requests {
 		at, _ := slices.BinarySearchFunc(all, q.end(), func(e *extent, end int64) int { return cmp.Compare(e.to, end) })
@@ -113,7 +113,7 @@ func (r *Reader) readMerged(ctx context.Context, d *decoder, group int, requests
 		return nil, err
 	}
 	for e, requests := range within {
-		if err := r.decodeAll(ctx, d, group, requests, e.data[requests[0].offset-e.from:], arrays); err != nil {
+		if err := r.decodeAll(ctx, d, group, requests, e.data[requests[0].offset-e.from:], columns); err != nil {
 			return nil, err
 		}
 	}

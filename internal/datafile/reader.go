@@ -106,10 +106,10 @@ func (r *Reader) position(id int32) (int, bool) {
 // Groups returns the row groups. Callers must not change it.
 func (r *Reader) Groups() []Group { return r.index.groups }
 
-// request is one chunk to read, and the place of its array in the result.
+// request is one chunk to read, its column as it was written, and its place in the result.
 type request struct {
 	*chunk
-	stored arrow.DataType
+	stored column.Field
 	result int
 }
 
@@ -131,26 +131,42 @@ func (o Options) count(rows int) int {
 
 // Read returns the fields' arrays in one row group, by column id. Each has exactly its field's
 // type: widened if the file's is narrower, and all null if the file lacks the column.
-func (r *Reader) Read(ctx context.Context, group int, fields []column.Field, options Options) (_ []arrow.Array, err error) {
+func (r *Reader) Read(ctx context.Context, group int, fields []column.Field, options Options) ([]arrow.Array, error) {
+	d := decoders.get()
+	defer d.release()
+	d.Options = options
+	columns, err := r.read(ctx, d, group, fields)
+	if err != nil {
+		return nil, err
+	}
+	return vec.Columns{Columns: columns}.Plain(nil).Columns, nil
+}
+
+// ReadEncoded is Read for all rows, as narrow integers or dictionary codes where those are smaller. The arena may be nil.
+func (r *Reader) ReadEncoded(ctx context.Context, group int, fields []column.Field, arena *vec.Arena) ([]vec.Column, error) {
+	d := decoders.get()
+	defer d.release()
+	d.Arena, d.encoded = arena, true
+	return r.read(ctx, d, group, fields)
+}
+
+func (r *Reader) read(ctx context.Context, d *decoder, group int, fields []column.Field) (_ []vec.Column, err error) {
 	defer fault.Recover(&err)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	arrays, requests := make([]arrow.Array, len(fields)), make([]request, 0, len(fields))
+	columns, requests := make([]vec.Column, len(fields)), make([]request, 0, len(fields))
 	for i, field := range fields {
 		column, found := r.position(field.ID)
 		if !found {
-			arrays[i] = vec.Nulls(field.Type, options.count(int(r.index.groups[group].Rows)))
+			columns[i] = vec.ColumnOf(vec.Nulls(field.Type, d.count(int(r.index.groups[group].Rows))))
 			continue
 		}
-		requests = append(requests, request{r.index.chunk(group, column), r.index.fields[column].Type, i})
+		requests = append(requests, request{r.index.chunk(group, column), r.index.fields[column], i})
 	}
 	slices.SortFunc(requests, func(a, b request) int { return cmp.Compare(a.offset, b.offset) })
-	d := decoders.get()
-	defer d.release()
-	d.Options = options
 	if r.extents != nil {
-		if requests, err = r.readMerged(ctx, d, group, requests, arrays); err != nil {
+		if requests, err = r.readMerged(ctx, d, group, requests, columns); err != nil {
 			return nil, err
 		}
 	}
@@ -159,43 +175,47 @@ func (r *Reader) Read(ctx context.Context, group int, fields []column.Field, opt
 		for n < len(requests) && requests[n].offset-requests[n-1].end() <= maxGapBytes {
 			n++
 		}
-		if err := r.readNeighbours(ctx, d, group, requests[:n], arrays); err != nil {
+		if err := r.readNeighbours(ctx, d, group, requests[:n], columns); err != nil {
 			return nil, err
 		}
 		requests = requests[n:]
 	}
 	for i, field := range fields {
-		stored := arrays[i].DataType()
-		if arrays[i], err = cast.Widen(arrays[i], field.Type, field.Name); err != nil {
-			return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
+		if stored := columns[i].Type; stored != field.Type && !arrow.TypeEqual(stored, field.Type) {
+			widened, err := cast.Widen(columns[i].Plain(d.Arena), field.Type, field.Name)
+			if err != nil {
+				return nil, fmt.Errorf("data file %s holds column %q as %s, which cannot be read as %s", r.path, field.Name, stored, field.Type)
+			}
+			columns[i] = vec.ColumnOf(widened)
 		}
+		columns[i].Type = field.Type // The cache then compares types by pointer.
 	}
-	return arrays, nil
+	return columns, nil
 }
 
 // readNeighbours serves requests, which are in file order, with one read.
-func (r *Reader) readNeighbours(ctx context.Context, d *decoder, group int, requests []request, arrays []arrow.Array) error {
+func (r *Reader) readNeighbours(ctx context.Context, d *decoder, group int, requests []request, columns []vec.Column) error {
 	start := requests[0].offset
 	fetched := reuse(&d.stored, int(requests[len(requests)-1].end()-start))
 	if err := r.fetch(ctx, groupName(group), fetched, start); err != nil {
 		return err
 	}
-	return r.decodeAll(ctx, d, group, requests, fetched, arrays)
+	return r.decodeAll(ctx, d, group, requests, fetched, columns)
 }
 
 // decodeAll serves requests, which are in file order, from bytes that start with the first.
-func (r *Reader) decodeAll(ctx context.Context, d *decoder, group int, requests []request, fetched []byte, arrays []arrow.Array) error {
+func (r *Reader) decodeAll(ctx context.Context, d *decoder, group int, requests []request, fetched []byte, columns []vec.Column) error {
 	start := requests[0].offset
 	for _, q := range requests {
 		stored := fetched[q.offset-start : q.end()-start]
 		if checksum(stored) != q.checksum {
 			return r.damaged(groupName(group), "fails a checksum")
 		}
-		a, err := d.decode(ctx, q.chunk, stored, q.stored, int(r.index.groups[group].Rows))
+		a, err := d.decode(ctx, q.chunk, stored, q.stored, r.index.groups[group].Stats)
 		if err != nil {
 			return fmt.Errorf("decoding %v of data file %s: %w", groupName(group), r.path, err)
 		}
-		arrays[q.result] = a
+		columns[q.result] = a
 	}
 	return nil
 }

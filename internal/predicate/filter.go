@@ -47,9 +47,37 @@ func (f *Filter) Condition() *Condition {
 	return f.condition
 }
 
+// Without returns the filter for rows that are known to pass some terms of its outermost And. It leaves out those terms,
+// and if only tests of single columns remain, the other Fields too.
+func (f *Filter) Without(known func(*Condition) bool) *Filter {
+	terms := f.condition.conjuncts()
+	rest := slices.DeleteFunc(slices.Clone(terms), known)
+	if len(rest) == len(terms) {
+		return f
+	}
+	inputs := f.inputs.Only(func(in column.Input) bool {
+		return slices.ContainsFunc(rest, func(t *Condition) bool { return t.Op != Within || t.Leaf == in.Leaf })
+	})
+	return &Filter{inputs, &Condition{Op: And, Terms: rest}}
+}
+
+// conjuncts returns conditions that a row must all pass.
+func (c *Condition) conjuncts() []*Condition {
+	if c.Op == And && c.keep == nil {
+		return c.Terms
+	}
+	return []*Condition{c}
+}
+
 // Select returns those of rows (ascending; nil for all) for which f is TRUE, in a new slice that
 // is never nil. The columns follow Fields. A row that is not in rows never causes an error.
 func (f *Filter) Select(b vec.Columns, rows []int32) ([]int32, error) {
+	return f.SelectIn(nil, b, rows, nil)
+}
+
+// SelectIn is Select into an arena, which may be nil. sorted, if set, reports whether the column with an id IsSorted. Such a
+// column is searched.
+func (f *Filter) SelectIn(arena *vec.Arena, b vec.Columns, rows []int32, sorted func(id int32) bool) (_ []int32, err error) {
 	scratch := selections.Get().(*[]int32)
 	defer selections.Put(scratch)
 	if rows == nil {
@@ -59,12 +87,22 @@ func (f *Filter) Select(b vec.Columns, rows []int32) ([]int32, error) {
 	}
 	kept := *scratch
 	if f != nil {
-		var err error
-		if kept, err = f.condition.narrow(f.inputs.Columns(b), kept); err != nil {
-			return nil, err
+		columns := f.inputs.Columns(b)
+		var tested []*Condition
+		for _, t := range f.condition.conjuncts() {
+			if sorted != nil && t.worthSearching(len(kept)) && sorted(t.Leaf.Column) {
+				kept = search(columns[t.input.Slot], &t.Set, kept)
+			} else {
+				tested = append(tested, t)
+			}
+		}
+		for _, t := range tested {
+			if kept, err = t.narrow(columns, kept); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return append([]int32{}, kept...), nil
+	return append(vec.Alloc[int32](arena, len(kept))[:0], kept...), nil
 }
 
 var selections = sync.Pool{New: func() any { return new([]int32) }}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -128,13 +126,12 @@ func (s Set) members(c column.Column, most int) (values []value.Value, ok bool) 
 // keySelector selects the rows whose key over these slots is in keys, or is not if among is false.
 func keySelector(slots []int, keys map[value.Key]int, among bool) Selector {
 	return func(columns []vec.Column, rows []int32) ([]int32, error) {
-		arrays := make([]arrow.Array, len(slots))
-		for i, slot := range slots {
-			arrays[i] = columns[slot].Plain(nil)
-		}
 		var key []byte
 		return slices.DeleteFunc(rows, func(row int32) bool {
-			key = value.AppendKey(key[:0], arrays, int(row))
+			key = key[:0]
+			for _, slot := range slots {
+				key = valueAt(columns[slot], int(row)).AppendKey(key)
+			}
 			_, found := keys[value.Key(key)]
 			return found != among
 		}), nil

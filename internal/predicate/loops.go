@@ -3,7 +3,6 @@ package predicate
 import (
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -28,10 +27,10 @@ func withinSelector(in column.Input, set Set, null bool) Selector {
 		others := withinSelector(in, set.Complement(), false)
 		return func(columns []vec.Column, rows []int32) ([]int32, error) { return reject(columns, rows, others) }
 	}
-	members := memberLoop(in.Type, set)
+	members := columnLoop(in.Type, set)
 	return func(columns []vec.Column, rows []int32) ([]int32, error) {
-		a := columns[in.Slot].Plain(nil)
-		return keepBits(vec.Validity(a.Data()), true, members(a, rows)), nil
+		c := columns[in.Slot]
+		return keepBits(vec.Validity(c.Values.Data()), true, members(c, rows)), nil
 	}
 }
 
@@ -53,7 +52,7 @@ type loop func(a arrow.Array, rows []int32) []int32
 
 func memberLoop(t arrow.DataType, set Set) loop {
 	if value.StoredAsInteger(t) {
-		return integerLoop(t, newWordSet(t, set))
+		return integerLoop(newWordSet(t, set))
 	}
 	switch t.ID() {
 	case arrow.FLOAT32:
@@ -76,48 +75,6 @@ func memberLoop(t arrow.DataType, set Set) loop {
 	return func(a arrow.Array, rows []int32) []int32 {
 		return slices.DeleteFunc(rows, func(row int32) bool { return !set.Has(value.View(a, int(row))) })
 	}
-}
-
-func integerLoop(t arrow.DataType, set *wordSet) loop {
-	keep := keepIntegers[int64]
-	switch id := t.ID(); {
-	case id == arrow.INT8:
-		keep = keepIntegers[int8]
-	case id == arrow.INT16:
-		keep = keepIntegers[int16]
-	case id == arrow.UINT8:
-		keep = keepIntegers[uint8]
-	case id == arrow.UINT16:
-		keep = keepIntegers[uint16]
-	case id == arrow.UINT32:
-		keep = keepIntegers[uint32]
-	case vec.Width(t) == 4:
-		keep = keepIntegers[int32]
-	}
-	return func(a arrow.Array, rows []int32) []int32 { return keep(a.Data(), set, rows) }
-}
-
-func keepIntegers[T arrow.IntType | arrow.UintType](d arrow.ArrayData, set *wordSet, rows []int32) []int32 {
-	// The shift skips the high words of a wide decimal type whose precision fits 64 bits.
-	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(vec.Width(d.DataType())/16)&3, 0
-	if set.buckets != nil {
-		for _, row := range rows {
-			word := uint64(words[int(row)<<shift])
-			member := set.bucket(word)
-			if member >= mixed {
-				member = set.search(word)
-			}
-			rows[n] = row
-			n += member
-		}
-		return rows[:n]
-	}
-	base, width, outside := set.base, set.width, set.outside
-	for _, row := range rows {
-		rows[n] = row
-		n += vec.Bit(uint64(words[int(row)<<shift])-base < width) ^ outside
-	}
-	return rows[:n]
 }
 
 func floatLoop[T float32 | float64](set *wordSet) loop {
@@ -206,8 +163,6 @@ func wideLoop[T wideDecimal[T]](t arrow.DataType, set Set, fromWords func([4]uin
 	}
 }
 
-var keyBuffers = sync.Pool{New: func() any { return new([]uint64) }}
-
 // CompareColumns selects the rows in which "left o right" is TRUE. It returns nil unless the
 // value.OrderKeys of the two columns can be compared.
 func CompareColumns(left column.Input, o Comparison, right column.Input) Selector {
@@ -215,11 +170,10 @@ func CompareColumns(left column.Input, o Comparison, right column.Input) Selecto
 		return nil
 	}
 	return func(columns []vec.Column, rows []int32) ([]int32, error) {
-		a, b := columns[left.Slot].Plain(nil), columns[right.Slot].Plain(nil)
-		keys := keyBuffers.Get().(*[]uint64)
-		defer keyBuffers.Put(keys)
-		*keys = slices.Grow((*keys)[:0], 2*a.Len())
-		x, y, n := (*keys)[:a.Len()], (*keys)[a.Len():2*a.Len()], 0
+		scratch := vec.GetArena()
+		defer scratch.Release()
+		a, b := columns[left.Slot].Plain(scratch), columns[right.Slot].Plain(scratch)
+		x, y, n := vec.Alloc[uint64](scratch, a.Len()), vec.Alloc[uint64](scratch, a.Len()), 0
 		value.OrderKeys(a, x)
 		value.OrderKeys(b, y)
 		for _, row := range rows {

@@ -2,6 +2,7 @@ package vec
 
 import (
 	"bytes"
+	"sync"
 	"unsafe"
 )
 
@@ -16,6 +17,21 @@ type Arena struct {
 }
 
 var poisonsOnReset bool
+
+// maxIdleArenaBytes bounds a pooled arena, because a busy sync.Pool would never free one that a huge row has grown.
+const maxIdleArenaBytes = 8 << 20
+
+var idleArenas = sync.Pool{New: func() any { return new(Arena) }}
+
+// GetArena returns an empty arena from a pool, for work that is too short to reuse one of its own.
+func GetArena() *Arena { return idleArenas.Get().(*Arena) }
+
+// Release resets an arena and returns it to the pool.
+func (a *Arena) Release() {
+	if a.Reset(); a.size <= maxIdleArenaBytes {
+		idleArenas.Put(a)
+	}
+}
 
 // Reset frees every allocation. Nothing that was made in the arena may be used after it.
 func (a *Arena) Reset() {

@@ -1,9 +1,6 @@
 package vec
 
 import (
-	"slices"
-	"sync"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
@@ -31,18 +28,15 @@ func (c Column) decode(arena *Arena, rows []int32, valid []byte) arrow.Array {
 	return array.MakeFromData(NewData(c.Type, n, valid, [][]byte{out}))
 }
 
-var positionBuffers = sync.Pool{New: func() any { return new([]int32) }}
-
 // lookUp decodes n rows of a dictionary column.
 func (c Column) lookUp(arena *Arena, rows []int32, n int, valid []byte) arrow.Array {
 	if c.Entries.Len() == 0 {
 		return Nulls(c.Type, n)
 	}
-	positions := positionBuffers.Get().(*[]int32)
-	defer positionBuffers.Put(positions)
-	*positions = slices.Grow((*positions)[:0], n)[:n]
-	convertRows(*positions, Values[uint16](c.Values.Data()), rows)
-	s := selection{rows: *positions, arena: arena}
+	scratch := GetArena()
+	defer scratch.Release()
+	s := selection{rows: Alloc[int32](scratch, n), arena: arena}
+	convertRows(s.rows, Values[uint16](c.Values.Data()), rows)
 	if buffers := s.buffers(c.Entries.Data()); buffers != nil {
 		return array.MakeFromData(NewData(c.Type, n, valid, buffers))
 	}

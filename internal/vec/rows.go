@@ -26,3 +26,8 @@ func Bit(b bool) int {
 	}
 	return 0
 }
+
+// IsRange reports whether ascending rows are consecutive, and at least one.
+func IsRange(rows []int32) bool {
+	return len(rows) > 0 && int(rows[len(rows)-1]-rows[0])+1 == len(rows)
+}
