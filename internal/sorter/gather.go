@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -70,15 +71,21 @@ func (s *Sorter) cut(batches []vec.Batch, entries []entry, maxBytes int64) iter.
 			varying = append(varying, c)
 		}
 	}
-	sizes := make([][]uint32, len(batches))
+	var sizes [][]uint32
+	var widest uint32
+	for i := 0; i < len(batches) && varying != nil; i++ {
+		sizes = append(sizes, rowSizes(batches[i], varying))
+		widest = max(widest, slices.Max(sizes[i]))
+	}
+	// Looking up each row's size misses the processor's cache, so rows that differ little count as the widest.
+	if int64(widest) <= 2*fixed {
+		fixed, sizes = fixed+int64(widest), nil
+	}
 	return func(yield func(slice, error) bool) {
 		first, total := 0, int64(0)
 		for i, e := range entries {
 			bytes := fixed
-			if varying != nil {
-				if sizes[e.Chunk] == nil {
-					sizes[e.Chunk] = rowSizes(batches[e.Chunk], varying)
-				}
+			if sizes != nil {
 				bytes += int64(sizes[e.Chunk][e.Row])
 			}
 			if total+bytes > maxBytes && i > first {

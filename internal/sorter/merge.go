@@ -30,6 +30,9 @@ func (s *Sorter) fanIn(runs []run) int {
 // reduceRuns merges runs into longer ones, until all can be merged at once.
 func (s *Sorter) reduceRuns() error {
 	for s.fanIn(s.runs.runs) < len(s.runs.runs) {
+		if s.memory.GrowOrSpill(s.blockBytes()) {
+			continue
+		}
 		if err := s.mergePass(); err != nil {
 			return err
 		}

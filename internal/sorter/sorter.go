@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// leastBytes is the memory that a sorter uses even if the pool has none free.
-	leastBytes = 4 << 20
 	// batchBytes bounds a batch of the result, unless it is a single row.
 	batchBytes = 1 << 20
 	// arrayBytes is about what an array costs beside its buffers.
@@ -93,7 +91,7 @@ func (s *Sorter) Add(b vec.Batch) error {
 			return nil
 		})
 	}
-	if err != nil || s.reserve() {
+	if more := s.pendingBytes - s.memory.Held(); err != nil || more <= 0 || s.memory.GrowOrSpill(more) {
 		return err
 	}
 	return s.spill()
@@ -103,16 +101,6 @@ func (s *Sorter) hold(b vec.Batch) {
 	s.pending = append(s.pending, b)
 	s.pendingRows += int64(b.Rows)
 	s.pendingBytes += s.cost(int64(b.Rows), b.Bytes())
-}
-
-// reserve reports whether the pending rows may stay in memory.
-func (s *Sorter) reserve() bool {
-	more := s.pendingBytes - s.memory.Held()
-	if more <= 0 || s.memory.TryGrow(more) {
-		return true
-	}
-	s.memory.Adjust(max(0, min(s.pendingBytes, leastBytes)-s.memory.Held()))
-	return s.pendingBytes <= leastBytes
 }
 
 // sortPending takes the pending rows, and emits those within the limit in order. If there are enough to reach

@@ -149,16 +149,17 @@ func TestConcurrentAddsSortAtEachSizeOfMemory(t *testing.T) {
 	keys := []Key{{Column: 1, Descending: true}, {Column: 0}}
 	want := vec.AppendRows(nil, rows)
 	slices.SortFunc(want, func(i, j int32) int { return naiveCompare(input, keys, i, j) })
+	// With the pool overdrawn, a sorter has so little memory that it merges in several passes.
 	for _, c := range []struct {
 		free, limit int64
 		spills      bool
-	}{{0, -1, true}, {0, 30_000, true}, {0, 100, false}, {20 << 20, -1, true}, {1 << 30, -1, false}} {
-		pools := budget.New(4 << 30)
+	}{{-100 << 20, -1, true}, {-100 << 20, 30_000, true}, {-100 << 20, 100, false}, {0, -1, true}, {100 << 20, -1, false}} {
+		pools := budget.New(512 << 20)
 		other := pools.Spillable.Reserve(t.Context(), budget.Spillable)
 		other.Adjust(pools.Spillable.Size() - c.free)
 		s := newSorter(t.Context(), t, typesOf(input), keys, c.limit, pools, t.TempDir())
 		err := parallel.Each(t.Context(), 4, input.Split(1000, batchBytes), func(_ context.Context, b vec.Batch) error { return s.Add(b) })
-		if held, spills := s.memory.Held(), len(s.runs.runs) > 0; err != nil || spills != c.spills || held > max(c.free, leastBytes) {
+		if held, spills := s.memory.Held(), len(s.runs.runs) > 0; err != nil || spills != c.spills || held > max(c.free, pools.Spillable.Size()/8) {
 			t.Fatalf("%+v: spills is %v, and %d bytes are held: %v", c, spills, held, err)
 		}
 		var got []int32
@@ -184,6 +185,16 @@ func TestLongKeysThatDifferOnlyAtTheEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkSorted(t, s, input, -1)
+}
+
+func TestManyRowsThatTieOnTheFirstKey(t *testing.T) {
+	const rows = 2*taskRows + 1
+	input := vec.Batch{Rows: rows, Columns: []arrow.Array{numbered(0, rows), vec.NewFixed(int64Type, nil, make([]int64, rows))}}
+	s := newSorter(t.Context(), t, typesOf(input), []Key{{Column: 1}, {Column: 0, Descending: true}}, 500, budget.New(1<<30), t.TempDir())
+	if err := s.Add(input); err != nil {
+		t.Fatal(err)
+	}
+	checkSorted(t, s, input, 500)
 }
 
 func TestAKeyWithNoOrderIsRefused(t *testing.T) {
