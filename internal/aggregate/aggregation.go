@@ -121,7 +121,12 @@ func (a *Aggregation) Add(in Input) error {
 			return err
 		}
 	}
-	return a.first.update(in, func(s slot) bool { return !s.distinct })
+	if a.first.scattering.Load() {
+		if done, err := a.first.scatter(in); done {
+			return err
+		}
+	}
+	return a.first.add(in, slot.takesInput)
 }
 
 // Each emits the keys and then the results of every group, in no order. With no keys there is exactly one row.
@@ -163,7 +168,7 @@ func (a *Aggregation) finishDistinct(call int) error {
 	return distinct.first.finish(func(b vec.Batch) error {
 		in := Input{Rows: b.Rows, Keys: columnsOf(b.Columns[:keys]), Args: make([][]vec.Column, len(a.calls))}
 		in.Args[call] = columnsOf(b.Columns[keys:])
-		return a.first.update(in, func(s slot) bool { return s.call == call })
+		return a.first.add(in, func(s slot) bool { return s.call == call })
 	})
 }
 

@@ -28,6 +28,14 @@ func (c *counter) update(rows *assignment, _ []vec.Column) {
 		}
 		return
 	}
+	if rows.hasFewGroups(len(counts)) {
+		var totals [fewGroups]int64
+		countFew(&totals, rows.groups)
+		for g := range counts {
+			counts[g] += totals[g]
+		}
+		return
+	}
 	for _, g := range rows.groups {
 		counts[g]++
 	}

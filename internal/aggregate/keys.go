@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"bytes"
-	"iter"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -39,8 +37,13 @@ func (k *keyColumn) number(arena *vec.Arena, c vec.Column) []int32 {
 		return numbers
 	}
 	if c.Entries != nil {
-		codes := vec.Values[uint16](c.Values.Data())
-		return gather(arena, k.numberEntries(arena, c.Entries, codes), codes)
+		return numberUsed(arena, vec.Values[uint16](c.Values.Data()), c.Entries.Len(), func(used []int32) []int32 {
+			entries := vec.ColumnOf(c.Entries)
+			if len(used) < entries.Len() {
+				entries = entries.Take(arena, used)
+			}
+			return k.number(arena, entries)
+		})
 	}
 	numbers := vec.Alloc[int32](arena, n)
 	if hasWords(k.t) {
@@ -63,40 +66,6 @@ func (k *keyColumn) numberNull() int32 {
 	return k.null - 1
 }
 
-// numberEntries returns the numbers of a dictionary's entries. It leaves out those that no code names,
-// which must not become groups.
-func (k *keyColumn) numberEntries(arena *vec.Arena, entries arrow.Array, codes []uint16) []int32 {
-	used := usedCodes(arena, codes, entries.Len())
-	if len(used) == entries.Len() {
-		return k.number(arena, vec.ColumnOf(entries))
-	}
-	numbers := vec.Alloc[int32](arena, entries.Len())
-	for i, number := range k.number(arena, vec.ColumnOf(vec.TakeIn(arena, entries, used))) {
-		numbers[used[i]] = number
-	}
-	return numbers
-}
-
-// usedCodes returns the distinct codes, which are below limit, in rising order.
-func usedCodes(arena *vec.Arena, codes []uint16, limit int) []int32 {
-	seen := vec.Alloc[byte](arena, limit)
-	clear(seen)
-	// The first rows often have every code of a small dictionary.
-	for len(codes) > 0 && bytes.IndexByte(seen, 0) >= 0 {
-		step := min(len(codes), max(256, limit))
-		for _, code := range codes[:step] {
-			seen[code] = 1
-		}
-		codes = codes[step:]
-	}
-	used, n := vec.Alloc[int32](arena, limit), 0
-	for code, flag := range seen {
-		used[n] = int32(code)
-		n += int(flag)
-	}
-	return used[:n]
-}
-
 // values returns the values that have these numbers.
 func (k *keyColumn) values(numbers []int32) arrow.Array {
 	var valid []byte
@@ -112,18 +81,6 @@ func (k *keyColumn) values(numbers []int32) arrow.Array {
 		texts[i] = unsafe.String(unsafe.SliceData(text), len(text))
 	}
 	return fromTexts(k.t, valid, texts)
-}
-
-// hash mixes the values that have these numbers into hashes, in the same way in every table.
-func (k *keyColumn) hash(numbers []int32, hashes []uint64) {
-	isWord := hasWords(k.t)
-	for i, number := range numbers {
-		if isWord {
-			hashes[i] = hashWord(int64(hashes[i]) ^ k.words.words[number])
-		} else {
-			hashes[i] = hashWord(int64(hashes[i] ^ hashText(k.texts.at(number))))
-		}
-	}
 }
 
 // A pairSet numbers distinct pairs of numbers. It packs each pair in a word, with no more bits than the second
@@ -215,6 +172,11 @@ func (g *grouper) assign(arena *vec.Arena, rows int, keys []vec.Column) *assignm
 }
 
 func (g *grouper) number(arena *vec.Arena, keys []vec.Column) []int32 {
+	if len(keys) > 1 {
+		if numbers := g.numberCodes(arena, keys); numbers != nil {
+			return numbers
+		}
+	}
 	numbers := g.columns[0].number(arena, keys[0])
 	for i := range g.pairs {
 		column := &g.columns[i+1]
@@ -224,35 +186,15 @@ func (g *grouper) number(arena *vec.Arena, keys []vec.Column) []int32 {
 	return numbers
 }
 
-// split yields each key's position, last first, with the numbers of its values in some groups.
-func (g *grouper) split(groups []int32) iter.Seq2[int, []int32] {
-	return func(yield func(int, []int32) bool) {
-		for i := len(g.columns) - 1; i >= 0; i-- {
-			numbers := groups
-			if i > 0 {
-				groups, numbers = g.pairs[i-1].split(groups)
-			}
-			if !yield(i, numbers) {
-				return
-			}
-		}
-	}
-}
-
 // keys returns the keys of some groups.
 func (g *grouper) keys(groups []int32) []arrow.Array {
 	keys := make([]arrow.Array, len(g.columns))
-	for i, numbers := range g.split(groups) {
+	for i := range slices.Backward(keys) {
+		numbers := groups
+		if i > 0 {
+			groups, numbers = g.pairs[i-1].split(groups)
+		}
 		keys[i] = g.columns[i].values(numbers)
 	}
 	return keys
-}
-
-// hashes returns a hash of the keys of some groups. Different seeds give unrelated hashes.
-func (g *grouper) hashes(groups []int32, seed int) []uint64 {
-	hashes := slices.Repeat([]uint64{hashWord(int64(seed))}, len(groups))
-	for i, numbers := range g.split(groups) {
-		g.columns[i].hash(numbers, hashes)
-	}
-	return hashes
 }

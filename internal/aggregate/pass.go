@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,15 +10,12 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/parallel"
-	"flightd/internal/spill"
 	"flightd/internal/vec"
 )
 
 const (
 	maxBatchRows  = 16 << 10
 	maxBatchBytes = 4 << 20
-	// partitions is the number of parts that a pass spills its groups to, by a byte of their hash.
-	partitions = 256
 	// maxTableBytes keeps group numbers and the offsets of saved states within 32 bits.
 	maxTableBytes = 4 << 30
 	// leastTableBytes is the size up to which a table is not worth spilling.
@@ -33,9 +29,12 @@ type pass struct {
 	// depth is the number of times that its input has been spilled.
 	depth int
 
-	mu      sync.Mutex
-	idle    []*table
-	spilled *spill.Buffer
+	// scattering says that the input goes straight to the partitions.
+	scattering atomic.Bool
+
+	mu    sync.Mutex
+	idle  []*table
+	parts *partitioned
 }
 
 // arenas keeps the memory for one batch's work between queries, as a small one would spend most of its time making it.
@@ -68,9 +67,18 @@ func (p *pass) put(t *table) {
 	p.idle = append(p.idle, t)
 }
 
-func (p *pass) update(in Input, wanted func(slot) bool) error {
+// add takes in rows for the slots that are wanted, in any table.
+func (p *pass) add(in Input, wanted func(slot) bool) error {
 	t := p.take()
 	defer p.put(t)
+	err := p.update(t, in, wanted)
+	if t.hasManyGroups() {
+		p.scattering.Store(true)
+	}
+	return err
+}
+
+func (p *pass) update(t *table, in Input, wanted func(slot) bool) error {
 	return withArena(func(arena *vec.Arena) error {
 		t.update(arena, in, wanted)
 		return p.reserve(t, in.Rows)
@@ -98,6 +106,7 @@ func (p *pass) reserve(t *table, rows int) error {
 		// Other tables hold the query's memory, and will spill in their turn.
 		p.memory.Adjust(more)
 	case t.groups.len() > 1:
+		p.partition().refused.Store(true)
 		return p.spill(t)
 	default:
 		return fault.Exhausted("one group needs over %s, which is more than the query can have, as median and quantile_cont "+
@@ -113,55 +122,14 @@ func (p *pass) release(t *table) {
 	*t = table{}
 }
 
-// spill moves a table's groups to the partitions.
-func (p *pass) spill(t *table) error {
-	p.mu.Lock()
-	if p.spilled == nil {
-		p.spilled = spill.NewBuffer(p.spillDir, new(atomic.Int64), partitions)
-	}
-	p.mu.Unlock()
-	var encoder spill.Encoder
-	unwritten := int64(0)
-	for part, groups := range partition(t, p.depth) {
-		if len(groups) == 0 {
-			continue
-		}
-		piece := encoder.Piece(t.save(groups), 0, len(groups), 0)
-		p.spilled.Add(part, piece)
-		if unwritten += piece.Bytes; unwritten > maxBatchBytes/4 {
-			if err := cmp.Or(p.ctx.Err(), p.spilled.MakeRoom()); err != nil {
-				return err
-			}
-			unwritten = 0
-		}
-	}
-	p.release(t)
-	*t = *newTable(p.keys, p.slots)
-	return p.spilled.MakeRoom()
-}
-
-// partition returns the groups of each partition.
-func partition(t *table, depth int) (parts [partitions][]int32) {
-	expected := t.groups.len() / partitions
-	for i := range parts {
-		parts[i] = make([]int32, 0, expected+expected/8)
-	}
-	for groups := range t.chunks() {
-		for i, hash := range t.groups.hashes(groups, depth) {
-			parts[hash>>56] = append(parts[hash>>56], groups[i])
-		}
-	}
-	return parts
-}
-
 // finish yields the saved state of every group once. It may call yield on several goroutines at a time.
 func (p *pass) finish(yield func(vec.Batch) error) error {
-	for len(p.idle) > 1 && p.spilled == nil {
+	for len(p.idle) > 1 && p.parts == nil {
 		if err := p.mergePairs(); err != nil {
 			return err
 		}
 	}
-	if p.spilled != nil {
+	if p.parts != nil {
 		return p.finishPartitions(yield)
 	}
 	t := p.take()
@@ -198,51 +166,6 @@ func (p *pass) mergePairs() error {
 	})
 }
 
-func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
-	if err := p.each(p.workers, len(p.idle), func(i int) error { return p.spill(p.idle[i]) }); err != nil {
-		return err
-	}
-	workers := p.workers
-	if p.depth > 0 {
-		workers = 1
-	}
-	return p.each(workers, partitions, func(i int) error {
-		if p.spilled.Parts[i].Rows == 0 {
-			return nil
-		}
-		next := &pass{Aggregation: p.Aggregation, depth: p.depth + 1}
-		defer next.close()
-		if err := next.load(p.spilled.Parts[i].Take()); err != nil {
-			return err
-		}
-		return next.finish(yield)
-	})
-}
-
-// load merges spilled states.
-func (p *pass) load(pieces []spill.Piece) error {
-	t := p.take()
-	defer p.put(t)
-	for len(pieces) > 0 {
-		n := 0
-		for rows, bytes := int64(0), int64(0); n < len(pieces) && rows < maxBatchRows/2 && bytes < maxBatchBytes/4; n++ {
-			rows, bytes = rows+pieces[n].Rows, bytes+pieces[n].Bytes
-		}
-		err := withArena(func(arena *vec.Arena) error {
-			saved, err := spill.Read(arena, p.savedTypes, pieces[:n])
-			if err != nil {
-				return err
-			}
-			return p.merge(t, saved)
-		})
-		if err != nil {
-			return err
-		}
-		pieces = pieces[n:]
-	}
-	return nil
-}
-
 // each calls do for the numbers from 0 up to n. It starts no goroutine for work that is not shared.
 func (p *pass) each(workers, n int, do func(int) error) error {
 	if min(workers, n) > 1 {
@@ -260,8 +183,10 @@ func (p *pass) close() {
 	for _, t := range p.idle {
 		p.release(t)
 	}
-	if p.spilled != nil {
-		p.spilled.Close()
+	if d := p.parts; d != nil {
+		d.release(p.memory)
+		d.states.Close()
+		d.rows.Close()
 	}
-	p.idle, p.spilled = nil, nil
+	p.idle, p.parts = nil, nil
 }

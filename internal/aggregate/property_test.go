@@ -35,6 +35,7 @@ func randomColumn(rng *rand.Rand, t arrow.DataType, n, runRows int) vec.Column {
 	switch encoding := rng.IntN(3); {
 	case encoding == 0 && value.Orderable(t):
 		entries := vec.Take(a, setBits(nil, vec.Bits{Bytes: bitmap(n, valid.Has)}, n))
+		entries = vec.Slice(entries, 0, min(entries.Len(), pick(rng, 2, 3, n)))
 		codes := make([]uint16, n)
 		for i := range codes {
 			codes[i] = uint16(i / runRows * 7 % max(1, entries.Len()))
@@ -116,6 +117,7 @@ func (q question) run(t *testing.T, rng *rand.Rand, batches []vec.Columns) (rows
 	}
 	var workers errgroup.Group
 	for _, b := range batches {
+		pick(rng, passes...).scattering.Store(rng.IntN(2) == 0 && q.keys > 0)
 		workers.Go(func() error { return a.Add(q.input(b)) })
 		if rng.IntN(3) == 0 {
 			continue
@@ -203,6 +205,9 @@ func TestResultsEqualANaiveImplementation(t *testing.T) {
 		batches := make([]vec.Columns, rng.IntN(6))
 		for i := range batches {
 			batches[i].Rows = pick(rng, 0, 1, 7, 40, 150)
+			if seed%10 == 0 {
+				batches[i].Rows += rng.IntN(2) * leastScatterRows
+			}
 			runRows := pick(rng, 1, 1, 25)
 			for at, t := range q.types {
 				batches[i].Columns = append(batches[i].Columns, randomColumn(rng, t, batches[i].Rows, max(1, runRows*vec.Bit(at < q.keys))))

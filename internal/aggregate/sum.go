@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,7 +39,7 @@ func planSum(c Call) (plan, error) {
 // planTotal plans what sum and avg share. Its result is that of sum.
 func planTotal(t arrow.DataType) plan {
 	if vec.IsFloat(t) {
-		return plan{result: float64Type, state: floatSumState}
+		return plan{result: float64Type, state: floatSumState, summaryType: float64Type, summarize: floatSumOf}
 	}
 	p, digits := plan{result: &arrow.Decimal128Type{Precision: 38}}, 2
 	if decimal, ok := t.(arrow.DecimalType); ok {
@@ -49,9 +48,12 @@ func planTotal(t arrow.DataType) plan {
 			p.result, digits = &arrow.Decimal256Type{Precision: 76, Scale: decimal.GetScale()}, 5
 		}
 	}
-	p.state = stateKind{"sum" + strconv.Itoa(digits), slices.Repeat([]arrow.DataType{int64Type}, digits), func() accumulator {
+	p.state = stateKind{"sum " + t.Fingerprint(), slices.Repeat([]arrow.DataType{int64Type}, digits), func() accumulator {
 		return &exactSum{digits: make(digitSums, 1, digits)}
 	}}
+	if value.KindOf(t).IsNumber() {
+		p.summaryType, p.summarize = p.result, exactSumOf(p.result)
+	}
 	return p
 }
 
@@ -191,6 +193,15 @@ func addIntegers[T signed](s *exactSum, rows *assignment, values []T) {
 			s.add(1, r.group, high>>32-high<<32>>63)
 		}
 		return
+	}
+	if rows.hasFewGroups(len(s.digits[0])) {
+		var totals [fewGroups]int64
+		if sumFew(&totals, rows.groups, values) {
+			for g, total := range totals[:len(s.digits[0])] {
+				s.add(0, int32(g), total)
+			}
+			return
+		}
 	}
 	for done := 0; done < len(values); done++ {
 		if done += addUntilOverflow(s.digits[0], rows.groups[done:], values[done:]); done < len(values) {

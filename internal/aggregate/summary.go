@@ -127,3 +127,19 @@ func greatestOf(b *skip.Bounds, _ int64) (value.Value, bool) {
 }
 
 func isConstant(b *skip.Bounds) bool { return value.Compare(b.Min, b.Max) == 0 }
+
+func floatSumOf(b *skip.Bounds, _ int64) (value.Value, bool) {
+	if b.NaNs > 0 {
+		return value.Float(math.NaN()), true
+	}
+	// An exact sum is of integers, which may since have been rounded to floats.
+	return b.Sum, !b.Sum.IsNull() && !b.Sum.IsExact()
+}
+
+// exactSumOf returns the function that finds a sum which fits t.
+func exactSumOf(t arrow.DataType) func(*skip.Bounds, int64) (value.Value, bool) {
+	limits := sync.OnceValue(func() *value.Range { return value.RangeOf(t) })
+	return func(b *skip.Bounds, _ int64) (value.Value, bool) {
+		return b.Sum, b.Sum.IsExact() && limits().Contains(b.Sum)
+	}
+}

@@ -30,6 +30,8 @@ type table struct {
 	// leaders holds, for each slot, the first that shares its accumulator. Only those have one.
 	leaders      []int
 	accumulators []accumulator
+	// rows is how many rows it has been updated with.
+	rows int
 	// reserved is the table's part of the query's reservation.
 	reserved int
 }
@@ -97,6 +99,7 @@ func (t *table) update(arena *vec.Arena, in Input, wanted func(slot) bool) {
 		}
 	}
 	t.separate(sources)
+	t.rows += in.Rows
 	all := t.assign(arena, in.Rows, in.Keys)
 	// A call's slots are neighbours, so they can share a selection.
 	var selectors [4]arrow.Array
@@ -127,7 +130,8 @@ func (t *table) update(arena *vec.Arena, in Input, wanted func(slot) bool) {
 	}
 }
 
-func (s slot) counts() bool { return s.kind.name == countState.name }
+func (s slot) takesInput() bool { return !s.distinct }
+func (s slot) counts() bool     { return s.kind.name == countState.name }
 
 func (in Input) source(s slot) (src source) {
 	if in.counts != nil && s.counts() {
@@ -201,11 +205,15 @@ func (t *table) sizeAfter(rows int) int {
 	return t.size()
 }
 
+// chunkRows returns how many groups make a batch.
+func (t *table) chunkRows() int {
+	return min(maxBatchRows, 1+t.groups.len()*maxBatchBytes/(1+t.size()))
+}
+
 // chunks yields the numbers of all groups, as many at a time as make a batch. It reuses the slice.
 func (t *table) chunks() iter.Seq[[]int32] {
 	return func(yield func([]int32) bool) {
-		n := t.groups.len()
-		step := min(maxBatchRows, 1+n*maxBatchBytes/(1+t.size()))
+		n, step := t.groups.len(), t.chunkRows()
 		groups := make([]int32, 0, min(step, n))
 		for from := 0; from < n; from += step {
 			if !yield(vec.AppendRange(groups, int32(from), int32(min(n, from+step)))) {

@@ -19,7 +19,14 @@ type textSet struct {
 
 var textSeed = maphash.MakeSeed()
 
-func hashText(text []byte) uint64 { return maphash.Bytes(textSeed, text) }
+// hashTexts returns hashes of 32 bits.
+func hashTexts(arena *vec.Arena, texts vec.Strings) []uint64 {
+	hashes := vec.Alloc[uint64](arena, len(texts.Offsets)-1)
+	for i := range hashes {
+		hashes[i] = maphash.Bytes(textSeed, texts.At(i)) >> 32
+	}
+	return hashes
+}
 
 func (s *textSet) len() int  { return len(s.ends) }
 func (s *textSet) size() int { return sizeOf(s.bytes) + sizeOf(s.ends) + sizeOf(s.slots) }
@@ -44,10 +51,7 @@ func (s *textSet) number(arena *vec.Arena, texts vec.Strings, numbers []int32) {
 	if need := 2 * (len(s.ends) + len(numbers)); need > len(s.slots) {
 		s.rehash(capacityFor(need))
 	}
-	hashes, slots, mask := vec.Alloc[uint64](arena, len(numbers)), s.slots, uint64(len(s.slots)-1)
-	for i := range hashes {
-		hashes[i] = hashText(texts.At(i)) >> 32
-	}
+	hashes, slots, mask := hashTexts(arena, texts), s.slots, uint64(len(s.slots)-1)
 	// This pass brings the slots into the cache, many at a time.
 	for i, hash := range hashes {
 		numbers[i] = int32(slots[hash&mask])
