@@ -160,14 +160,7 @@ func (t *topSearch) readGroups(ctx context.Context, count int) error {
 	}
 	round := *t.plan
 	round.chosen = parallel.Inputs(groups)
-	for _, err := range readPieces(ctx, t.Scanner, &round, func(next piece) (none struct{}, _ int64, _ error) {
-		return none, 0, t.readGroup(ctx, next)
-	}) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.eachPiece(ctx, &round, func(next piece) error { return t.readGroup(ctx, next) })
 }
 
 // readGroup gives the sorter those of a row group's rows that match and beat the threshold.
@@ -178,21 +171,23 @@ func (t *topSearch) readGroup(ctx context.Context, next piece) error {
 	_, counted := t.filesRead.LoadOrStore(next.file.ID, true)
 	next.firstOfFile = !counted
 	source := t.source(t.plan, next)
+	source.arena = vec.GetArena()
+	defer source.arena.Release()
 	rows, err := source.matches(ctx, t.plan.Filter)
 	if err != nil || rows != nil && len(rows) == 0 {
 		return err
 	}
-	b, err := source.batch(ctx, next.reader, t.inputs.Fields, nil)
+	chunks, err := source.load(ctx, next.reader, t.inputs.Fields)
 	if err != nil {
 		return err
 	}
-	columns := vec.ColumnsOf(b)
-	if rows, err = t.currentCutoff().filter.Select(columns, rows); err != nil || len(rows) == 0 {
+	columns := source.columns(chunks)
+	if rows, err = t.currentCutoff().filter.SelectIn(source.arena, columns, rows, nil); err != nil || len(rows) == 0 {
 		return err
 	}
 	found, keys := vec.Batch{Rows: len(rows)}, t.inputs.Columns(columns)
 	for _, in := range t.keyInputs {
-		found.Columns = append(found.Columns, keys[in.Slot].Take(nil, rows).Plain(nil))
+		found.Columns = append(found.Columns, keys[in.Slot].TakePlain(nil, rows))
 	}
 	inFile := make([]uint32, len(rows))
 	for i, row := range rows {

@@ -48,7 +48,7 @@ func (s *Scanner) fetch(ctx context.Context, table *snapshot.Snapshot, q Query, 
 	groupRows := table.Totals.LiveRows / table.Totals.Groups
 	p := &plan{Query: Query{Fields: q.Fields}, allFields: q.Fields, matchingRows: min(table.Totals.LiveRows, int64(len(positions))*groupRows)}
 	p.chosen = s.piecesWith(ctx, table, p, positions)
-	for _, err := range readPieces(ctx, s, p, func(next piece) (none struct{}, _ int64, _ error) {
+	err = s.eachPiece(ctx, p, func(next piece) error {
 		if q.RowCounts != nil {
 			q.RowCounts.BytesRead.Add(next.storedBytes)
 		}
@@ -56,16 +56,17 @@ func (s *Scanner) fetch(ctx context.Context, table *snapshot.Snapshot, q Query, 
 		for _, at := range next.among(positions) {
 			rows, ranks = append(rows, int32(int64(at.row)-next.firstRow())), append(ranks, at.rank)
 		}
-		b, err := s.source(p, next).batch(ctx, next.reader, q.Fields, rows)
-		if err != nil {
-			return none, 0, err
-		}
-		b.Columns = append(b.Columns, vec.NewFixed(arrow.PrimitiveTypes.Int32, nil, ranks))
-		return none, 0, ranked.Add(b)
-	}) {
+		source := s.source(p, next)
+		source.admits = min(source.admits, admitEncoded) // A few rows are not worth a plain copy of their chunks.
+		b, err := source.batch(ctx, next.reader, q.Fields, rows)
 		if err != nil {
 			return err
 		}
+		b.Columns = append(b.Columns, vec.NewFixed(arrow.PrimitiveTypes.Int32, nil, ranks))
+		return ranked.Add(b)
+	})
+	if err != nil {
+		return err
 	}
 	return ranked.Each(func(b vec.Batch) error { return emit(vec.Batch{Rows: b.Rows, Columns: b.Columns[:rankColumn]}) })
 }

@@ -36,8 +36,17 @@ func (s *Scanner) Visit(ctx context.Context, table *snapshot.Snapshot, q Query, 
 			return c.verdict == skip.All && c.file.DeletedRows() == 0 && p.summarize(c.file.Stats, c.file.Groups)
 		})
 	}
+	rows := v.Rows
 	if s.store.Remote() {
-		return s.visitRemote(ctx, p, v)
+		rows = onCores(rows)
+	}
+	return s.eachPiece(ctx, p, func(next piece) error { return s.visitPiece(ctx, p, next, rows) })
+}
+
+// eachPiece calls visit for the pieces of a plan, on every core, with their memory reserved. It starts them in order.
+func (s *Scanner) eachPiece(ctx context.Context, p *plan, visit func(piece) error) error {
+	if s.store.Remote() {
+		return s.visitRemote(ctx, p, visit)
 	}
 	var round []piece
 	for next, err := range s.pieces(ctx, p) {
@@ -45,13 +54,13 @@ func (s *Scanner) Visit(ctx context.Context, table *snapshot.Snapshot, q Query, 
 			return err
 		}
 		if round = append(round, next); len(round) == roundGroups {
-			if err := s.visitRound(ctx, p, round, v); err != nil {
+			if err := s.visitRound(ctx, round, visit); err != nil {
 				return err
 			}
 			round = round[:0]
 		}
 	}
-	return s.visitRound(ctx, p, round, v)
+	return s.visitRound(ctx, round, visit)
 }
 
 // roundGroups is how many row groups Visit reads under one reservation. A cached one takes microseconds, which is less
@@ -60,7 +69,7 @@ const roundGroups = 256
 
 // visitRound shares some pieces among as many workers as there is memory for. The caller is the first worker, and the only
 // one whose memory is waited for.
-func (s *Scanner) visitRound(ctx context.Context, p *plan, round []piece, v Visitor) error {
+func (s *Scanner) visitRound(ctx context.Context, round []piece, visit func(piece) error) error {
 	if len(round) == 0 {
 		return nil
 	}
@@ -75,7 +84,7 @@ func (s *Scanner) visitRound(ctx context.Context, p *plan, round []piece, v Visi
 		defer taken.Store(int64(len(round))) // After an error, the other workers take no more.
 		defer fault.Recover(&err)
 		for i := taken.Add(1); i <= int64(len(round)) && err == nil; i = taken.Add(1) {
-			err = s.visitPiece(ctx, p, round[i-1], v.Rows)
+			err = visit(round[i-1])
 		}
 		return err
 	}
@@ -87,21 +96,25 @@ func (s *Scanner) visitRound(ctx context.Context, p *plan, round []piece, v Visi
 }
 
 // visitRemote has many more row groups under way than there are cores, as most of them wait for the store.
-func (s *Scanner) visitRemote(ctx context.Context, p *plan, v Visitor) error {
-	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
-	onCore := func(arena *vec.Arena, rows vec.Columns) error {
-		cores <- struct{}{}
-		defer func() { <-cores }()
-		return v.Rows(arena, rows)
-	}
+func (s *Scanner) visitRemote(ctx context.Context, p *plan, visit func(piece) error) error {
 	for _, err := range readPieces(ctx, s, p, func(next piece) (none struct{}, _ int64, _ error) {
-		return none, 0, s.visitPiece(ctx, p, next, onCore)
+		return none, 0, visit(next)
 	}) {
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// onCores returns a function that lets only GOMAXPROCS calls of visit run at once.
+func onCores(visit func(*vec.Arena, vec.Columns) error) func(*vec.Arena, vec.Columns) error {
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	return func(arena *vec.Arena, rows vec.Columns) error {
+		cores <- struct{}{}
+		defer func() { <-cores }()
+		return visit(arena, rows)
+	}
 }
 
 // visitPiece passes on a piece's matching rows, if it has any, in the encodings that they are read in.
