@@ -42,14 +42,10 @@ func arithmetic(a term, op string, b term, at position) (_ term, err error) {
 	if op == "/" {
 		return floatArithmetic(a, op, b, doubleType, at)
 	}
-	typ := exactTypeOf(a, b)
-	if decimal, ok := typ.(arrow.DecimalType); ok && op == "*" {
-		scale := value.UnitOf(a.typ).Scale + value.UnitOf(b.typ).Scale
-		if scale > maxWideDigits {
-			return term{}, at.invalid("overflow: the product has %d digits after the point, and the limit is %d; CAST an operand to DOUBLE", scale, maxWideDigits)
-		}
-		typ = decimalType(max(decimal.GetPrecision(), scale), scale)
+	if scale := a.scale() + b.scale(); op == "*" && scale > maxWideDigits {
+		return term{}, at.invalid("overflow: the product has %d digits after the point, and the limit is %d; CAST an operand to DOUBLE", scale, maxWideDigits)
 	}
+	typ := arithmeticType(a, op, b)
 	operate, limits := exactOperators[op], value.RangeOf(typ)
 	return applyBinaryLoop(a, b, typ, at, func(x, y value.Value) (value.Value, error) {
 		if v := operate(x, y); v.IsNull() || limits.Contains(v) {
@@ -78,26 +74,6 @@ func operandType(t term) arrow.DataType {
 		return durationType
 	}
 	return t.typ
-}
-
-// exactTypeOf returns the type in which exact numbers are added: int64 if they are all
-// integers that fit it, or else the widest decimal of their kind.
-func exactTypeOf(terms ...term) arrow.DataType {
-	var precision, scale int32
-	for _, t := range terms {
-		if decimal, ok := t.typ.(arrow.DecimalType); ok {
-			precision, scale = max(precision, decimal.GetPrecision(), maxDigits), max(scale, decimal.GetScale())
-		} else if t.typ.ID() == arrow.UINT64 {
-			precision = max(precision, maxDigits)
-		}
-	}
-	switch {
-	case precision == 0:
-		return integerType
-	case precision > maxDigits:
-		precision = maxWideDigits
-	}
-	return decimalType(precision, scale)
 }
 
 // floatArithmetic follows IEEE 754, but a division by zero gives NULL.
@@ -133,11 +109,11 @@ func timeArithmetic(a term, op string, b term, at position) (term, error) {
 			b, err = dayNumber(b)
 		}
 	case sum && x.Family() == value.KindTimestamp && y == value.KindDuration:
-		typ = withZone(timestampType, value.ZoneName(a.typ))
+		typ = computedTime(a.typ, max(a.scale(), b.scale()))
 	case op == "-" && x.Family() == value.KindTimestamp && y.Family() == value.KindTimestamp,
 		sum && x == value.KindDuration && y == value.KindDuration,
 		op == "*" && x == value.KindDuration && y == value.KindInteger:
-		typ = durationType
+		typ = computedTime(durationType, max(a.scale(), b.scale()))
 	default:
 		return term{}, at.invalid("cannot apply %s to %s and %s", op, a, b)
 	}
@@ -180,5 +156,9 @@ func negate(t term, at position) (term, error) {
 	if c := t.kind(); !c.IsNumber() && c != value.KindDuration && c != value.KindNull && !t.untyped {
 		return term{}, at.invalid("cannot negate %s", t)
 	}
-	return arithmetic(constantTerm(value.Int(-1), integerType, at), "*", t, at)
+	negated, err := arithmetic(constantTerm(value.Int(-1), integerType, at), "*", t, at)
+	if negated.kind() == value.KindDecimal && t.kind() == value.KindDecimal {
+		negated.typ = t.typ
+	}
+	return negated, err
 }

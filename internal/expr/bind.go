@@ -2,6 +2,7 @@ package expr
 
 import (
 	"encoding/hex"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -9,6 +10,7 @@ import (
 	"flightd/internal/expr/syntax"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // maxSteps limits the operations that an expression takes for each row. Constants are free.
@@ -40,15 +42,29 @@ func (b *binder) bind(n *syntax.Node) (term, error) {
 			return term{}, at.invalid("X'…' takes pairs of hex digits")
 		}
 		return constantTerm(value.Text(string(raw)), binaryType, at), nil
-	case syntax.Param:
-		if n.Index >= len(b.Params) {
-			return term{}, at.invalid(`this ? has no value: "params" needs one for each`)
+	case syntax.Param, syntax.List, syntax.Struct:
+		t, err := b.bindUntyped(n)
+		if err != nil {
+			return term{}, err
 		}
-		return paramTerm(b.Params[n.Index], at)
+		return t.resolve()
+	case syntax.Subquery:
+		return b.scalarSubquery(n, at)
+	case syntax.Row:
+		return term{}, at.invalid("a row of values can only be compared with another, as in (a, b) = (1, 2) or (a, b) IN ((1, 2), (3, 4))")
+	case syntax.Field, syntax.Subscript:
+		if path := b.pathOf(n); path != nil {
+			return b.column(path, at)
+		}
 	case syntax.Name:
 		return b.column(n.Path, at)
 	case syntax.Star, syntax.Distinct, syntax.Filter:
 		return term{}, at.invalid("this goes only with an aggregate, such as count(*), in a select list, HAVING or ORDER BY")
+	}
+	if n.Kind == syntax.In && len(n.Args) == 2 && n.Args[1].Kind == syntax.Subquery {
+		return b.inSubquery(n, at)
+	} else if testsRows(n) {
+		return b.testRows(n, at)
 	}
 	before := b.steps
 	args, err := b.bindArgs(n)
@@ -91,15 +107,18 @@ func (b *binder) finish() column.Inputs {
 	return b.inputs
 }
 
-// bindArgs binds the operands of n, and enforces maxSteps. BETWEEN, IN and IS may evaluate an operand
-// more than once, so without the limit, nesting them could take exponential time.
+// bindArgs binds the operands of n, and enforces maxSteps. BETWEEN, IN, IS, CASE and nullif may evaluate
+// an operand more than once, so without the limit, nesting them could take exponential time.
 func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 	args := make([]term, 0, len(n.Args))
 	before, first, varying := b.steps, 0, 0
 	for i, arg := range n.Args {
-		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param && arg.Index < len(b.Params) && b.Params[arg.Index].List != nil {
+		if n.Kind == syntax.In && i > 0 && arg.Kind == syntax.Param && arg.Index < len(b.Params) && b.Params[arg.Index].IsList() {
 			for _, item := range b.Params[arg.Index].List {
 				t, err := paramTerm(item, position{b.Source, arg.Offset})
+				if err == nil {
+					t, err = t.resolve()
+				}
 				if err != nil {
 					return nil, err
 				}
@@ -124,11 +143,19 @@ func (b *binder) bindArgs(n *syntax.Node) ([]term, error) {
 		b.steps += first * (varying + 1)
 	case syntax.Is:
 		b.steps += 2 * (b.steps - before) * varying
+	case syntax.SimpleCase:
+		b.steps += (first + 1) * len(args) / 2
+	case syntax.Call:
+		b.steps += first * vec.Bit(strings.EqualFold(n.Text, "nullif"))
 	}
-	if b.steps++; b.steps > maxSteps {
-		return nil, position{b.Source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
+	return args, b.addSteps(1, n)
+}
+
+func (b *binder) addSteps(steps int, n *syntax.Node) error {
+	if b.steps += steps; b.steps > maxSteps {
+		return position{b.Source, n.Offset}.invalid("the expression is too complex: it takes over %d steps for each row", maxSteps)
 	}
-	return args, nil
+	return nil
 }
 
 func operate(n *syntax.Node, args []term, at position) (term, error) {
@@ -155,6 +182,14 @@ func operate(n *syntax.Node, args []term, at position) (term, error) {
 		return negate(args[0], at)
 	case syntax.Cast:
 		return castTo(args[0], n.Text, at)
+	case syntax.TryCast:
+		return tryCastTo(args[0], n.Text, at)
+	case syntax.Case, syntax.SimpleCase:
+		return caseOf(n.Kind, args, at)
+	case syntax.Field:
+		return field(args[0], n.Path[0].Text, at)
+	case syntax.Subscript:
+		return subscript(args[0], args[1], at)
 	}
 	return term{}, at.invalid("this is not supported in an expression")
 }

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/vector"
@@ -140,4 +142,38 @@ func (c *choice) eval(f *frame, rows []int32) (vector.Vector, error) {
 		f.Release(mark)
 	}
 	return out.Vector(), nil
+}
+
+// extreme is greatest or least. It evaluates all its operands.
+type extreme struct {
+	operands []evaluator
+	beats    *comparison // of a new value with the best so far
+	typ      arrow.DataType
+}
+
+func (e *extreme) children() []evaluator { return e.operands }
+
+func (e *extreme) eval(f *frame, rows []int32) (vector.Vector, error) {
+	mark := f.Mark()
+	best, err := f.eval(e.operands[0], rows)
+	for i := 1; i < len(e.operands) && err == nil; i++ {
+		best, err = e.improve(f, best, e.operands[i], rows)
+		f.Keep(mark, &best)
+	}
+	return best, err
+}
+
+func (e *extreme) improve(f *frame, best vector.Vector, operand evaluator, rows []int32) (vector.Vector, error) {
+	v, err := f.eval(operand, rows)
+	if err != nil {
+		return v, err
+	}
+	beats, err := e.beats.combine(f, v, best)
+	if err != nil {
+		return v, err
+	}
+	out, kept := f.NewMerger(e.typ, len(rows)), f.newSubset(rows)
+	better := kept.split(f, f.Either(f.holds(beats, true), f.Nulls(best)))
+	err = cmp.Or(out.Put(f.Take(best, kept.at), kept.at), out.Put(f.Take(v, better.at), better.at))
+	return out.Vector(), err
 }

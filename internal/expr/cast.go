@@ -21,12 +21,88 @@ func castTo(t term, name string, at position) (term, error) {
 	switch sized := strings.Contains(name, "("); {
 	case value.KindOf(to) == value.KindTimestamp:
 		return castToTimestamp(t, to, sized, at)
-	case value.KindOf(to) == value.KindTime && !sized:
-		to = timeType
-	case value.KindOf(to) == value.KindDuration && !sized:
-		to = durationType
+	case (value.KindOf(to) == value.KindTime || value.KindOf(to) == value.KindDuration) && !sized:
+		if t, err = t.coerceTo(to); err != nil {
+			return term{}, err
+		}
+		to = computedTime(to, t.timeDigits())
 	}
 	return castTerm(t, vec.Plain(to), at)
+}
+
+// timeDigits returns how many digits after the point t may have as a time. Text may have nine.
+func (t term) timeDigits() int32 {
+	if t.kind() == value.KindString && !t.isNull() {
+		return nanoScale
+	}
+	return t.scale()
+}
+
+// tryCastTo binds TRY_CAST, which gives NULL for a value that does not convert.
+func tryCastTo(t term, name string, at position) (term, error) {
+	return leniently(t, func(t term) (term, error) {
+		t, err := castTo(t, name, at)
+		if err != nil || !strings.Contains(name, "(") && t.kind() != value.KindDate {
+			return t, err
+		}
+		return storable(t, t.typ)
+	})
+}
+
+// leniently returns a conversion of t that gives NULL in place of its errors. Those of t itself remain.
+func leniently(t term, convert func(term) (term, error)) (term, error) {
+	if _, fixed := t.constant(); fixed {
+		if converted, err := convert(t); err == nil {
+			return converted, nil
+		}
+		return convert(constantTerm(value.Value{}, t.typ, t.position)) // It fails if the types do not convert.
+	}
+	// A conversion is a chain of new unary evaluators. It ends at this one, which changes nothing.
+	start := &unary{t.evaluator, func(v value.Value) (value.Value, error) { return v, nil }, t.position, vector.Same}
+	t.evaluator = start
+	t, err := convert(t)
+	for e := t.evaluator; err == nil && e != evaluator(start); {
+		if p, ok := e.(*parsing); ok {
+			p.lenient = true
+		}
+		step := e.(unaryLike).base()
+		strict := step.apply
+		step.apply = func(v value.Value) (value.Value, error) {
+			if v, err := strict(v); err == nil {
+				return v, nil
+			}
+			return value.Value{}, nil
+		}
+		e = step.operand
+	}
+	return t, err
+}
+
+// redo parses the same strings as timestamps of another type.
+func (p *parsing) redo(to arrow.DataType, at position) (term, error) {
+	text, convert := term{evaluator: p.operand, typ: stringType}, func(t term) (term, error) { return castTerm(t, to, at) }
+	if p.lenient {
+		return leniently(text, convert)
+	}
+	return convert(text)
+}
+
+// storable is castTerm for a value that goes into an array. Within an expression a time has no
+// limit, but here it must be in the range of its type.
+func storable(t term, to arrow.DataType) (term, error) {
+	t, err := castTerm(t, to, t.position)
+	if _, hasUnit := to.(arrow.TemporalWithUnit); err != nil || !hasUnit && value.KindOf(to) != value.KindDate {
+		return t, err
+	} else if in, stored := t.evaluator.(*input); stored && arrow.TypeEqual(in.Type, to) {
+		return t, nil
+	}
+	limits, ofDay := value.RangeOf(to), value.KindOf(to) == value.KindTime
+	return t.applyLoop(to, t.position, func(v value.Value) (value.Value, error) {
+		if !limits.Contains(v) || ofDay && value.Compare(v, value.Day.Value(1)) >= 0 {
+			return value.Value{}, overflow(v, to, to)
+		}
+		return v, nil
+	}, vector.Cast(to, to))
 }
 
 // castToTimestamp binds a cast to a timestamp type; sized means that its name gave a unit.
@@ -43,7 +119,7 @@ func castToTimestamp(t term, to arrow.DataType, sized bool, at position) (term, 
 		zone = value.ZoneName(operand.typ)
 	}
 	if !sized {
-		to = timestampType
+		to = computedTime(to, operand.timeDigits())
 	}
 	t, err = castTerm(operand, withZone(to, zone), at)
 	t.local = anyZone && !operand.isInstant()
@@ -77,8 +153,8 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	// A computed number may be outside its type's range, so it is checked even when the type widens.
 	_, stored := t.evaluator.(*input)
 	switch {
-	case from == value.KindOpaque && !arrow.TypeEqual(t.typ, to) && vec.CanWiden(t.typ, to):
-		return widenNested(t, to, at)
+	case from == value.KindOpaque:
+		return castNested(t, to, at)
 	case vec.CanWiden(t.typ, to) && (stored || !from.IsNumber()), isFinerTime(t.typ, to):
 		return term{evaluator: t.evaluator, typ: to, position: at}, nil
 	case from.Family() == value.KindTimestamp && target.Family() == value.KindTimestamp:
@@ -86,7 +162,7 @@ func castTerm(t term, to arrow.DataType, at position) (_ term, err error) {
 	}
 	convert := conversion(t.typ, to)
 	if from == value.KindString && target == value.KindTimestamp {
-		return fold(&parsing{t.unary(at, convert)}, to, at, t)
+		return fold(&parsing{unary: t.unary(at, convert)}, to, at, t)
 	}
 	if convert == nil {
 		return term{}, at.invalid("cannot convert %s to %s", t, typeName(to))

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,21 +70,67 @@ func (c *categories) String() string {
 
 const plainOrderHint = "to compare plain values instead, put each categorical column in a CAST, as in CAST(c AS VARCHAR)"
 
-// byRank replaces the operands of <, <=, > or >= by their ranks. x and y are the categories of
-// a and b, and one of them may be nil.
-func byRank(a, b term, x, y *categories, at position) (_, _ term, err error) {
-	if x == nil || y != nil && y.list.Len() > x.list.Len() {
-		x, y = y, x
-	}
-	if x.index(); y != nil {
-		if y.index(); !x.includes(y) {
-			return a, b, at.invalid("%s and %s have no common order; %s", x, y, plainOrderHint)
+// widestCategories returns the categories that order all the terms, or nil if none has any.
+func widestCategories(at position, terms ...term) (widest *categories, _ error) {
+	for _, t := range terms {
+		x, y := widest, t.categories
+		if y == nil || y == x {
+			continue
+		} else if y.index(); x == nil || y.list.Len() > x.list.Len() {
+			x, y = y, x
+		}
+		if widest = x; y != nil && !x.includes(y) {
+			return nil, at.invalid("%s and %s have no common order; %s", x, y, plainOrderHint)
 		}
 	}
-	if a, err = x.ranks(a); err == nil {
-		b, err = x.ranks(b)
+	return widest, nil
+}
+
+// sharedCategories returns the categories of a CASE's results, if every one is NULL or among those of the others.
+func sharedCategories(results []term) (shared *categories) {
+	for _, t := range results {
+		shared = cmp.Or(shared, t.categories)
+	}
+	if shared == nil {
+		return nil
+	}
+	known := shared.copy()
+	for _, t := range results {
+		v, fixed := t.constant()
+		if _, member := known.rank(v); t.categories != shared && !t.isNull() && (!fixed || !member) {
+			return nil
+		}
+	}
+	return shared
+}
+
+// copy returns the categories with an index of their own, which does not mark their column as Ranked.
+func (c *categories) copy() *categories {
+	copied := &categories{name: c.name, list: c.list}
+	copied.index()
+	return copied
+}
+
+// byRank replaces the operands of <, <=, > or >= by their ranks. At least one has categories.
+func byRank(a, b term, at position) (_, _ term, _ error) {
+	c, err := widestCategories(at, a, b)
+	if err == nil {
+		a, err = c.ranks(a)
+	}
+	if err == nil {
+		b, err = c.ranks(b)
 	}
 	return a, b, err
+}
+
+// valuesOf reverses ranks.
+func (c *categories) valuesOf(rank term) (term, error) {
+	t, err := rank.apply(c.list.DataType(), rank.position, func(v value.Value) (value.Value, error) {
+		i, _ := v.Digits()
+		return c.values[i], nil
+	})
+	t.categories = c
+	return t, err
 }
 
 func (c *categories) ranks(t term) (term, error) {

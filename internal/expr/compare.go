@@ -37,11 +37,13 @@ const opaqueHint = "lists, maps and structs allow only IS [NOT] NULL"
 
 // align converts two operands so that value.Compare can order them.
 func align(a, b term, at position) (_, _ term, err error) {
-	if a, b, err = coerce(a, b); err != nil || a.isNull() || b.isNull() {
+	if a, b, err = coerce(a, b); err != nil || a.isNull() || b.isNull() || a.kind() == value.KindNull || b.kind() == value.KindNull {
 		return a, b, err
 	}
 	x, y := a.kind(), b.kind()
 	switch {
+	case x != value.KindOpaque && b.isListLiteral():
+		return a, b, at.invalid("cannot compare %s with a list: only IN (?) and list_contains look among its items", a)
 	case x == value.KindOpaque || y == value.KindOpaque:
 		return a, b, at.invalid("cannot compare %s with %s: %s", a, b, opaqueHint)
 	case x == value.KindFloat && y.IsNumber():
@@ -79,13 +81,14 @@ func mismatchHint(c, other value.Kind) string {
 }
 
 func compare(a term, o predicate.Comparison, b term, at position) (term, error) {
-	left, right := a.categories, b.categories
+	left, right := a, b
 	a, b, err := align(a, b, at)
 	if err != nil || a.isNull() || b.isNull() {
 		return constantTerm(value.Value{}, booleanType, at), err
 	}
-	if testsOrder := o != o.Mirror(); testsOrder && (left != nil || right != nil) {
-		if a, b, err = byRank(a, b, left, right, at); err != nil {
+	if testsOrder := o != o.Mirror(); testsOrder && (left.categories != nil || right.categories != nil) {
+		a.categories, b.categories = left.categories, right.categories
+		if a, b, err = byRank(a, b, at); err != nil {
 			return term{}, err
 		}
 	}
@@ -93,25 +96,27 @@ func compare(a term, o predicate.Comparison, b term, at position) (term, error) 
 	y, rightFixed := b.constant()
 	switch {
 	case leftFixed == rightFixed:
-		holds := func(x, y value.Value) (value.Value, error) {
-			return value.Int(int64(o.Holds(value.Compare(x, y)))), nil
-		}
-		return fold(&comparison{binary{a.evaluator, b.evaluator, holds, at, comparisonLoop(a, o, b)}, o}, booleanType, at, a, b)
+		return fold(comparisonOf(a, o, b, at), booleanType, at, a, b)
 	case leftFixed:
 		a, o, y = b, o.Mirror(), x
 	}
 	return test(a, predicate.Comparing(o, y, value.UnitOf(a.typ).Scale), value.Value{}, at)
 }
 
-// comparisonLoop returns the loop for aligned operands, or nil for text.
-func comparisonLoop(a term, o predicate.Comparison, b term) vector.BinaryLoop {
-	switch a.kind() {
-	case value.KindString, value.KindBinary:
-		return nil
-	case value.KindFloat:
-		return vector.CompareFloats(o)
+// comparisonOf compares aligned operands.
+func comparisonOf(a term, o predicate.Comparison, b term, at position) *comparison {
+	holds := func(x, y value.Value) (value.Value, error) {
+		return value.Int(int64(o.Holds(value.Compare(x, y)))), nil
 	}
-	return vector.CompareExact(o, max(a.scale(), b.scale()))
+	c := &comparison{binary{a.evaluator, b.evaluator, holds, at, nil}, o}
+	switch a.kind() {
+	case value.KindNull, value.KindString, value.KindBinary:
+	case value.KindFloat:
+		c.loop = vector.CompareFloats(o)
+	default:
+		c.loop = vector.CompareExact(o, max(a.scale(), b.scale()))
+	}
+	return c
 }
 
 // is binds IS NOT DISTINCT FROM: coalesce(a = b, a IS NULL AND b IS NULL).

@@ -7,9 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
-	"flightd/internal/expr/vector"
 	"flightd/internal/fault"
-	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -37,20 +35,14 @@ func (u *Unbound) Compile(fields []column.Field) (*Compiled, error) {
 // of the expression.
 func (u *Unbound) Assignment(fields []column.Field, target column.Field) (*Compiled, error) {
 	b := &binder{Unbound: u, table: fields}
-	t, err := b.bind(u.Tree)
+	t, err := b.bindUntyped(u.Tree)
 	var ordered *categories
-	if target.Type == nil {
-		if target.Type, ordered = t.typ, t.categories; t.scientific {
-			target.Type = doubleType
-		}
+	if err == nil && target.Type == nil {
+		t, err = t.resolve()
+		target.Type, ordered = t.ownType(), t.categories
 	}
 	if err == nil {
-		t, err = castTerm(t, target.Type, t.position)
-	}
-	_, stored := t.evaluator.(*input)
-	stored = stored && arrow.TypeEqual(t.evaluator.(*input).Type, target.Type)
-	if _, hasUnit := target.Type.(arrow.TemporalWithUnit); err == nil && !stored && (hasUnit || value.KindOf(target.Type) == value.KindDate) {
-		t, err = t.applyLoop(target.Type, t.position, timeRangeCheck(target.Type), vector.Cast(target.Type, target.Type))
+		t, err = storable(t, target.Type)
 	}
 	if err != nil {
 		return nil, inAssignment(target.Name, err)
@@ -64,17 +56,6 @@ func inAssignment(target string, err error) error {
 		return err
 	}
 	return fault.Invalid("in the new value of column %q: %w", target, err)
-}
-
-// timeRangeCheck refuses the times that t cannot store. Within an expression they have no limit.
-func timeRangeCheck(t arrow.DataType) unaryFunc {
-	limits, ofDay := value.RangeOf(t), value.KindOf(t) == value.KindTime
-	return func(v value.Value) (value.Value, error) {
-		if !limits.Contains(v) || ofDay && value.Compare(v, value.Day.Value(1)) >= 0 {
-			return value.Value{}, overflow(v, t, t)
-		}
-		return v, nil
-	}
 }
 
 // Fields returns the distinct top-level columns that a names. Callers must not change it.
@@ -97,8 +78,7 @@ func (a *Compiled) Ranked() (*Compiled, arrow.Array) {
 	if a.value.categories == nil {
 		return nil, nil
 	}
-	c := &categories{name: a.value.categories.name, list: a.value.categories.list}
-	c.index()
+	c := a.value.categories.copy()
 	ranks, err := c.ranks(a.value)
 	if err != nil {
 		return nil, nil // Only a constant can fail here, and it needs no order.

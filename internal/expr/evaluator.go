@@ -99,7 +99,10 @@ func (m *unary) eval(f *frame, rows []int32) (vector.Vector, error) {
 type negation struct{ unary }
 
 // parsing is a cast from strings to timestamps. It has its own type so that inZoneOf can redo it in a zone.
-type parsing struct{ unary }
+type parsing struct {
+	unary
+	lenient bool // as in TRY_CAST
+}
 
 // binary applies a function of two values. It gives NULL if either is NULL.
 type binary struct {
@@ -120,13 +123,17 @@ func (p *binary) eval(f *frame, rows []int32) (vector.Vector, error) {
 	if err != nil {
 		return b, err
 	}
+	return p.combine(f, a, b)
+}
+
+func (p *binary) combine(f *frame, a, b vector.Vector) (vector.Vector, error) {
 	if p.loop != nil {
 		if out, ok := p.loop(&f.Scratch, a, b); ok {
 			return out, nil
 		}
 	}
 	left, right := f.Values(a), f.Values(b)
-	return f.boxed(len(rows), p.position, func(i int) (value.Value, error) {
+	return f.boxed(a.Len, p.position, func(i int) (value.Value, error) {
 		if left[i].IsNull() || right[i].IsNull() {
 			return value.Value{}, nil
 		}
@@ -150,14 +157,11 @@ type nary struct {
 func (n *nary) children() []evaluator { return n.operands }
 
 func (n *nary) eval(f *frame, rows []int32) (vector.Vector, error) {
-	operands, args := make([][]value.Value, len(n.operands)), f.NewValues(len(n.operands))
-	for i, operand := range n.operands {
-		v, err := f.eval(operand, rows)
-		if err != nil {
-			return v, err
-		}
-		operands[i] = f.Values(v)
+	operands, err := f.evalBoxed(n.operands, rows)
+	if err != nil {
+		return vector.Vector{}, err
 	}
+	args := f.NewValues(len(operands))
 	return f.boxed(len(rows), n.position, func(row int) (value.Value, error) {
 		for i := range args {
 			if args[i] = operands[i][row]; args[i].IsNull() {

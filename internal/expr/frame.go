@@ -15,6 +15,9 @@ import (
 // chunkRows keeps the operands of an expression in the processor's nearest caches.
 const chunkRows = 1024
 
+// maxItems bounds the values that an operator with many operands, such as a list, holds at a time.
+const maxItems = 1 << 15
+
 // program is an evaluator that is ready to run. It is safe for concurrent use.
 type program struct {
 	root evaluator
@@ -83,6 +86,22 @@ func (f *frame) eval(e evaluator, rows []int32) (v vector.Vector, err error) {
 	}
 	f.Keep(mark, &v)
 	return v, err
+}
+
+// evalBoxed evaluates several operands, and boxes their values.
+func (f *frame) evalBoxed(operands []evaluator, rows []int32) ([][]value.Value, error) {
+	if len(operands)*len(rows) > maxItems && len(rows) > 1 {
+		return nil, vector.ErrTooLarge
+	}
+	columns := make([][]value.Value, len(operands))
+	for i, operand := range operands {
+		v, err := f.eval(operand, rows)
+		if err != nil {
+			return nil, err
+		}
+		columns[i] = f.Values(v)
+	}
+	return columns, nil
 }
 
 // each passes the values of e to use, a chunk of rows at a time. use may overwrite the rows up to

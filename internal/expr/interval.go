@@ -41,7 +41,7 @@ func (t term) hasMonths() bool {
 }
 
 func noInterval(at position) *interval {
-	return &interval{constantTerm(value.Int(0), integerType, at), constantTerm(value.Int(0), durationType, at), at}
+	return &interval{constantTerm(value.Int(0), integerType, at), timeLiteral(value.Int(0), durationType, at), at}
 }
 
 // intervalOf takes an interval, a duration or the text of either apart.
@@ -83,8 +83,8 @@ func toInterval(c call) (_ term, err error) {
 	unit := strings.TrimPrefix(c.name, "to_")
 	length, typ := value.Int(function.Parts[unit].Months), integerType
 	if !length.Bool() {
-		typ = durationType
-		length, _ = value.Parse(typ, "1 "+unit) // Each unit of syntax.IntervalUnits parses.
+		length, _ = value.Parse(durationType, "1 "+unit) // Each unit of syntax.IntervalUnits parses.
+		typ = timeLiteral(length, durationType, c.at).typ
 	}
 	keepsFraction, round := unit == "seconds" || unit == "milliseconds", value.Rounder(decimalType(maxDigits, nanoScale))
 	t, err := c.args[0].apply(typ, c.at, func(amount value.Value) (value.Value, error) {
@@ -96,7 +96,7 @@ func toInterval(c call) (_ term, err error) {
 		}
 		return value.Multiply(amount, length).Rescale(microScale, value.Nearest), nil
 	})
-	if err != nil || typ == durationType {
+	if err != nil || typ != integerType {
 		return t, err
 	}
 	i := noInterval(c.at)

@@ -94,7 +94,7 @@ func roundExact(t term, places int32, direction value.Rounding, at position) (te
 	if decimal, ok := typ.(arrow.DecimalType); ok {
 		typ = decimalType(decimal.GetPrecision(), scale)
 	} else if arrow.IsUnsignedInteger(typ.ID()) {
-		typ = exactTypeOf(t)
+		typ = arithmeticType(t, "+", t)
 	}
 	rounded := func(v value.Value) value.Value { return v.Rescale(places, direction).Rescale(scale, direction) }
 	apply, loop := onExact(t, typ, rounded, function.RoundDigits(t.scale()-places, scale-places, direction))

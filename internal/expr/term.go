@@ -25,8 +25,7 @@ func (p position) invalid(format string, args ...any) error {
 	return p.wrap(fmt.Errorf(format, args...))
 }
 
-// The types of computed values. Times have nanosecond precision, but are not limited to the
-// range of int64 nanoseconds until they are stored.
+// The types of computed values. A time is not limited to the range of its type until it is stored.
 var (
 	booleanType   = arrow.FixedWidthTypes.Boolean
 	integerType   = arrow.PrimitiveTypes.Int64
@@ -35,7 +34,6 @@ var (
 	stringType    = arrow.BinaryTypes.String
 	binaryType    = arrow.BinaryTypes.Binary
 	dateType      = arrow.FixedWidthTypes.Date32
-	timeType      = arrow.FixedWidthTypes.Time64ns
 	durationType  = arrow.FixedWidthTypes.Duration_ns
 	timestampType = &arrow.TimestampType{Unit: arrow.Nanosecond}
 	instantType   = withZone(timestampType, "UTC")
@@ -63,6 +61,8 @@ type term struct {
 	spelling string
 	// untyped marks a string literal, which takes the type of the other operand.
 	untyped bool
+	// literal marks an integer or a time that was written out. Among alternatives, it takes their type if it fits that.
+	literal bool
 	// scientific marks a literal with an exponent: it is exact in comparisons, and a double elsewhere.
 	scientific bool
 	// local marks a TIMESTAMPTZ of a local time. It takes the other operand's zone, or else UTC.
@@ -71,6 +71,8 @@ type term struct {
 	offset value.Value
 	// categories orders the values, if they are ordered categories.
 	categories *categories
+	// parts is set for a list or a struct that was written out.
+	parts *parts
 }
 
 func constantTerm(v value.Value, typ arrow.DataType, at position) term {
@@ -91,21 +93,26 @@ func numberTerm(text string, at position) (term, error) {
 	return numberAsWritten(v, text, at), nil
 }
 
-// numberAsWritten gives a number the type that its text implies: 1 is an integer and 1.0 a decimal.
+// numberAsWritten gives a number the type that its text implies: 1 is an int32, and 1.0 a decimal(2, 1).
 func numberAsWritten(v value.Value, text string, at position) term {
-	t := constantTerm(v, integerType, at)
-	if !v.FitsInt64() || strings.Contains(text, ".") || v.Scale() > 0 {
-		precision := int32(maxDigits)
-		if len(text) > maxDigits+1 {
-			precision = maxWideDigits
+	t := constantTerm(v, decimalType(maxDigits, 0), at)
+	n, small := v.Digits()
+	switch t.scientific = strings.ContainsAny(text, "eE"); {
+	case t.scientific || strings.Contains(text, ".") || !small && len(text) > maxDigits:
+		digits := len(strings.Replace(strings.TrimLeft(text, "+-"), ".", "", 1))
+		if t.scientific {
+			digits = maxWideDigits
 		}
-		t.typ = decimalType(precision, v.Scale())
+		t.typ = decimalType(int32(min(digits, maxWideDigits)), v.Scale())
+	case small && max(n, -n) <= math.MaxInt32 && n != math.MinInt64:
+		t.typ, t.literal = arrow.PrimitiveTypes.Int32, true
+	case small:
+		t.typ, t.literal = integerType, true
 	}
-	t.scientific = strings.ContainsAny(text, "eE")
 	return t
 }
 
-// paramTerm returns the literal that a parameter stands for.
+// paramTerm returns the literal that a parameter stands for. A list or an object still needs resolve.
 func paramTerm(p value.Param, at position) (term, error) {
 	switch p.Kind {
 	case value.KindNull:
@@ -119,7 +126,14 @@ func paramTerm(p value.Param, at position) (term, error) {
 		t.spelling = p.Spelling
 		return t, nil
 	}
-	return term{}, at.invalid("this parameter is a list, which fits only IN (?)")
+	terms := make([]term, len(p.List))
+	for i, part := range p.List {
+		var err error
+		if terms[i], err = paramTerm(part, at); err != nil {
+			return term{}, err
+		}
+	}
+	return literalTerm(p.Names, terms, at), nil
 }
 
 // timestampTerm reads a string literal whose other operand is a date or a timestamp. With an
@@ -130,13 +144,13 @@ func timestampTerm(text string, other value.Kind, at position) (term, error) {
 	case err != nil:
 		return term{}, at.wrap(err)
 	case !offset.IsNull():
-		t := constantTerm(value.Subtract(local, offset), instantType, at)
+		t := timeLiteral(value.Subtract(local, offset), instantType, at)
 		t.offset = offset
 		return t, nil
 	case other == value.KindDate && value.Compare(local, value.Day.Round(local, value.Floor)) == 0:
 		return constantTerm(local, dateType, at), nil
 	}
-	return constantTerm(local, timestampType, at), nil
+	return timeLiteral(local, timestampType, at), nil
 }
 
 // fold returns the term that s computes from operands. If all are constants, it computes it now.
@@ -198,6 +212,14 @@ func (t term) constant() (value.Value, bool) {
 
 func (t term) kind() value.Kind { return value.KindOf(t.typ) }
 
+// ownType returns the type of t's values in a result.
+func (t term) ownType() arrow.DataType {
+	if t.scientific || t.typ != nil && t.scale() > maxWideDigits {
+		return doubleType
+	}
+	return t.typ
+}
+
 func (t term) scale() int32 { return value.UnitOf(t.typ).Scale }
 
 func (t term) isNull() bool {
@@ -209,6 +231,11 @@ func (t term) isNull() bool {
 func (t term) String() string {
 	if in, ok := t.evaluator.(*input); ok {
 		return fmt.Sprintf("column %q (%s)", in.Name, typeName(t.typ))
+	}
+	if t.isListLiteral() {
+		return "a list"
+	} else if t.parts != nil {
+		return "a struct"
 	}
 	return "a value of type " + typeName(t.typ)
 }
@@ -241,11 +268,11 @@ func (t term) coerceTo(other arrow.DataType) (term, error) {
 	if err != nil {
 		return term{}, t.position.wrap(err)
 	}
-	switch c {
-	case value.KindTime:
-		other = timeType
-	case value.KindDuration:
-		other = durationType
+	switch {
+	case c == value.KindTime || c == value.KindDuration:
+		return timeLiteral(v, other, t.position), nil
+	case other.ID() == arrow.FIXED_SIZE_BINARY && len(v.Text()) != vec.Width(other):
+		other = binaryType
 	}
 	return constantTerm(v, other, t.position), nil
 }

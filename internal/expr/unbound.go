@@ -89,7 +89,7 @@ func (u *Unbound) Filter(fields []column.Field) (*predicate.Filter, error) {
 
 // BoundBytes is about the memory of the expression once it is bound.
 func (u *Unbound) BoundBytes() int64 {
-	const fixedBytes, bytesPerNode, bytesPerCharacter = 512, 64, 16
+	const fixedBytes, bytesPerNode, bytesPerCharacter, bytesPerValue = 512, 64, 16, 192
 	if u == nil {
 		return 0
 	}
@@ -99,7 +99,8 @@ func (u *Unbound) BoundBytes() int64 {
 		if n.Kind == syntax.Param && n.Index < len(u.Params) {
 			bytes += bytesPerCharacter * u.Params[n.Index].Size()
 		} else if n.Kind == syntax.Subquery {
-			bytes += bytesPerNode*u.Subqueries[n.Index].Rows + int(u.Subqueries[n.Index].Bytes())
+			rows := u.Subqueries[n.Index]
+			bytes += bytesPerValue*rows.Rows*len(rows.Columns) + 2*int(rows.Bytes())
 		}
 	}
 	return int64(bytes)

@@ -32,7 +32,7 @@ func (t term) inZoneOf(other arrow.DataType) (term, error) {
 	case zone.Location == time.UTC:
 		return term{evaluator: t.evaluator, typ: typ, position: t.position}, nil
 	case isParsed: // Some of its strings may have an offset, which they keep.
-		return castTerm(term{evaluator: p.operand, typ: stringType}, typ, t.position)
+		return p.redo(typ, t.position)
 	}
 	apply, loop := shiftedBy(func(local int64) int64 { return -zone.OffsetOfLocal(local) })
 	return t.applyMonotonic(typ, t.position, apply, loop, clock{zone}.gapEnds)

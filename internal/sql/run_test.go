@@ -41,7 +41,7 @@ func TestPrepareFindsTheTypesOfParameters(t *testing.T) {
 		"DELETE FROM t WHERE ? OR b LIKE ? OR a + ? > ? OR c = CAST(? AS DATE)":      "bool utf8 int32 int32 utf8",
 		"UPDATE t SET c = ?, q = coalesce(?, 1) WHERE q BETWEEN ? AND ?":             "date32 float64 float64 float64",
 		"INSERT INTO t PARTITION (q = ?) (c, a) VALUES (?, ?), (NULL, ?)":            "float64 date32 int32 int32",
-		"INSERT INTO t (c, a) SELECT ?, a FROM u WHERE a = ?":                        "date32 int64",
+		"INSERT INTO t (c, a) SELECT ?, a FROM u WHERE a = ?":                        "date32 int32",
 		"CREATE TABLE fresh AS SELECT * FROM t TIMESTAMP AS OF ? WHERE lower(b) = ?": "timestamp utf8",
 	} {
 		signature, err := Prepare(ctx, db, text, "")

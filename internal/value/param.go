@@ -3,7 +3,6 @@ package value
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -11,18 +10,24 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/fault"
+	"flightd/internal/vec"
 )
 
 // Param is the value of a ? mark. Like a literal, it has no exact type until an expression
 // combines it with another operand. The zero Param is NULL.
 type Param struct {
-	// Kind is KindNull, KindBool, KindDecimal for any number, KindString, or KindOpaque for a list.
+	// Kind is KindNull, KindBool, KindDecimal for any number, KindString, or KindOpaque for a list or an object.
 	Kind  Kind
 	Value Value
 	// Spelling is a number as it was written, such as 1.50 or 1e3.
 	Spelling string
-	List     []Param
+	// List has the items of a list or the values of an object, and Names the keys of an object.
+	List  []Param
+	Names []string
 }
+
+// IsList reports whether p is a list.
+func (p Param) IsList() bool { return p.Kind == KindOpaque && p.Names == nil }
 
 // TextParam returns a string as a parameter.
 func TextParam(s string) Param { return Param{Kind: KindString, Value: Text(s)} }
@@ -31,34 +36,55 @@ func TextParam(s string) Param { return Param{Kind: KindString, Value: Text(s)} 
 func DecodeParams(texts []json.RawMessage) ([]Param, error) {
 	params := make([]Param, len(texts))
 	for i, text := range texts {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		var decoded any
-		err := decoder.Decode(&decoded)
+		err := json.Unmarshal(text, new(json.RawMessage)) // This also limits the depth.
 		if err != nil {
 			return nil, fault.Invalid("parameter %d is not JSON: %w", i+1, err)
 		}
-		if params[i], err = paramOf(decoded); err != nil {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		if params[i], err = nextParam(decoder); err != nil {
 			return nil, fault.Invalid("parameter %d: %w", i+1, err)
 		}
 	}
 	return params, nil
 }
 
-func paramOf(decoded any) (Param, error) {
+// nextParam reads valid JSON token by token, which keeps the order of an object's keys.
+func nextParam(decoder *json.Decoder) (Param, error) {
+	token, _ := decoder.Token()
+	opening, nested := token.(json.Delim)
+	if !nested {
+		return scalarParam(token)
+	}
+	p := Param{Kind: KindOpaque, List: []Param{}}
+	if opening == '{' {
+		p.Names = []string{}
+	}
+	for decoder.More() {
+		if p.Names != nil {
+			name, _ := decoder.Token()
+			p.Names = append(p.Names, name.(string))
+		}
+		part, err := nextParam(decoder)
+		if err != nil {
+			return Param{}, err
+		}
+		p.List = append(p.List, part)
+	}
+	_, err := decoder.Token()
+	return p, err
+}
+
+func scalarParam(decoded any) (Param, error) {
 	switch decoded := decoded.(type) {
-	case nil:
-		return Param{}, nil
 	case bool:
 		return Param{Kind: KindBool, Value: Bool(decoded)}, nil
 	case string:
 		return TextParam(decoded), nil
 	case json.Number:
 		return numberParam(string(decoded))
-	case []any:
-		return listParam(len(decoded), func(i int) (Param, error) { return paramOf(decoded[i]) })
 	}
-	return Param{}, errors.New("this is an object: give a number, a string, a boolean or null")
+	return Param{}, nil
 }
 
 func numberParam(spelling string) (Param, error) {
@@ -86,6 +112,11 @@ func ParamAt(a arrow.Array, row int) (Param, error) {
 	case isList:
 		from, to := list.ValueOffsets(row)
 		return listParam(int(to-from), func(i int) (Param, error) { return ParamAt(list.ListValues(), int(from)+i) })
+	case t.ID() == arrow.STRUCT:
+		fields := a.(*array.Struct)
+		p, err := listParam(fields.NumField(), func(i int) (Param, error) { return ParamAt(fields.Field(i), row) })
+		p.Names = vec.Names(vec.Children(t))
+		return p, err
 	case kind == KindOpaque:
 		return Param{}, fmt.Errorf("a value of type %s fits only INSERT ... VALUES", t)
 	case kind == KindInteger || kind == KindDecimal:
@@ -97,7 +128,7 @@ func ParamAt(a arrow.Array, row int) (Param, error) {
 		zone, _ := ZoneOf(t) // An unknown zone gives UTC, which names the same instant.
 		return TextParam(strings.TrimSuffix(v.Time().In(zone.Location).Format("2006-01-02T"+clockLayout+"Z07:00:00"), ":00")), nil
 	}
-	return paramOf(v.JSON(t))
+	return scalarParam(v.JSON(t))
 }
 
 // MarshalJSON writes the JSON that DecodeParams reads as p.
@@ -110,12 +141,24 @@ func (p Param) MarshalJSON() ([]byte, error) {
 	case KindString:
 		return json.Marshal(p.Value.text)
 	}
-	return json.Marshal(p.List) // The nil list of a NULL encodes as null.
+	if p.Names == nil {
+		return json.Marshal(p.List) // The nil list of a NULL encodes as null.
+	}
+	members := make([][]byte, len(p.Names))
+	for i, name := range p.Names {
+		key, _ := json.Marshal(name)
+		part, _ := p.List[i].MarshalJSON() // Every parameter encodes.
+		members[i] = fmt.Appendf(key, ":%s", part)
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
 }
 
 // Size returns about how many bytes p takes as text.
 func (p Param) Size() int {
 	size := 1 + len(p.Spelling) + p.Value.HeapBytes()
+	for _, name := range p.Names {
+		size += len(name)
+	}
 	for _, item := range p.List {
 		size += item.Size()
 	}

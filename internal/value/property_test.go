@@ -121,6 +121,7 @@ func TestARowIsTheSameParameterAsItsJSON(t *testing.T) {
 	for row, asJSON := range []any{[]any{1, nil}, []any{}, nil} {
 		check(t, lists, row, asJSON)
 	}
-	_, err := value.ParamAt(exprtest.Array(t, testgen.Struct("a", arrow.Null), `[{}]`), 0)
+	check(t, exprtest.Array(t, testgen.Struct("a", arrow.Null), `[{}]`), 0, map[string]any{"a": nil})
+	_, err := value.ParamAt(exprtest.Array(t, arrow.FixedWidthTypes.MonthInterval, `[{"months": 1}]`), 0)
 	require.ErrorContains(t, err, "fits only INSERT")
 }

@@ -51,7 +51,7 @@ func (b *Builder) Append(s *Scratch, v Vector) bool {
 		if b.nestedBytes += v.Bytes(); b.nestedBytes > math.MaxInt32 {
 			return false
 		}
-		b.nested = append(b.nested, s.array(b.typ, v))
+		b.nested = append(b.nested, s.Array(b.typ, v))
 		return true
 	case b.boxed == nil && b.appendNumbers(s, v, first):
 		return true
@@ -68,16 +68,6 @@ func (b *Builder) Append(s *Scratch, v Vector) bool {
 		}
 	}
 	return true
-}
-
-// array copies nested values.
-func (s *Scratch) array(t arrow.DataType, v Vector) arrow.Array {
-	if v.Form != Nested {
-		return vec.Nulls(t, v.Len)
-	}
-	m := s.NewMerger(t, v.Len)
-	m.put(v, vec.AppendRows(s.NewRows(v.Len)[:0], v.Len))
-	return m.Vector().Array
 }
 
 func (b *Builder) appendNumbers(s *Scratch, v Vector, first int) (ok bool) {

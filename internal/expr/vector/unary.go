@@ -40,6 +40,9 @@ func MapFloats(f func(float64) float64) Loop {
 	}
 }
 
+// Same is the loop that changes nothing.
+func Same(_ *Scratch, v Vector) (Vector, bool) { return v, true }
+
 // Not is the loop of NOT.
 func Not(s *Scratch, v Vector) (Vector, bool) {
 	v = s.Booleans(v)
