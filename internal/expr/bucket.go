@@ -118,13 +118,13 @@ func (b buckets) bind(t term, typ arrow.DataType, at position) (term, error) {
 	} else if !isMultiple(b.width, value.UnitOf(microseconds(""))) {
 		return term{}, at.invalid("the width of a bucket must be a whole number of microseconds")
 	}
-	var start func(int64) int64
+	var start steps
 	if b.months > 0 {
-		start = function.MonthBucket(b.months, origin)
+		start = steps{b.zone.onDates(function.MonthBucket(b.months, origin)), function.Day, 0, b.zone}
 	} else {
-		start = function.Bucket(width, origin)
+		start = steps{b.zone.onDates(function.Bucket(width, origin)), width, origin, b.zone}
 	}
-	apply, loop := onTicks(scale, scale, b.zone.onDates(start))
+	apply, loop := start.forms(scale, scale)
 	result, err := t.applyMonotonic(microseconds(value.ZoneName(typ)), at, apply, loop, b.zone.jumps())
 	if result.local = t.local; err != nil || value.KindOf(typ) == value.KindTimestamp {
 		return result, err

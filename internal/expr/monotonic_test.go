@@ -61,7 +61,9 @@ func checkMonotonic(t *testing.T, rng *rand.Rand, table exprtest.Table, source s
 		}
 		from := rng.IntN(len(values))
 		to := min(from+1+rng.IntN(1<<rng.IntN(7)), len(values))
-		if v, proved := c.Within(skip.Collect(table.Fields, table.Slice(from, to))); proved {
+		part := exprtest.Table{Fields: table.Fields, Batch: table.Slice(from, to)}
+		require.Equal(t, values[from:to], valuesOf(t, part, c), "%s of a few rows", source)
+		if v, proved := c.Within(skip.Collect(part.Fields, part.Batch)); proved {
 			for _, want := range values[from:to] {
 				require.Equal(t, want.Format(c.Type()), v.Format(c.Type()), "%s in rows %d to %d", source, from, to)
 			}
@@ -144,16 +146,19 @@ func TestWhatStatisticsProve(t *testing.T) {
 
 func BenchmarkTimeFunctions(b *testing.B) {
 	rng, ticks := rand.New(rand.NewPCG(1, 2)), make([]int64, 1<<16)
-	for i := range ticks {
-		ticks[i] = 1.7e15 + rng.Int64N(1e14)
-	}
-	for _, zone := range []string{"UTC", "America/New_York"} {
-		table := exprtest.Table{}.With("ts", vec.NewFixed(&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: zone}, nil, ticks))
+	for _, c := range []struct {
+		zone string
+		days int64
+	}{{"UTC", 1}, {"UTC", 1000}, {"America/New_York", 1}, {"America/New_York", 1000}} {
+		for i := range ticks {
+			ticks[i] = 1.7e15 + rng.Int64N(c.days*86_400e6)
+		}
+		table := exprtest.Table{}.With("ts", vec.NewFixed(&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: c.zone}, nil, ticks))
 		for _, source := range []string{"year(ts)", "hour(ts)", "date_trunc('day', ts)", "date_trunc('month', ts)", "time_bucket('5m', ts)", "ts::DATE"} {
-			b.Run(zone+" "+source, func(b *testing.B) {
-				c := compile(b, table, source)
+			b.Run(fmt.Sprint(c, source), func(b *testing.B) {
+				compiled := compile(b, table, source)
 				for b.Loop() {
-					if _, err := c.Compute(nil, vec.ColumnsOf(table.Batch)); err != nil {
+					if _, err := compiled.Compute(nil, vec.ColumnsOf(table.Batch)); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -77,7 +77,7 @@ func partOf(t term, name string, at position) (term, error) {
 	if err = cmp.Or(err, zoneErr); err != nil {
 		return term{}, err
 	}
-	apply, loop := onTicks(part.Scale, 0, zone.local(part.Of))
+	apply, loop := stepsOf(part, zone, zone.local(part.Of)).forms(part.Scale, 0)
 	if part.Monotonic {
 		return t.applyMonotonic(integerType, at, apply, loop, zone.jumps())
 	}
@@ -106,7 +106,7 @@ func truncate(t term, part function.Part, at position) (term, error) {
 	} else if part.OfClock() {
 		start = zone.onClock(part.Truncate)
 	}
-	apply, loop := onTicks(part.Scale, part.Scale, start)
+	apply, loop := stepsOf(part, zone, start).forms(part.Scale, part.Scale)
 	result, err := t.applyMonotonic(microseconds(value.ZoneName(t.typ)), at, apply, loop, zone.jumps())
 	result.local = t.local
 	return result, err
