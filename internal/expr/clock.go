@@ -24,6 +24,8 @@ func namedZone(name term) (clock, error) {
 	text, err := constantText(name, "a time zone")
 	if err != nil {
 		return clock{}, err
+	} else if text == "" {
+		return clock{}, name.position.invalid("unknown time zone: its name is empty")
 	}
 	name.typ = microseconds(text)
 	return name.zone()

@@ -75,7 +75,7 @@ func round(c call) (term, error) {
 	if len(c.args) > 1 {
 		var fixed bool
 		if digits, fixed = c.args[1].constant(); !fixed {
-			return term{}, c.args[1].position.invalid("the digits of round must be a constant")
+			return roundByRow(c)
 		} else if digits.IsNull() {
 			return constantTerm(value.Value{}, t.typ, c.at), nil
 		}
@@ -86,6 +86,17 @@ func round(c call) (term, error) {
 		return t.applyMonotonic(typ, c.at, apply, loop, nil)
 	}
 	return roundExact(t, min(int32(places), t.scale()), value.Nearest, c.at)
+}
+
+// roundByRow binds round with digits that vary. That of a decimal would have no one type.
+func roundByRow(c call) (term, error) {
+	typ := floatTypeOf(c.args[0])
+	if typ == nil {
+		return term{}, c.args[1].position.invalid("the digits of round must be a constant, unless it rounds a float")
+	}
+	return applyBinary(c.args[0], c.args[1], typ, c.at, func(x, digits value.Value) (value.Value, error) {
+		return value.Float(value.RoundFloat(function.Round(int(clamp(digits, maxRoundDigits)))(x.Float()), vec.Width(typ))), nil
+	})
 }
 
 // roundExact rounds an integer or a decimal to no more places than it has. They may be negative.
