@@ -49,6 +49,8 @@ type plan struct {
 	state stateKind
 	// finish makes the results of some groups from their counts and their saved state.
 	finish func(counts []int64, state []arrow.Array) (arrow.Array, error)
+	// keepsValues says that a group's state grows with its rows.
+	keepsValues bool
 	// ignoresRepeats says that DISTINCT makes no difference.
 	ignoresRepeats bool
 	// summarize returns one value that has the same effect on the state as all the values within some bounds,

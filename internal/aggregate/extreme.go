@@ -1,7 +1,7 @@
 package aggregate
 
 import (
-	"slices"
+	"math"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -56,7 +56,7 @@ func planWinner(c Call, greatest bool, newState func() accumulator) plan {
 		name = "greatest"
 	}
 	for _, t := range c.Args {
-		name += " " + t.Fingerprint()
+		name += " " + t.String()
 	}
 	return plan{
 		result: c.Args[0], state: stateKind{name, c.Args, newState}, ignoresRepeats: true,
@@ -120,24 +120,74 @@ func (e *extreme[T]) save(groups []int32) []arrow.Array           { return []arr
 func (e *extreme[T]) merge(rows *assignment, state []arrow.Array) { mergeWinners(e, rows, state) }
 
 func (e *extreme[T]) update(rows *assignment, args []vec.Column) {
-	values, groups := read[T](rows.arena, args[0]), rows.groups
-	if rows.runs != nil {
-		pick, winners := slices.Min[[]T], make([]T, len(rows.runs))
-		if e.greatest {
-			pick = slices.Max
-		}
-		groups = vec.Alloc[int32](rows.arena, len(rows.runs))
-		for i, r := range rows.runs {
-			winners[i], groups[i] = pick(values[r.from:r.to]), r.group
-		}
-		values = winners
-	}
+	c, groups := shortenRuns(rows, args[0], e.greatest)
+	values := read[T](rows.arena, c)
 	best, has, greatest := e.best.values, e.best.has, e.greatest
 	for i, g := range groups {
 		if v := values[i]; beats(v, best[g], greatest) || !has[g] {
 			e.best.set(g, v)
 		}
 	}
+}
+
+// shortenRuns keeps only the extreme of each run, if it has a loop for the column. It also returns each row's group.
+func shortenRuns(rows *assignment, c vec.Column, greatest bool) (vec.Column, []int32) {
+	var extremes func(arrow.Array, []run, bool) arrow.Array
+	switch c.Values.DataType().ID() {
+	case arrow.INT8:
+		extremes = extremesOfRuns[int8]
+	case arrow.INT16:
+		extremes = extremesOfRuns[int16]
+	case arrow.INT32, arrow.DATE32:
+		extremes = extremesOfRuns[int32]
+	case arrow.INT64, arrow.TIMESTAMP:
+		extremes = extremesOfRuns[int64]
+	case arrow.FLOAT32:
+		extremes = extremesOfRuns[float32]
+	case arrow.FLOAT64:
+		extremes = extremesOfRuns[float64]
+	}
+	if extremes == nil || rows.runs == nil {
+		return c, rows.byRow()
+	}
+	groups := vec.Alloc[int32](rows.arena, len(rows.runs))
+	for i, r := range rows.runs {
+		groups[i] = r.group
+	}
+	c.Values = extremes(c.Values, rows.runs, greatest)
+	return c, groups
+}
+
+func extremesOfRuns[T vec.Number](a arrow.Array, runs []run, greatest bool) arrow.Array {
+	values, out, pick := vec.Values[T](a.Data()), make([]T, len(runs)), leastNumber[T]
+	if greatest {
+		pick = greatestNumber
+	}
+	for i, r := range runs {
+		out[i] = pick(values[r.from:r.to])
+	}
+	return vec.NewFixed(a.DataType(), nil, out)
+}
+
+// leastNumber and greatestNumber put NaN above all. A comparison with NaN is false, so it passes their first test.
+func leastNumber[T vec.Number](values []T) T {
+	least := values[0]
+	for _, v := range values {
+		if !(v >= least) && !math.IsNaN(float64(v)) {
+			least = v
+		}
+	}
+	return least
+}
+
+func greatestNumber[T vec.Number](values []T) T {
+	greatest := values[0]
+	for _, v := range values {
+		if !(v <= greatest) && !math.IsNaN(float64(greatest)) {
+			greatest = v
+		}
+	}
+	return greatest
 }
 
 func beats[T form](a, b T, greatest bool) bool {

@@ -141,6 +141,17 @@ func (g *grouper) len() int {
 	return g.pairs[len(g.pairs)-1].len()
 }
 
+func (g *grouper) expect(groups int) {
+	switch first := &g.columns[0]; {
+	case len(g.pairs) > 0:
+		g.pairs[len(g.pairs)-1].words = make([]int64, 0, capacityFor(groups))
+	case hasWords(first.t):
+		first.words.words = make([]int64, 0, capacityFor(groups))
+	default:
+		first.texts.ends = make([]int, 0, capacityFor(groups))
+	}
+}
+
 func (g *grouper) size() (bytes int) {
 	for i := range g.columns {
 		bytes += g.columns[i].words.size() + g.columns[i].texts.size()

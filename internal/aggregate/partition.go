@@ -141,6 +141,8 @@ func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
 	if p.depth > 0 {
 		workers = 1
 	}
+	// Partitions have about as many groups as each other.
+	var expected atomic.Int64
 	return p.each(workers, partitions, func(i int) error {
 		states, rows := d.states.Parts[i].Take(), d.rows.Parts[i].Take()
 		if len(states)+len(rows) == 0 {
@@ -150,6 +152,7 @@ func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
 		defer next.close()
 		t := next.take()
 		next.put(t)
+		t.expect(int(expected.Load()))
 		// Rows come first, while the slots still share their accumulators.
 		if len(rows) > 0 {
 			err := readPieces(rows, d.shape.stored, func(b vec.Batch) error { return next.update(t, d.shape.input(b), slot.takesInput) })
@@ -159,6 +162,9 @@ func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
 		}
 		if err := readPieces(states, p.savedTypes, func(saved vec.Batch) error { return next.merge(t, saved) }); err != nil {
 			return err
+		}
+		if next.parts == nil {
+			expected.Store(int64(t.groups.len()))
 		}
 		return next.finish(yield)
 	})

@@ -108,9 +108,11 @@ func (p *pass) reserve(t *table, rows int) error {
 	case t.groups.len() > 1:
 		p.partition().refused.Store(true)
 		return p.spill(t)
-	default:
+	case slices.ContainsFunc(p.calls, func(c plannedCall) bool { return c.keepsValues }):
 		return fault.Exhausted("one group needs over %s, which is more than the query can have, as median and quantile_cont "+
 			"keep all of a group's values in memory; aggregate fewer rows, or give the server more --memory", humanize.IBytes(uint64(need)))
+	default:
+		p.memory.Adjust(more) // The group is no larger than a few of the rows that were just read.
 	}
 	t.reserved = need
 	return nil

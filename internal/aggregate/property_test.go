@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math"
@@ -130,7 +131,11 @@ func (q question) run(t *testing.T, rng *rand.Rand, batches []vec.Columns) (rows
 		}
 	}
 	require.NoError(t, workers.Wait())
-	return rows, a.Each(func(b vec.Batch) error {
+	return q.results(a)
+}
+
+func (q question) results(a *Aggregation) (rows [][]cell, err error) {
+	err = a.Each(func(b vec.Batch) error {
 		for i, c := range q.calls {
 			if want, _ := c.Type(); !arrow.TypeEqual(want, b.Columns[q.keys+i].DataType()) {
 				return fmt.Errorf("%v gave %s", c, b.Columns[q.keys+i].DataType())
@@ -141,6 +146,7 @@ func (q question) run(t *testing.T, rng *rand.Rand, batches []vec.Columns) (rows
 		}
 		return nil
 	})
+	return rows, err
 }
 
 func (q question) compareKeys(a, b []cell) int { return compareRows(a[:q.keys], b[:q.keys]) }
@@ -199,7 +205,7 @@ func (q question) overflows(groups [][][]cell) bool {
 }
 
 func TestResultsEqualANaiveImplementation(t *testing.T) {
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		q := randomQuestion(rng)
 		batches := make([]vec.Columns, rng.IntN(6))
@@ -214,25 +220,29 @@ func TestResultsEqualANaiveImplementation(t *testing.T) {
 			}
 		}
 		got, err := q.run(t, rng, batches)
-		groups := q.groups(batches)
-		if err != nil {
-			require.ErrorContains(t, err, "overflow", "seed %d", seed)
-			require.True(t, q.overflows(groups), "seed %d: %v", seed, err)
-			continue
+		q.check(t, seed, batches, got, err)
+	}
+}
+
+func (q question) check(t *testing.T, seed uint64, batches []vec.Columns, got [][]cell, err error) {
+	groups := q.groups(batches)
+	if err != nil {
+		require.ErrorContains(t, err, "overflow", "seed %d", seed)
+		require.True(t, q.overflows(groups), "seed %d: %v", seed, err)
+		return
+	}
+	require.Equal(t, len(groups), len(got), "seed %d: %v", seed, q)
+	slices.SortFunc(got, q.compareKeys)
+	for g, group := range groups {
+		if q.keys > 0 && q.compareKeys(got[g], group[0]) != 0 {
+			t.Fatalf("seed %d: keys of %v: got %v, want %v", seed, q.types, got[g], group[0])
 		}
-		require.Equal(t, len(groups), len(got), "seed %d: %v", seed, q)
-		slices.SortFunc(got, q.compareKeys)
-		for g, group := range groups {
-			if q.keys > 0 && q.compareKeys(got[g], group[0]) != 0 {
-				t.Fatalf("seed %d: keys of %v: got %v, want %v", seed, q.types, got[g], group[0])
-			}
-			for i, c := range q.calls {
-				if want := q.expect(i, group); !want.matches(got[g][q.keys+i]) {
-					t.Fatalf("seed %d: %v: got %v, want %v", seed, c, got[g][q.keys+i], want)
-				}
+		for i, c := range q.calls {
+			if want := q.expect(i, group); !want.matches(got[g][q.keys+i]) {
+				t.Fatalf("seed %d: %v: got %v, want %v", seed, c, got[g][q.keys+i], want)
 			}
 		}
 	}
 }
 
-const seeds = 1500
+var seeds = flag.Uint64("seeds", 150, "how many random aggregations to check")

@@ -42,8 +42,8 @@ func planQuantile(c Call) (plan, error) {
 // planQuantileOf plans a call whose state lists each group's values in their form, which formType holds.
 func planQuantileOf[T form](c Call, result, formType arrow.DataType) plan {
 	t, list := c.Args[0], arrow.ListOf(formType)
-	state := stateKind{"values " + t.Fingerprint(), []arrow.DataType{list}, func() accumulator { return &collector[T]{list: list} }}
-	return plan{result: result, state: state, finish: func(counts []int64, state []arrow.Array) (arrow.Array, error) {
+	state := stateKind{"values " + t.String(), []arrow.DataType{list}, func() accumulator { return &collector[T]{list: list} }}
+	return plan{result: result, state: state, keepsValues: true, finish: func(counts []int64, state []arrow.Array) (arrow.Array, error) {
 		below, above, weights := make([]T, len(counts)), make([]T, len(counts)), make([]float64, len(counts))
 		for i, values := range savedLists[T](state[0]) {
 			if len(values) > 0 {
@@ -132,64 +132,4 @@ func (c Call) interpolate(result arrow.DataType, counts []int64, low, high arrow
 func exactFraction(f float64) value.Value {
 	v, _ := value.ParseNumber(strconv.FormatFloat(f, 'f', 15, 64))
 	return v
-}
-
-// collector keeps all the values of each group.
-type collector[T form] struct {
-	list   *arrow.ListType
-	groups [][]T
-	bytes  int
-}
-
-func (c *collector[T]) grow(groups int) { c.groups = extend(c.groups, groups) }
-
-// size counts the values twice, as save copies them and a group cannot be saved in parts.
-func (c *collector[T]) size() int { return sizeOf(c.groups) + 2*c.bytes }
-
-func (c *collector[T]) update(rows *assignment, args []vec.Column) {
-	values := c.own(read[T](rows.arena, args[0]))
-	if rows.runs != nil {
-		for _, r := range rows.runs {
-			c.groups[r.group] = append(c.groups[r.group], values[r.from:r.to]...)
-		}
-		return
-	}
-	for i, g := range rows.groups {
-		c.groups[g] = append(c.groups[g], values[i])
-	}
-}
-
-// own counts the memory of values that will be kept, and replaces texts by copies.
-func (c *collector[T]) own(values []T) []T {
-	c.bytes += sizeOf(slices.Clip(values))
-	texts, _ := any(values).([]string)
-	for i := range texts {
-		c.bytes += own(&texts[i])
-	}
-	return values
-}
-
-func (c *collector[T]) save(groups []int32) []arrow.Array {
-	lists, offsets := gather(nil, c.groups, groups), make([]int32, len(groups)+1)
-	for i, values := range lists {
-		offsets[i+1] = offsets[i] + int32(len(values))
-	}
-	items := build(c.list.Elem(), nil, slices.Concat(lists...)).Data()
-	return []arrow.Array{vec.NewArray(vec.Lists{Offsets: offsets, Items: items}.Build(c.list))}
-}
-
-func (c *collector[T]) merge(rows *assignment, state []arrow.Array) {
-	groups := rows.byRow()
-	for i, values := range savedLists[T](state[0]) {
-		c.groups[groups[i]] = append(c.groups[groups[i]], c.own(values)...)
-	}
-}
-
-func savedLists[T form](saved arrow.Array) [][]T {
-	lists := vec.ListsOf(saved.Data())
-	items, out := read[T](nil, vec.ColumnOf(vec.NewArray(lists.Items))), make([][]T, lists.Len())
-	for i := range out {
-		out[i] = items[lists.Offsets[i]:lists.Offsets[i+1]]
-	}
-	return out
 }

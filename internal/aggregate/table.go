@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 
@@ -48,34 +49,13 @@ func newTable(keys []arrow.DataType, slots []slot) *table {
 	return t
 }
 
-// source identifies what a slot is given from one batch.
-type source struct {
-	skipped bool
-	// selectors decide which rows are taken: the filter, and the arguments that have nulls.
-	selectors [4]arrow.Array
-	values    [4]arrow.Array
-}
-
-// separate gives a copy of their accumulator to the slots whose source is not their leader's.
-func (t *table) separate(sources []source) {
-	var before []int
-	for i, leader := range t.leaders {
-		if sources[i] == sources[leader] {
-			continue
-		}
-		if before == nil {
-			before = slices.Clone(t.leaders)
-		}
-		first := leader + 1
-		for before[first] != leader || sources[first] != sources[i] {
-			first++
-		}
-		if t.leaders[i] = first; first == i {
-			t.accumulators[i] = t.slots[i].kind.make()
-			t.accumulators[i].grow(t.groups.len())
-			for groups := range t.chunks() {
-				t.accumulators[i].merge(&assignment{rows: len(groups), groups: groups}, t.accumulators[leader].save(groups))
-			}
+// expect makes room for some groups in an empty table, which saves growing it step by step.
+func (t *table) expect(groups int) {
+	t.groups.expect(groups)
+	for _, acc := range t.accumulators {
+		if acc != nil {
+			acc.grow(groups)
+			acc.grow(t.groups.len())
 		}
 	}
 }
@@ -133,24 +113,6 @@ func (t *table) update(arena *vec.Arena, in Input, wanted func(slot) bool) {
 func (s slot) takesInput() bool { return !s.distinct }
 func (s slot) counts() bool     { return s.kind.name == countState.name }
 
-func (in Input) source(s slot) (src source) {
-	if in.counts != nil && s.counts() {
-		src.values[0] = in.counts[s.call]
-		return src
-	}
-	filter := in.filter(s.call)
-	src.selectors[0], src.selectors[1] = filter.Values, filter.Entries
-	for i, arg := range in.args(s.call) {
-		if arg.Values.NullN() != 0 {
-			src.selectors[2+i] = arg.Values
-		}
-		if !s.counts() {
-			src.values[2*i], src.values[2*i+1] = arg.Values, arg.Entries
-		}
-	}
-	return src
-}
-
 // save returns the keys of some groups, and then the state of each slot.
 func (t *table) save(groups []int32) vec.Batch {
 	columns := t.groups.keys(groups)
@@ -172,6 +134,9 @@ func (t *table) merge(arena *vec.Arena, saved vec.Batch) {
 	sources := make([]source, len(t.slots))
 	for i, s := range t.slots {
 		sources[i].values[0] = saved.Columns[s.column]
+		if leader := t.leaders[i]; leader != i && slices.EqualFunc(s.state(saved.Columns), t.slots[leader].state(saved.Columns), sameIntegers) {
+			sources[i] = sources[leader] // Arrays that were shared are copies once they are spilled.
+		}
 	}
 	t.separate(sources)
 	rows := t.assign(arena, saved.Rows, columnsOf(saved.Columns[:len(t.groups.columns)]))
@@ -182,19 +147,23 @@ func (t *table) merge(arena *vec.Arena, saved vec.Batch) {
 	}
 }
 
+func sameIntegers(a, b arrow.Array) bool {
+	return a.DataType() == int64Type && a.NullN()+b.NullN() == 0 && bytes.Equal(vec.FixedBytes(a.Data()), vec.FixedBytes(b.Data()))
+}
+
 func columnsOf(arrays []arrow.Array) []vec.Column {
 	return vec.ColumnsOf(vec.Batch{Columns: arrays}).Columns
 }
 
 // size returns the bytes in use.
 func (t *table) size() int {
-	bytes := t.groups.size()
+	total := t.groups.size()
 	for _, acc := range t.accumulators {
 		if acc != nil {
-			bytes += acc.size()
+			total += acc.size()
 		}
 	}
-	return bytes
+	return total
 }
 
 // sizeAfter estimates the bytes in use after this many more rows.

@@ -48,7 +48,7 @@ func (s *textSet) append(text []byte) int32 {
 
 // number sets the number of each text.
 func (s *textSet) number(arena *vec.Arena, texts vec.Strings, numbers []int32) {
-	if need := 2 * (len(s.ends) + len(numbers)); need > len(s.slots) {
+	if need := 2 * max(cap(s.ends), len(s.ends)+len(numbers)); need > len(s.slots) {
 		s.rehash(capacityFor(need))
 	}
 	hashes, slots, mask := hashTexts(arena, texts), s.slots, uint64(len(s.slots)-1)

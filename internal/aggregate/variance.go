@@ -15,7 +15,7 @@ func planVariance(c Call) (plan, error) {
 		return c.refuse("a number")
 	}
 	lost, root := int64(vec.Bit(strings.HasSuffix(c.Function, "_samp"))), strings.HasPrefix(c.Function, "stddev")
-	state := stateKind{"variance " + c.Args[0].Fingerprint(), []arrow.DataType{momentsType}, func() accumulator { return new(variance) }}
+	state := stateKind{"variance " + c.Args[0].String(), []arrow.DataType{momentsType}, func() accumulator { return new(variance) }}
 	return plan{result: float64Type, state: state, finish: func(counts []int64, state []arrow.Array) (arrow.Array, error) {
 		results := make([]float64, len(counts))
 		for i, m := range vec.Values[moments](state[0].Data()) {

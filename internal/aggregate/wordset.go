@@ -126,14 +126,15 @@ func (s *wordSet) find(word int64) *int32 {
 
 // reindex makes an index that has room for the coming words, of which there is at least one.
 func (s *wordSet) reindex(coming []int64) {
+	const leastDirectSlots = 1 << 10
 	least, greatest := slices.Min(coming), slices.Max(coming)
 	for i, word := range s.words {
 		if int32(i+1) != s.null {
 			least, greatest = min(least, word), max(greatest, word)
 		}
 	}
-	slots, span := 2*capacityFor(len(s.words)+len(coming)), uint64(greatest-least)
-	if s.hashed = span >= uint64(2*slots); !s.hashed {
+	slots, span := 2*capacityFor(max(cap(s.words), len(s.words)+len(coming))), uint64(greatest-least)
+	if s.hashed = span >= uint64(max(2*slots, leastDirectSlots)); !s.hashed {
 		// The margins make reindexing rare when the words rise or fall.
 		margin := int(span/4 + 8)
 		slots, s.base = int(span)+2*margin, least-int64(margin)
