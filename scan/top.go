@@ -130,14 +130,15 @@ func (t *topSearch) run(ctx context.Context) error {
 
 // openFiles queues the row groups of the next files that may have a better row.
 func (t *topSearch) openFiles(ctx context.Context, count int) error {
-	next := *t.plan
+	next, groups := *t.plan, 0
 	next.files = nil
 	for len(t.plan.files) > 0 && len(next.files) < count && len(t.queue.groups) < maxQueuedGroups {
 		c := t.plan.files[0]
 		if t.plan.files = t.plan.files[1:]; !t.skips(c.file.Stats) {
-			next.files = append(next.files, c)
+			next.files, groups = append(next.files, c), groups+c.file.Groups
 		}
 	}
+	t.queue.groups = slices.Grow(t.queue.groups, groups)
 	for group, err := range t.pieces(ctx, &next) {
 		if err != nil {
 			return err
@@ -196,7 +197,7 @@ func (t *topSearch) readGroup(ctx context.Context, next piece) error {
 	found.Columns = append(found.Columns,
 		vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, slices.Repeat([]snapshot.FileID{next.file.ID}, len(rows))),
 		vec.NewFixed(arrow.PrimitiveTypes.Uint32, nil, inFile))
-	return t.best.Add(found)
+	return t.best.AddTested(found)
 }
 
 func (t *topSearch) currentCutoff() *cutoff {

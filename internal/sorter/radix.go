@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/bits"
 	"runtime"
+	"sync"
 
 	"flightd/internal/parallel"
 	"flightd/internal/vec"
@@ -37,7 +38,8 @@ type span struct {
 // radixSort orders entries from the most significant bits of their keys down. It reads a later word or key only for
 // rows that tie so far, and leaves the rows after the limit unordered.
 type radixSort struct {
-	keys             []*keyWords
+	// keys are made on first use, as a later key is often not needed.
+	keys             []func() *keyWords
 	entries, scratch []entry
 	limit            int
 }
@@ -51,7 +53,7 @@ func order(ctx context.Context, batches []vec.Batch, keys []Key, rows, limit int
 		}
 	}
 	for _, key := range keys {
-		r.keys = append(r.keys, newKeyWords(key, batches))
+		r.keys = append(r.keys, sync.OnceValue(func() *keyWords { return newKeyWords(key, batches) }))
 	}
 	return r.entries[:limit], r.finish(ctx, r.push(nil, span{to: rows}))
 }
@@ -100,7 +102,7 @@ func (r *radixSort) push(stack []span, s span) []span {
 
 // divide orders a span in part, and pushes the spans that remain.
 func (r *radixSort) divide(stack []span, s span) []span {
-	key := r.keys[s.key]
+	key := r.keys[s.key]()
 	if !s.loaded {
 		if s.depth == 0 && key.valid != nil {
 			boundary, nulls := s.from+key.separateNulls(r.entries[s.from:s.to]), span{from: s.from, to: s.to, key: s.key + 1}
@@ -129,7 +131,7 @@ func (r *radixSort) divide(stack []span, s span) []span {
 
 // pushTie pushes a span whose words are equal, to be ordered by the next word.
 func (r *radixSort) pushTie(stack []span, s span) []span {
-	if r.keys[s.key].continues(r.entries[s.from].word, s.depth) {
+	if r.keys[s.key]().continues(r.entries[s.from].word, s.depth) {
 		return r.push(stack, span{from: s.from, to: s.to, key: s.key, depth: s.depth + 1})
 	}
 	return r.push(stack, span{from: s.from, to: s.to, key: s.key + 1})

@@ -6,7 +6,6 @@
 package sorter
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -78,7 +77,15 @@ func (s *Sorter) cost(rows, bytes int64) int64 {
 // Add takes more rows, and may keep b. It is safe for concurrent use.
 func (s *Sorter) Add(b vec.Batch) error {
 	b, err := s.Threshold().keep(b)
-	if err = cmp.Or(err, s.ctx.Err()); err != nil || b.Rows == 0 || s.limit == 0 {
+	if err != nil {
+		return err
+	}
+	return s.AddTested(b)
+}
+
+// AddTested is Add for rows that the caller has tested against a Threshold itself.
+func (s *Sorter) AddTested(b vec.Batch) (err error) {
+	if err := s.ctx.Err(); err != nil || b.Rows == 0 || s.limit == 0 {
 		return err
 	}
 	s.mu.Lock()
