@@ -157,13 +157,13 @@ func TestSizesPastALimitAreRefused(t *testing.T) {
 		"a request may have 16777216 bytes": scan(strings.Repeat(" ", 16<<20)),
 		"may have 16777216 bytes together":  send(t.Context(), s.Client, make([]byte, 16<<20)),
 		"for requests and filters, which":   scan(strings.Repeat(" ", 3<<20)),
-		"send it in smaller parts":          s.Try("t", Upload(zeros(4<<20)).With("mode", "upsert", "on", "id")),
 		"a table may have 32768 columns":    s.Try("new", Upload(wide(1<<15+1))),
 		"a schema may have 65536 columns":   s.Try("new", Upload(wide(1<<16+1))),
 		"4096 endpoints":                    tickets,
 	} {
 		RequireCode(t, err, codes.ResourceExhausted, cause)
 	}
+	RequireCode(t, s.Try("t", Upload(zeros(4<<20)).With("mode", "upsert", "on", "id")), codes.InvalidArgument, "repeats the key")
 	RequireCode(t, s.Try("new", creating(nested(33))), codes.InvalidArgument, `"deep"`, "32")
 	RequireCode(t, s.Try("new", creating(nested(300))), codes.InvalidArgument, "levels deep")
 	RequireCode(t, scan(strings.Repeat("(", 1001)+"true"+strings.Repeat(")", 1001)), codes.InvalidArgument, "deep")
@@ -251,7 +251,7 @@ func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 		"incoming batches": {budget.Batches, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
 		"uploads":          {budget.Uploads, func() error { return s.Try("t", Upload(zeros(32<<10))) }},
 		"filters":          {budget.Requests, func() error { return s.Try("t", Action("explain", "where", "true"+strings.Repeat(" ", 8<<10))) }},
-		"upsert keys":      {budget.Keys, func() error { return s.Try("t", Upsert(fresh...)) }},
+		"merges":           {budget.Keys, func() error { return s.Try("t", Upsert(fresh...)) }},
 	} {
 		s.RequireIdle() // What came free after the rival took its fill would let the call in.
 		rival := pool.Reserve(t.Context(), work.purpose)

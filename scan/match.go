@@ -28,7 +28,7 @@ func (m Matches) Rows() (rows int64) {
 type Matcher struct {
 	Filter *predicate.Filter
 	// Load, if set, is called before each match, to set a Filter that is too large to keep between matches, such
-	// as an upsert's keys. At other times Filter only names the columns.
+	// as that of a merge's keys.
 	Load func(context.Context) error
 
 	scanner *Scanner

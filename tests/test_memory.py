@@ -115,16 +115,13 @@ def test_each_row_of_parameters_may_bring_a_large_constant(small):
     assert uneven.text_bytes(small) == 4000 * 100_000
 
 
-def test_an_upsert_with_too_many_keys_runs_in_smaller_parts_of_one_transaction(small):
+def test_an_upsert_may_have_more_keys_than_memory_holds(small):
     rows = pa.table({"id": pa.array(range(800_000), pa.int64())})
     small.put("t", rows[:1])
-    upsert = {"mode": "upsert", "on": ["id"], "transaction": small.act("begin")["transaction"]}
-    with pytest.raises(pa.ArrowException, match=r"for upsert keys.*send it in smaller parts"):
-        small.put("t", rows, **upsert)
-    for half in (rows[:400_000], rows[400_000:]):
-        small.put("t", half, **upsert)
+    transaction = small.act("begin")["transaction"]
+    small.put("t", rows, mode="upsert", on=["id"], transaction=transaction)
     small.put("t", pa.table({"id": [-1]}))
-    small.act("commit", transaction=upsert["transaction"])
+    small.act("commit", transaction=transaction)
     assert small.act("describe", table="t")["rows"] == len(rows) + 1
 
 

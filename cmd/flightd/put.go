@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/dustin/go-humanize"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -27,8 +28,11 @@ type putCommand struct {
 	Table string   `arg:"" help:"The table. A missing one is created."`
 	Paths []string `arg:"" optional:"" name:"path" help:"Parquet files, Arrow files or streams, or folders of them. - or none is standard input."`
 
-	Mode string   `short:"m" enum:"append,overwrite,overwrite_partitions,upsert" default:"append" help:"append, overwrite (all rows, or those of --where), overwrite_partitions (those written) or upsert."`
-	On   []string `placeholder:"COLUMN" help:"The key of an upsert."`
+	Mode          string   `short:"m" enum:"append,overwrite,overwrite_partitions,upsert,merge" default:"append" help:"append, overwrite (all rows, or those of --where), overwrite_partitions (those written), upsert or merge."`
+	On            []string `placeholder:"COLUMN" help:"The key of an upsert or a merge."`
+	Clauses       string   `placeholder:"SQL" help:"The WHEN clauses of a merge, in which s is the input and t the table."`
+	LatestBy      string   `placeholder:"COLUMN" help:"Of the input's rows that share a key, take the one with the greatest value here."`
+	NullKeysMatch bool     `help:"Let a null in a key match a null."`
 	filterFlags
 	AddColumns      bool   `help:"Add the columns that the table lacks."`
 	ReplaceSchema   bool   `help:"With a whole overwrite, take the input's columns and types."`
@@ -44,6 +48,7 @@ func (c *putCommand) Help() string {
 		"flightd put sales sales.parquet",
 		"flightd put sales exports/ --mode overwrite",
 		"flightd put sales changes.arrow --mode upsert --on order_id",
+		`flightd put sales returns.parquet --mode merge --on order_id --clauses "WHEN MATCHED THEN DELETE"`,
 		"flightd get sales --format arrow | flightd put backup",
 	)
 }
@@ -69,6 +74,9 @@ func (c *putCommand) Run(ctx context.Context, out io.Writer) error {
 		err = json.NewEncoder(out).Encode(written)
 	case written.Replayed:
 		_, err = fmt.Fprintf(out, "This request already wrote %s to %s, as version %d.\n", output.Count(written.Rows, "row"), c.Table, written.Version)
+	case written.Merged != nil:
+		_, err = fmt.Fprintf(out, "Merged %s into %s, as version %d: %s inserted, %s updated, %s deleted.\n", output.Count(written.Rows, "row"),
+			c.Table, written.Version, humanize.Comma(written.Inserted), humanize.Comma(written.Updated), humanize.Comma(written.Deleted))
 	default:
 		_, err = fmt.Fprintf(out, "Wrote %s to %s, as version %d.\n", output.Count(written.Rows, "row"), c.Table, written.Version)
 	}
@@ -88,13 +96,14 @@ func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.W
 			return err
 		}
 		defer rows.Close()
-		if c.Mode == "upsert" {
+		if c.Mode == "upsert" || c.Mode == "merge" {
 			if err := rows.RequireSameColumns(); err != nil {
 				return err
 			}
 		}
 		upload, err = flightd.Put(ctx, c.request(c.Table, client.Object{
 			"mode": c.Mode, "on": c.On, "add_columns": c.AddColumns, "replace_schema": c.ReplaceSchema,
+			"clauses": c.Clauses, "latest_by": c.LatestBy, "null_keys_match": c.NullKeysMatch,
 			"expected_version": c.ExpectedVersion, "note": c.Note, "request_id": id,
 		}), rows.Schema)
 		if err != nil {
@@ -136,6 +145,8 @@ func (c *putCommand) suggestPython(foreign *input.Foreign) error {
 		}
 	}
 	add(c.On != nil, "on", c.On)
+	add(c.Clauses != "", "clauses", c.Clauses)
+	add(c.LatestBy != "", "latest_by", c.LatestBy)
 	add(c.Where != nil, "where", c.Where)
 	add(c.ExpectedVersion != nil, "expected_version", c.ExpectedVersion)
 	add(c.Note != "", "note", c.Note)
@@ -145,6 +156,9 @@ func (c *putCommand) suggestPython(foreign *input.Foreign) error {
 	}
 	if c.AddColumns {
 		arguments = append(arguments, "add_columns=True")
+	}
+	if c.NullKeysMatch {
+		arguments = append(arguments, "null_keys_match=True")
 	}
 	if c.ReplaceSchema {
 		arguments = append(arguments, "replace_schema=True")

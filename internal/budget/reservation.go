@@ -32,7 +32,7 @@ const (
 	purposes
 )
 
-var purposeNames = [purposes]string{"requests and filters", "upsert keys", "scans", "incoming batches", "uploads"}
+var purposeNames = [purposes]string{"requests and filters", "merges and upserts", "scans", "incoming batches", "uploads"}
 
 // account is what all the reservations of one call hold, by purpose.
 type account [purposes]int64

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"flightd/internal/txn"
 	"flightd/internal/wire"
 )
 
@@ -124,6 +125,7 @@ type Written struct {
 	Version  int64 `json:"version"`
 	Rows     int64 `json:"rows"`
 	Replayed bool  `json:"replayed,omitempty"`
+	*txn.Merged
 }
 
 // Put starts an upload, which Finish ends with the end marker. Without that the server commits nothing.

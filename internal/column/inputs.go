@@ -72,3 +72,6 @@ func (in *Inputs) Only(keep func(Input) bool) Inputs {
 	}
 	return only
 }
+
+// Clone returns a copy to which other columns can be added.
+func (in *Inputs) Clone() Inputs { return Inputs{slices.Clone(in.Fields), slices.Clone(in.all)} }

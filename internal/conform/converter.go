@@ -164,6 +164,11 @@ func (c *Converter) Schema() *snapshot.Schema {
 // Convert checks a batch and returns its values for Columns. The result may share the batch's
 // bytes, but stays good after the batch is released.
 func (c *Converter) Convert(rec arrow.RecordBatch) (vec.Batch, error) {
+	return c.ConvertNumbered(rec, func(row int) int { return int(c.rows) + row })
+}
+
+// ConvertNumbered is Convert for rows that were picked from a stream. number gives their places in it, for errors.
+func (c *Converter) ConvertNumbered(rec arrow.RecordBatch, number func(row int) int) (vec.Batch, error) {
 	if !rec.Schema().Equal(c.sent) {
 		return vec.Batch{}, fault.Invalid("a batch does not have the stream's schema")
 	}
@@ -175,7 +180,7 @@ func (c *Converter) Convert(rec arrow.RecordBatch) (vec.Batch, error) {
 			b.Columns[i], err = in.convert(sent)
 		}
 		if err != nil {
-			return vec.Batch{}, cast.InColumn(cast.CheckAdvice(err, in.canWiden), in.name, c.rows)
+			return vec.Batch{}, cast.InColumn(cast.Renumber(cast.CheckAdvice(err, in.canWiden), number), in.name, 0)
 		}
 	}
 	c.rows += rec.NumRows()

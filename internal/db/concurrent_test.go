@@ -62,7 +62,7 @@ var serial = porcupine.Model{
 func randomAct(ctx context.Context, s Session, rng *rand.Rand) (a act, err error) {
 	id := 1 + rng.Int64N(6)
 	row, f := R(id, 1+rng.Int64N(2), rng.Int64N(1e6)), IDs(id, id+1)
-	write := pick(rng, Append(row), Upsert(row), Update(f, row.V), Delete(IDs(id, id)), OverwriteWhere(f, row))
+	write := pick(rng, Append(row), Upsert(row), Merge(nil, row), Update(f, row.V), Delete(IDs(id, id)), OverwriteWhere(f, row))
 	switch rng.IntN(3) {
 	case 0:
 		a.filter = &All

@@ -11,7 +11,7 @@ import (
 	. "flightd/internal/servertest"
 )
 
-var kinds = []string{"overwrite", "overwrite where", "overwrite partitions", "truncate", "append", "update", "delete", "upsert", "optimize"}
+var kinds = []string{"overwrite", "overwrite where", "overwrite partitions", "truncate", "append", "update", "delete", "upsert", "merge", "optimize"}
 
 // writeOf returns a statement of a kind that targets one row of seed, or its partition.
 func writeOf(kind string, target Row, v int64) Statement {
@@ -25,6 +25,7 @@ func writeOf(kind string, target Row, v int64) Statement {
 		"update":               Update(it, v),
 		"delete":               Delete(it),
 		"upsert":               Upsert(row),
+		"merge":                Merge(nil, row),
 		"optimize":             Optimize().With("where", InPartition(target.P).SQL),
 	}[kind]
 }
@@ -46,7 +47,7 @@ func (d distance) String() string {
 
 // The tables of docs/transactions.md. An entry lists the distances at which the later write
 // conflicts: r for the same row, p for the same partition, o for another. The first is for an
-// update, delete or upsert, and the second for an optimize. Any other later write commits.
+// update, delete, upsert or merge, and the second for an optimize. Any other later write commits.
 var matrices = map[string]map[string][2]string{
 	"rows": {
 		"overwrite":            {"rpo", "rpo"},
@@ -57,6 +58,7 @@ var matrices = map[string]map[string][2]string{
 		"update":               {"r", ""},
 		"delete":               {"r", ""},
 		"upsert":               {"r", ""},
+		"merge":                {"r", ""},
 		"optimize":             {"", "rp"},
 	},
 	"partition": {
@@ -68,13 +70,14 @@ var matrices = map[string]map[string][2]string{
 		"update":               {"rp", "rp"},
 		"delete":               {"rp", "rp"},
 		"upsert":               {"rp", "rp"},
+		"merge":                {"rp", "rp"},
 		"optimize":             {"rp", "rp"},
 	},
 }
 
 func conflicts(scope, earlier, later string, d distance) bool {
 	switch entry, letter := matrices[scope][earlier], "rpo"[d:d+1]; later {
-	case "update", "delete", "upsert":
+	case "update", "delete", "upsert", "merge":
 		return strings.Contains(entry[0], letter)
 	case "optimize":
 		return strings.Contains(entry[1], letter)

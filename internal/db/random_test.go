@@ -106,7 +106,7 @@ func (w *world) move(d *modelTxn) move {
 		return r
 	})
 	return move{Statement: pick(w.rng, Append(rows...), Append(rows...), Upsert(rows...), Delete(f), Update(f, -7), repartition,
-		OverwriteWhere(f, matching...), Optimize().With(pick(w.rng, "full", "purge"), w.rng.IntN(2) == 0))}
+		Merge(pick(w.rng, nil, &f), rows...), OverwriteWhere(f, matching...), Optimize().With(pick(w.rng, "full", "purge"), w.rng.IntN(2) == 0))}
 }
 
 func (w *world) alteration(extra string) move {

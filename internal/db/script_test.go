@@ -131,7 +131,7 @@ func (s *script) statement(command string, words []string) Statement {
 		return statement
 	case "create_table":
 		statement = Create()
-	case "append", "overwrite", "overwrite_partitions", "upsert":
+	case "append", "overwrite", "overwrite_partitions", "upsert", "merge":
 		statement = s.upload(words[1:]).With("mode", command)
 	}
 	return statement.With("table", words[0])

@@ -12,7 +12,6 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
-	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
 
@@ -24,7 +23,12 @@ const assignedBytes = 4 << 20
 type assignment struct {
 	*expr.Compiled
 	copies, constantBytes int64
+	// positions holds the place of each input among the fields that it was bound to.
+	positions []int
 }
+
+// assignments holds the assignment of each of a row's first columns, or nil where that stays.
+type assignments []*assignment
 
 func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Field) (*assignment, error) {
 	bound, err := value.Assignment(fields, target)
@@ -32,7 +36,7 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 		return nil, err
 	}
 	// The inputs hold each column once, so only a column that is named again adds a copy.
-	a := &assignment{Compiled: bound, copies: int64(1 - len(bound.Fields()))}
+	a := &assignment{Compiled: bound, copies: int64(1 - len(bound.Fields())), positions: positionsIn(fields, bound.Fields())}
 	for n := range value.Tree.All() {
 		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
 			a.copies++
@@ -44,34 +48,45 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 	return a, nil
 }
 
-func (a *assignment) inputs(schema *snapshot.Schema, b vec.Batch) vec.Batch {
-	inputs := vec.Batch{Rows: b.Rows}
-	for _, field := range a.Fields() {
-		at, _ := schema.Index(field.ID)
-		inputs.Columns = append(inputs.Columns, b.Columns[at])
+// positionsIn returns the place of each of some fields among all.
+func positionsIn(all, some []column.Field) []int {
+	positions := make([]int, len(some))
+	for i, field := range some {
+		positions[i] = slices.IndexFunc(all, func(f column.Field) bool { return f.ID == field.ID })
 	}
-	return inputs
+	return positions
+}
+
+// project returns the columns of a batch that are at some positions.
+func project(b vec.Batch, positions []int) vec.Batch {
+	columns := make([]arrow.Array, len(positions))
+	for i, at := range positions {
+		columns[i] = b.Columns[at]
+	}
+	return vec.Batch{Rows: b.Rows, Columns: columns}
 }
 
 // newBytes bounds the size of the texts and other values of varying width that the rows are given.
-func (u *update) newBytes(b vec.Batch) (bytes int64) {
-	for _, field := range u.view.Schema.Fields() {
-		_, fixed := field.Type.(arrow.FixedWidthDataType)
-		if a := u.set[field.ID]; a != nil && !fixed {
-			bytes += a.copies*a.inputs(u.view.Schema, b).Bytes() + a.constantBytes*int64(b.Rows)
+func (set assignments) newBytes(b vec.Batch) (bytes int64) {
+	for _, a := range set {
+		if a == nil {
+			continue
+		}
+		if _, fixed := a.Type().(arrow.FixedWidthDataType); !fixed {
+			bytes += a.copies*project(b, a.positions).Bytes() + a.constantBytes*int64(b.Rows)
 		}
 	}
 	return bytes
 }
 
 // assign yields the changed copies of whole rows, a few at a time. Every expression sees the old values.
-func (u *update) assign(ctx context.Context, b vec.Batch, yield func(vec.Batch) error) (err error) {
-	bytes, memory := u.newBytes(b), u.txn.Memory
+func (set assignments) assign(ctx context.Context, memory *budget.Budget, b vec.Batch, yield func(vec.Batch) error) (err error) {
+	bytes := set.newBytes(b)
 	if half := b.Rows / 2; bytes > assignedBytes && half > 0 {
-		if err := u.assign(ctx, b.Slice(0, half), yield); err != nil {
+		if err := set.assign(ctx, memory, b.Slice(0, half), yield); err != nil {
 			return err
 		}
-		return u.assign(ctx, b.Slice(half, b.Rows), yield)
+		return set.assign(ctx, memory, b.Slice(half, b.Rows), yield)
 	}
 	if most := memory.Total() / 4; bytes > most {
 		return fault.Exhausted("the new values of one row may take %s, and the limit is %s, a quarter of the server's --memory; "+
@@ -84,9 +99,9 @@ func (u *update) assign(ctx context.Context, b vec.Batch, yield func(vec.Batch) 
 		return err
 	}
 	changed := vec.Batch{Rows: b.Rows, Columns: slices.Clone(b.Columns)}
-	for i, column := range u.view.Schema.Columns {
-		if a := u.set[column.ID]; a != nil {
-			if changed.Columns[i], err = a.Eval(a.inputs(u.view.Schema, b)); err != nil {
+	for i, a := range set {
+		if a != nil {
+			if changed.Columns[i], err = a.Eval(project(b, a.positions)); err != nil {
 				return err
 			}
 		}

@@ -24,8 +24,10 @@ const (
 	Overwrite
 	// OverwritePartitions replaces the partitions that the stream holds.
 	OverwritePartitions
-	// Upsert changes the rows whose key, On, is in the stream.
+	// Upsert changes the rows whose key is in the stream, and adds the others.
 	Upsert
+	// Merge does what its clauses say, to the rows whose key is in the stream and to the others.
+	Merge
 )
 
 // PutRequest asks to write a stream.
@@ -34,7 +36,8 @@ type PutRequest struct {
 	ingest.Options
 	Mode  Mode
 	Where *expr.Unbound
-	On    []string
+	// Match is for Upsert and Merge.
+	Match Match
 	// MustExist refuses to create the table.
 	MustExist bool
 	// Hold keeps the rows out of the transaction until they are accepted.
@@ -53,41 +56,55 @@ func (svc *Service) Put(ctx context.Context, r PutRequest, source vec.Stream) (t
 func (r *PutRequest) run(ctx context.Context, c *txn.Call, source vec.Stream) (txn.Outcome, error) {
 	var view *snapshot.Snapshot
 	if err := c.WithTable(ctx, func(tt *txn.TableTxn) (err error) {
-		if view = tt.Snapshot(); r.MustExist {
+		if view = tt.Snapshot(); r.mustExist() {
 			_, err = tt.Existing()
 		}
 		return cmp.Or(err, r.checkPartitioned(view))
 	}); err != nil {
 		return txn.Outcome{}, err
 	}
-	base := view
-	if r.Mode == Upsert {
-		base = allowOmitted(view, source.Schema.Fields())
+	receive := r.receive
+	if r.Mode == Upsert || r.Mode == Merge {
+		receive = r.receiveMerge
 	}
-	u, err := ingest.Write(ctx, c.Txn, base, source, r.Options)
+	u, err := receive(ctx, c.Txn, view, source)
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	plan := func(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, error) { return r.plan(ctx, tt, u) }
-	if r.Mode == Upsert {
-		plan = newUpsert(c.Txn, u, r.On, source.Schema).plan
-	}
-	add := func(ctx context.Context) (txn.Outcome, error) {
-		return c.Execute(ctx, func(tt *txn.TableTxn) (*txn.Statement, error) {
-			s, err := plan(ctx, tt)
-			if err != nil {
-				return nil, err
-			}
-			if s.Upload == nil {
-				s.Upload = u
-			}
-			return s.Reporting(&u.Rows), nil
-		})
+	u.Add = func(ctx context.Context) (txn.Outcome, error) {
+		return c.Execute(ctx, func(tt *txn.TableTxn) (*txn.Statement, error) { return u.plan(ctx, tt) })
 	}
 	if r.Hold {
-		return txn.Outcome{Version: view.Version, Rows: &u.Rows, Held: c.Txn.Stage(&txn.StagedWrite{Add: add})}, nil
+		return txn.Outcome{Version: view.Version, Rows: &u.rows, Held: c.Txn.Stage(u)}, nil
 	}
-	return add(ctx)
+	return u.Add(ctx)
+}
+
+// mustExist is true for a merge too, whose source may have columns that are not meant for the table.
+func (r *PutRequest) mustExist() bool { return r.MustExist || r.Mode == Merge && !r.AddColumns }
+
+// received is an upload whose stream has ended.
+type received struct {
+	txn.StagedWrite
+	rows int64
+	// plan is a txn.Planner that may run in a later call.
+	plan func(context.Context, *txn.TableTxn) (*txn.Statement, error)
+}
+
+// receive writes the stream to data files.
+func (r *PutRequest) receive(ctx context.Context, t *txn.Txn, view *snapshot.Snapshot, source vec.Stream) (*received, error) {
+	u, err := ingest.Write(ctx, t, view, source, r.Options)
+	if err != nil {
+		return nil, err
+	}
+	return &received{rows: u.Rows, plan: func(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, error) {
+		s, err := r.plan(ctx, tt, u)
+		if err != nil {
+			return nil, err
+		}
+		s.Upload = u
+		return s.Reporting(&u.Rows), nil
+	}}, nil
 }
 
 // checkPartitioned refuses to overwrite the partitions of a table that has none, which would remove every row.

@@ -1,7 +1,8 @@
-// Package dml holds the statements that change rows: uploads, upserts, updates, deletes and restores.
+// Package dml holds the statements that change rows: uploads, merges, updates, deletes and restores.
 package dml
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -35,7 +36,18 @@ type rowChange struct {
 	partitions map[value.Key]bool
 }
 
-func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (_ snapshot.Edit, err error) {
+	var matches scan.Matches
+	if c.matcher != nil {
+		if matches, err = c.matcher.MatchTable(ctx, at); err != nil {
+			return snapshot.Edit{}, err
+		}
+	}
+	return c.edit(ctx, at, matches)
+}
+
+// edit returns the edit that adds the uploads, and removes the replaced files and some other rows.
+func (c *rowChange) edit(ctx context.Context, at *snapshot.Snapshot, matches scan.Matches) (snapshot.Edit, error) {
 	edit := snapshot.Edit{Operation: c.operation}
 	c.removed, c.partitions = 0, map[value.Key]bool{}
 	defined := at
@@ -62,11 +74,10 @@ func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (snapshot.
 			}
 		}
 	}
-	if c.matcher == nil {
+	if len(matches) == 0 {
 		return edit, nil
 	}
-	matches, err := c.matcher.MatchTable(ctx, at)
-	c.removed = matches.Rows()
+	c.removed += matches.Rows()
 	edit.Delete = map[snapshot.FileID]*roaring.Bitmap{}
 	for _, id := range slices.Sorted(maps.Keys(matches)) {
 		file := at.File(id)
@@ -77,7 +88,7 @@ func (c *rowChange) apply(ctx context.Context, at *snapshot.Snapshot) (snapshot.
 			edit.Delete[id] = matches[id]
 		}
 	}
-	return edit, err
+	return edit, nil
 }
 
 // statement returns the change as a statement that conflicts with nothing but a change to the columns
@@ -98,27 +109,27 @@ func includesConcurrentRows(tt *txn.TableTxn) bool {
 	return !tt.Txn.Explicit() && tt.Snapshot().Properties.ConflictScope == snapshot.RowScope
 }
 
-// checkedStatement returns the change as a statement under the conflict rules of update, delete and upsert.
+// checkedStatement returns the change as a statement under the conflict rules of update and delete.
 // In an explicit transaction, or with the partition scope, a concurrent change to a matching row is a conflict.
 func (c *rowChange) checkedStatement(tt *txn.TableTxn, scope snapshot.Scope) *txn.Statement {
 	s := c.statement()
 	checkColumns := s.Validate
 	strict := !tt.Replaced() && (tt.Txn.Explicit() || scope == snapshot.PartitionScope)
 	s.Validate = func(ctx context.Context, other txn.Concurrent) error {
-		if err := other.CheckNoRestore(); err != nil {
-			return err
-		}
-		if scope == snapshot.PartitionScope {
-			if err := other.CheckPartitions(c.partitions); err != nil {
-				return err
-			}
-		}
-		if err := checkColumns(ctx, other); err != nil || !strict {
+		if err := cmp.Or(c.checkScope(other, scope), checkColumns(ctx, other)); err != nil || !strict {
 			return err
 		}
 		return other.CheckRows(ctx, c.matcher)
 	}
 	return s
+}
+
+// checkScope returns the conflicts that do not depend on which rows match.
+func (c *rowChange) checkScope(other txn.Concurrent, scope snapshot.Scope) error {
+	if err := other.CheckNoRestore(); err != nil || scope != snapshot.PartitionScope {
+		return err
+	}
+	return other.CheckPartitions(c.partitions)
 }
 
 // replaceAll returns the statement that removes all rows, and adds the uploads.

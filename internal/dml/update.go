@@ -50,8 +50,8 @@ type update struct {
 	rowChange
 	txn  *txn.Txn
 	view *snapshot.Snapshot
-	// set holds the assignments by column id, and named the columns that the request names.
-	set   map[int32]*assignment
+	set  assignments
+	// named holds the columns that the request names.
 	named []column.Field
 	// uncopied holds the matching rows that have no copy yet.
 	uncopied []*snapshot.File
@@ -66,13 +66,14 @@ func bindUpdate(t *txn.Txn, view *snapshot.Snapshot, set []Set, where *expr.Unbo
 	if err := cmp.Or(err, t.AdmitWrite(bytes)); err != nil {
 		return nil, err
 	}
-	u := &update{txn: t, view: view, set: map[int32]*assignment{}, named: snapshot.PlainFields(targets)}
+	u := &update{txn: t, view: view, set: make(assignments, len(view.Schema.Columns)), named: snapshot.PlainFields(targets)}
 	for i, target := range targets {
 		a, err := bindAssignment(set[i].Value, view.Schema.Fields(), target.Plain())
 		if err != nil {
 			return nil, err
 		}
-		u.set[target.ID], u.named = a, append(u.named, a.Fields()...)
+		at, _ := view.Schema.Index(target.ID)
+		u.set[at], u.named = a, append(u.named, a.Fields()...)
 	}
 	filter, err := where.Filter(view.Schema.Fields())
 	u.rowChange = rowChange{operation: snapshot.Update, matcher: t.Scanner.Matcher(filter)}
@@ -133,12 +134,12 @@ func (u *update) copyMatches(ctx context.Context) error {
 	plain, copied := make([]arrow.Field, len(fields)), map[int32]bool{}
 	for i, field := range fields {
 		plain[i] = arrow.Field{Name: field.Name, Type: field.Type, Nullable: true}
-		copied[field.ID] = u.set[field.ID] == nil
+		copied[field.ID] = u.set[i] == nil
 	}
 	schema := arrow.NewSchema(plain, nil)
 	copies, err := ingest.Write(ctx, u.txn, u.view, vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return u.txn.Scanner.Run(ctx, slices.Values(u.uncopied), scan.Query{Fields: fields}, func(b vec.Batch) error {
-			return u.assign(ctx, b, func(changed vec.Batch) error {
+			return u.set.assign(ctx, u.txn.Memory, b, func(changed vec.Batch) error {
 				return yield(array.NewRecordBatch(schema, changed.Columns, int64(changed.Rows)))
 			})
 		})

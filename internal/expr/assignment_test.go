@@ -11,7 +11,6 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/fault"
-	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -106,19 +105,4 @@ func TestParamsAreSharedInOrder(t *testing.T) {
 	rows, err := f.Select(vec.ColumnsOf(table.Project(f.Fields())), nil)
 	require.NoError(t, err)
 	require.Equal(t, []int32{1}, rows)
-}
-
-func TestKeySetRefusesRepeatsAndNulls(t *testing.T) {
-	keys := func(ids, names string) exprtest.Table {
-		return exprtest.Table{}.With("id", exprtest.Array(t, number.Int64, ids)).With("name", exprtest.Array(t, text, names))
-	}
-	first := keys(`[1, 1]`, `["a", "b"]`)
-	for want, second := range map[string]exprtest.Table{
-		`row 3 repeats the key of row 1 (id = 1, name = "b")`: keys(`[2, 1]`, `["b", "b"]`),
-		`row 2 has a null in its key (id = NULL, name = "c")`: keys(`[null]`, `["c"]`),
-	} {
-		set := predicate.NewKeySet(first.Fields)
-		require.NoError(t, set.Add(first.Columns))
-		assert.ErrorContains(t, set.Add(second.Columns), want)
-	}
 }

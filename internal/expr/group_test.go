@@ -54,9 +54,7 @@ func TestAListOfKeysIsTestedByColumnFirst(t *testing.T) {
 
 func BenchmarkListOfKeys(b *testing.B) {
 	table, list := keyList(8192)
-	keys := predicate.NewKeySet(table.Fields)
-	require.NoError(b, keys.Add(table.Slice(0, 2000).Columns))
-	filters := map[string]*predicate.Filter{"upsert": keys.Filter()}
+	filters := map[string]*predicate.Filter{}
 	for name, text := range map[string]string{"or": list, "not": "NOT (" + list + ")"} {
 		f, err := expr.ParseFilter(text, nil, table.Fields)
 		require.NoError(b, err)

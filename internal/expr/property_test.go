@@ -12,7 +12,6 @@ import (
 
 	"flightd/internal/expr"
 	"flightd/internal/expr/exprtest"
-	"flightd/internal/predicate"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -69,29 +68,6 @@ func TestJSONIsTheSameValueAsAParameter(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, v, value.At(stored, 0), "%s", param)
 			require.Contains(t, selected(t, table, "x IS NOT DISTINCT FROM ?", string(param)), int32(row))
-		}
-	})
-}
-
-func TestKeySetFindsExactlyItsKeys(t *testing.T) {
-	types := orderableTypes()
-	exprtest.Check(t, 3, func(t *rapid.T, rng *rand.Rand) {
-		var table exprtest.Table
-		for _, name := range []string{"a", "b"}[:1+rng.IntN(2)] {
-			table = table.With(name, testgen.Array(rng, types[rng.IntN(len(types))], 30))
-		}
-		keys, added := predicate.NewKeySet(table.Fields), map[string]bool{}
-		key := func(row int) string { return string(value.AppendKey(nil, table.Columns, row)) }
-		for row := range 10 {
-			if !added[key(row)] && !slices.ContainsFunc(table.Columns, func(a arrow.Array) bool { return a.IsNull(row) }) {
-				added[key(row)] = true
-				require.NoError(t, keys.Add(table.Slice(row, row+1).Columns))
-			}
-		}
-		got, err := keys.Filter().Select(vec.ColumnsOf(table.Batch), nil)
-		require.NoError(t, err)
-		for row := range table.Rows {
-			require.Equal(t, added[key(row)], slices.Contains(got, int32(row)))
 		}
 	})
 }

@@ -22,11 +22,14 @@ func (u *Upload) Fit(ctx context.Context, at *snapshot.Snapshot) (*snapshot.Defi
 	if definition := u.merge(at); definition != nil {
 		return definition, nil
 	}
-	source, err := u.source(ctx, at)
+	var updated bool
+	source, err := u.source(ctx, at, &updated)
 	if err != nil {
 		return nil, err
 	}
-	again, err := Write(ctx, u.txn, at, source, u.Options)
+	options := u.Options
+	options.IsUpdate = func() bool { return updated }
+	again, err := Write(ctx, u.txn, at, source, options)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +90,9 @@ func clash(a, b snapshot.Column) bool {
 	return strings.EqualFold(a.Field.Name, b.Field.Name) || strings.EqualFold(a.Physical, b.Physical)
 }
 
-// source streams the upload's rows again, under the names that its columns now have.
-func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot) (vec.Stream, error) {
+// source streams the upload's rows again, under the names that its columns now have. It sets updated
+// while it yields those that are Updated.
+func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot, updated *bool) (vec.Stream, error) {
 	var columns []snapshot.Column
 	for _, column := range u.columns {
 		if at.Exists() && at.Table == u.base.Table && u.base.Exists() && !u.ReplaceSchema {
@@ -106,7 +110,18 @@ func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot) (vec.Stream,
 	presenter := present.New(columns, u.definition.Schema)
 	query := scan.Query{Fields: snapshot.PlainFields(columns)}
 	return vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) error {
-		return u.txn.Scanner.Run(ctx, slices.Values(u.Files), query, presenter.Yielding(yield))
+		var copies, others []*snapshot.File
+		for _, file := range u.Files {
+			if others = append(others, file.Without(u.Updated[file.ID])); u.Updated[file.ID] != nil {
+				copies = append(copies, file.Only(u.Updated[file.ID]))
+			}
+		}
+		*updated = true
+		if err := u.txn.Scanner.Run(ctx, slices.Values(copies), query, presenter.Yielding(yield)); err != nil {
+			return err
+		}
+		*updated = false
+		return u.txn.Scanner.Run(ctx, slices.Values(others), query, presenter.Yielding(yield))
 	}}, nil
 }
 

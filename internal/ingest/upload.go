@@ -15,6 +15,7 @@ import (
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
+	"flightd/scan"
 )
 
 // Options says how a stream may change its table.
@@ -22,6 +23,8 @@ type Options struct {
 	AddColumns, ReplaceSchema bool
 	// NewTable applies if the table is missing.
 	NewTable NewTable
+	// IsUpdate, if set, is asked while the stream yields a batch, whether that holds the new copies of updated rows.
+	IsUpdate func() bool
 }
 
 // NewTable is what a new table has beside its columns.
@@ -63,6 +66,8 @@ type Upload struct {
 	Copied map[int32]bool
 	Files  []*snapshot.File
 	Rows   int64
+	// Updated holds the positions of the rows for which IsUpdate was true.
+	Updated scan.Matches
 	// retyped are columns of base that the upload replaces, which is sound while they hold only nulls.
 	retyped []int32
 }
@@ -84,7 +89,7 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 	if err != nil {
 		return nil, err
 	}
-	u.Files, err = writeFiles(ctx, t, base.Table, converter.Columns(), definition.PartitionBy, func(add func(vec.Batch) error) error {
+	u.Files, u.Updated, err = writeFiles(ctx, t, base.Table, converter.Columns(), definition.PartitionBy, func(add func(rows) error) error {
 		return source.Each(func(record arrow.RecordBatch) error {
 			defer decoded.Release() // The fileWriter has reserved the rows by then.
 			b, err := converter.Convert(record)
@@ -92,7 +97,7 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 				return err
 			}
 			u.Rows += int64(b.Rows)
-			return add(b)
+			return add(rows{b, o.IsUpdate != nil && o.IsUpdate()})
 		})
 	})
 	if err == nil {
@@ -109,8 +114,10 @@ func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.
 	return u, nil
 }
 
-// Columns returns those in the files.
-func (u *Upload) Columns() []snapshot.Column { return u.columns }
+// Columns returns those in the files that the request names.
+func (u *Upload) Columns() []snapshot.Column {
+	return slices.DeleteFunc(slices.Clone(u.columns), func(c snapshot.Column) bool { return u.Copied[c.ID] })
+}
 
 // Retypes reports whether the upload replaces a column because that holds only nulls.
 func (u *Upload) Retypes() bool { return len(u.retyped) > 0 }

@@ -15,6 +15,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
@@ -23,6 +25,7 @@ import (
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
+	"flightd/scan"
 )
 
 const (
@@ -41,6 +44,12 @@ const (
 	contendedFlush = 50 * time.Millisecond
 )
 
+// rows is a batch, which may hold the new copies of updated rows.
+type rows struct {
+	vec.Batch
+	updated bool
+}
+
 // fileWriter writes a stream of plain batches as data files.
 type fileWriter struct {
 	ctx     context.Context
@@ -54,7 +63,7 @@ type fileWriter struct {
 	quiet       *time.Timer
 
 	mu            sync.Mutex
-	buffered      []vec.Batch
+	buffered      []rows
 	bufferedBytes int64
 	flushedBytes  int64
 	// releases give back the memory that buffered holds.
@@ -64,15 +73,17 @@ type fileWriter struct {
 
 	filesMu sync.Mutex
 	files   []*snapshot.File
+	updated scan.Matches
 }
 
-// writeFiles writes the batches that feed adds, and returns their files once those are durable.
+// writeFiles writes the batches that feed adds, and returns their files once those are durable, with the
+// positions of the updated rows.
 func writeFiles(ctx context.Context, t *txn.Txn, table snapshot.TableID, columns []snapshot.Column, partitionBy []int32,
-	feed func(add func(vec.Batch) error) error,
-) (files []*snapshot.File, err error) {
+	feed func(add func(rows) error) error,
+) (files []*snapshot.File, updated scan.Matches, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &fileWriter{txn: t, table: table, columns: columns, memory: t.Memory.Calls.Reserve(ctx, budget.Uploads)}
+	s := &fileWriter{txn: t, table: table, columns: columns, memory: t.Memory.Calls.Reserve(ctx, budget.Uploads), updated: scan.Matches{}}
 	for _, id := range partitionBy {
 		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
 	}
@@ -91,19 +102,19 @@ func writeFiles(ctx context.Context, t *txn.Txn, table snapshot.TableID, columns
 		err = failure
 	}
 	if err != nil || len(s.files) == 0 {
-		return nil, err
+		return nil, nil, err
 	}
 	slices.SortFunc(s.files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
-	return s.files, t.Store.SyncDir(ctx, table.Dir())
+	return s.files, s.updated, t.Store.SyncDir(ctx, table.Dir())
 }
 
-func (s *fileWriter) take(feed func(add func(vec.Batch) error) error) (err error) {
+func (s *fileWriter) take(feed func(add func(rows) error) error) (err error) {
 	defer fault.Recover(&err)
 	return feed(s.add)
 }
 
 // add reserves a batch whole, since any piece of it keeps all of it in memory.
-func (s *fileWriter) add(b vec.Batch) error {
+func (s *fileWriter) add(b rows) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pool := s.txn.Memory.Calls
@@ -134,7 +145,7 @@ func (s *fileWriter) add(b vec.Batch) error {
 	defer release()
 	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
 		holders.Add(1)
-		s.buffered, s.releases = append(s.buffered, piece), append(s.releases, release)
+		s.buffered, s.releases = append(s.buffered, rows{piece, b.updated}), append(s.releases, release)
 		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= s.ramp(limit) {
 			s.flush()
 		}
@@ -197,11 +208,22 @@ func (s *fileWriter) flush() {
 		case len(s.partitionBy) > 0:
 			return s.writePartitions(batches)
 		}
-		return s.writeFile(id, "", slices.Values(batches))
+		return s.writeWhole(id, batches)
 	})
 }
 
-func (s *fileWriter) writePartitions(batches []vec.Batch) error {
+func (s *fileWriter) writeWhole(id snapshot.FileID, batches []rows) error {
+	plain, updated, first := make([]vec.Batch, len(batches)), roaring.New(), uint64(0)
+	for i, b := range batches {
+		if b.updated {
+			updated.AddRange(first, first+uint64(b.Rows))
+		}
+		plain[i], first = b.Batch, first+uint64(b.Rows)
+	}
+	return s.writeFile(id, "", updated, slices.Values(plain))
+}
+
+func (s *fileWriter) writePartitions(batches []rows) error {
 	partitions := s.partition(batches)
 	gatherers := make([]*vec.Gatherer, len(s.columns))
 	for i := range gatherers {
@@ -220,7 +242,13 @@ func (s *fileWriter) writePartitions(batches []vec.Batch) error {
 			if err != nil {
 				return err
 			}
-			return s.writeFile(id, key, func(yield func(vec.Batch) bool) {
+			updated := roaring.New()
+			for row, ref := range *partitions[key] {
+				if batches[ref.Chunk].updated {
+					updated.AddInt(row)
+				}
+			}
+			return s.writeFile(id, key, updated, func(yield func(vec.Batch) bool) {
 				for refs := range slices.Chunk(*partitions[key], datafile.GroupRows) {
 					b := vec.Batch{Rows: len(refs)}
 					for _, g := range gatherers {
@@ -237,7 +265,7 @@ func (s *fileWriter) writePartitions(batches []vec.Batch) error {
 }
 
 // partition returns the rows of each value of the partition columns.
-func (s *fileWriter) partition(batches []vec.Batch) map[value.Key]*[]vec.Ref {
+func (s *fileWriter) partition(batches []rows) map[value.Key]*[]vec.Ref {
 	partitions := map[value.Key]*[]vec.Ref{}
 	values := make([]arrow.Array, len(s.partitionBy))
 	var key []byte
@@ -262,7 +290,7 @@ func (s *fileWriter) partition(batches []vec.Batch) map[value.Key]*[]vec.Ref {
 	return partitions
 }
 
-func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, batches iter.Seq[vec.Batch]) error {
+func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, updated *roaring.Bitmap, batches iter.Seq[vec.Batch]) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
@@ -289,5 +317,8 @@ func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, batches 
 	s.filesMu.Lock()
 	defer s.filesMu.Unlock()
 	s.files = append(s.files, file)
+	if updated.RunOptimize(); !updated.IsEmpty() {
+		s.updated[id] = updated
+	}
 	return nil
 }

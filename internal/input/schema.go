@@ -66,8 +66,8 @@ func unifySchemas(files []*file, table func() (*arrow.Schema, error)) (_ *arrow.
 	return arrow.NewSchema(fields, &metadata), nil
 }
 
-// RequireSameColumns refuses files that differ in their columns or struct fields. An upsert keeps
-// what its input lacks, but would take the nulls that fill such a gap for new values.
+// RequireSameColumns refuses files that differ in their columns or struct fields. An upsert or a merge
+// keeps what its input lacks, but would take the nulls that fill such a gap for new values.
 func (r *Rows) RequireSameColumns() error {
 	for _, f := range r.files {
 		index := f.rangeIndex()
@@ -75,7 +75,7 @@ func (r *Rows) RequireSameColumns() error {
 			return !f.schema.HasField(field.Name) && (index != nil && field.Name == index.Name || slices.Contains(f.keys, field.Name))
 		})
 		if name, found := firstMissing(f.schema.Fields(), wanted); found {
-			return f.withPath(fault.Invalid("it lacks %q, which another file has, so the upsert would clear it; put them separately", name))
+			return f.withPath(fault.Invalid("it lacks %q, which another file has, so an update would clear it; put them separately", name))
 		}
 	}
 	return nil

@@ -1,80 +1,103 @@
 package predicate
 
 import (
-	"strings"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
-	"flightd/internal/fault"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
-// KeySet collects the keys of an upsert. It is not safe for concurrent use.
+// KeySet summarizes any number of keys in bounded memory. It has ranges that hold each column's values, by which
+// a scan skips, and a Bloom filter of the whole keys. It is not safe for concurrent use.
 type KeySet struct {
-	fields []column.Field
-	rows   map[value.Key]int // the row that had each key
-	values [][]value.Value   // of each field
+	columns []keyRanges
+	// words is the Bloom filter. All the bits of one key are in one word.
+	words []uint64
 }
 
-// NewKeySet returns an empty set of keys over distinct, orderable top-level columns.
-func NewKeySet(fields []column.Field) *KeySet {
-	return &KeySet{fields, map[value.Key]int{}, make([][]value.Value, len(fields))}
+// bloomWords returns the size of the filter for so many keys. Two bytes a key let about one other key in 200
+// pass. Few keys get far more, as long as the filter fits a core's cache.
+func bloomWords(keys, maxBytes int64) int64 {
+	const leastWords, cachedWords = 1 << 10, 1 << 15
+	return max(leastWords, min(4*keys, cachedWords), min(keys/4, maxBytes/8))
 }
 
-// Add adds the key of each row of columns, which follow the fields. It refuses a key that
-// holds a null or was added before. Rows count from 0, over all calls.
-func (k *KeySet) Add(columns []arrow.Array) error {
-	var key []byte
-	for row := range columns[0].Len() {
-		for i, a := range columns {
-			v := value.At(a, row)
-			if v.IsNull() {
-				return fault.Invalid("row %d has a null in its key (%s): an upsert needs every key column", len(k.rows), k.describe(columns, row))
-			}
-			k.values[i] = append(k.values[i], v)
-		}
-		key = value.AppendKey(key[:0], columns, row)
-		if first, repeated := k.rows[value.Key(key)]; repeated {
-			return fault.Invalid("row %d repeats the key of row %d (%s): an upsert takes each key once", len(k.rows), first, k.describe(columns, row))
-		}
-		k.rows[value.Key(key)] = len(k.rows)
-	}
-	return nil
+// KeySetBytes bounds the memory of NewKeySet's result and its filter.
+func KeySetBytes(columns int, keys, maxBytes int64) int64 {
+	return 8*bloomWords(keys, maxBytes) + int64(columns)*min(keys, 2*maxExactValues)*rangeBytes
 }
 
-// Rows returns the row that added each key of columns. Every key must be in the set.
-func (k *KeySet) Rows(columns []arrow.Array) []int32 {
-	var key []byte
-	rows := make([]int32, columns[0].Len())
-	for i := range rows {
-		key = value.AppendKey(key[:0], columns, i)
-		rows[i] = int32(k.rows[value.Key(key)])
-	}
-	return rows
+// NewKeySet returns an empty set for about so many keys. Its Bloom filter stays within maxBytes.
+func NewKeySet(columns int, keys, maxBytes int64) *KeySet {
+	return &KeySet{make([]keyRanges, columns), make([]uint64, bloomWords(keys, maxBytes))}
 }
 
-func (k *KeySet) describe(columns []arrow.Array, row int) string {
-	parts := make([]string, len(columns))
+// bitsOf returns the word that holds a hash, and its bits in that word.
+func (k *KeySet) bitsOf(hash uint64) (word *uint64, mask uint64) {
+	at, _ := bits.Mul64(hash, uint64(len(k.words)))
+	return &k.words[at], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+}
+
+// Add adds the key of each row of some orderable columns.
+func (k *KeySet) Add(columns []arrow.Array) {
 	for i, a := range columns {
-		parts[i] = k.fields[i].Name + " = " + value.View(a, row).Describe(a.DataType())
+		k.columns[i].add(a)
 	}
-	return strings.Join(parts, ", ")
+	for _, hash := range HashKeys(columns) {
+		word, mask := k.bitsOf(hash)
+		*word |= mask
+	}
 }
 
-// Filter returns the filter for rows whose key is in the set, with the set's fields in order.
-// The filter shares the set's memory, so no Add may follow.
-func (k *KeySet) Filter() *Filter {
+// Key is one column of a key, in a table.
+type Key struct {
+	column.Column
+	// NullsMatch says that a null equals a null. Otherwise it equals nothing.
+	NullsMatch bool
+}
+
+// Filter returns a filter for the rows of a table that pass where, which may be nil, and whose key is in the set.
+// A few rows with other keys pass too. The filter shares the set's memory, so no Add may follow.
+func (k *KeySet) Filter(table []column.Field, keys []Key, where *Filter) *Filter {
 	var in column.Inputs
-	var terms []*Condition
-	slots := make([]int, len(k.fields))
-	for i, field := range k.fields {
-		slots[i] = i
-		terms = append(terms, NewWithin(in.Add(k.fields, field.Column()), Points(k.values[i], value.UnitOf(field.Type).Scale), false))
+	if where != nil {
+		in = where.inputs.Clone()
 	}
-	if len(k.fields) > 1 {
-		// The tests of single columns also pass other combinations of their values, so check the whole key.
-		terms = append(terms, NewOpaque(keySelector(slots, k.rows, true)))
+	all, slots := &Condition{Op: And, mayFail: true}, make([]int, len(keys))
+	for i, key := range keys {
+		input := in.Add(table, key.Column)
+		term := NewWithin(input, k.columns[i].set(), key.NullsMatch && k.columns[i].null)
+		if value.StoredAsInteger(key.Type) || term.Op != Within {
+			term.prepare()
+		} else {
+			// Searching the ranges would cost more than hashing, so they serve only to skip.
+			term.keep = func(_ []vec.Column, rows []int32) ([]int32, error) { return rows, nil }
+		}
+		all.Terms, slots[i] = append(all.Terms, term), input.Slot
 	}
-	return NewFilter(in, Join(And, terms))
+	all.Terms = append(all.Terms, NewOpaque(k.selector(slots)), where.Condition())
+	return &Filter{in, all}
+}
+
+func (k *KeySet) selector(slots []int) Selector {
+	return func(columns []vec.Column, rows []int32) ([]int32, error) {
+		arrays := make([]arrow.Array, len(slots))
+		for i, slot := range slots {
+			c := columns[slot]
+			if len(rows) < c.Len() {
+				c = c.Take(nil, rows)
+			}
+			arrays[i] = c.Plain(nil)
+		}
+		n := 0
+		for i, hash := range HashKeys(arrays) {
+			word, mask := k.bitsOf(hash)
+			rows[n] = rows[i]
+			n += vec.Bit(*word&mask == mask)
+		}
+		return rows[:n], nil
+	}
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/dml"
+	"flightd/internal/dml/clause"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
@@ -17,7 +19,9 @@ import (
 	"flightd/internal/vec"
 )
 
-var modes = []string{dml.Append: "append", dml.Overwrite: "overwrite", dml.OverwritePartitions: "overwrite_partitions", dml.Upsert: "upsert"}
+var modes = []string{
+	dml.Append: "append", dml.Overwrite: "overwrite", dml.OverwritePartitions: "overwrite_partitions", dml.Upsert: "upsert", dml.Merge: "merge",
+}
 
 // PutCommand is the command of an upload.
 type PutCommand struct {
@@ -26,6 +30,9 @@ type PutCommand struct {
 	Where         *string           `json:"where,omitempty"`
 	Params        []json.RawMessage `json:"params,omitempty"`
 	On            Names             `json:"on,omitempty"`
+	Clauses       string            `json:"clauses,omitempty"`
+	LatestBy      string            `json:"latest_by,omitempty"`
+	NullKeysMatch bool              `json:"null_keys_match,omitempty"`
 	ExpectedRows  *int64            `json:"expected_rows,omitempty"`
 	EndMarker     bool              `json:"end_marker,omitempty"`
 	AddColumns    bool              `json:"add_columns,omitempty"`
@@ -35,13 +42,19 @@ type PutCommand struct {
 
 func (r PutCommand) check(mode dml.Mode) error {
 	const proofs = `give "expected_rows", or set "end_marker": true and end with the metadata message "end"`
+	keyed := mode == dml.Upsert || mode == dml.Merge
 	switch proven := r.ExpectedRows != nil || r.EndMarker; {
 	case r.Where != nil && mode != dml.Overwrite:
 		return fault.Invalid(`"where" goes with mode overwrite, not %s`, r.Mode)
-	case r.Where == nil && len(r.Params) > 0:
-		return fault.Invalid(`"params" go with a "where"`)
-	case (len(r.On) > 0) != (mode == dml.Upsert):
-		return fault.Invalid(`mode upsert needs "on", the columns of its key, and no other mode takes it`)
+	case r.Where == nil && r.Clauses == "" && len(r.Params) > 0:
+		return fault.Invalid(`"params" go with a "where" or with "clauses"`)
+	case (len(r.On) > 0) != keyed:
+		return fault.Invalid(`mode upsert needs "on", the columns of its key, as does mode merge, and no other mode takes it`)
+	case (r.Clauses != "") != (mode == dml.Merge):
+		return fault.Invalid(`mode merge needs "clauses", such as "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *", ` +
+			`and no other mode takes them`)
+	case !keyed && (r.LatestBy != "" || r.NullKeysMatch):
+		return fault.Invalid(`"latest_by" and "null_keys_match" go with mode upsert or merge, not %s`, r.Mode)
 	case r.ReplaceSchema && (mode != dml.Overwrite || r.Where != nil):
 		return fault.Invalid(`"replace_schema" goes with an overwrite of the whole table`)
 	case r.ExpectedRows != nil && *r.ExpectedRows < 0:
@@ -56,6 +69,22 @@ func (r PutCommand) check(mode dml.Mode) error {
 	return nil
 }
 
+// match returns what an upsert or a merge does.
+func (r PutCommand) match(params []value.Param) (dml.Match, error) {
+	m := dml.Match{
+		Keys: r.On, NullKeysMatch: r.NullKeysMatch, LatestBy: r.LatestBy, Clauses: clause.Upsert,
+		TableAlias: "t", SourceAlias: "s", Text: expr.Unbound{Source: r.Clauses, Params: params, Now: time.Now()},
+	}
+	if r.Clauses == "" {
+		return m, nil
+	}
+	clauses, marks, err := clause.ParseAll(r.Clauses)
+	if m.Clauses = clauses; err == nil && marks < len(params) {
+		err = fault.Invalid(`"params" has %d values, but the clauses have %d ? marks`, len(params), marks)
+	}
+	return m, err
+}
+
 // Put writes a stream. With EndMarker set, the stream must fail where the marker is missing.
 func (f Front) Put(ctx context.Context, r PutCommand, source vec.Stream) (outcome txn.Outcome, err error) {
 	mode, err := fault.Lookup("mode", cmp.Or(r.Mode, modes[dml.Append]), modes)
@@ -67,17 +96,17 @@ func (f Front) Put(ctx context.Context, r PutCommand, source vec.Stream) (outcom
 		return outcome, err
 	}
 	request := dml.PutRequest{
-		Write: r.Identify(snapshot.Append, r), Mode: dml.Mode(mode), On: r.On, Hold: r.Hold,
+		Write: r.Identify(snapshot.Append, r), Mode: dml.Mode(mode), Hold: r.Hold,
 		Options: ingest.Options{AddColumns: r.AddColumns, ReplaceSchema: r.ReplaceSchema},
 	}
-	if r.Where != nil {
-		params, err := value.DecodeParams(r.Params)
-		if err != nil {
-			return outcome, err
-		}
-		if request.Where, err = expr.Parse(*r.Where, params); err != nil {
-			return outcome, err
-		}
+	params, err := value.DecodeParams(r.Params)
+	if err == nil && r.Where != nil {
+		request.Where, err = expr.Parse(*r.Where, params)
+	} else if err == nil && r.On != nil {
+		request.Match, err = r.match(params)
+	}
+	if err != nil {
+		return outcome, err
 	}
 	counted := &countedStream{Stream: source, expected: r.ExpectedRows}
 	outcome, err = f.DB.DML.Put(ctx, request, vec.Stream{Schema: source.Schema, Each: counted.each})

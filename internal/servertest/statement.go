@@ -21,8 +21,10 @@ type Statement struct {
 	Removes  func(Row) bool
 	Rewrites func(Row) Row
 	Adds     []Row
-	// Reads is true for update, delete and upsert, which depend on the rows that they remove.
+	// Reads is true for update, delete, upsert and merge, which depend on the rows that Removes picks.
 	Reads bool
+	// Merges, if set, says what becomes of those rows: which ones go, and what is added.
+	Merges func(matching []Row) (removed, added []Row)
 }
 
 // Action is any action, and leaves the rows as they are. The keys and values of its body alternate.
@@ -52,6 +54,11 @@ func (s Statement) Apply(rows []Row) (after, touched []Row) {
 	added := slices.Clone(s.Adds)
 	if s.Removes != nil {
 		touched, rows = Filter{Matches: s.Removes}.Split(rows)
+	}
+	if s.Merges != nil {
+		matching := touched
+		touched, added = s.Merges(matching)
+		rows = append(rows, slices.DeleteFunc(matching, func(r Row) bool { return slices.Contains(touched, r) })...)
 	}
 	if s.Rewrites != nil {
 		for _, row := range touched {
@@ -94,6 +101,30 @@ func Upsert(rows ...Row) Statement {
 	s := putting("upsert", sharing(rows, func(r Row) int64 { return r.ID }), rows).With("on", "id")
 	s.Reads = true
 	return s
+}
+
+// Merge deletes the rows of an id if it is sent with a v of 0, and otherwise raises their v to the one sent. It inserts
+// the other ids. Of the rows whose id it lacks, it deletes those that match stale, which may be nil.
+func Merge(stale *Filter, rows ...Row) Statement {
+	clauses := "WHEN MATCHED AND s.v = 0 THEN DELETE WHEN MATCHED AND s.v > t.v THEN UPDATE SET v = s.v WHEN NOT MATCHED THEN INSERT *"
+	if stale != nil {
+		clauses += " WHEN NOT MATCHED BY SOURCE AND " + stale.SQL + " THEN DELETE"
+	}
+	id := func(r Row) int64 { return r.ID }
+	s := putting("merge", func(r Row) bool { return sharing(rows, id)(r) || stale != nil && stale.Matches(r) }, rows)
+	s.Reads, s.Merges = true, func(matching []Row) (removed, added []Row) {
+		_, added = Filter{Matches: sharing(matching, id)}.Split(rows)
+		for _, old := range matching {
+			switch i := slices.IndexFunc(rows, sharing([]Row{old}, id)); {
+			case i < 0 || rows[i].V == 0:
+				removed = append(removed, old)
+			case rows[i].V > old.V:
+				removed, added = append(removed, old), append(added, Row{old.ID, old.P, rows[i].V, old.X})
+			}
+		}
+		return removed, added
+	}
+	return s.With("on", "id", "clauses", clauses)
 }
 
 func sharing(rows []Row, key func(Row) int64) func(Row) bool {

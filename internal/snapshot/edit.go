@@ -19,6 +19,7 @@ const (
 	Delete    Operation = "delete"
 	Update    Operation = "update"
 	Upsert    Operation = "upsert"
+	Merge     Operation = "merge"
 	Optimize  Operation = "optimize"
 	Restore   Operation = "restore"
 	// Transaction labels a commit whose edits differ in their operation.

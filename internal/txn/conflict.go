@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"flightd/internal/changes"
 	"flightd/internal/column"
 	"flightd/internal/fault"
@@ -93,9 +95,33 @@ func (c Concurrent) CheckRows(ctx context.Context, m *scan.Matcher) error {
 	}
 	// A row on which the filter fails would have changed the statement's result too.
 	if len(matches) > 0 || errors.Is(err, fault.ErrInvalid) {
-		return c.Conflict("%s rows that this transaction depends on", did)
+		return c.rowConflict(did)
 	}
 	return err
+}
+
+func (c Concurrent) rowConflict(did string) error {
+	return c.Conflict("%s rows that this transaction depends on", did)
+}
+
+// EachMatch is CheckRows for a matcher that also passes a few other rows. It visits the rows that pass, with
+// the conflict to report if one of them is a true match.
+func (c Concurrent) EachMatch(ctx context.Context, m *scan.Matcher, visit func(file *snapshot.File, rows *roaring.Bitmap, conflict error)) error {
+	for i, files := range [][]*snapshot.File{c.Removed(), c.Added()} {
+		did := []string{"removed", "added"}[i]
+		matches, err := m.Match(ctx, slices.Values(files))
+		if errors.Is(err, fault.ErrInvalid) {
+			return c.rowConflict(did)
+		} else if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if rows := matches[file.ID]; rows != nil {
+				visit(file, rows, c.rowConflict(did))
+			}
+		}
+	}
+	return nil
 }
 
 // CheckPartitions returns a conflict if the edit touched a file in one of the partitions.

@@ -2,7 +2,7 @@ package txn
 
 import "context"
 
-// Reserve waits for the memory of something that a statement can load again, such as an upsert's
+// Reserve waits for the memory of something that a statement can load again, such as a merge's
 // keys. The transaction calls unload when it needs the room, may become idle, or waits for a commit
 // lock, whose holder may be waiting for this memory. It needs t.mu.
 func (t *Txn) Reserve(ctx context.Context, bytes int64, unload func()) error {

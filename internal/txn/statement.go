@@ -37,7 +37,7 @@ type Statement struct {
 
 // Upload is rows in new files, which Apply writes again if the table's columns no longer suit them.
 type Upload interface {
-	// Columns returns those in the files.
+	// Columns returns those in the files that the request names.
 	Columns() []snapshot.Column
 	// Retypes reports whether the upload replaces a column because that holds only nulls.
 	Retypes() bool
@@ -75,11 +75,19 @@ type Outcome struct {
 	// Version is the one committed or, within a transaction, the one that it reads.
 	Version int64  `json:"version"`
 	Rows    *int64 `json:"rows,omitempty"`
+	*Merged
 	*Optimized
 	// Held is the key under which a pending write waits for Accept.
 	Held string `json:"held,omitempty"`
 	// Replayed says that this is the outcome of an earlier request with the same id.
 	Replayed bool `json:"replayed,omitempty"`
+}
+
+// Merged counts the rows that a merge changed.
+type Merged struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
 }
 
 // Optimized is what an OPTIMIZE did. A dry run counts what it would remove, and adds nothing.

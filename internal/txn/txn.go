@@ -11,6 +11,7 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/spill"
 	"flightd/manifest"
 )
 
@@ -23,7 +24,11 @@ type Txn struct {
 	// expiry is nil for a single statement.
 	expiry *expiry
 	// staged maps keys to work that spans several calls.
-	staged sync.Map
+	staged   sync.Map
+	acceptMu sync.Mutex
+
+	// Spill holds rows that statements read again until the Txn ends, such as the source of a merge.
+	Spill spill.Files
 
 	// mu guards the next fields. It is held while a statement is planned or the Txn commits.
 	mu       sync.Mutex
@@ -47,6 +52,7 @@ type Txn struct {
 func (m *Manager) newTxn(caller *auth.Principal, pin *manifest.Pin) *Txn {
 	t := &Txn{Manager: m, caller: caller, uncommitted: map[string]bool{}, receipts: map[string]pendingReceipt{}}
 	t.keyMemory = m.Memory.Calls.Reserve(context.Background(), budget.Keys)
+	t.Spill.Dir = m.Dir
 	t.refs.Store(1)
 	t.startAt(pin)
 	return t
@@ -73,6 +79,7 @@ func (t *Txn) release() {
 		return
 	}
 	t.Deleter.DeleteUncommitted(slices.Collect(maps.Keys(t.uncommitted)))
+	t.Spill.Close()
 	for _, cleanup := range t.cleanups {
 		cleanup()
 	}

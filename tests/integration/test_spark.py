@@ -88,6 +88,20 @@ def unlisted_files(server, table):
     return set(next(iter(listed)).parent.glob("*.parquet")) - listed
 
 
+def test_a_merge_takes_the_rows_of_all_tasks_as_one_source(spark, write, server, name):
+    server.put(name, pa.table({"id": [0, 1, 2, 9], "lsn": [0, 0, 99, 0]}))
+    events = spark.range(40, numPartitions=4).selectExpr("id % 4 AS id", "id AS lsn")
+    clauses = (
+        "WHEN MATCHED AND s.lsn > t.lsn THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT * "
+        "WHEN NOT MATCHED BY SOURCE THEN DELETE"
+    )
+    with pytest.raises(Exception, match="repeats the key"):
+        write(events, name, on="id")
+    write(events, name, on="id", clauses=clauses, latest_by="lsn")
+    assert server.get(name).sort_by("id").to_pydict() == {"id": [0, 1, 2, 3], "lsn": [36, 37, 99, 39]}
+    assert server.act("describe", table=name)["version"] == 2
+
+
 def test_a_read_has_a_task_for_each_endpoint_of_one_version(read, table):
     where = {"where": "customer_id < ?", "params": json.dumps([90_000])}
     frame = read(table.name, columns="order_id, amount", tasks=3, **where)

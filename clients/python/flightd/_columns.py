@@ -43,8 +43,11 @@ def naming(column: str) -> Iterator[None]:
 class Converter:
     # As in pandas, NaN is a missing value.
     nan_is_null: bool = False
-    # An upsert keeps what its rows lack. Arrow can say that of a whole field, but not of one row's.
-    upsert: bool = False
+    # The mode of an upload that keeps what its rows lack. Arrow can say that of a whole field, but not of
+    # one row's.
+    keeps: str | None = None
+    # A merge's row that has only these, such as a key and "op", brings no values. So it may lack the rest.
+    control: frozenset[str] = frozenset()
     # The table's type for the values, if any. Only it tells a map from a struct or a list of pairs.
     # It costs a call to the server, so it is asked only for values that could be either.
     target: Callable[[], pa.DataType | None] = lambda: None
@@ -54,11 +57,11 @@ class Converter:
         return self._field(name)._array(name, values)
 
     def _field(self, name: str) -> "Converter":
-        return replace(self, target=lambda: field_type(self.target(), name))
+        return replace(self, control=frozenset(), target=lambda: field_type(self.target(), name))
 
     def _items(self) -> "Converter":
         """An upsert replaces a list or a map whole."""
-        return replace(self, upsert=False, target=lambda: item_type(self.target()))
+        return replace(self, keeps=None, target=lambda: item_type(self.target()))
 
     def _array(self, name: str, values: Any) -> pa.Array:
         with naming(name):
@@ -69,13 +72,16 @@ class Converter:
     def fields(self, prefix: str, records: list[Any]) -> dict[str, pa.Array]:
         """Converts dicts, of which any may be None, to a column for each key."""
         present = [record for record in records if record is not None]
+        valued = [
+            r for r in present if not self.control or any(str(k).lower() not in self.control for k in r)
+        ]
         columns = {}
         for key in dict.fromkeys(itertools.chain.from_iterable(present)):
             name = f"{prefix}{key}"
-            if self.upsert and not all(key in record for record in present):
+            if self.keeps and not all(key in record for record in valued):
                 raise InvalidError(
-                    f'only some rows of the upsert have "{name}", and the others would lose its value; '
-                    "upsert them separately, or give them None to clear it"
+                    f'only some rows of the {self.keeps} have "{name}", and the others would lose its value; '
+                    "send them separately, or give them None to clear it"
                 )
             values = [record.get(key) if record else None for record in records]
             columns[key] = self._field(str(key))._array(name, values)

@@ -30,6 +30,13 @@ class UploadOptions(WriteOptions, total=False):
     add_columns: bool
 
 
+class KeyedOptions(UploadOptions, total=False):
+    """`latest_by` names the column whose greatest value picks one of the rows that share a key."""
+
+    latest_by: str | None
+    null_keys_match: bool
+
+
 def names(given: Names | None) -> Sequence[str] | None:
     return [given] if isinstance(given, str) else given
 
@@ -118,9 +125,20 @@ class Table:
         """Replaces the partitions that the data has rows of. The table must be partitioned."""
         return self._upload(data, mode="overwrite_partitions", **options)
 
-    def upsert(self, data: Any, on: Names, **options: Unpack[UploadOptions]) -> Report:
+    def upsert(self, data: Any, on: Names, **options: Unpack[KeyedOptions]) -> Report:
         """Updates the rows whose key the data holds, and adds the rest. Columns that it lacks are kept."""
         return self._upload(data, mode="upsert", on=names(on), **options)
+
+    def merge(
+        self,
+        data: Any,
+        on: Names,
+        clauses: str,
+        params: Params | None = None,
+        **options: Unpack[KeyedOptions],
+    ) -> Report:
+        """Applies the WHEN clauses of SQL's MERGE, in which `s` is the data and `t` the table."""
+        return self._upload(data, mode="merge", on=names(on), clauses=clauses, params=params, **options)
 
     def delete(self, where: str, params: Params | None = None, **options: Unpack[WriteOptions]) -> Report:
         return self._write("delete", where=where, params=params, **options)

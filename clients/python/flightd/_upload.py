@@ -1,5 +1,6 @@
 """Uploads that commit whole and once, or not at all."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -26,10 +27,19 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
             return None if request.get("replace_schema") else pa.struct(table_schema())
         return None
 
-    arrow = to_arrow(data, Converter(upsert=request.get("mode") == "upsert", target=row_type))
+    clauses = (request.get("clauses") or "").lower()
+    keeps = request["mode"] if request.get("mode") == "upsert" or re.search(r"\bset\s*\*", clauses) else None
+    arrow = to_arrow(data, Converter(keeps=keeps, control=control_columns(request), target=row_type))
     if arrow is None or (isinstance(arrow, pa.Table) and arrow.shape == (0, 0)):  # As from DataFrame([]).
-        if request.get("mode") == "overwrite" and isinstance(data, Iterator):
-            raise InvalidError("the iterator is empty or used up; to overwrite with no rows, give []")
+        removes = request.get("mode") == "overwrite" or re.search(r"\bby\s+source\b", clauses)
+        if removes and isinstance(data, Iterator):
+            raise InvalidError(
+                f"the iterator is empty or used up; to {request['mode']} with no rows, give []"
+            )
+        if "on" in request:  # The columns that only the data would have cannot be named.
+            request = {**request, "latest_by": None}
+        if clauses and not removes:
+            request = {**request, "clauses": "WHEN MATCHED THEN DO NOTHING", "params": None}
         try:  # The server still checks the request, and an overwrite still removes rows.
             arrow = pa.Table.from_batches([], table_schema())
         except NotFoundError:  # There are no columns to create it with.
@@ -72,6 +82,14 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
         cause = "the connection broke during the upload, and its stream cannot be read twice"
         raise unavailable(cause, request.get("request_id"))
     return outcome
+
+
+def control_columns(request: Mapping[str, Any]) -> frozenset[str]:
+    """Returns the names that a merge's key, `latest_by` and clauses may use, in lower case."""
+    if not request.get("clauses"):
+        return frozenset()
+    named = [*(request["on"] or ()), request.get("latest_by") or "", *re.findall(r"\w+", request["clauses"])]
+    return frozenset(name.lower() for name in named)
 
 
 def write(writer: Any, message: pa.RecordBatch | pa.Buffer) -> bool:

@@ -82,6 +82,14 @@ func inField(err error, name string) error {
 	return err
 }
 
+// Renumber gives the row of an array's error another number.
+func Renumber(err error, number func(row int) int) error {
+	if r, ok := errors.AsType[*rowError](err); ok {
+		r.row = number(r.row)
+	}
+	return err
+}
+
 // InColumn names the column in an array's error, and counts its rows from firstRow.
 func InColumn(err error, name string, firstRow int64) error {
 	if r, ok := errors.AsType[*rowError](err); ok {

@@ -21,6 +21,18 @@ from ._writer import Writer
 COMMON = ("path", "url", "token", "tls_root_certs")
 READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks")
 WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
+MERGE = (
+    *COMMON,
+    "transaction",
+    "note",
+    "add_columns",
+    "on",
+    "clauses",
+    "params",
+    "latest_by",
+    "null_keys_match",
+)
+UPDATE_OR_INSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
 
 
 def register(spark: SparkSession) -> None:
@@ -44,9 +56,14 @@ class FlightdSource(DataSource):
         return Reader(self._channel, request, schema, self._json("tasks", int, "a number"))
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
-        check_names(self.options, WRITE)
         start: dict[str, Any] = {key: self._flag(key) for key in ("add_columns", "replace_schema")}
         start |= {"mode": "overwrite" if overwrite else "append", "note": self.options.get("note")}
+        if "on" not in self.options and "clauses" not in self.options:
+            check_names(self.options, WRITE)
+        elif overwrite:
+            raise InvalidError('a merge takes mode("append"), as it keeps the rows that it does not change')
+        else:
+            start |= self._merge
         return Writer(self._channel, self._table, schema, start, self.options.get("transaction"))
 
     @cached_property
@@ -67,19 +84,32 @@ class FlightdSource(DataSource):
     @property
     def _request(self) -> dict[str, Any]:
         check_names(self.options, READ)
-        columns: Any = self.options.get("columns")
-        if columns is not None and columns.lstrip().startswith("["):
-            columns = self._json("columns", list, "a JSON list, or names with commas between them")
-        elif columns is not None:
-            columns = [name.strip() for name in columns.split(",")]
         return {
             "table": self._table,
-            "columns": columns,
+            "columns": self._names("columns"),
             "where": self.options.get("where"),
             "params": self._json("params", list, "a JSON list, such as json.dumps gives"),
             "version": self._json("version", int, "a number"),
             "as_of": self.options.get("as_of"),
         }
+
+    @property
+    def _merge(self) -> dict[str, Any]:
+        check_names(self.options, MERGE)
+        return {
+            "mode": "merge",
+            "on": self._names("on"),
+            "clauses": self.options.get("clauses", UPDATE_OR_INSERT),
+            "params": self._json("params", list, "a JSON list, such as json.dumps gives"),
+            "latest_by": self.options.get("latest_by"),
+            "null_keys_match": self._flag("null_keys_match"),
+        }
+
+    def _names(self, key: str) -> Any:
+        text = self.options.get(key)
+        if text is None or text.lstrip().startswith("["):
+            return self._json(key, list, "a JSON list, or names with commas between them")
+        return [name.strip() for name in text.split(",")]
 
     def _flag(self, key: str) -> bool:
         return bool(self._json(key, bool, "true or false"))

@@ -36,8 +36,12 @@ class Writer(DataSourceArrowWriter):
         self.commits = transaction is None
         self.transaction = Connection(channel).transaction(transaction).id
         self.target = {"table": table, "transaction": self.transaction}
+        # The held uploads of a merge share its command, and so become its one source.
+        merges = start["mode"] == "merge"
+        self.each = self.target | (start if merges else {}) | {"hold": True}
         try:  # An empty upload creates, checks or clears the table before any task runs.
-            upload(channel, self.schema.empty_table(), self.target | start)
+            first = upload(channel, self.schema.empty_table(), self.each if merges else self.target | start)
+            self.held: list[str] = [first.held] if merges else []
         except Error:
             self.abort([])
             raise
@@ -47,10 +51,11 @@ class Writer(DataSourceArrowWriter):
         chunks = itertools.chain(
             [self.schema.empty_table()], (convert(batch, self.schema) for batch in iterator)
         )
-        return Held(upload(self.channel, chunks, self.target | {"hold": True}).held)
+        return Held(upload(self.channel, chunks, self.each).held)
 
     def commit(self, messages: list[Any]) -> None:
-        self.channel.act("accept", {"transaction": self.transaction, "held": [m.key for m in messages]})
+        held = self.held + [message.key for message in messages]
+        self.channel.act("accept", {"transaction": self.transaction, "held": held})
         if self.commits:
             Connection(self.channel).transaction(self.transaction).commit()
 
