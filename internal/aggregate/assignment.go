@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -43,7 +44,7 @@ func (a *assignment) byRow() []int32 {
 func (a *assignment) take(rows []int32) *assignment {
 	taken := &assignment{rows: len(rows), arena: a.arena}
 	if a.runs == nil {
-		taken.groups = gather(a.arena, a.groups, rows)
+		taken.groups = form.Gather(a.arena, a.groups, rows)
 		return taken
 	}
 	taken.runs = vec.Alloc[run](a.arena, len(a.runs))[:0]

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/budget"
 	"flightd/internal/vec"
 )
@@ -27,7 +28,7 @@ func integerColumn(t, stored arrow.DataType, at func(row int) int64) vec.Column 
 	for i := range integers {
 		integers[i] = at(i)
 	}
-	return vec.Column{Type: t, Values: fromIntegers(stored, nil, integers)}
+	return vec.Column{Type: t, Values: form.FromIntegers(stored, nil, integers)}
 }
 
 func randomIntegers(t, stored arrow.DataType, limit int64) vec.Column {
@@ -39,7 +40,7 @@ func stringColumn(n int, at func(row int) int) vec.Column {
 	for i := range texts {
 		texts[i] = fmt.Sprint("customer-", at(i))
 	}
-	return vec.ColumnOf(fromTexts(stringType, nil, texts))
+	return vec.ColumnOf(form.FromTexts(stringType, nil, texts))
 }
 
 func randomDictionary(entries int) vec.Column {
@@ -92,7 +93,7 @@ func cpuNanoseconds() int64 {
 
 func BenchmarkAggregate(b *testing.B) {
 	prices := func() vec.Column {
-		return vec.ColumnOf(vec.NewFixed(float64Type, nil, floatsOf(nil, amounts())))
+		return vec.ColumnOf(vec.NewFixed(float64Type, nil, form.Floats(nil, amounts())))
 	}
 	for _, bench := range []struct {
 		name     string

@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/fault"
 	"flightd/internal/value"
-	"flightd/internal/vec"
 	"flightd/skip"
 )
 
@@ -91,15 +91,7 @@ func nonZero(counts []int64) []byte {
 	if !slices.Contains(counts, 0) {
 		return nil
 	}
-	return bitmap(len(counts), func(i int) bool { return counts[i] != 0 })
-}
-
-func bitmap(n int, isSet func(int) bool) []byte {
-	bits := vec.NewBitmap(n)
-	for i := range n {
-		bits[i/8] |= byte(vec.Bit(isSet(i))) << (i % 8)
-	}
-	return bits
+	return form.Bitmap(len(counts), func(i int) bool { return counts[i] != 0 })
 }
 
 func isTime(t arrow.DataType) bool {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -58,7 +59,7 @@ func numberUsed(arena *vec.Arena, codes []uint16, limit int, number func(used []
 	for i, n := range number(used) {
 		byCode[used[i]] = n
 	}
-	return gather(arena, byCode, codes)
+	return form.Gather(arena, byCode, codes)
 }
 
 func usedCodes(arena *vec.Arena, codes []uint16, limit int) []int32 {

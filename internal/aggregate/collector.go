@@ -5,11 +5,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
 // collector keeps all the values of each group.
-type collector[T form] struct {
+type collector[T form.Value] struct {
 	list   *arrow.ListType
 	groups [][]T
 	bytes  int
@@ -19,7 +20,7 @@ func (c *collector[T]) grow(groups int) { c.groups = extend(c.groups, groups) }
 func (c *collector[T]) size() int       { return sizeOf(c.groups) + c.bytes }
 
 func (c *collector[T]) update(rows *assignment, args []vec.Column) {
-	values := c.own(read[T](rows.arena, args[0]))
+	values := c.own(form.Read[T](rows.arena, args[0]))
 	if rows.runs != nil {
 		for _, r := range rows.runs {
 			c.append(r.group, values[r.from:r.to])
@@ -57,11 +58,11 @@ func (c *collector[T]) own(values []T) []T {
 }
 
 func (c *collector[T]) save(groups []int32) []arrow.Array {
-	lists, offsets := gather(nil, c.groups, groups), make([]int32, len(groups)+1)
+	lists, offsets := form.Gather(nil, c.groups, groups), make([]int32, len(groups)+1)
 	for i, values := range lists {
 		offsets[i+1] = offsets[i] + int32(len(values))
 	}
-	items := build(c.list.Elem(), nil, slices.Concat(lists...)).Data()
+	items := form.Build(c.list.Elem(), nil, slices.Concat(lists...)).Data()
 	return []arrow.Array{vec.NewArray(vec.Lists{Offsets: offsets, Items: items}.Build(c.list))}
 }
 
@@ -72,9 +73,9 @@ func (c *collector[T]) merge(rows *assignment, state []arrow.Array) {
 	}
 }
 
-func savedLists[T form](saved arrow.Array) [][]T {
+func savedLists[T form.Value](saved arrow.Array) [][]T {
 	lists := vec.ListsOf(saved.Data())
-	items, out := read[T](nil, vec.ColumnOf(vec.NewArray(lists.Items))), make([][]T, lists.Len())
+	items, out := form.Read[T](nil, vec.ColumnOf(vec.NewArray(lists.Items))), make([][]T, lists.Len())
 	for i := range out {
 		out[i] = items[lists.Offsets[i]:lists.Offsets[i+1]]
 	}

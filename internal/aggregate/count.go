@@ -3,6 +3,7 @@ package aggregate
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -42,7 +43,7 @@ func (c *counter) update(rows *assignment, _ []vec.Column) {
 }
 
 func (c *counter) save(groups []int32) []arrow.Array {
-	return []arrow.Array{vec.NewFixed(int64Type, nil, gather(nil, c.counts, groups))}
+	return []arrow.Array{vec.NewFixed(int64Type, nil, form.Gather(nil, c.counts, groups))}
 }
 
 func (c *counter) merge(rows *assignment, state []arrow.Array) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -77,7 +78,7 @@ func overflows(a, b int64) bool { return (a^(a+b))&(b^(a+b)) < 0 }
 func (s *exactSum) update(rows *assignment, args []vec.Column) {
 	c := args[0]
 	switch d, id := c.Values.Data(), c.Values.DataType().ID(); {
-	case isWide(c):
+	case form.IsWide(c):
 		s.addWide(rows, c)
 	case id == arrow.INT8:
 		addIntegers(s, rows, vec.Values[int8](d))
@@ -86,7 +87,7 @@ func (s *exactSum) update(rows *assignment, args []vec.Column) {
 	case id == arrow.INT32:
 		addIntegers(s, rows, vec.Values[int32](d))
 	default:
-		addIntegers(s, rows, integersOf(rows.arena, c))
+		addIntegers(s, rows, form.Integers(rows.arena, c))
 	}
 }
 
@@ -156,7 +157,7 @@ func sumHalves[T signed](values []T) (high, low int64) {
 func (s *exactSum) addWide(rows *assignment, c vec.Column) {
 	a := c.Plain(rows.arena)
 	words, stride := vec.View[int64](vec.FixedBytes(a.Data())), vec.Width(c.Type)/8
-	addIntegers(s, rows, integersOf(rows.arena, vec.ColumnOf(a)))
+	addIntegers(s, rows, form.Integers(rows.arena, vec.ColumnOf(a)))
 	for i := range a.Len() {
 		number := words[i*stride:][:stride]
 		if stride == 1 && number[0] < 0 {
@@ -175,7 +176,7 @@ func (s *exactSum) save(groups []int32) []arrow.Array {
 	state := make([]arrow.Array, cap(s.digits))
 	for k := range state {
 		if k < len(s.digits) {
-			state[k] = vec.NewFixed(int64Type, nil, gather(nil, s.digits[k], groups))
+			state[k] = vec.NewFixed(int64Type, nil, form.Gather(nil, s.digits[k], groups))
 		} else {
 			state[k] = zeros(len(groups))
 		}

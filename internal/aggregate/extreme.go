@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -22,7 +23,7 @@ func planBoolean(c Call) (plan, error) {
 func planExtreme(c Call) (plan, error) {
 	t, greatest := c.Args[0], c.Function == "max" || c.Function == "bool_or"
 	p := planWinner(c, greatest, func() accumulator {
-		if hasWords(t) {
+		if form.HasWords(t) {
 			return &extreme[int64]{best: winners[int64]{t: t}, greatest: greatest}
 		}
 		return &extreme[string]{best: winners[string]{t: t}, greatest: greatest}
@@ -38,7 +39,7 @@ func planExtreme(c Call) (plan, error) {
 
 func planArgExtreme(c Call) (plan, error) {
 	greatest, newState := c.Function == "arg_max", newArgExtreme[string, string]
-	switch arg, by := hasWords(c.Args[0]), hasWords(c.Args[1]); {
+	switch arg, by := form.HasWords(c.Args[0]), form.HasWords(c.Args[1]); {
 	case arg && by:
 		newState = newArgExtreme[int64, int64]
 	case arg:
@@ -65,7 +66,7 @@ func planWinner(c Call, greatest bool, newState func() accumulator) plan {
 }
 
 // winners holds at most one value for each group.
-type winners[T form] struct {
+type winners[T form.Value] struct {
 	t         arrow.DataType
 	values    []T
 	has       []bool
@@ -83,18 +84,18 @@ func (w *winners[T]) set(group int32, v T) {
 }
 
 func (w *winners[T]) save(groups []int32) arrow.Array {
-	return build(w.t, bitmap(len(groups), func(i int) bool { return w.has[groups[i]] }), gather(nil, w.values, groups))
+	return form.Build(w.t, form.Bitmap(len(groups), func(i int) bool { return w.has[groups[i]] }), form.Gather(nil, w.values, groups))
 }
 
 // own replaces a text by a copy, and returns its length.
-func own[T form](v *T) int {
+func own[T form.Value](v *T) int {
 	if text, ok := any(v).(*string); ok {
 		*text = strings.Clone(*text)
 	}
 	return textLength(*v)
 }
 
-func textLength[T form](v T) int {
+func textLength[T form.Value](v T) int {
 	text, _ := any(v).(string)
 	return len(text)
 }
@@ -109,7 +110,7 @@ func mergeWinners(a accumulator, rows *assignment, state []arrow.Array) {
 }
 
 // extreme keeps each group's least or greatest value.
-type extreme[T form] struct {
+type extreme[T form.Value] struct {
 	best     winners[T]
 	greatest bool
 }
@@ -121,7 +122,7 @@ func (e *extreme[T]) merge(rows *assignment, state []arrow.Array) { mergeWinners
 
 func (e *extreme[T]) update(rows *assignment, args []vec.Column) {
 	c, groups := shortenRuns(rows, args[0], e.greatest)
-	values := read[T](rows.arena, c)
+	values := form.Read[T](rows.arena, c)
 	best, has, greatest := e.best.values, e.best.has, e.greatest
 	for i, g := range groups {
 		if v := values[i]; beats(v, best[g], greatest) || !has[g] {
@@ -169,13 +170,14 @@ func extremesOfRuns[T vec.Number](a arrow.Array, runs []run, greatest bool) arro
 	return vec.NewFixed(a.DataType(), nil, out)
 }
 
-// leastNumber and greatestNumber put NaN above all. A comparison with NaN is false, so it passes their first test.
+// leastNumber and greatestNumber put NaN above all. They rely on every comparison with it being false.
 func leastNumber[T vec.Number](values []T) T {
 	least := values[0]
 	for _, v := range values {
-		if !(v >= least) && !math.IsNaN(float64(v)) {
-			least = v
+		if v >= least || math.IsNaN(float64(v)) {
+			continue
 		}
+		least = v
 	}
 	return least
 }
@@ -183,14 +185,15 @@ func leastNumber[T vec.Number](values []T) T {
 func greatestNumber[T vec.Number](values []T) T {
 	greatest := values[0]
 	for _, v := range values {
-		if !(v <= greatest) && !math.IsNaN(float64(greatest)) {
-			greatest = v
+		if v <= greatest || math.IsNaN(float64(greatest)) {
+			continue
 		}
+		greatest = v
 	}
 	return greatest
 }
 
-func beats[T form](a, b T, greatest bool) bool {
+func beats[T form.Value](a, b T, greatest bool) bool {
 	if greatest {
 		return a > b
 	}
@@ -198,13 +201,13 @@ func beats[T form](a, b T, greatest bool) bool {
 }
 
 // argExtreme keeps the argument of the row with the least or greatest key. Of rows that tie, it keeps the least argument.
-type argExtreme[A, K form] struct {
+type argExtreme[A, K form.Value] struct {
 	args     winners[A]
 	keys     winners[K]
 	greatest bool
 }
 
-func newArgExtreme[A, K form](types []arrow.DataType, greatest bool) accumulator {
+func newArgExtreme[A, K form.Value](types []arrow.DataType, greatest bool) accumulator {
 	return &argExtreme[A, K]{winners[A]{t: types[0]}, winners[K]{t: types[1]}, greatest}
 }
 
@@ -216,7 +219,7 @@ func (e *argExtreme[A, K]) grow(groups int) {
 func (e *argExtreme[A, K]) size() int { return e.args.size() + e.keys.size() }
 
 func (e *argExtreme[A, K]) update(rows *assignment, columns []vec.Column) {
-	args, keys := read[A](rows.arena, columns[0]), read[K](rows.arena, columns[1])
+	args, keys := form.Read[A](rows.arena, columns[0]), form.Read[K](rows.arena, columns[1])
 	for i, g := range rows.byRow() {
 		best := e.keys.values[g]
 		if beats(keys[i], best, e.greatest) || !e.keys.has[g] || keys[i] == best && args[i] < e.args.values[g] {

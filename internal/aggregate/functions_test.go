@@ -28,7 +28,7 @@ func resultRows(t *testing.T, a *Aggregation) (rows []string) {
 }
 
 func evaluate(t *testing.T, c Call, values string) (result arrow.Array, err error) {
-	arg, _, err := array.FromJSON(memory.DefaultAllocator, c.Args[0], strings.NewReader(values), array.WithUseNumber())
+	arg, _, err := array.FromJSON(memory.DefaultAllocator, c.Args[0], strings.NewReader(values))
 	require.NoError(t, err)
 	a, err := New(t.Context(), nil, []Call{c}, budget.New(budget.MinBytes), "")
 	if err != nil {

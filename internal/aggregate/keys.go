@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -46,10 +47,10 @@ func (k *keyColumn) number(arena *vec.Arena, c vec.Column) []int32 {
 		})
 	}
 	numbers := vec.Alloc[int32](arena, n)
-	if hasWords(k.t) {
-		k.words.number(arena, wordsOf(arena, c), numbers)
+	if form.HasWords(k.t) {
+		k.words.number(arena, form.Words(arena, c), numbers)
 	} else {
-		k.texts.number(arena, joinedTexts(arena, c.Plain(arena)), numbers)
+		k.texts.number(arena, form.JoinedTexts(arena, c.Plain(arena)), numbers)
 	}
 	return numbers
 }
@@ -57,7 +58,7 @@ func (k *keyColumn) number(arena *vec.Arena, c vec.Column) []int32 {
 func (k *keyColumn) numberNull() int32 {
 	switch {
 	case k.null != 0:
-	case hasWords(k.t):
+	case form.HasWords(k.t):
 		k.null = k.words.append(0)
 		k.words.null = k.null
 	default:
@@ -70,17 +71,17 @@ func (k *keyColumn) numberNull() int32 {
 func (k *keyColumn) values(numbers []int32) arrow.Array {
 	var valid []byte
 	if k.null != 0 {
-		valid = bitmap(len(numbers), func(i int) bool { return numbers[i] != k.null-1 })
+		valid = form.Bitmap(len(numbers), func(i int) bool { return numbers[i] != k.null-1 })
 	}
-	if hasWords(k.t) {
-		return fromWords(k.t, valid, gather(nil, k.words.words, numbers))
+	if form.HasWords(k.t) {
+		return form.FromWords(k.t, valid, form.Gather(nil, k.words.words, numbers))
 	}
 	texts := make([]string, len(numbers))
 	for i, number := range numbers {
 		text := k.texts.at(number)
 		texts[i] = unsafe.String(unsafe.SliceData(text), len(text))
 	}
-	return fromTexts(k.t, valid, texts)
+	return form.FromTexts(k.t, valid, texts)
 }
 
 // A pairSet numbers distinct pairs of numbers. It packs each pair in a word, with no more bits than the second
@@ -145,7 +146,7 @@ func (g *grouper) expect(groups int) {
 	switch first := &g.columns[0]; {
 	case len(g.pairs) > 0:
 		g.pairs[len(g.pairs)-1].words = make([]int64, 0, capacityFor(groups))
-	case hasWords(first.t):
+	case form.HasWords(first.t):
 		first.words.words = make([]int64, 0, capacityFor(groups))
 	default:
 		first.texts.ends = make([]int, 0, capacityFor(groups))

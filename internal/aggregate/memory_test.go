@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/budget"
 	"flightd/internal/vec"
 )
@@ -56,7 +57,7 @@ func TestManyGroupsAreRightInAnyMemory(t *testing.T) {
 			require.Equal(t, name != "ample", a.first.parts.refused.Load())
 			seen, rows := make([]bool, groups), int64(0)
 			require.NoError(t, a.Each(func(b vec.Batch) error {
-				integers := func(column int) []int64 { return integersOf(nil, vec.ColumnOf(b.Columns[column])) }
+				integers := func(column int) []int64 { return form.Integers(nil, vec.ColumnOf(b.Columns[column])) }
 				counts, sums, means, maxima := integers(1), integers(2), vec.Values[float64](b.Columns[3].Data()), integers(4)
 				for i, key := range integers(0) {
 					if seen[key] || sums[i] != key*counts[i] || means[i] != float64(key) || maxima[i] != key {
@@ -86,9 +87,9 @@ func TestAPartitionThatDoesNotFitIsDividedAgain(t *testing.T) {
 		for row := range texts {
 			texts[row] = strconv.Itoa(i*groups+row) + texts[row][len(texts[row])-100:]
 		}
-		all := fromTexts(stringType, nil, texts)
+		all := form.FromTexts(stringType, nil, texts)
 		parts := partitionsOf(nil, groups, []vec.Column{vec.ColumnOf(all)}, 0)
-		keys = append(keys, vec.Take(all, setBits(nil, vec.Bits{Bytes: bitmap(groups, func(i int) bool { return parts[i] == 0 })}, groups)))
+		keys = append(keys, vec.Take(all, setBits(nil, vec.Bits{Bytes: form.Bitmap(groups, func(i int) bool { return parts[i] == 0 })}, groups)))
 	}
 	a, want, got := groupBy(vec.ColumnOf(keys[0])).start(t, busyMemory(t)), 0, 0
 	defer a.Close()
@@ -135,7 +136,7 @@ func TestEachStopsEarly(t *testing.T) {
 		require.NoError(t, err)
 		batches := 0
 		require.ErrorIs(t, a.Each(func(vec.Batch) error {
-			if batches++; want == stop {
+			if batches++; errors.Is(want, stop) {
 				return stop
 			}
 			cancel()

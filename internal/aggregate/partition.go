@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/budget"
 	"flightd/internal/spill"
 	"flightd/internal/vec"
@@ -112,10 +113,10 @@ func partitionsOf(arena *vec.Arena, rows int, keys []vec.Column, depth int) []by
 	}
 	for _, key := range keys {
 		var words []int64
-		if hasWords(key.Type) {
-			words = wordsOf(arena, key)
+		if form.HasWords(key.Type) {
+			words = form.Words(arena, key)
 		} else {
-			words = vec.View[int64](vec.Raw(hashTexts(arena, joinedTexts(arena, key.Plain(arena)))))
+			words = vec.View[int64](vec.Raw(hashTexts(arena, form.JoinedTexts(arena, key.Plain(arena)))))
 		}
 		valid := vec.Validity(key.Values.Data())
 		for i, word := range words {

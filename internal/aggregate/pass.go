@@ -37,16 +37,10 @@ type pass struct {
 	parts *partitioned
 }
 
-// arenas keeps the memory for one batch's work between queries, as a small one would spend most of its time making it.
-var arenas = sync.Pool{New: func() any { return new(vec.Arena) }}
-
 func withArena(work func(*vec.Arena) error) error {
-	arena := arenas.Get().(*vec.Arena)
-	err := work(arena)
-	if arena.Reset(); arena.Size() <= maxBatchBytes {
-		arenas.Put(arena)
-	}
-	return err
+	arena := vec.GetArena()
+	defer arena.Release()
+	return work(arena)
 }
 
 // take returns a table that no other worker uses.

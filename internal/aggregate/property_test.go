@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/budget"
 	"flightd/internal/testgen"
 	"flightd/internal/value"
@@ -35,7 +36,7 @@ func randomColumn(rng *rand.Rand, t arrow.DataType, n, runRows int) vec.Column {
 	valid := vec.Validity(a.Data())
 	switch encoding := rng.IntN(3); {
 	case encoding == 0 && value.Orderable(t):
-		entries := vec.Take(a, setBits(nil, vec.Bits{Bytes: bitmap(n, valid.Has)}, n))
+		entries := vec.Take(a, setBits(nil, vec.Bits{Bytes: form.Bitmap(n, valid.Has)}, n))
 		entries = vec.Slice(entries, 0, min(entries.Len(), pick(rng, 2, 3, n)))
 		codes := make([]uint16, n)
 		for i := range codes {
@@ -44,14 +45,14 @@ func randomColumn(rng *rand.Rand, t arrow.DataType, n, runRows int) vec.Column {
 		return vec.Column{Type: t, Values: vec.NewFixed(arrow.PrimitiveTypes.Uint16, valid.Aligned(n), codes), Entries: entries}
 	case encoding == 1 && (value.KindOf(t) == value.KindDecimal || value.StoredAsInteger(t) && vec.Width(t) == 8):
 		narrow := pick[arrow.DataType](rng, arrow.PrimitiveTypes.Int8, arrow.PrimitiveTypes.Int16, arrow.PrimitiveTypes.Int32, int64Type)
-		integers, limit := slices.Clone(integersOf(nil, vec.ColumnOf(a))), int64(math.MaxInt64)>>(64-8*vec.Width(narrow))
+		integers, limit := slices.Clone(form.Integers(nil, vec.ColumnOf(a))), int64(math.MaxInt64)>>(64-8*vec.Width(narrow))
 		for i := range integers {
 			if integers[i] %= limit; t.ID() == arrow.UINT64 {
 				integers[i] = max(integers[i], -integers[i])
 			}
 		}
-		c := vec.Column{Type: t, Values: fromIntegers(narrow, valid.Aligned(n), integers)}
-		if c.Narrow() && vec.Width(narrow) <= vec.Width(t) && (hasWords(t) || vec.Width(t) > 8) {
+		c := vec.Column{Type: t, Values: form.FromIntegers(narrow, valid.Aligned(n), integers)}
+		if c.Narrow() && vec.Width(narrow) <= vec.Width(t) && (form.HasWords(t) || vec.Width(t) > 8) {
 			return c
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/fault"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -33,14 +34,14 @@ func planQuantile(c Call) (plan, error) {
 	case c.Fraction < 0: // It counts from the greatest value.
 		c.Fraction++
 	}
-	if hasWords(t) {
+	if form.HasWords(t) {
 		return planQuantileOf[int64](c, p.result, int64Type), nil
 	}
 	return planQuantileOf[string](c, p.result, arrow.BinaryTypes.Binary), nil
 }
 
 // planQuantileOf plans a call whose state lists each group's values in their form, which formType holds.
-func planQuantileOf[T form](c Call, result, formType arrow.DataType) plan {
+func planQuantileOf[T form.Value](c Call, result, formType arrow.DataType) plan {
 	t, list := c.Args[0], arrow.ListOf(formType)
 	state := stateKind{"values " + t.String(), []arrow.DataType{list}, func() accumulator { return &collector[T]{list: list} }}
 	return plan{result: result, state: state, keepsValues: true, finish: func(counts []int64, state []arrow.Array) (arrow.Array, error) {
@@ -50,17 +51,17 @@ func planQuantileOf[T form](c Call, result, formType arrow.DataType) plan {
 				below[i], above[i], weights[i] = neighbours(values, c.Fraction)
 			}
 		}
-		low := build(t, nonZero(counts), below)
+		low := form.Build(t, nonZero(counts), below)
 		if !isNumber(t) && !isTime(t) {
 			return low, nil
 		}
-		return c.interpolate(result, counts, low, build(t, nonZero(counts), above), weights)
+		return c.interpolate(result, counts, low, form.Build(t, nonZero(counts), above), weights)
 	}}
 }
 
 // neighbours returns the values on each side of a quantile, and how far it is from the first to the second.
 // It reorders values.
-func neighbours[T form](values []T, fraction float64) (below, above T, weight float64) {
+func neighbours[T form.Value](values []T, fraction float64) (below, above T, weight float64) {
 	position, weight := math.Modf(fraction * float64(len(values)-1))
 	k := int(position)
 	if selectNth(values, k); weight == 0 {
@@ -70,7 +71,7 @@ func neighbours[T form](values []T, fraction float64) (below, above T, weight fl
 }
 
 // selectNth puts at position k the value that sorting would, with no greater one before it and no lesser one after.
-func selectNth[T form](values []T, k int) {
+func selectNth[T form.Value](values []T, k int) {
 	for len(values) > 12 {
 		pivot := values[rand.IntN(len(values))]
 		less := moveForward(values, func(v T) bool { return v < pivot })
@@ -88,7 +89,7 @@ func selectNth[T form](values []T, k int) {
 }
 
 // moveForward puts the wanted values first, with no branch to mispredict, and counts them.
-func moveForward[T form](values []T, wanted func(T) bool) (n int) {
+func moveForward[T form.Value](values []T, wanted func(T) bool) (n int) {
 	for i, v := range values {
 		values[i], values[n] = values[n], v
 		n += vec.Bit(wanted(v))
@@ -99,13 +100,13 @@ func moveForward[T form](values []T, wanted func(T) bool) (n int) {
 // interpolate returns the points between low and high. As in DuckDB, a decimal is cut off and a time is rounded.
 func (c Call) interpolate(result arrow.DataType, counts []int64, low, high arrow.Array, weights []float64) (arrow.Array, error) {
 	if vec.IsFloat(result) {
-		from, to := floatsOf(nil, vec.ColumnOf(low)), floatsOf(nil, vec.ColumnOf(high))
+		from, to := form.Floats(nil, vec.ColumnOf(low)), form.Floats(nil, vec.ColumnOf(high))
 		for i, weight := range weights {
 			if weights[i] = from[i]; from[i] != to[i] {
 				weights[i] = from[i]*(1-weight) + to[i]*weight
 			}
 		}
-		return fromFloats(result, nonZero(counts), weights), nil
+		return form.FromFloats(result, nonZero(counts), weights), nil
 	}
 	unit, fraction := value.UnitOf(result), exactFraction(c.Fraction)
 	return c.exactResults(result, counts, func(i int) value.Value {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/spill"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -97,7 +98,7 @@ func (s *shape) input(b vec.Batch) Input {
 // scatter adds rows to the partitions. It returns false if a table should have them instead.
 func (p *pass) scatter(in Input) (bool, error) {
 	// A table looks up a dictionary's strings once, where the partitions would copy them for every row.
-	if in.Rows < leastScatterRows || slices.ContainsFunc(in.Keys, func(c vec.Column) bool { return c.Entries != nil && !hasWords(c.Type) }) {
+	if in.Rows < leastScatterRows || slices.ContainsFunc(in.Keys, func(c vec.Column) bool { return c.Entries != nil && !form.HasWords(c.Type) }) {
 		return false, nil
 	}
 	d := p.partition()
@@ -115,7 +116,7 @@ func (p *pass) scatter(in Input) (bool, error) {
 		sorted := vec.Batch{Rows: in.Rows}
 		for i, c := range columns {
 			if c = c.Take(arena, order); shape.stored[i] == int64Type {
-				sorted.Columns = append(sorted.Columns, vec.NewFixed(int64Type, vec.Validity(c.Values.Data()).Aligned(in.Rows), integersOf(arena, c)))
+				sorted.Columns = append(sorted.Columns, vec.NewFixed(int64Type, vec.Validity(c.Values.Data()).Aligned(in.Rows), form.Integers(arena, c)))
 			} else {
 				sorted.Columns = append(sorted.Columns, c.Plain(arena))
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -26,7 +27,7 @@ func planSum(c Call) (plan, error) {
 	p.finish = func(counts []int64, state []arrow.Array) (arrow.Array, error) {
 		sums := savedSums(state)
 		if len(sums) == 1 {
-			return fromIntegers(p.result, nonZero(counts), sums[0]), nil
+			return form.FromIntegers(p.result, nonZero(counts), sums[0]), nil
 		}
 		return c.exactResults(p.result, counts, func(i int) value.Value {
 			return value.BigDecimal(sums.at(i), value.UnitOf(t).Scale)
@@ -108,7 +109,7 @@ func (s *floatSum) grow(groups int) { s.sums = extend(s.sums, groups) }
 func (s *floatSum) size() int       { return sizeOf(s.sums) }
 
 func (s *floatSum) update(rows *assignment, args []vec.Column) {
-	sums, values := s.sums, floatsOf(rows.arena, args[0])
+	sums, values := s.sums, form.Floats(rows.arena, args[0])
 	if rows.runs != nil {
 		for _, r := range rows.runs {
 			sums[r.group] += sumFloats(values[r.from:r.to])
@@ -134,7 +135,7 @@ func sumFloats(values []float64) float64 {
 }
 
 func (s *floatSum) save(groups []int32) []arrow.Array {
-	return []arrow.Array{vec.NewFixed(float64Type, nil, gather(nil, s.sums, groups))}
+	return []arrow.Array{vec.NewFixed(float64Type, nil, form.Gather(nil, s.sums, groups))}
 }
 
 func (s *floatSum) merge(rows *assignment, state []arrow.Array) { s.update(rows, columnsOf(state)) }

@@ -44,7 +44,7 @@ func (a *Aggregation) AddSummary(s Summary) bool {
 	defer pending.mu.Unlock()
 	counts, values := pending.counts, append(pending.values, s.Keys...)
 	for i := range a.calls {
-		call, count, v, ok := &a.calls[i], s.Rows, value.Value{}, true
+		call, count, v := &a.calls[i], s.Rows, value.Value{}
 		if call.hasArgs {
 			count -= s.Args[i].Nulls
 		}
@@ -52,6 +52,7 @@ func (a *Aggregation) AddSummary(s Summary) bool {
 			return false
 		}
 		if count > 0 && call.summarize != nil {
+			var ok bool
 			if v, ok = call.summarize(&s.Args[i], count); !ok {
 				return false
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/aggregate/form"
 	"flightd/internal/vec"
 )
 
@@ -26,7 +27,7 @@ func planVariance(c Call) (plan, error) {
 				results[i] = math.Sqrt(results[i])
 			}
 		}
-		return vec.NewFixed(float64Type, bitmap(len(counts), func(i int) bool { return counts[i] > lost }), results), nil
+		return vec.NewFixed(float64Type, form.Bitmap(len(counts), func(i int) bool { return counts[i] > lost }), results), nil
 	}}, nil
 }
 
@@ -65,7 +66,7 @@ func (v *variance) grow(groups int) { v.groups = extend(v.groups, groups) }
 func (v *variance) size() int       { return sizeOf(v.groups) }
 
 func (v *variance) update(rows *assignment, args []vec.Column) {
-	values := floatsOf(rows.arena, args[0])
+	values := form.Floats(rows.arena, args[0])
 	if rows.runs != nil {
 		for _, r := range rows.runs {
 			v.groups[r.group].add(momentsOf(values[r.from:r.to]))
@@ -78,7 +79,7 @@ func (v *variance) update(rows *assignment, args []vec.Column) {
 }
 
 func (v *variance) save(groups []int32) []arrow.Array {
-	return []arrow.Array{vec.NewFixed(momentsType, nil, gather(nil, v.groups, groups))}
+	return []arrow.Array{vec.NewFixed(momentsType, nil, form.Gather(nil, v.groups, groups))}
 }
 
 func (v *variance) merge(rows *assignment, state []arrow.Array) {

@@ -1,4 +1,6 @@
-package aggregate
+// Package form turns values of any type into words or texts that compare as the values do, and back. A type that fits
+// 64 bits has words, and any other has texts. So keys, extremes and quantiles each need only two kinds of loop.
+package form
 
 import (
 	"math"
@@ -10,55 +12,56 @@ import (
 	"flightd/internal/vec"
 )
 
-// Keys, extremes and quantiles hold a value in one of two forms, which compare as the value does. A type that fits
-// 64 bits has words, and any other has texts.
-type form interface{ int64 | string }
+// Value is a word or a text.
+type Value interface{ int64 | string }
 
-func hasWords(t arrow.DataType) bool {
+// HasWords reports whether a plain type's values are words, and not texts.
+func HasWords(t arrow.DataType) bool {
 	return t.ID() == arrow.NULL || t.ID() == arrow.BOOL || vec.IsFloat(t) || value.StoredAsInteger(t)
 }
 
-// read returns a column's values in their form, which may alias it. Those of nulls mean nothing.
-func read[T form](arena *vec.Arena, c vec.Column) (values []T) {
+// Read returns a column's values in their form, which may alias it. Those of nulls mean nothing.
+func Read[T Value](arena *vec.Arena, c vec.Column) (values []T) {
 	switch values := any(&values).(type) {
 	case *[]int64:
-		*values = wordsOf(arena, c)
+		*values = Words(arena, c)
 	case *[]string:
 		*values = textsOf(arena, c)
 	}
 	return values
 }
 
-// build is the inverse of read. It may keep or overwrite values.
-func build[T form](t arrow.DataType, valid []byte, values []T) arrow.Array {
+// Build is the inverse of Read. It may keep or overwrite values.
+func Build[T Value](t arrow.DataType, valid []byte, values []T) arrow.Array {
 	if words, ok := any(values).([]int64); ok {
-		return fromWords(t, valid, words)
+		return FromWords(t, valid, words)
 	}
-	return fromTexts(t, valid, any(values).([]string))
+	return FromTexts(t, valid, any(values).([]string))
 }
 
-func wordsOf(arena *vec.Arena, c vec.Column) []int64 {
+// Words is Read for words.
+func Words(arena *vec.Arena, c vec.Column) []int64 {
 	if !vec.IsFloat(c.Type) && c.Type.ID() != arrow.UINT64 {
-		return integersOf(arena, c)
+		return Integers(arena, c)
 	}
 	words := vec.Alloc[int64](arena, c.Len())
 	if vec.IsFloat(c.Type) {
-		for i, f := range floatsOf(arena, c) {
+		for i, f := range Floats(arena, c) {
 			words[i] = value.FloatKey(f)
 		}
 		return words
 	}
-	for i, n := range integersOf(arena, c) {
+	for i, n := range Integers(arena, c) {
 		words[i] = n ^ math.MinInt64
 	}
 	return words
 }
 
-// integersOf returns the low 64 bits of the integers that a column stores.
-func integersOf(arena *vec.Arena, c vec.Column) []int64 {
+// Integers returns the low 64 bits of the integers that a column stores.
+func Integers(arena *vec.Arena, c vec.Column) []int64 {
 	d := c.Values.Data()
 	if c.Entries != nil {
-		return lookUp(arena, c, integersOf)
+		return lookUp(arena, c, Integers)
 	}
 	switch d.DataType().ID() {
 	case arrow.NULL:
@@ -93,26 +96,26 @@ func integersOf(arena *vec.Arena, c vec.Column) []int64 {
 	return out
 }
 
-// floatsOf returns the floats that are nearest to a column's numbers.
-func floatsOf(arena *vec.Arena, c vec.Column) []float64 {
+// Floats returns the floats that are nearest to a column's numbers.
+func Floats(arena *vec.Arena, c vec.Column) []float64 {
 	d := c.Values.Data()
 	switch id := c.Type.ID(); {
 	case c.Entries != nil:
-		return lookUp(arena, c, floatsOf)
+		return lookUp(arena, c, Floats)
 	case id == arrow.FLOAT64:
 		return vec.Values[float64](d)
 	case id == arrow.FLOAT32:
 		return convert[float64](arena, vec.Values[float32](d))
 	case id == arrow.FLOAT16:
 		return vec.Numbers[float64](d)
-	case isWide(c):
+	case IsWide(c):
 		out, a := vec.Alloc[float64](arena, d.Len()), c.Plain(arena)
 		for i := range out {
 			out[i] = value.View(a, i).Float()
 		}
 		return out
 	}
-	out := convert[float64](arena, integersOf(arena, c))
+	out := convert[float64](arena, Integers(arena, c))
 	if divisor := math.Pow10(int(value.UnitOf(c.Type).Scale)); divisor != 1 {
 		for i := range out {
 			out[i] /= divisor
@@ -121,9 +124,9 @@ func floatsOf(arena *vec.Arena, c vec.Column) []float64 {
 	return out
 }
 
-// isWide reports whether a column of exact numbers may hold one that is no int64.
-func isWide(c vec.Column) bool {
-	return c.Type.ID() == arrow.UINT64 || !hasWords(c.Type) && !c.Narrow()
+// IsWide reports whether a column of exact numbers may hold one that is no int64.
+func IsWide(c vec.Column) bool {
+	return c.Type.ID() == arrow.UINT64 || !HasWords(c.Type) && !c.Narrow()
 }
 
 // lookUp decodes a dictionary column by decoding its entries.
@@ -131,7 +134,7 @@ func lookUp[T any](arena *vec.Arena, c vec.Column, decode func(*vec.Arena, vec.C
 	if c.Entries.Len() == 0 {
 		return make([]T, c.Len())
 	}
-	return gather(arena, decode(arena, vec.ColumnOf(c.Entries)), vec.Values[uint16](c.Values.Data()))
+	return Gather(arena, decode(arena, vec.ColumnOf(c.Entries)), vec.Values[uint16](c.Values.Data()))
 }
 
 func convert[To, From vec.Number](arena *vec.Arena, values []From) []To {
@@ -142,25 +145,26 @@ func convert[To, From vec.Number](arena *vec.Arena, values []From) []To {
 	return out
 }
 
-func fromWords(t arrow.DataType, valid []byte, words []int64) arrow.Array {
+// FromWords is Build for words.
+func FromWords(t arrow.DataType, valid []byte, words []int64) arrow.Array {
 	switch t.ID() {
 	case arrow.NULL:
 		return vec.Nulls(t, len(words))
 	case arrow.BOOL:
-		flags := bitmap(len(words), func(i int) bool { return words[i] != 0 })
+		flags := Bitmap(len(words), func(i int) bool { return words[i] != 0 })
 		return vec.NewArray(vec.NewData(t, len(words), valid, [][]byte{flags}))
 	case arrow.FLOAT16, arrow.FLOAT32, arrow.FLOAT64:
 		floats := vec.View[float64](vec.Raw(words))
 		for i, word := range words {
 			floats[i] = wordFloat(word)
 		}
-		return fromFloats(t, valid, floats)
+		return FromFloats(t, valid, floats)
 	case arrow.UINT64:
 		for i := range words {
 			words[i] ^= math.MinInt64
 		}
 	}
-	return fromIntegers(t, valid, words)
+	return FromIntegers(t, valid, words)
 }
 
 // wordFloat is the inverse of value.FloatKey.
@@ -175,7 +179,8 @@ func wordFloat(word int64) float64 {
 	}
 }
 
-func fromFloats(t arrow.DataType, valid []byte, floats []float64) arrow.Array {
+// FromFloats returns an array of any float type. It may keep floats.
+func FromFloats(t arrow.DataType, valid []byte, floats []float64) arrow.Array {
 	switch t.ID() {
 	case arrow.FLOAT16:
 		halves := make([]float16.Float16, len(floats))
@@ -189,8 +194,8 @@ func fromFloats(t arrow.DataType, valid []byte, floats []float64) arrow.Array {
 	return vec.NewFixed(t, valid, floats)
 }
 
-// fromIntegers returns the array that stores these integers. It may keep them.
-func fromIntegers(t arrow.DataType, valid []byte, integers []int64) arrow.Array {
+// FromIntegers returns the array that stores these integers. It may keep them.
+func FromIntegers(t arrow.DataType, valid []byte, integers []int64) arrow.Array {
 	switch vec.Width(t) {
 	case 1:
 		return vec.NewFixed(t, valid, vec.Convert[int8](integers))

@@ -1,4 +1,4 @@
-package aggregate
+package form
 
 import (
 	"encoding/binary"
@@ -27,7 +27,7 @@ func textsOf(arena *vec.Arena, c vec.Column) []string {
 	if c.Entries != nil && c.Entries.Len() <= c.Len() {
 		return lookUp(nil, c, textsOf)
 	}
-	joined, texts := joinedTexts(arena, c.Plain(arena)), make([]string, c.Len())
+	joined, texts := JoinedTexts(arena, c.Plain(arena)), make([]string, c.Len())
 	for i := range texts {
 		text := joined.At(i)
 		texts[i] = unsafe.String(unsafe.SliceData(text), len(text))
@@ -35,7 +35,8 @@ func textsOf(arena *vec.Arena, c vec.Column) []string {
 	return texts
 }
 
-func joinedTexts(arena *vec.Arena, a arrow.Array) vec.Strings {
+// JoinedTexts returns the texts of a plain array end to end.
+func JoinedTexts(arena *vec.Arena, a arrow.Array) vec.Strings {
 	if isString(a.DataType()) {
 		return vec.StringsOf(a.Data())
 	}
@@ -48,8 +49,8 @@ func joinedTexts(arena *vec.Arena, a arrow.Array) vec.Strings {
 	return joined
 }
 
-// fromTexts is the inverse of textsOf.
-func fromTexts(t arrow.DataType, valid []byte, texts []string) arrow.Array {
+// FromTexts is the inverse of textsOf.
+func FromTexts(t arrow.DataType, valid []byte, texts []string) arrow.Array {
 	if !isString(t) {
 		d := newDecoder(t)
 		for i, text := range texts {
@@ -88,8 +89,8 @@ func encoder(arena *vec.Arena, d arrow.ArrayData) encodeFunc {
 
 func valueEncoder(arena *vec.Arena, d arrow.ArrayData) encodeFunc {
 	switch t := d.DataType(); {
-	case hasWords(t):
-		words := wordsOf(arena, vec.ColumnOf(vec.NewArray(d)))
+	case HasWords(t):
+		words := Words(arena, vec.ColumnOf(vec.NewArray(d)))
 		return func(dst []byte, row int) []byte {
 			return binary.BigEndian.AppendUint64(dst, uint64(words[row]^math.MinInt64))
 		}
@@ -159,7 +160,7 @@ func (d *decoder) decode(text string) string {
 	valid := text[0] == valueTag
 	d.valid, text = append(d.valid, valid), text[1:]
 	switch {
-	case hasWords(d.t):
+	case HasWords(d.t):
 		var word int64
 		if valid {
 			word, text = int64(binary.BigEndian.Uint64([]byte(text[:8])))^math.MinInt64, text[8:]
@@ -204,10 +205,10 @@ func (d *decoder) decode(text string) string {
 
 func (d *decoder) data() arrow.ArrayData {
 	n := len(d.valid)
-	valid := bitmap(n, func(i int) bool { return d.valid[i] })
+	valid := Bitmap(n, func(i int) bool { return d.valid[i] })
 	switch {
-	case hasWords(d.t):
-		return fromWords(d.t, valid, d.words).Data()
+	case HasWords(d.t):
+		return FromWords(d.t, valid, d.words).Data()
 	case isString(d.t):
 		return vec.NewData(d.t, n, valid, [][]byte{vec.Raw(d.offsets), d.bytes})
 	case d.t.ID() == arrow.STRUCT:
