@@ -25,5 +25,5 @@ type service struct {
 func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transport.Options) error {
 	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}}
 	s.actions = append(s.front.Actions(), s.flightSQLActions()...)
-	return transport.Serve(ctx, listener, s, db.Txns.Memory, db.Txns.Metrics, options)
+	return transport.Serve(ctx, listener, advising{s}, db.Txns.Memory, db.Txns.Metrics, options)
 }

@@ -49,11 +49,13 @@ func (m *Manifest) pinAll(version func(*Table) int64) *Pin {
 	})
 }
 
-// Pin pins the head of one table, if it exists.
-func (m *Manifest) Pin(name string) *Pin {
+// Pin pins the heads of some tables, if they exist.
+func (m *Manifest) Pin(names ...string) *Pin {
 	return m.pin(func(catalog Catalog, id snapshot.TableID) int64 {
-		if table := catalog.Head(name, id); table != nil {
-			return table.Version
+		for _, name := range names {
+			if table := catalog.Head(name, id); table != nil {
+				return table.Version
+			}
 		}
 		return unpinned
 	})

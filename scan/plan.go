@@ -206,6 +206,9 @@ type Explanation struct {
 	RowsInFilesRead int64 `json:"rows_in_files_read"`
 	RowsRead        int64 `json:"rows_read"`
 	BytesRead       int64 `json:"bytes_read"`
+	// Aggregates take these from statistics, and do not read them.
+	RowGroupsFromStatistics int64 `json:"row_groups_from_statistics"`
+	RowsFromStatistics int64 `json:"rows_from_statistics"`
 }
 
 // Explain counts what Run would read without a limit. Its row counts leave deleted rows out.

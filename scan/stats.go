@@ -1,6 +1,10 @@
 package scan
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"flightd/internal/snapshot"
+)
 
 // RowCounts counts the rows that a scan read and skipped, deleted ones included, by whole files or row groups.
 // Rows that it never reached because of a limit count as neither.
@@ -10,7 +14,7 @@ type RowCounts struct {
 	Summarized, GroupsSummarized atomic.Int64
 	// FilesRead counts the files of which a row group was read. BytesRead is the stored size of the columns that
 	// those row groups may need, whether they come from the store or the cache.
-	FilesRead, GroupsRead, BytesRead atomic.Int64
+	FilesRead, RowsInFilesRead, GroupsRead, BytesRead atomic.Int64
 }
 
 // countRead counts a piece that is about to be read.
@@ -21,6 +25,7 @@ func (p *plan) countRead(next piece) {
 		counts.BytesRead.Add(next.storedBytes)
 		if next.firstOfFile {
 			counts.FilesRead.Add(1)
+			counts.RowsInFilesRead.Add(next.file.LiveRows())
 		}
 	}
 }
@@ -42,4 +47,14 @@ func (s *Scanner) CacheStats() CacheStats {
 		return CacheStats{}
 	}
 	return CacheStats{s.hits.Load(), s.misses.Load(), int64(s.chunks.WeightedSize()), s.chunkBytes.Load()}
+}
+
+// Explain describes a scan of this table that has ended.
+func (c *RowCounts) Explain(table *snapshot.Snapshot) Explanation {
+	return Explanation{
+		FilesTotal: table.Totals.Files, RowGroupsTotal: table.Totals.Groups, RowsTotal: table.Totals.LiveRows,
+		FilesRead: c.FilesRead.Load(), RowGroupsRead: c.GroupsRead.Load(), BytesRead: c.BytesRead.Load(),
+		RowsInFilesRead: c.RowsInFilesRead.Load(), RowsRead: c.Read.Load(),
+		RowGroupsFromStatistics: c.GroupsSummarized.Load(), RowsFromStatistics: c.Summarized.Load(),
+	}
 }

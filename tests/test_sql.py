@@ -351,8 +351,7 @@ def test_inserts_in_a_transaction_are_blind(filled, server, name):
         ("CREATE TABLE $t_2 (id INT) CLUSTER BY (idd)", "idd", 'did you mean "id"'),
         ("SELECT * FROM $t VERSION AS OF 1.5", "1.5", "whole number"),
         ("SELECT y.* FROM $t x", "y.*", 'unknown table "y"'),
-        ("SELECT sum(id) FROM $t", "sum", "DuckDB"),
-        ("SELECT id, COUNT(*) FROM $t", "COUNT", "DuckDB"),
+        ("SELECT id, COUNT(*) FROM $t", "id", "GROUP BY"),
     ],
 )
 def test_errors_give_their_position(filled, statement, at, message):

@@ -3,9 +3,57 @@ package expr
 import (
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"flightd/internal/expr/function"
+
 	"flightd/internal/expr/syntax"
+	"flightd/internal/vec"
 )
+
+// Growth bounds the size of an expression's values, which can be far larger than its inputs.
+type Growth struct {
+	// A value has at most constantBytes, and copies times the size of the row's inputs.
+	copies, constantBytes int64
+	// unbound is nil for values of a fixed width.
+	unbound *Unbound
+}
+
+// Growth returns the bound for the expression, once it is compiled.
+func (u *Unbound) Growth(c *Compiled) Growth {
+	if t, fixed := c.Type().(arrow.FixedWidthDataType); fixed {
+		return Growth{constantBytes: int64(t.Bytes())}
+	}
+	// The inputs hold each column once, so only a column that is named again adds a copy.
+	g := Growth{copies: int64(1 - len(c.Fields())), unbound: u}
+	for n := range u.Tree.All() {
+		switch g.constantBytes += int64(len(n.Text)); {
+		case n.Kind == syntax.Name:
+			g.copies++
+		case n.Kind == syntax.Param:
+			g.constantBytes += int64(u.Params[n.Index].Size())
+		case n.Kind == syntax.Subquery && u.Subqueries[n.Index].Rows == 1:
+			g.constantBytes += u.Subqueries[n.Index].Bytes()
+		}
+	}
+	return g
+}
+
+// MostBytes bounds the size of the values for some rows of the expression's Fields.
+func (g Growth) MostBytes(in vec.Columns) int64 {
+	bytes := g.constantBytes * int64(in.Rows)
+	if g.unbound == nil {
+		return bytes
+	}
+	for _, c := range in.Columns {
+		var longest int64
+		for entry := 0; c.Entries != nil && entry < c.Entries.Len(); entry++ {
+			longest = max(longest, vec.RangeBytes(c.Entries.Data(), entry, entry+1))
+		}
+		bytes += g.copies * (vec.Bytes(c.Values) + longest*int64(in.Rows))
+	}
+	return g.unbound.Grown(bytes, in.Rows)
+}
 
 // Grown bounds the size of the expression's strings for some rows, given their bound if it had no replace.
 // That is the one function whose result can be far larger than its arguments together.

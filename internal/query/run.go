@@ -9,6 +9,7 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/column"
+	"flightd/internal/conform/present"
 	"flightd/internal/vec"
 	"flightd/scan"
 )
@@ -25,39 +26,41 @@ const (
 
 // Run passes the rows to emit, in batches that fit a message. There is always at least one.
 func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	s.svc.Recent.add(s)
-	s.svc.running.Add(1)
-	defer s.svc.running.Add(-1)
-	cost, query := &scanCost{start: time.Now()}, s.Query
-	defer s.report(ctx, cost)
-	query.RowCounts = &cost.RowCounts
-	present := s.presenter.Yielding(emit)
+	return s.svc.send(ctx, s, s.each, s.presenter, emit)
+}
+
+func (s *Scan) each(ctx context.Context, emit func(vec.Batch) error) error {
+	return s.svc.Scanner.Run(ctx, s.Query.Files(s.Snapshot), s.Query, emit)
+}
+
+// send packs the rows of each into batches that fit a message. s is the scan that they come from, or nil.
+func (svc *Service) send(ctx context.Context, s *Scan, each func(context.Context, func(vec.Batch) error) error,
+	presenter *present.Presenter, emit func(arrow.RecordBatch) error,
+) error {
+	cost := svc.track(ctx, s)
+	defer cost.end()
+	present := presenter.Yielding(emit)
 	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
-	messageBytes := min(maxMessageBytes, s.svc.Memory.Calls.Size()/64)
-	query.KeptBytes = 2 * messageBytes
+	messageBytes := min(maxMessageBytes, svc.Memory.Calls.Size()/64)
 	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: messageBytes, Emit: func(b vec.Batch) error {
 		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())
 		cost.returned += int64(b.Rows)
 		return present(b)
 	}}
-	query.Flush = messages.Flush
-	messages.EnoughBytes = int64(len(s.Query.Fields)+4) * columnCopyBytes
-	for i, field := range s.Query.Fields {
-		if declared := s.Schema().Field(i).Type; declared != field.Type && !arrow.TypeEqual(declared, field.Type) {
-			messages.MaxBytes = messageBytes / viewGrowth
-		}
+	if s != nil && !s.summarizes {
+		s.Query.KeptBytes, s.Query.Flush = 2*messageBytes, messages.Flush
 	}
-	if err := s.svc.Scanner.Run(ctx, query.Files(s.Snapshot), query, messages.Add); err != nil {
+	messages.EnoughBytes = int64(presenter.Schema().NumFields()+4) * columnCopyBytes
+	if presenter.Converts() {
+		messages.MaxBytes = messageBytes / viewGrowth
+	}
+	if err := each(ctx, messages.Add); err != nil {
 		return err
 	}
 	if err := messages.Flush(); err != nil || cost.returned > 0 {
 		return err
 	}
-	var none vec.Batch
-	for _, field := range s.Query.Fields {
-		none.Columns = append(none.Columns, vec.Nulls(field.Type, 0))
-	}
-	return present(none)
+	return present(emptyBatch(presenter.Schema()))
 }
 
 // Stream returns the scan as a stream, which Runs when it is read.
@@ -68,10 +71,28 @@ func (s *Scan) Stream(ctx context.Context) vec.Stream {
 // scanCost is what one run of a scan took.
 type scanCost struct {
 	scan.RowCounts
+	// end stops the clock, and reports the scan.
+	end      func()
 	start    time.Time
 	returned int64
 	// waited is the time that went on handing rows over.
 	waited time.Duration
+}
+
+// track starts to measure a run of a scan, which may be nil.
+func (svc *Service) track(ctx context.Context, s *Scan) *scanCost {
+	cost := &scanCost{start: time.Now(), end: func() {}}
+	if s == nil {
+		return cost
+	}
+	svc.Recent.add(s)
+	svc.running.Add(1)
+	s.Query.RowCounts = &cost.RowCounts
+	cost.end = func() {
+		svc.running.Add(-1)
+		s.report(ctx, cost)
+	}
+	return cost
 }
 
 // report counts a scan, and logs it if it was slow. Of its filter the log gets only the columns.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/present"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
@@ -90,22 +91,30 @@ type Scan struct {
 	request   Request
 	edits     int
 	presenter *present.Presenter
+	// summarizes says that the rows are grouped or sorted, so that what is read may depend on their values.
+	summarizes bool
 }
 
 // Scan plans a read. In a transaction, it makes the commit depend on the rows that match.
 func (svc *Service) Scan(ctx context.Context, r Request) (*Scan, error) {
 	return svc.open(ctx, r, func(s *Scan, tt *txn.TableTxn) error {
-		err := s.bind()
-		if err == nil && r.Version == nil && r.AsOf == nil {
-			tt.Read(s.Query.Filter, r.Where.BoundBytes(), s.Query.Fields)
+		err := s.bindColumns()
+		if err == nil {
+			s.addToReadSet(tt)
 		}
 		return err
 	})
 }
 
+func (s *Scan) addToReadSet(tt *txn.TableTxn) {
+	if r := s.request; r.Version == nil && r.AsOf == nil {
+		tt.Read(s.Query.Filter, r.Where.BoundBytes(), s.Query.Fields)
+	}
+}
+
 // Plan is Scan for a caller that reads no rows, so a transaction depends on none.
 func (svc *Service) Plan(ctx context.Context, r Request) (*Scan, error) {
-	return svc.open(ctx, r, func(s *Scan, _ *txn.TableTxn) error { return s.bind() })
+	return svc.open(ctx, r, func(s *Scan, _ *txn.TableTxn) error { return s.bindColumns() })
 }
 
 // Definition returns a table's columns and settings, and its version. A transaction depends on no rows for it.
@@ -165,21 +174,26 @@ func (s *Scan) pickSnapshot(tt *txn.TableTxn) (err error) {
 	return err
 }
 
-func (s *Scan) bind() (err error) {
-	r, schema := s.request, s.Snapshot.Schema
-	columns := schema.Columns
-	s.Query = scan.Query{Fields: schema.Fields(), Limit: r.Limit, ReadAll: r.ReadAll}
-	if r.Columns != nil {
-		if columns, err = schema.FindColumns(r.Columns); err != nil {
+func (s *Scan) bindColumns() (err error) {
+	schema := s.Snapshot.Schema
+	columns, fields := schema.Columns, schema.Fields()
+	if s.request.Columns != nil {
+		if columns, err = schema.FindColumns(s.request.Columns); err != nil {
 			return err
 		}
-		s.Query.Fields = snapshot.PlainFields(columns)
+		fields = snapshot.PlainFields(columns)
 	}
+	s.presenter = present.New(columns, schema)
+	return s.bind(fields)
+}
+
+func (s *Scan) bind(fields []column.Field) (err error) {
+	r := s.request
+	s.Query = scan.Query{Fields: fields, Limit: r.Limit, ReadAll: r.ReadAll}
 	if r.Part != nil {
 		s.Query.Part, s.Query.Parts = r.Part.Index, r.Part.Count
 	}
-	s.presenter = present.New(columns, schema)
-	s.Query.Filter, err = r.Where.Filter(schema.Fields())
+	s.Query.Filter, err = r.Where.Filter(s.Snapshot.Schema.Fields())
 	return err
 }
 

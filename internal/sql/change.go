@@ -42,7 +42,7 @@ func (u *update) run(c *call) (any, error) {
 		}
 		set[i] = dml.Set{Column: a.column.text, Value: c.unbound(s, a.value)}
 	}
-	return c.db.DML.Update(c.ctx, c.write(), set, c.unbound(s, s.where))
+	return c.db.DML.Update(c.ctx, c.replacing(), set, c.unbound(s, s.where))
 }
 
 type deletion struct{ *tableRef }
@@ -63,7 +63,7 @@ func (d deletion) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.db.DML.Delete(c.ctx, c.write(), c.unbound(s, s.where))
+	return c.db.DML.Delete(c.ctx, c.replacing(), c.unbound(s, s.where))
 }
 
 type truncation struct {

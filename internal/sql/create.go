@@ -85,7 +85,6 @@ func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	defer result.Close()
 	if err := cr.check(c, result.Schema.Fields()); err != nil {
 		return txn.Outcome{}, err
 	}

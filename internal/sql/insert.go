@@ -9,6 +9,9 @@ import (
 
 	"flightd/internal/column"
 	"flightd/internal/dml"
+	"flightd/internal/expr/syntax"
+	"flightd/internal/query"
+	"flightd/internal/vec"
 )
 
 // insert is INSERT INTO or INSERT OVERWRITE, with rows or with a query.
@@ -36,17 +39,16 @@ func (p *parser) insert() (command, form) {
 	p.Accept("TABLE")
 	i.into = p.table()
 	i.partition = p.partition()
-	if ahead := *p.Parser; ahead.Accept("(") && !ahead.Accept("SELECT") {
+	if ahead := *p.Parser; ahead.Accept("(") && !startsQuery(ahead.Peek()) {
 		i.columns = enclosed(p, p.column)
 	}
 	if i.partition == nil {
 		i.partition = p.partition()
 	}
-	if p.Peek().Is("(") {
+	if p.Peek().Is("(") || startsQuery(p.Peek()) {
 		i.query = p.subquery()
-	} else if p.oneOf("VALUES", "SELECT") == "SELECT" {
-		i.query = p.query()
 	} else {
+		p.oneOf("VALUES", "SELECT")
 		i.rows = separated(p, func() []*expression { return enclosed(p, p.expression) })
 	}
 	return i, written
@@ -114,44 +116,40 @@ func (i *insert) run(c *call) (any, error) {
 	default:
 		request.Mode = dml.OverwritePartitions
 	}
+	var rows vec.Stream
 	if i.query != nil {
-		return i.putQuery(c, request, given, fixed)
+		rows, err = i.selected(c, given, fixed)
+	} else {
+		rows, err = c.values(i.rows, given, fixed)
 	}
-	rows, err := c.values(i.rows, given, fixed)
 	if err != nil {
 		return nil, err
+	}
+	if i.overwrite {
+		request.Write = c.replacing()
 	}
 	return c.db.DML.Put(c.ctx, request, rows)
 }
 
-func (i *insert) putQuery(c *call, request dml.PutRequest, given, fixed []target) (any, error) {
-	q, targets := *i.query, slices.Concat(fixed, given)
-	q.items = nil
+// selected returns the fixed values and the query's rows, under the names of the columns that they fill.
+func (i *insert) selected(c *call, given, fixed []target) (vec.Stream, error) {
+	q, targets := &selection{from: &fromItem{query: i.query, offset: i.query.offset}}, slices.Concat(fixed, given)
 	for _, t := range fixed {
-		q.items = append(q.items, item{name: name{text: t.Name, offset: t.fixed.from}, value: t.fixed})
+		q.Items = append(q.Items, query.Item{Tree: t.fixed.Node})
 	}
-	q.items = append(q.items, i.query.items...)
+	q.Items = append(q.Items, query.Item{Tree: &syntax.Node{Kind: syntax.Star, Offset: i.query.offset}})
 	result, err := q.open(c, targets)
 	if err != nil {
-		return nil, err
+		return vec.Stream{}, err
 	}
-	defer result.Close()
 	fields := result.Schema.Fields()
-	if err := c.checkWidth(i.query.items[0].offset, len(fields)-len(fixed), given); err != nil {
-		return nil, err
+	if err := c.checkWidth(i.query.Items[0].Tree.Offset, len(fields)-len(fixed), given); err != nil {
+		return vec.Stream{}, err
 	}
 	for at, t := range targets {
 		fields[at].Name = t.Name
 	}
-	if i.rewritesItself() && request.Transaction == "" && request.ExpectedVersion == nil {
-		request.ExpectedVersion = &result.Version // Otherwise it would overwrite rows committed after the SELECT.
-	}
-	return c.db.DML.Put(c.ctx, request, Relabel(result.Stream, fields))
-}
-
-func (i *insert) rewritesItself() bool {
-	from := i.query.from
-	return i.overwrite && from != nil && strings.EqualFold(from.text, i.into.text) && from.version == nil && from.asOf == nil
+	return Relabel(result.Stream, fields), nil
 }
 
 func plainSchema(targets []target) *arrow.Schema {

@@ -22,9 +22,7 @@ import (
 )
 
 // withParams returns a tree of the statement with the values that it needs.
-func (c *call) withParams(tree *syntax.Node) *expr.Unbound {
-	return &expr.Unbound{Source: c.text, Tree: tree, Params: c.params, Now: c.began}
-}
+func (c *call) withParams(tree *syntax.Node) *expr.Unbound { return c.planner.Unbound(tree) }
 
 // encodedParams returns the parameters as a ticket carries them.
 func (c *call) encodedParams() []json.RawMessage {
@@ -35,8 +33,10 @@ func (c *call) encodedParams() []json.RawMessage {
 	return texts
 }
 
-// canEvaluate reports whether an expression's parameters have their values.
-func (c *call) canEvaluate(e *expression) bool { return !c.preparing || e.firstParam == e.endParam }
+// canEvaluate reports whether an expression's parameters and subqueries have their values.
+func (c *call) canEvaluate(e *expression) bool {
+	return !c.preparing || e.Count(syntax.Param)+e.Count(syntax.Subquery) == 0
+}
 
 // evaluate returns one row with the value of an expression that names no column, converted as
 // the new value of target.
@@ -125,7 +125,7 @@ func (c *call) runEachRow() (_ any, err error) {
 					return err
 				}
 			}
-			outcome, err := c.command.run(c)
+			outcome, err := c.runCommand()
 			if err != nil {
 				return err
 			}
@@ -142,7 +142,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	case seen == 0:
 		return nil, c.wrongParameterCount(0)
 	}
-	outcome, err := c.command.run(c)
+	outcome, err := c.runCommand()
 	if err != nil || seen == 1 {
 		return outcome, err
 	}

@@ -16,6 +16,21 @@ import (
 type parser struct {
 	*syntax.Parser
 	*statement
+	// current is the innermost SELECT, or nil, and depth counts those around the parser.
+	current *selection
+	depth   int
+	// named has the SELECTs that WITH has named for this one.
+	named []fromItem
+}
+
+func newParser(text string) *parser {
+	p := &parser{Parser: syntax.NewParser(text), statement: &statement{text: text}}
+	p.Subquery = func() int {
+		q := p.subquery()
+		p.subqueries = append(p.subqueries, q)
+		return len(p.subqueries) - 1
+	}
+	return p
 }
 
 func (p *parser) refuse(offset int, format string, args ...any) {
@@ -133,7 +148,7 @@ func texts(names []name) []string {
 }
 
 // clauseWords are the words that may not stand unquoted as an alias.
-var clauseWords = strings.Fields("FROM WHERE LIMIT SET JOIN INNER LEFT RIGHT FULL CROSS NATURAL GROUP ORDER HAVING UNION INTERSECT EXCEPT OFFSET")
+var clauseWords = strings.Fields("FROM WHERE LIMIT SET JOIN INNER LEFT RIGHT FULL CROSS NATURAL GROUP ORDER HAVING UNION INTERSECT EXCEPT OFFSET FETCH")
 
 // alias parses the other name of a column or a table, if one comes next.
 func (p *parser) alias() string {
@@ -160,16 +175,24 @@ type expression struct {
 	firstParam, endParam int
 	// want is the type of the value, where the grammar fixes it.
 	want arrow.DataType
+	// selection is the SELECT whose columns it may name, or nil.
+	selection *selection
 }
 
 func (p *parser) expression() *expression {
 	if slices.ContainsFunc([]string{"FROM", "WHERE", "DISTINCT"}, p.Peek().Is) {
 		p.Expected("a column or a value")
 	}
-	e := &expression{from: p.Peek().Offset, firstParam: p.placeholders}
+	e := &expression{from: p.Peek().Offset, firstParam: p.Params, selection: p.current}
 	e.Node = p.Expression()
-	p.placeholders = p.Params
-	if e.to, e.endParam = p.Peek().Offset, p.placeholders; e.endParam > e.firstParam {
+	if p.Err() == nil && len(p.subqueries) > 0 { // Only then is the tree's depth bounded.
+		for n := range e.All() {
+			if n.Kind == syntax.In && len(n.Args) == 2 && n.Args[1].Kind == syntax.Subquery {
+				p.subqueries[n.Args[1].Index].afterIn = true
+			}
+		}
+	}
+	if e.to, e.endParam = p.Peek().Offset, p.Params; e.endParam > e.firstParam {
 		p.parameterized = append(p.parameterized, e)
 	}
 	return e

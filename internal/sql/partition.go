@@ -21,7 +21,7 @@ func (p *parser) partition() []assignment {
 	return enclosed(p, func() assignment {
 		a := assignment{column: p.column()}
 		if p.Accept("=") {
-			if a.value = p.expression(); p.Err() == nil && namesColumn(a.value.Node) {
+			if a.value = p.expression(); p.Err() == nil && a.value.Count(syntax.Name) > 0 {
 				p.FailAt(a.value.from, errors.New("a partition's value must be a constant; a string takes single quotes"))
 			}
 		}

@@ -3,11 +3,15 @@ package sql
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/db"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/fault"
 	"flightd/internal/value"
 )
 
@@ -27,55 +31,84 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 		return Signature{}, err
 	}
 	c.Transaction, c.params = transaction, make([]value.Param, c.placeholders)
-	signature := Signature{Result: forms[c.form].schema, Update: c.form == written}
-	if q, isQuery := c.command.(*selection); isQuery {
-		p, _, err := q.plan(c, nil)
-		if err != nil {
-			return Signature{}, c.locate(err)
-		}
-		signature.Result = p.describe()
-	}
-	typeContexts, err := c.typeContexts()
-	for _, e := range c.parameterized {
-		around := typeContexts[e]
-		around.infer(e.Node, cmp.Or(around.want, e.want), func(t arrow.DataType) {
-			name := parameterName(len(signature.Parameters))
-			signature.Parameters = append(signature.Parameters, arrow.Field{Name: name, Type: cmp.Or[arrow.DataType](t, arrow.BinaryTypes.String), Nullable: true})
-		})
+	signature, err := c.signature()
+	if c.planner != nil {
+		c.planner.Close()
 	}
 	return signature, c.locate(err)
 }
 
-// typeContext is what an expression's placeholders can take their types from.
-type typeContext struct {
-	source source
-	want   arrow.DataType
-}
-
-func (c *call) typeContexts() (map[*expression]typeContext, error) {
-	all := map[*expression]typeContext{}
-	if c.placeholders == 0 {
-		return all, nil
+func (c *call) signature() (Signature, error) {
+	s := Signature{Result: forms[c.form].schema, Update: c.form == written, Parameters: make([]arrow.Field, c.placeholders)}
+	if err := c.startReads(); err != nil {
+		return s, err
 	}
-	for i, t := range c.tables {
-		if _, creates := c.command.(*creation); creates && i == 0 {
-			continue
+	if q, isQuery := c.command.(*selection); isQuery {
+		switch plan, err := q.plan(c, nil); {
+		case err == nil:
+			s.Result = plan.Schema()
+		case c.mayLackValues(err):
+			s.Result = arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
+		default:
+			return s, err
 		}
-		s, err := c.open(t)
-		if err != nil {
-			return nil, err
-		}
-		if all[t.where] = (typeContext{source: s}); i == 0 {
-			if err := c.addTargets(s, all); err != nil {
-				return nil, err
+	}
+	if c.placeholders == 0 {
+		return s, nil
+	}
+	wanted, own, err := c.targetTypes()
+	typesIn := map[*selection]typeFinder{nil: own}
+	for _, e := range c.parameterized {
+		if typesIn[e.selection] == nil && err == nil {
+			if typesIn[e.selection], err = c.typesIn(e.selection); c.mayLackValues(err) {
+				typesIn[e.selection], err = func(*syntax.Node) arrow.DataType { return nil }, nil
 			}
 		}
+		if err != nil {
+			break
+		}
+		typesIn[e.selection].infer(e.Node, cmp.Or(wanted[e.Node], e.want), func(index int, t arrow.DataType) {
+			s.Parameters[index] = arrow.Field{Name: parameterName(index), Type: cmp.Or[arrow.DataType](t, arrow.BinaryTypes.String), Nullable: true}
+		})
 	}
-	return all, nil
+	return s, err
 }
 
-// addTargets adds the expressions whose values go to a column of the statement's own table.
-func (c *call) addTargets(s source, all map[*expression]typeContext) error {
+// mayLackValues reports whether a statement may have failed only as its parameters have no values yet, as
+// date_trunc(?, ts) does. Any true error comes again when the statement runs.
+func (c *call) mayLackValues(err error) bool {
+	return c.placeholders > 0 && errors.Is(err, fault.ErrInvalid)
+}
+
+// typeFinder returns the type of an expression with no ?, or nil.
+type typeFinder func(*syntax.Node) arrow.DataType
+
+func (c *call) typesIn(q *selection) (typeFinder, error) {
+	request, err := c.request(q)
+	if err != nil {
+		return nil, err
+	}
+	return c.planner.Types(request)
+}
+
+// targetTypes returns the types of the expressions whose values go to a column of the statement's own table, and
+// the finder for expressions over that table.
+func (c *call) targetTypes() (wanted map[*syntax.Node]arrow.DataType, own typeFinder, err error) {
+	var s source
+	own = func(n *syntax.Node) arrow.DataType {
+		if s.Definition != nil {
+			if compiled, err := c.unbound(s, &expression{Node: n}).Compile(s.Schema.Fields()); err == nil {
+				return compiled.Type()
+			}
+		}
+		return nil // An error is reported when the statement runs.
+	}
+	if _, creates := c.command.(*creation); creates || len(c.tables) == 0 || c.tables[0].selected {
+		return nil, own, nil
+	} else if s, err = c.open(c.tables[0]); err != nil {
+		return nil, own, err
+	}
+	wanted = map[*syntax.Node]arrow.DataType{}
 	var assigned []assignment
 	switch command := c.command.(type) {
 	case *update:
@@ -85,70 +118,76 @@ func (c *call) addTargets(s source, all map[*expression]typeContext) error {
 	case *insert:
 		given, _, err := command.targets(c, s)
 		if err != nil {
-			return err
+			return nil, own, err
 		}
 		assigned = command.partition
 		for _, row := range command.leadingValues() {
-			for i, e := range row[:min(len(row), len(given))] {
-				all[e] = typeContext{s, given[i].Type}
+			for i, n := range row[:min(len(row), len(given))] {
+				wanted[n] = given[i].Type
 			}
 		}
 	}
 	for _, a := range assigned {
-		if at, err := s.Schema.Find(a.column.text); err == nil {
-			all[a.value] = typeContext{s, s.Schema.Fields()[at].Type}
+		if at, err := s.Schema.Find(a.column.text); err == nil && a.value != nil {
+			wanted[a.value.Node] = s.Schema.Fields()[at].Type
 		}
 	}
-	return nil
+	return wanted, own, nil
 }
 
 // leadingValues returns the rows of VALUES, or else the select list up to any *.
-func (i *insert) leadingValues() [][]*expression {
-	if i.query == nil {
-		return i.rows
-	}
-	var row []*expression
-	for _, it := range i.query.items {
-		if it.star {
-			break
+func (i *insert) leadingValues() [][]*syntax.Node {
+	rows := make([][]*syntax.Node, max(1, len(i.rows)))
+	for at, row := range i.rows {
+		for _, e := range row {
+			rows[at] = append(rows[at], e.Node)
 		}
-		row = append(row, it.value)
 	}
-	return [][]*expression{row}
+	for at := 0; i.query != nil && at < len(i.query.Items) && i.query.Items[at].Tree.Kind != syntax.Star; at++ {
+		rows[0] = append(rows[0], i.query.Items[at].Tree)
+	}
+	return rows
 }
 
-// infer calls found for each ? of a tree, in order, with the type that it meets or with nil.
-func (s typeContext) infer(n *syntax.Node, want arrow.DataType, found func(arrow.DataType)) {
-	switch n.Kind {
-	case syntax.Param:
-		found(want)
-	case syntax.Like, syntax.Concat:
+// sameTypeFunctions take arguments of one type, and return that type.
+var sameTypeFunctions = []string{"coalesce", "ifnull", "nullif", "greatest", "least"}
+
+// infer calls found for each ? of a tree, with the type that it meets or with nil.
+func (typeOf typeFinder) infer(n *syntax.Node, want arrow.DataType, found func(index int, t arrow.DataType)) {
+	switch {
+	case n.Kind == syntax.Param:
+		found(n.Index, want)
+	case n.Kind == syntax.Like, n.Kind == syntax.Concat:
 		want = arrow.BinaryTypes.String
-	case syntax.And, syntax.Or, syntax.Not:
+	case n.Kind == syntax.And, n.Kind == syntax.Or, n.Kind == syntax.Not:
 		want = arrow.FixedWidthTypes.Boolean
-	case syntax.Compare, syntax.Is, syntax.Between, syntax.In:
-		want = s.typeAmong(n.Args)
-	case syntax.Cast:
-		want = nil // A string holds any value exactly, and casts to every type.
+	case n.Kind == syntax.Compare, n.Kind == syntax.Is, n.Kind == syntax.Between, n.Kind == syntax.In:
+		want = typeOf.among(n.Args)
+	case keepsType(n):
+		want = cmp.Or(typeOf.among(n.Args), want)
 	default:
-		want = cmp.Or(s.typeAmong(n.Args), want)
+		want = nil // A string holds any value exactly, and converts to every type.
 	}
 	for _, arg := range n.Args {
-		s.infer(arg, want, found)
+		typeOf.infer(arg, want, found)
 	}
 }
 
-// typeAmong returns the type of the first column or cast among some operands, or nil.
-func (s typeContext) typeAmong(operands []*syntax.Node) (t arrow.DataType) {
+func keepsType(n *syntax.Node) bool {
+	return n.Kind == syntax.Arithmetic || n.Kind == syntax.Negate ||
+		n.Kind == syntax.Call && slices.Contains(sameTypeFunctions, strings.ToLower(n.Text))
+}
+
+// among returns the type of the first operand that is no literal and no ?, or nil.
+func (typeOf typeFinder) among(operands []*syntax.Node) (t arrow.DataType) {
 	for i := 0; i < len(operands) && t == nil; i++ {
 		switch n := operands[i]; {
 		case n.Kind == syntax.Cast:
-			t, _ = value.ParseType(n.Text) // An unknown type is refused when the statement runs,
-		case n.Kind == syntax.Name && s.source.tableRef != nil:
-			column, _ := s.source.find(n) // and so is an unknown column.
-			t = column.Type
-		default:
-			t = s.typeAmong(n.Args)
+			t, _ = value.ParseType(n.Text) // An unknown type is refused when the statement runs.
+		case keepsType(n):
+			t = typeOf.among(n.Args)
+		case n.Kind == syntax.Name || len(n.Args) > 0:
+			t = typeOf(n)
 		}
 	}
 	return t

@@ -45,10 +45,11 @@ var forms = map[form]struct {
 	list   string
 	schema *arrow.Schema
 }{
-	written:      {"", columns("version rows replayed:bool")},
-	optimized:    {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
-	vacuumed:     {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
-	explained:    {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read")},
+	written:   {"", columns("version rows replayed:bool")},
+	optimized: {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
+	vacuumed:  {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
+	explained: {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read " +
+		"row_groups_from_statistics rows_from_statistics")},
 	settings:     {"settings", columns("property:text value:text")},
 	propertyList: {"properties", columns("key:text value:text")},
 	tableList:    {"tables", columns("schema:text name:text rows bytes")},

@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
-	"time"
 
 	"flightd/internal/db"
 	"flightd/internal/fault"
 	"flightd/internal/maintain"
-	"flightd/internal/query"
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -28,6 +26,8 @@ type Options struct {
 	ExpectedVersion *int64            `json:"expected_version,omitempty"`
 	Note            string            `json:"note,omitempty"`
 	RequestID       string            `json:"request_id,omitempty"`
+	// Skipping is false to read every row group. The rows are the same.
+	Skipping *bool `json:"skipping,omitempty"`
 	// Settings is nil for a client that keeps none.
 	Settings Settings `json:"settings,omitzero"`
 }
@@ -56,12 +56,6 @@ type Ticket struct {
 	Report *Report `json:"report,omitempty"`
 }
 
-// Pin ties a SELECT to the rows that it first saw.
-type Pin struct {
-	Version *int64      `json:"version,omitempty"`
-	Part    *query.Part `json:"part"`
-}
-
 // Result is what a statement gives. A SELECT reads nothing until Each is called.
 type Result struct {
 	vec.Stream
@@ -84,9 +78,9 @@ type call struct {
 	db *db.DB
 	*statement
 	Request
-	ctx   context.Context
-	pin   *Pin
-	began time.Time
+	ctx context.Context
+	pin *Pin
+	reads
 	// params has a value for each ? mark: those of Params, or the current row of Rows.
 	params []value.Param
 	// preparing says that the parameters have no values yet.
@@ -108,7 +102,6 @@ func RunTicket(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
 }
 
 func (c *call) start() (_ *Result, err error) {
-	c.began = time.Now()
 	if c.statement, err = parse(c.Statement); err != nil {
 		return nil, err
 	}
@@ -160,7 +153,7 @@ func (c *call) runOrReplay() (any, error) {
 	if i, inserts := c.command.(*insert); c.Rows != nil && (!inserts || i.query != nil) {
 		return c.runEachRow()
 	}
-	return c.command.run(c)
+	return c.runCommand()
 }
 
 // write returns the options of the statement's write, which is to the first table that it names.

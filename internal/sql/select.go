@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -11,176 +10,199 @@ import (
 	"flightd/internal/query"
 )
 
-// selection is a SELECT.
+// maxSelectDepth bounds how deeply SELECTs nest in the text.
+const maxSelectDepth = 64
+
+// selection is a SELECT, less what needs the values of parameters or the tables.
 type selection struct {
-	items []item
+	query.Select
+	offset int
 	// from is nil where there is no table, and so one row.
-	from  *tableRef
-	limit *expression
+	from        *fromItem
+	limit, skip *expression
+	// afterIn is set for a subquery whose rows are a set of values.
+	afterIn bool
 }
 
-// item is one entry of a select list: a *, a COUNT(*) or an expression.
-type item struct {
-	name
-	star, count bool
-	// qualifier is the table before a *.
-	qualifier []syntax.Identifier
-	value     *expression
-	alias     string
+// fromItem is a table, or else a SELECT: in parentheses, or named by WITH.
+type fromItem struct {
+	query.TableName
+	offset  int
+	table   *tableRef
+	query   *selection
+	columns []name
 }
 
-func (p *parser) query() *selection {
-	q := &selection{items: separated(p, p.item)}
-	if p.Accept("FROM") {
-		q.from = p.table()
-		p.timeTravel(q.from)
-		if q.from.alias = p.tableAlias(); p.Peek().Is(",") {
-			p.FailAt(p.Peek().Offset, needsEngine("joins"))
-		}
-		p.where(q.from)
-	} else if slices.ContainsFunc(q.items, func(it item) bool { return it.value == nil }) {
-		p.Expected("FROM")
-	}
-	if p.Accept("LIMIT") {
-		q.limit = p.typed(arrow.PrimitiveTypes.Int64)
-	}
-	return q
-}
+func startsQuery(t syntax.Token) bool { return t.Is("SELECT") || t.Is("WITH") }
 
 // subquery parses a SELECT, which may be in parentheses.
 func (p *parser) subquery() *selection {
-	enclosed := p.Accept("(")
-	p.Require("SELECT")
-	q := p.query()
-	if enclosed {
-		p.Require(")")
+	outer, named := p.current, p.named
+	q := &selection{offset: p.Peek().Offset}
+	if p.depth++; p.depth > maxSelectDepth {
+		p.refuse(q.offset, "SELECTs nest more than %d deep", maxSelectDepth)
 	}
+	if p.Accept("(") {
+		q = p.subquery()
+		p.Require(")")
+	} else {
+		p.with()
+		p.current = q
+		p.Require("SELECT")
+		p.selectClauses(q)
+	}
+	p.current, p.named, p.depth = outer, named, p.depth-1
 	return q
 }
 
-func (p *parser) item() (it item) {
-	it.offset = p.Peek().Offset
-	if it.qualifier, it.star = p.star(); it.star {
-		return it
+// with parses any WITH clause, whose names hide tables until the end of its SELECT.
+func (p *parser) with() {
+	if !p.Accept("WITH") {
+		return
 	}
-	if !p.phrase("COUNT", "(", "*", ")") {
-		it.value = p.expression()
-		it.text = strings.TrimSpace(p.text[it.offset:it.value.to])
+	separated(p, func() bool {
+		name := p.name("a query")
+		item := fromItem{TableName: query.TableName{Parts: []string{name.text}}}
+		if p.Peek().Is("(") {
+			item.columns = enclosed(p, p.column)
+		}
+		p.Require("AS")
+		_ = p.Accept("MATERIALIZED") || p.phrase("NOT", "MATERIALIZED")
+		p.Require("(")
+		item.query = p.subquery()
+		p.Require(")")
+		p.named = append(slices.Clip(p.named), item)
+		return true
+	})
+}
+
+func (p *parser) selectClauses(q *selection) {
+	if at := p.Peek().Offset; p.phrase("DISTINCT", "ON", "(") {
+		p.refuse(at, "there is no DISTINCT ON: use GROUP BY, with arg_max or arg_min for the other columns")
 	}
-	if it.count = it.value == nil || countsNumber(it.value.Node); it.count {
-		it.text, it.value = "count", nil
+	q.Distinct = p.Accept("DISTINCT")
+	q.Items = separated(p, p.item)
+	if p.Accept("FROM") {
+		if q.from = p.fromItem(); p.Peek().Is(",") {
+			p.FailAt(p.Peek().Offset, EngineError{"joins"})
+		}
+	} else if slices.ContainsFunc(q.Items, func(it query.Item) bool { return it.Tree.Kind == syntax.Star }) {
+		p.Expected("FROM")
 	}
-	it.alias = p.alias()
+	q.Where = p.condition("WHERE")
+	if p.phrase("GROUP", "BY") {
+		q.GroupBy = separated(p, p.keyOrAll)
+	}
+	q.Having = p.condition("HAVING")
+	if p.phrase("ORDER", "BY") {
+		q.OrderBy = separated(p, p.ordering)
+	}
+	p.limits(q)
+}
+
+func (p *parser) item() query.Item {
+	if star := p.star(); star != nil {
+		return query.Item{Tree: star}
+	}
+	e := p.expression()
+	it := query.Item{Tree: e.Node, Text: strings.TrimSpace(p.text[e.from:e.to])}
+	if e.Kind == syntax.Call && strings.EqualFold(e.Text, "count") && len(e.Args) == 1 &&
+		(e.Args[0].Kind == syntax.Star || e.Args[0].Kind == syntax.Number) {
+		it.Text = "count"
+	}
+	it.Alias = p.alias()
 	return it
 }
 
-// countsNumber recognises COUNT(1).
-func countsNumber(n *syntax.Node) bool {
-	return n.Kind == syntax.Call && strings.EqualFold(n.Text, "count") && len(n.Args) == 1 && n.Args[0].Kind == syntax.Number
-}
-
-// star moves past a * and the names before it, if those come next.
-func (p *parser) star() (qualifier []syntax.Identifier, found bool) {
-	ahead := *p.Parser
+// star parses a * and the names before it, if those come next.
+func (p *parser) star() *syntax.Node {
+	ahead, star := *p.Parser, &syntax.Node{Kind: syntax.Star, Offset: p.Peek().Offset}
 	for isName(ahead.Peek()) {
-		if qualifier = append(qualifier, syntax.Identifier{Text: ahead.Next().Text}); !ahead.Accept(".") {
-			return nil, false
+		if star.Path = append(star.Path, syntax.Identifier{Text: ahead.Next().Text}); !ahead.Accept(".") {
+			return nil
 		}
 	}
 	if !ahead.Accept("*") {
-		return nil, false
+		return nil
 	}
 	*p.Parser = ahead
-	return qualifier, true
+	return star
 }
 
-func (q *selection) run(c *call) (any, error) {
-	result, err := q.open(c, nil)
-	if err != nil {
-		return nil, err
+func (p *parser) fromItem() *fromItem {
+	f := &fromItem{}
+	first := p.Peek()
+	if first.Is("(") {
+		f.query = p.subquery()
+	} else if named := p.namedQuery(); named != nil {
+		*f = *named
+	} else {
+		f.table = p.table()
+		f.Parts, f.table.selected = f.table.parts, true
+		p.timeTravel(f.table)
 	}
-	result.Outcome = struct {
-		Ticket  Ticket `json:"ticket"`
-		Version int64  `json:"version,omitempty"`
-	}{result.Ticket, result.Version}
-	return result, nil
+	if f.offset, f.Alias = first.Offset, p.tableAlias(); f.Alias != "" && p.Peek().Is("(") {
+		f.columns = enclosed(p, p.column)
+	}
+	return f
 }
 
-// plan binds the query and returns its scan. Targets, if any, are the columns that it fills.
-func (q *selection) plan(c *call, targets []target) (p *projection, r query.Request, err error) {
-	var s source
-	if q.from != nil {
-		if s, err = c.open(q.from); err != nil {
-			return nil, r, err
+// namedQuery parses a name that WITH gave, if one comes next.
+func (p *parser) namedQuery() *fromItem {
+	ahead := *p.Parser
+	if first := ahead.Next(); isName(first) && !ahead.Peek().Is(".") {
+		for _, item := range slices.Backward(p.named) {
+			if strings.EqualFold(item.Parts[0], first.Text) {
+				*p.Parser = ahead
+				return &item
+			}
 		}
-		r = query.Request{At: s.at, Where: c.unbound(s, s.where)}
 	}
-	if p, err = c.project(s, q.items, targets); err != nil {
-		return nil, r, err
-	}
-	if q.limit != nil && c.canEvaluate(q.limit) {
-		p.limit, err = c.count(q.limit)
-	}
-	if r.Columns = p.reads; !p.counts {
-		r.Limit = p.limit
-	}
-	if c.pin != nil {
-		r.Part = c.pin.Part
-	}
-	return p, r, err
+	return nil
 }
 
-// open plans the query's scan, and reads nothing yet.
-func (q *selection) open(c *call, targets []target) (*Result, error) {
-	p, request, err := q.plan(c, targets)
-	if err != nil {
-		return nil, err
+// condition parses the clause that starts with a keyword, if that comes next.
+func (p *parser) condition(keyword string) *syntax.Node {
+	if !p.Accept(keyword) {
+		return nil
 	}
-	result := &Result{Close: func() {}, Ticket: Ticket{SQL: c.text, Options: Options{Params: c.encodedParams(), Transaction: c.Transaction}}}
-	if q.from == nil {
-		result.Stream, result.Rows = p.single(func() (int64, error) { return 1, nil })
-		return result, nil
+	return p.typed(arrow.FixedWidthTypes.Boolean).Node
+}
+
+func (p *parser) keyOrAll() *syntax.Node {
+	if at := p.Peek().Offset; p.Accept("ALL") {
+		return &syntax.Node{Kind: syntax.Star, Offset: at}
 	}
-	scan, err := c.db.Query.Scan(c.ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	version, part := scan.PartOf(0, 1)
-	result.Close, result.Version, result.Ticket.Pin = scan.Close, scan.Version(), &Pin{version, part}
-	rows := scan.Stream(c.ctx)
-	if !p.counts {
-		result.Stream, result.Rows = p.apply(rows), scan.Rows()
-		return result, nil
-	}
-	result.Stream, result.Rows = p.single(func() (n int64, err error) {
-		if known := scan.Rows(); known >= 0 {
-			return known, nil
+	return p.expression().Node
+}
+
+func (p *parser) ordering() query.Ordering {
+	o := query.Ordering{Tree: p.keyOrAll()}
+	o.Descending = !p.Accept("ASC") && p.Accept("DESC")
+	o.NullsFirst = p.Accept("NULLS") && p.oneOf("FIRST", "LAST") == "FIRST"
+	return o
+}
+
+// limits parses LIMIT and OFFSET in either order, and the standard's OFFSET n ROWS FETCH FIRST n ROWS ONLY.
+func (p *parser) limits(q *selection) {
+	for range 2 {
+		switch {
+		case q.limit == nil && p.Accept("LIMIT"):
+			if !p.Accept("ALL") {
+				q.limit = p.typed(arrow.PrimitiveTypes.Int64)
+			}
+		case q.limit == nil && (p.phrase("FETCH", "FIRST") || p.phrase("FETCH", "NEXT")):
+			q.limit = p.typed(arrow.PrimitiveTypes.Int64)
+			p.oneOf("ROWS", "ROW")
+			p.Require("ONLY")
+		case q.skip == nil && p.Accept("OFFSET"):
+			q.skip = p.typed(arrow.PrimitiveTypes.Int64)
+			_ = p.Accept("ROWS") || p.Accept("ROW")
 		}
-		err = rows.Each(func(batch arrow.RecordBatch) error {
-			n += batch.NumRows()
-			return nil
-		})
-		return n, err
-	})
-	return result, nil
+	}
 }
 
 // explain is EXPLAIN SELECT.
 type explain struct{ *selection }
 
-func (p *parser) explain() (command, form) {
-	p.Require("SELECT")
-	q := p.query()
-	if q.from == nil {
-		p.FailAt(p.Peek().Offset, errors.New("EXPLAIN needs a SELECT with a FROM"))
-	}
-	return explain{q}, explained
-}
-
-func (e explain) run(c *call) (any, error) {
-	_, request, err := e.plan(c, nil)
-	if err != nil {
-		return nil, err
-	}
-	return c.db.Query.Explain(c.ctx, request)
-}
+func (p *parser) explain() (command, form) { return explain{p.subquery()}, explained }

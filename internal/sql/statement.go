@@ -1,5 +1,4 @@
-// Package sql parses SQL statements and turns each into a typed request. It is no query
-// engine: a SELECT is one scan.
+// Package sql parses SQL statements and turns each into a typed request.
 package sql
 
 import (
@@ -21,6 +20,8 @@ type statement struct {
 	form form
 	// tables lists those that the text names, in order.
 	tables []*tableRef
+	// subqueries lists those in expressions, each after those that it holds.
+	subqueries []*selection
 	// parameterized lists the expressions that hold a ?, and placeholders counts those.
 	parameterized []*expression
 	placeholders  int
@@ -33,7 +34,6 @@ type command interface {
 
 // verbs holds the parser of each kind of statement, which starts after the first word.
 var verbs = map[string]func(*parser) (command, form){
-	"SELECT":   func(p *parser) (command, form) { return p.query(), "" },
 	"INSERT":   (*parser).insert,
 	"UPDATE":   (*parser).update,
 	"DELETE":   (*parser).delete,
@@ -58,8 +58,9 @@ func parse(text string) (*statement, error) {
 		return nil, fault.Exhausted("a statement may have %d bytes, and this one has %d; send rows as parameters or as an upload",
 			MaxStatementBytes, len(text))
 	}
-	p := &parser{syntax.NewParser(text), &statement{text: text}}
+	p := newParser(text)
 	p.verb()
+	p.placeholders = p.Params
 	if p.Accept(";") && !p.atEnd() {
 		p.refuse(p.Peek().Offset, "send one statement at a time")
 	}
@@ -73,6 +74,10 @@ func parse(text string) (*statement, error) {
 }
 
 func (p *parser) verb() {
+	if startsQuery(p.Peek()) || p.Peek().Is("(") {
+		p.command = p.subquery()
+		return
+	}
 	switch first := p.Next(); {
 	case first.Kind != syntax.TokenWord:
 		p.refuse(first.Offset, "expected a statement, such as SELECT * FROM sales")
@@ -81,7 +86,7 @@ func (p *parser) verb() {
 	case first.Is("MERGE"):
 		p.refuse(first.Offset, `there is no MERGE: upload the rows with "mode": "upsert"`)
 	case verbs[strings.ToUpper(first.Text)] == nil:
-		p.FailAt(first.Offset, fault.Unknown("statement", first.Text, sortedKeys(verbs)))
+		p.FailAt(first.Offset, fault.Unknown("statement", first.Text, append(sortedKeys(verbs), "SELECT", "WITH")))
 	default:
 		p.command, p.form = verbs[strings.ToUpper(first.Text)](p)
 	}

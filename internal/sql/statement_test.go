@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 )
 
@@ -83,14 +84,13 @@ var refused = map[string]string{
 	"VACUUM t RETAIN 1 ^WEEK":                         "HOURS",
 	"RESTORE t TO ^3":                                 "VERSION AS OF",
 	"OPTIMIZE t ^ZORDER BY (a)":                       "CLUSTER BY",
-	"SELECT * FROM t LEFT ^JOIN u ON a = b":           "leaves joins to your engine",
+	"SELECT * FROM t LEFT ^JOIN u ON a = b":           "leaves joins to an engine",
 	"SELECT * FROM t^, u":                             "DuckDB",
-	"SELECT a FROM t ^GROUP BY a":                     "leaves GROUP BY",
-	"SELECT a FROM t WHERE b ^ORDER BY a":             "leaves ORDER BY",
-	"SELECT ^DISTINCT a FROM t":                       "DuckDB",
 	"SELECT a FROM t ^UNION SELECT a FROM u":          "DuckDB",
-	"DELETE FROM t WHERE a IN (^SELECT a FROM u)":     "subqueries",
-	"^WITH u AS (SELECT 1) SELECT * FROM u":           "subqueries",
+	"SELECT sum(a) ^OVER () FROM t":                   "window functions",
+	"WITH ^RECURSIVE u AS (SELECT 1) SELECT 1":        "RECURSIVE",
+	"SELECT ^DISTINCT ON (a) b FROM t":                "arg_max",
+	"SELECT a FROM t ORDER BY a NULLS ^FRIST":         "FIRST",
 }
 
 func TestParseErrors(t *testing.T) {
@@ -145,13 +145,18 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.NotNil(t, s.command)
-		seen := 0
+		seen := map[int]bool{}
 		for _, e := range s.parameterized {
 			again, err := parse("SELECT " + text[e.from:e.to])
 			require.NoError(t, err)
-			require.Equal(t, []int{seen, seen + again.placeholders}, []int{e.firstParam, e.endParam})
-			seen = e.endParam
+			require.Equal(t, again.placeholders, e.endParam-e.firstParam)
+			for n := range e.All() {
+				if n.Kind == syntax.Param {
+					require.False(t, seen[n.Index])
+					seen[n.Index] = true
+				}
+			}
 		}
-		require.Equal(t, s.placeholders, seen)
+		require.Len(t, seen, s.placeholders)
 	})
 }

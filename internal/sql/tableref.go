@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -19,6 +18,9 @@ type tableRef struct {
 	parts                []string
 	alias                string
 	version, asOf, where *expression
+	// index is its place among the statement's tables. selected is set if it stands in a FROM clause of a SELECT.
+	index    int
+	selected bool
 }
 
 // SplitName returns the schema and the table that a dotted name shows as.
@@ -38,7 +40,7 @@ func JoinName(schema, table string) string {
 }
 
 func (p *parser) table() *tableRef {
-	t := &tableRef{}
+	t := &tableRef{index: len(p.tables)}
 	t.parts, t.offset = p.path("a table")
 	for len(t.parts) > 1 && t.parts[0] == "" { // Some tools write an empty catalog and schema: ""."".sales.
 		t.parts = t.parts[1:]
@@ -72,47 +74,29 @@ type source struct {
 	at query.At
 }
 
-func (c *call) open(t *tableRef) (s source, err error) {
-	s = source{tableRef: t, at: query.At{Table: t.text, Transaction: c.Transaction}}
+// at returns the version that a statement means of a table.
+func (c *call) at(t *tableRef) (at query.At, err error) {
+	at = query.At{Table: t.text, Transaction: c.Transaction}
 	switch {
-	case c.pin != nil && c.pin.Version != nil:
-		s.at.Version = c.pin.Version
 	case t.version != nil && c.canEvaluate(t.version):
-		s.at.Version, err = c.count(t.version)
+		at.Version, err = c.count(t.version)
 	case t.asOf != nil && c.canEvaluate(t.asOf):
-		s.at.AsOf, err = c.timestamp(t.asOf)
+		at.AsOf, err = c.timestamp(t.asOf)
 	}
-	if err == nil {
+	return at, err
+}
+
+func (c *call) open(t *tableRef) (s source, err error) {
+	s = source{tableRef: t}
+	if s.at, err = c.at(t); err == nil {
 		s.Definition, s.Version, err = c.db.Query.Definition(c.ctx, s.at)
 	}
 	return s, err
 }
 
-// qualifiers counts the first parts of a path that name the table and not a column, as the s
-// of s.amount does. A column wins over the table's own name, but not over its alias.
+// qualifiers counts the first parts of a path that name the table and not a column.
 func (s source) qualifiers(path []syntax.Identifier) int {
-	isPrefix := func(parts []string) bool {
-		return len(parts) < len(path) && slices.EqualFunc(parts, path[:len(parts)],
-			func(part string, id syntax.Identifier) bool { return strings.EqualFold(part, id.Text) })
-	}
-	if s.alias != "" && isPrefix([]string{s.alias}) {
-		return 1
-	}
-	for i := range s.parts {
-		if isPrefix(s.parts[i:]) && !hasColumn(s.Schema, path[0].Text) {
-			return len(s.parts) - i
-		}
-	}
-	return 0
-}
-
-func hasColumn(schema *snapshot.Schema, name string) bool {
-	return slices.ContainsFunc(schema.Names(), func(known string) bool { return strings.EqualFold(known, name) })
-}
-
-// find returns the column or field that a Name node means.
-func (s source) find(n *syntax.Node) (column.Column, error) {
-	return column.Resolve(s.Schema.Fields(), n.Path[s.qualifiers(n.Path):])
+	return query.TableName{Parts: s.parts, Alias: s.alias}.Qualifiers(s.Schema.Fields(), path)
 }
 
 // unbound returns an expression with its parameters, and with no table before its columns' names.

@@ -1,28 +1,27 @@
 package sql
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"flightd/internal/expr/syntax"
 )
 
-// needsEngine is the error for work that takes a query engine.
-func needsEngine(what string) error {
-	return fmt.Errorf("flightd filters and projects, and leaves %s to your engine. Hand the scan to DuckDB:\n"+
-		"  scan = cursor.execute(\"SELECT * FROM sales WHERE ...\").fetch_record_batch()\n"+
-		"  duckdb.sql(\"SELECT region, sum(amount) FROM scan GROUP BY region ORDER BY region\")\n"+
-		"That cursor is ADBC's. With pyarrow, scan is client.do_get(ticket).to_reader()", what)
+// EngineError refuses work that belongs to the client's own engine. The front that knows the client adds
+// how to hand the rows over.
+type EngineError struct{ work string }
+
+func (e EngineError) Error() string {
+	return "flightd answers queries on one table, and leaves " + e.work + " to an engine such as DuckDB"
 }
 
-// explainFailure replaces the error of a text that does not parse, if the text asks for a query engine.
+// explainFailure replaces the error of a text that does not parse, if the text asks for such work.
 func explainFailure(text string, err error) error {
 	p := syntax.NewParser(text)
 	for last := (syntax.Token{}); p.Peek().Kind != syntax.TokenEnd; {
 		token := p.Next()
-		if what := engineWork(last, token, p.Peek()); what != "" {
-			return syntax.ErrorAt(text, token.Offset, needsEngine(what))
+		if work := engineWork(last, token, p.Peek()); work != "" {
+			return syntax.ErrorAt(text, token.Offset, EngineError{work})
 		}
 		last = token
 	}
@@ -33,12 +32,10 @@ func engineWork(before, t, after syntax.Token) string {
 	switch {
 	case t.Is("JOIN"):
 		return "joins"
-	case (t.Is("GROUP") || t.Is("ORDER")) && after.Is("BY"):
-		return strings.ToUpper(t.Text) + " BY"
-	case t.Is("SELECT") && before.Is("("), t.Is("WITH") && before.Kind == syntax.TokenEnd:
-		return "subqueries"
-	case t.Is("DISTINCT") && !after.Is("FROM"), t.Is("OVER") && before.Is(")"), t.Is("OFFSET") && after.Kind == syntax.TokenNumber,
-		slices.ContainsFunc([]string{"HAVING", "UNION", "INTERSECT", "EXCEPT"}, t.Is):
+	case t.Is("OVER") && before.Is(")"):
+		return "window functions"
+	case t.Is("RECURSIVE") && before.Is("WITH"), t.Is("EXISTS") && after.Is("("), t.Is("GROUPING") && after.Is("SETS"),
+		slices.ContainsFunc([]string{"UNION", "INTERSECT", "EXCEPT"}, t.Is):
 		return strings.ToUpper(t.Text)
 	}
 	return ""

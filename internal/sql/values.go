@@ -14,8 +14,12 @@ import (
 	"flightd/internal/vec"
 )
 
-// rowsPerBatch bounds the one-row arrays that a long VALUES holds at once.
-const rowsPerBatch = 1024
+const (
+	// rowsPerBatch bounds the one-row arrays that a long VALUES holds at once.
+	rowsPerBatch = 1024
+	// maxAddedBytes bounds what the constants of a VALUES add to a batch of parameters.
+	maxAddedBytes = 512 << 10
+)
 
 // values returns the rows of a VALUES: once, or once for each row of parameters.
 func (c *call) values(rows [][]*expression, given, fixed []target) (vec.Stream, error) {

@@ -80,16 +80,18 @@ func (m *Manager) Close() {
 	}
 }
 
-// Use returns the transaction with this id or, for no id, one for a single statement on a table.
-func (m *Manager) Use(ctx context.Context, id, table string) (t *Txn, release func(), err error) {
-	caller, err := Authorize(ctx, auth.Read, table)
-	if err != nil {
-		return nil, nil, err
+// Use returns the transaction with this id or, for no id, one for a single statement that reads some tables.
+func (m *Manager) Use(ctx context.Context, id string, tables ...string) (t *Txn, release func(), err error) {
+	var caller *auth.Principal
+	for _, table := range tables {
+		if caller, err = Authorize(ctx, auth.Read, table); err != nil {
+			return nil, nil, err
+		}
 	}
 	if id != "" {
 		return m.Join(ctx, id)
 	}
-	t = m.newTxn(caller, m.Manifest.Pin(table))
+	t = m.newTxn(caller, m.Manifest.Pin(tables...))
 	return t, t.release, nil
 }
 

@@ -89,3 +89,12 @@ func (c Columns) Plain(arena *Arena) Batch {
 	}
 	return b
 }
+
+// Slice returns the rows in [from, to) without copying them.
+func (c Columns) Slice(from, to int) Columns {
+	sliced := Columns{to - from, make([]Column, len(c.Columns))}
+	for i, column := range c.Columns {
+		sliced.Columns[i] = Column{Type: column.Type, Values: Slice(column.Values, from, to), Entries: column.Entries}
+	}
+	return sliced
+}

@@ -32,7 +32,8 @@ class Channel:
         self.url, self.token, self.roots, self.retries = url, token, roots, retries
         # By default gRPC fails calls for up to two minutes before it dials again.
         redial = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 1000)]
-        settings: dict[str, Any] = {"tls_root_certs": roots, "generic_options": redial}
+        agent = ("grpc.primary_user_agent", "flightd-python")  # The server words its advice for it.
+        settings: dict[str, Any] = {"tls_root_certs": roots, "generic_options": [*redial, agent]}
         self.client = flight.FlightClient(url, **settings)
         self.options = flight.FlightCallOptions(
             headers=[(b"authorization", f"Bearer {token}".encode())] if token else [],

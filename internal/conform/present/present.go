@@ -44,6 +44,14 @@ func New(columns []snapshot.Column, table *snapshot.Schema) *Presenter {
 // Schema returns the schema of the batches.
 func (p *Presenter) Schema() *arrow.Schema { return p.schema }
 
+// Converts reports whether some column's declared type is not its plain one.
+func (p *Presenter) Converts() bool {
+	return slices.ContainsFunc(p.columns, func(c *converter) bool {
+		plain := vec.Plain(c.declared)
+		return plain != c.declared && !arrow.TypeEqual(plain, c.declared)
+	})
+}
+
 // Yielding turns a consumer of record batches into one of plain batches. A batch is cut in halves
 // until each piece fits a message, and its values the indices of its dictionaries.
 func (p *Presenter) Yielding(yield func(arrow.RecordBatch) error) func(vec.Batch) error {
