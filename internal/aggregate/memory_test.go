@@ -76,16 +76,13 @@ func TestManyGroupsAreRightInAnyMemory(t *testing.T) {
 }
 
 func TestAPartitionThatDoesNotFitIsDividedAgain(t *testing.T) {
-	const groups = 2 * rowGroupRows
-	texts := make([]string, groups)
-	for i := range texts {
-		texts[i] = strconv.Itoa(i) + strings.Repeat("x", 100)
-	}
+	const groups = 256
+	texts, padding := make([]string, groups), strings.Repeat("x", 6000)
 	// These keys all fall in one partition, as they would with 64 times as many.
 	var keys []arrow.Array
 	for i := 0; len(keys) < 64; i++ {
 		for row := range texts {
-			texts[row] = strconv.Itoa(i*groups+row) + texts[row][len(texts[row])-100:]
+			texts[row] = strconv.Itoa(i*groups+row) + padding
 		}
 		all := form.FromTexts(stringType, nil, texts)
 		parts := partitionsOf(nil, groups, []vec.Column{vec.ColumnOf(all)}, 0)

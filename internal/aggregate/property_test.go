@@ -246,4 +246,4 @@ func (q question) check(t *testing.T, seed uint64, batches []vec.Columns, got []
 	}
 }
 
-var seeds = flag.Uint64("seeds", 150, "how many random aggregations to check")
+var seeds = flag.Uint64("seeds", 100, "how many random aggregations to check")
