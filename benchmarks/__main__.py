@@ -62,8 +62,9 @@ def parse() -> argparse.Namespace:
         "--only",
         default="",
         metavar="REGEX",
-        help="limit optimize, scans, fullscan, append and changes to workloads such as sales-2keys-10M",
+        help="limit the parts that have several workloads to those such as sales-2keys-10M",
     )
+    add("--details", action="store_true", help="also print the measures behind the figures")
     add("--out", type=Path, metavar="DIR", help="for the results (default: benchmarks/results)")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in PARTS and name not in GROUPS]:
@@ -78,7 +79,8 @@ def parse() -> argparse.Namespace:
 
 def lasting_cache() -> Path:
     """Returns a folder that holds only what today's generators and peers made."""
-    sources = "".join((HERE / name).read_text() for name in ("sales.py", "workloads.py", "peers.py"))
+    makers = ("sales.py", "events.py", "workloads.py", "peers.py", "engines.py")
+    sources = "".join((HERE / name).read_text() for name in makers)
     stamp = hashlib.sha256((sources + environment.versions(environment.PEERS)).encode()).hexdigest()
     folder = HERE / ".cache" / stamp[:12]
     if not folder.exists():
@@ -106,6 +108,8 @@ def run_part(part: Part, options: argparse.Namespace, cache: Path) -> bool:
     if not options.quick:
         report.compare_with_delta(result, report.load(options.out))
         print(f"\n{report.figures(result)}\n", flush=True)
+        if options.details and result.details:
+            print(f"{report.table(result.details)}\n", flush=True)
     return True
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
+from polars.testing import assert_frame_equal
 
 
 class WrongAnswer(Exception):
@@ -33,3 +34,23 @@ def combine(digests: Iterable[Digest]) -> Digest:
 def agree(what: str, got: object, expected: object) -> None:
     if got != expected:
         raise WrongAnswer(f"{what}: got {got}, expected {expected}")
+
+
+def agree_on_rows(what: str, got: pa.Table, expected: pa.Table, ordered: bool) -> None:
+    """Compares two engines' results by position, in the types of the expected one.
+
+    Floats may differ by the rounding of a sum in another order. All else must be equal.
+    """
+    agree(f"the shape of {what}", got.shape, expected.shape)
+    schema = pa.schema(
+        (str(i), t.value_type if pa.types.is_dictionary(t) else t)
+        for i, t in enumerate(expected.schema.types)
+    )
+    frames = [pl.DataFrame(rows.rename_columns(schema.names).cast(schema)) for rows in (got, expected)]
+    exact = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    if exact and not ordered:
+        frames = [frame.sort(exact) for frame in frames]
+    try:
+        assert_frame_equal(frames[0], frames[1], rel_tol=1e-9, abs_tol=0)
+    except AssertionError as difference:
+        raise WrongAnswer(f"{what}: {difference}") from None

@@ -67,7 +67,8 @@ def draw(result: Result, folder: Path) -> list[Path]:
     path = result.path(folder).with_suffix(".svg")
     if result.part == "upkeep":
         return [draw_upkeep(result, path)]
-    return [draw_ratios(speed_ratios(result), path)] if result.part == "scans" and result.figures else []
+    has_chart = result.part in ("scans", "queries") and result.figures
+    return [draw_ratios(speed_ratios(result), path)] if has_chart else []
 
 
 def draw_speed(results: list[Result], folder: Path) -> list[Path]:

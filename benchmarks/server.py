@@ -73,6 +73,9 @@ class Server:
             reply = replies.read()
         return json.loads(reply.to_pybytes())
 
+    def select(self, sql: str) -> flight.FlightStreamReader:
+        return self.client.do_get(flight.Ticket(json.dumps({"sql": sql}).encode()))
+
     def get(self, table: str, **options: Any) -> pa.Table:
         ticket = flight.Ticket(json.dumps({"table": table, **options}).encode())
         return self.client.do_get(ticket).read_all()

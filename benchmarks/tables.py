@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any
@@ -31,11 +31,11 @@ def rebuild(server: Server, table: str = TABLE, **properties: Any) -> Any:
     return server.act("optimize", table=table, full=True, properties=properties)
 
 
-def load_clustered(server: Server, workload: Workload) -> None:
+def load_clustered(server: Server, workload: Workload, table: str = TABLE) -> None:
     """Leaves a clustered table with default properties."""
-    load(server, workload.rows(), workload.keys)
-    rebuild(server)
-    server.act("alter_table", table=TABLE, properties={"auto_optimize": None})
+    load(server, workload.rows(), workload.keys, table)
+    rebuild(server, table)
+    server.act("alter_table", table=table, properties={"auto_optimize": None})
 
 
 def stream_sales(server: Server, count: int, seed: int, columns: list[str]) -> Digest:
@@ -51,19 +51,22 @@ def stream_sales(server: Server, count: int, seed: int, columns: list[str]) -> D
     return combine(digests)
 
 
-def check(server: Server, expected: Digest, table: str = TABLE, **scan: Any) -> None:
-    """Checks a scan's rows without holding them all."""
-    digests: list[Digest] = []
+def in_chunks(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Yields a stream's rows in tables of about CHUNK_ROWS. The last may be empty."""
     held: list[pa.RecordBatch] = []
     held_rows = 0
-    reader = server.client.do_get(flight.Ticket(json.dumps({"table": table, **scan}).encode())).to_reader()
     for batch in reader:
         held.append(batch)
         if (held_rows := held_rows + batch.num_rows) >= CHUNK_ROWS:
-            digests.append(digest(pa.Table.from_batches(held)))
+            yield pa.Table.from_batches(held)
             held, held_rows = [], 0
-    digests.append(digest(pa.Table.from_batches(held, reader.schema)))
-    agree(f"flightd's rows of {table} {scan or ''}", combine(digests), expected)
+    yield pa.Table.from_batches(held, reader.schema)
+
+
+def check(server: Server, expected: Digest, table: str = TABLE, **scan: Any) -> None:
+    """Checks a scan's rows without holding them all."""
+    reader = server.client.do_get(flight.Ticket(json.dumps({"table": table, **scan}).encode())).to_reader()
+    agree(f"flightd's rows of {table} {scan or ''}", combine(map(digest, in_chunks(reader))), expected)
 
 
 def percent_read(

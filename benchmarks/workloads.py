@@ -13,13 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks import sales
+from benchmarks import events, sales
 from benchmarks.answers import Digest, digest
 from benchmarks.run import Run
 
 BATCH_ROWS = 65_536
 SMALL_ROWS = 100_000
 LINEITEM_KEYS = ["l_shipdate", "l_partkey"]
+FIXED_KEYS = {"lineitem": LINEITEM_KEYS, "events": events.KEYS}
 TWO_KEYS = sales.KEY_SETS["2keys"]
 
 Filters = dict[str, list[sales.Filter]]
@@ -57,6 +58,7 @@ SOURCES: dict[str, Callable[[Run, int], pa.Table]] = {
     "sales": lambda run, count: sales.rows(count, run.seed),
     "lineitem": lineitem,
     "wide": wide,
+    "events": lambda run, count: events.rows(count, run.seed),
 }
 
 
@@ -82,7 +84,7 @@ class Workload:
 
     @property
     def keys(self) -> list[str]:
-        return LINEITEM_KEYS if self.source == "lineitem" else sales.KEY_SETS[self.key_set]
+        return FIXED_KEYS.get(self.source, sales.KEY_SETS[self.key_set])
 
     @property
     def main(self) -> bool:
@@ -113,12 +115,17 @@ class Workload:
 
 
 def workloads(run: Run, every_key_set: bool = True) -> list[Workload]:
-    """Returns the large workloads and then the small ones, as far as --only lets them through."""
+    """Returns the workloads of scans and writes."""
     key_sets = run.pick(list(sales.KEY_SETS), ["date_region", "2keys"]) if every_key_set else ["2keys"]
     found = [Workload(run, "sales", run.rows, key_set) for key_set in key_sets]
     found += [Workload(run, "lineitem", run.rows * 6 // 10), Workload(run, "wide", run.rows // 40)]
+    return in_both_sizes(run, found)
+
+
+def in_both_sizes(run: Run, found: list[Workload]) -> list[Workload]:
+    """Returns some large workloads and then small ones like them, as far as --only lets them through."""
     if run.rows > SMALL_ROWS:
-        found += [Workload(run, w.source, SMALL_ROWS, w.key_set, small=True) for w in found]
+        found = found + [Workload(run, w.source, SMALL_ROWS, w.key_set, small=True) for w in found]
     return [w for w in {w.name: w for w in found}.values() if re.search(run.only, w.name)]
 
 

@@ -23,6 +23,8 @@ PARTS = {
     for part in (
         Part("optimize", 400),
         Part("scans", 120),
+        Part("queries", 280),
+        Part("pushdown", 25),
         Part("fullscan", 90),
         Part("append", 40),
         Part("fronts", 40),
@@ -34,6 +36,7 @@ PARTS = {
         Part("settle", 35),
         Part("scale", 55),
         Part("memory", 75, timed=False),
+        Part("spilling", 200, timed=False),
         Part("layout", 60, timed=False),
         Part("upkeep", 70, timed=False),
         Part("keys", 10, timed=False),
