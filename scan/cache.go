@@ -22,15 +22,12 @@ type chunk struct {
 	sorted     bool
 }
 
-// newChunk returns the chunk with an encoded form. It keeps the plain form of old, which may be nil.
-func newChunk(encoded vec.Column, old *chunk) *chunk {
-	c := &chunk{encoded: encoded}
+// newChunk returns the chunk with an encoded form, which is also the plain one if the column has no smaller encoding.
+func newChunk(encoded vec.Column) *chunk {
 	if !encoded.Encoded() {
-		c.plain = encoded.Values
-	} else if old != nil {
-		c.plain = old.plain
+		return &chunk{encoded: encoded, plain: encoded.Values}
 	}
-	return c
+	return &chunk{encoded: encoded}
 }
 
 // column returns the encoded form, or else the plain one.
@@ -80,10 +77,10 @@ func (s *Scanner) admission(p *plan, next piece) admission {
 	return admitNothing
 }
 
-// keepsPlain reports whether the piece's plain columns go into the cache. They take only room that is free, so that a full
-// cache holds as many rows as it can.
+// keepsPlain reports whether the piece's plain columns go into the cache. They push nothing out, and leave an eighth of it
+// free, so that a cache that fills up holds as many rows as it can.
 func (c *chunkSource) keepsPlain() bool {
-	if c.admits == admitPlain && int64(c.chunks.WeightedSize())+c.plainBytes > c.chunkBytes.Load() {
+	if c.admits == admitPlain && int64(c.chunks.WeightedSize())+c.plainBytes > c.chunkBytes.Load()/8*7 {
 		c.admits = admitEncoded
 	}
 	return c.admits == admitPlain

@@ -74,7 +74,11 @@ func (c *chunkSource) load(ctx context.Context, reader *datafile.Reader, fields 
 	}
 	columns, err := reader.ReadEncoded(ctx, c.group, missing, arena)
 	for i, encoded := range columns {
-		chunks[positions[i]] = c.keep(missing[i], newChunk(encoded, chunks[positions[i]]))
+		read := newChunk(encoded)
+		if old := chunks[positions[i]]; old != nil && read.plain == nil && c.keepsPlain() {
+			read.plain = old.plain
+		}
+		chunks[positions[i]] = c.keep(missing[i], read)
 	}
 	return chunks, err
 }
@@ -132,7 +136,7 @@ func (c *chunkSource) batch(ctx context.Context, reader *datafile.Reader, fields
 	}
 	columns, err := reader.ReadEncoded(ctx, c.group, missing, nil)
 	for i, encoded := range columns {
-		b.Columns[positions[i]] = decode(missing[i], c.keep(missing[i], newChunk(encoded, nil)))
+		b.Columns[positions[i]] = decode(missing[i], c.keep(missing[i], newChunk(encoded)))
 	}
 	return b, err
 }

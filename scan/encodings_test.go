@@ -103,6 +103,19 @@ func TestVisitCachesATableThatFitsOnlyEncoded(t *testing.T) {
 	require.Zero(t, st.reads.Load())
 }
 
+func TestEncodedColumnsReplacePlainOnesInAFullCache(t *testing.T) {
+	st, table := counting(t, 2, 40)
+	s, q := New(st, budget.New(1<<30), 1500<<10), Query{Fields: schema.Fields()}
+	require.Len(t, numbers(t, s, table, q), 80_000)
+	for range 3 { // The cache learns its size late, so the first pass may overfill it.
+		require.Len(t, visited(t, s, table, q), 80_000)
+		s.chunks.CleanUp()
+	}
+	st.reads.Store(0)
+	require.Len(t, visited(t, s, table, q), 80_000)
+	require.Zero(t, st.reads.Load())
+}
+
 func TestVisitGetsEncodedColumnsAfterAScanCachedPlainOnes(t *testing.T) {
 	sales := exprtest.Sales()
 	st, table := stored(t, sales.Fields, []vec.Batch{sales.Batch})
