@@ -65,3 +65,19 @@ func BenchmarkScan(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkVisit takes two columns of the rows in a box, from 16 row groups that statistics cannot skip.
+func BenchmarkVisit(b *testing.B) {
+	rows := exprtest.Sales()
+	st, table := stored(b, rows.Fields, slices.Repeat([]vec.Batch{rows.Batch}, 16))
+	filter, err := expr.ParseFilter("order_date < DATE '2025-06-01' AND customer_id > 300000", nil, rows.Fields)
+	require.NoError(b, err)
+	for _, cacheBytes := range []int64{1 << 30, 0} {
+		b.Run(fmt.Sprint("cache=", cacheBytes), func(b *testing.B) {
+			s, q := New(st, budget.New(4<<30), cacheBytes), Query{Fields: []column.Field{rows.Fields[3], rows.Fields[6]}, Filter: filter}
+			for b.Loop() {
+				require.NoError(b, s.Visit(b.Context(), table, q, Visitor{Rows: func(*vec.Arena, vec.Columns) error { return nil }}))
+			}
+		})
+	}
+}
