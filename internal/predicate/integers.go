@@ -34,7 +34,10 @@ type integer interface{ arrow.IntType | arrow.UintType }
 
 func keepIntegers[T integer](d arrow.ArrayData, set *wordSet, rows []int32) []int32 {
 	// The shift skips the high words of a wide decimal type whose precision fits 64 bits.
-	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(vec.Width(d.DataType())/16)&3, 0
+	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(0), 0
+	if unsafe.Sizeof(T(0)) == 8 {
+		shift = uint8(vec.Width(d.DataType())/16) & 3
+	}
 	if set.buckets != nil {
 		for _, row := range rows {
 			word := uint64(words[int(row)<<shift])

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"flightd/internal/space"
 )
@@ -94,7 +95,8 @@ func (d *Disk) SyncDir(ctx context.Context, dir string) error {
 
 // ReadAt implements Store.
 func (d *Disk) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
-	file, err := os.Open(d.Locate(name))
+	// O_NONBLOCK does nothing to a regular file. It saves the four system calls in which package os sets and clears it.
+	file, err := os.OpenFile(d.Locate(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

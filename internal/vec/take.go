@@ -38,9 +38,10 @@ type run struct{ from, to int32 }
 
 // longRuns returns rows as runs, if those are long enough to be worth copying whole.
 func longRuns(rows []int32) (runs []run) {
-	const leastMeanRows = 8
+	const leastMeanRows, sampleRuns = 8, 32
 	for i := 0; i < len(rows); {
-		if (len(runs)+1)*leastMeanRows > len(rows) {
+		// Scattered rows show in the first few runs, so they cost no pass and little garbage.
+		if (len(runs)+1)*leastMeanRows > len(rows) || len(runs) == sampleRuns && i < sampleRuns*leastMeanRows/2 {
 			return nil
 		}
 		r := run{rows[i], rows[i]}
