@@ -89,7 +89,7 @@ func TestReadsOnlyWhatItMust(t *testing.T) {
 	e, err := s.Explain(t.Context(), table, q)
 	require.NoError(t, err)
 	require.Positive(t, e.BytesRead)
-	require.Equal(t, Explanation{4, 1, 16, 3, 16000, 4000, 3000, e.BytesRead}, e)
+	require.Equal(t, Explanation{4, 1, 16, 3, 16000, 4000, 3000, e.BytesRead, 0, 0}, e)
 	require.Len(t, numbers(t, s, table, q), 1004)
 	// One footer; the filter's column and then the other for two groups; one read for the group that matches whole.
 	require.EqualValues(t, 1+2*2+1, st.reads.Swap(0))
