@@ -31,9 +31,10 @@ func (b *binder) testRows(n *syntax.Node, at position) (term, error) {
 			return term{}, err
 		}
 		o := predicate.Equal
-		if n.Kind == syntax.Compare {
+		switch n.Kind {
+		case syntax.Compare:
 			o = orders[n.Text]
-		} else if n.Kind == syntax.Between {
+		case syntax.Between:
 			o |= [...]predicate.Comparison{predicate.Greater, predicate.Less}[i]
 		}
 		for _, other := range others {

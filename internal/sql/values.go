@@ -70,7 +70,7 @@ func evaluateRows(rows [][]*expression, schema *arrow.Schema, run int, yield fun
 // valuesOfParameters treats each ? as a column, so a whole batch of parameters is converted at
 // once, and not at all where it has the table's types.
 func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.Stream, error) {
-	// Expressions cannot convert lists, maps and structs, so those convert as uploads do.
+	// Lists, maps and structs convert as uploads do, which refuse to round their members.
 	opaque := map[int]arrow.DataType{}
 	for _, row := range rows {
 		for column, e := range row {

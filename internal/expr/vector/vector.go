@@ -249,8 +249,11 @@ func gather[T any](out, values []T, rows []int32) []T {
 	return out
 }
 
+// convert is unrolled, as the loop's own steps would cost more than its work.
 func convert[To, From vec.Number](out []To, values []From) {
-	out = out[:len(values)]
+	for ; len(values) >= 4 && len(out) >= 4; out, values = out[4:], values[4:] {
+		out[0], out[1], out[2], out[3] = To(values[0]), To(values[1]), To(values[2]), To(values[3])
+	}
 	for i, v := range values {
 		out[i] = To(v)
 	}
