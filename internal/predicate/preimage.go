@@ -27,12 +27,19 @@ const recovery = 5 * 24 * 60 * 60
 // which the result passes the cut: one, or a few near a jump.
 func (m *Monotonic) Preimage(s Set) Set {
 	var flips []value.Value
-	shift := value.Int(0) // from the last cut to its argument, which makes a good guess for the next
+	// In a long list, such as one of dates, most cuts are as far from their arguments as some cut just before.
+	shifts := make([]value.Value, 0, 8)
 	for _, cut := range s.cuts {
 		reached := func(x value.Value) bool { return m.reaches(x, cut) }
-		guess := m.position(cut)
-		found := m.search(value.Add(guess, shift), reached)
-		shift = value.Subtract(found, guess)
+		start, found := m.position(cut), value.Value{}
+		finds := func(shift value.Value) bool {
+			found = value.Add(start, shift)
+			return reached(found) && !reached(m.before(found))
+		}
+		if !slices.ContainsFunc(shifts, finds) {
+			found = m.search(start, reached)
+			shifts = slices.Insert(shifts[:min(len(shifts), cap(shifts)-1)], 0, value.Subtract(found, start))
+		}
 		flips = append(flips, m.crossings(found, reached)...)
 	}
 	slices.SortFunc(flips, value.Compare)
@@ -45,7 +52,7 @@ func (m *Monotonic) Preimage(s Set) Set {
 
 // The search is over exact numbers. A float's position among them is its value.FloatKey.
 var (
-	firstFloat, lastFloat = value.Int(value.FloatKey(math.Inf(-1))), value.Int(value.FloatKey(math.NaN()))
+	firstFloat, lastFloat = value.FloatKey(math.Inf(-1)), value.FloatKey(math.NaN())
 	lastExact, _          = value.ParseNumber("1e77") // past every type's range
 	firstExact            = value.Subtract(value.Int(0), lastExact)
 )
@@ -61,6 +68,10 @@ func (m *Monotonic) position(v value.Value) value.Value {
 	return value.Decimal(0, m.Scale)
 }
 
+func (m *Monotonic) before(position value.Value) value.Value {
+	return value.Add(position, value.Decimal(-1, m.Scale))
+}
+
 // argument reverses position.
 func (m *Monotonic) argument(position value.Value) value.Value {
 	if !m.Float {
@@ -68,7 +79,7 @@ func (m *Monotonic) argument(position value.Value) value.Value {
 	}
 	key := position.Seconds()
 	v := value.Float(math.Copysign(math.Float64frombits(uint64(max(key, -key))), float64(key)))
-	if value.Compare(position, lastFloat) > 0 {
+	if key > lastFloat {
 		_, v = v.Edges(0)
 	}
 	return v
@@ -77,8 +88,13 @@ func (m *Monotonic) argument(position value.Value) value.Value {
 // reaches reports whether the result at a position is at least cut. Past the ends of the function's
 // domain, results count as infinite, so every search ends.
 func (m *Monotonic) reaches(position, cut value.Value) bool {
-	inside := position.FitsInt64() && value.Compare(position, firstFloat) >= 0 && value.Compare(position, lastFloat) <= 0
-	if inside || !m.Float && value.Compare(position, firstExact) >= 0 && value.Compare(position, lastExact) <= 0 {
+	key, inside := position.Digits()
+	if m.Float {
+		inside = inside && firstFloat <= key && key <= lastFloat
+	} else if !inside {
+		inside = value.Compare(position, firstExact) >= 0 && value.Compare(position, lastExact) <= 0
+	}
+	if inside {
 		if result, err := m.Apply(m.argument(position)); err == nil {
 			return value.Compare(result, cut) >= 0
 		}
@@ -111,7 +127,10 @@ func (m *Monotonic) search(start value.Value, reached func(value.Value) bool) va
 
 // crossings returns all the positions at which reached changes, given one. The others are within recovery of it.
 func (m *Monotonic) crossings(found value.Value, reached func(value.Value) bool) (changes []value.Value) {
-	reach := value.Decimal(recovery, 0)
+	if m.Jumps == nil {
+		return []value.Value{found}
+	}
+	reach := value.Int(recovery)
 	stretches := m.stretches(value.Subtract(found, reach), value.Add(found, reach))
 	if len(stretches) == 1 {
 		return []value.Value{found}
@@ -134,10 +153,10 @@ type stretch struct{ first, last value.Value }
 
 // stretches cuts a range at the jumps.
 func (m *Monotonic) stretches(first, last value.Value) (all []stretch) {
-	if m.Jumps != nil && math.Abs(first.Float()) < 0x1p62 {
+	if math.Abs(first.Float()) < 0x1p62 {
 		for _, jump := range m.Jumps(first.Seconds(), last.Seconds()) {
 			next := value.Int(jump).Rescale(m.Scale, value.Floor)
-			all, first = append(all, stretch{first, value.Add(next, value.Decimal(-1, m.Scale))}), next
+			all, first = append(all, stretch{first, m.before(next)}), next
 		}
 	}
 	return append(all, stretch{first, last})
