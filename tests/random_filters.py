@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import random
+import re
 from decimal import Decimal
 
 import pyarrow as pa
@@ -60,22 +61,18 @@ def quote(value):
     return "'" + str(value).replace("'", "''") + "'"
 
 
-class Filter:
-    """One random filter: `where` and `params` for flightd, and `duckdb`.
+def sides(text):
+    """Returns flightd's and DuckDB's spelling of a text in which «ours¦theirs» marks where they differ."""
+    return tuple(re.sub("«([^¦]*)¦([^»]*)»", side, text) for side in (r"\1", r"\2"))
 
-    It is built as one text in which «ours¦theirs» marks where the two differ.
-    """
+
+class Filter:
+    """One random filter: `where` and `params` for flightd, and `duckdb`."""
 
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.params = []
-        first, *pieces = self.condition(self.rng.choice([0, 1, 1, 2, 3])).split("«")
-        self.where = self.duckdb = first
-        for piece in pieces:
-            both, rest = piece.split("»")
-            ours, theirs = both.split("¦")
-            self.where += ours + rest
-            self.duckdb += theirs + rest
+        self.where, self.duckdb = sides(self.condition(self.rng.choice([0, 1, 1, 2, 3])))
 
     def pick(self, *choices):
         return self.rng.choice(choices)
