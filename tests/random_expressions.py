@@ -15,7 +15,16 @@ from random_filters import WORDS, a_float, quote
 
 ZONE = "America/New_York"
 # Changes of clocks in ZONE, ends of months and of ISO years, and the start of 1970.
-DAYS = ["2025-03-09", "2025-11-02", "2024-02-29", "2024-12-30", "2025-01-31", "2021-01-03", "1970-01-01", "1901-05-31"]
+DAYS = [
+    "2025-03-09",
+    "2025-11-02",
+    "2024-02-29",
+    "2024-12-30",
+    "2025-01-31",
+    "2021-01-03",
+    "1970-01-01",
+    "1901-05-31",
+]
 TEXTS = [*WORDS, " a ", "\u00a0ß\t", "a,b,,c", "12", "-7", "2025-01-05", "aXbXa"]
 
 
@@ -25,7 +34,11 @@ def a_text(rng):
 
 def an_instant(rng):
     since = dt.timedelta(minutes=rng.randint(-60, 60) * rng.choice([10, 30, 600]))
-    return dt.datetime.fromisoformat(rng.choice(DAYS)) + since + dt.timedelta(microseconds=rng.choice([0, 0, -1, 1500]))
+    return (
+        dt.datetime.fromisoformat(rng.choice(DAYS))
+        + since
+        + dt.timedelta(microseconds=rng.choice([0, 0, -1, 1500]))
+    )
 
 
 def a_local_time(rng):
@@ -59,8 +72,16 @@ COLUMNS = {
     "zoned": (pa.timestamp("us", ZONE), "instant", an_instant),
     "clock": (pa.time64("us"), "clock", lambda rng: an_instant(rng).time()),
     "flag": (pa.bool_(), "bool", lambda rng: rng.random() < 0.5),
-    "items": (pa.list_(pa.int64()), "list", lambda rng: [maybe(rng, rng.randint(0, 5)) for _ in range(rng.randrange(4))]),
-    "tags": (pa.map_(pa.string(), pa.int64()), "map", lambda rng: {k: maybe(rng, 1) for k in rng.sample("abc", 2)}),
+    "items": (
+        pa.list_(pa.int64()),
+        "list",
+        lambda rng: [maybe(rng, rng.randint(0, 5)) for _ in range(rng.randrange(4))],
+    ),
+    "tags": (
+        pa.map_(pa.string(), pa.int64()),
+        "map",
+        lambda rng: {k: maybe(rng, 1) for k in rng.sample("abc", 2)},
+    ),
     "point": (
         pa.struct({"x": pa.int64(), "name": pa.string()}),
         "struct",
@@ -98,8 +119,9 @@ CHOICES = {
     "clock_part": "hour|minute|second|millisecond|microsecond",
     "short": "'1 hour'|INTERVAL 7 MINUTE|INTERVAL '90 seconds'|INTERVAL 250 MILLISECOND|INTERVAL 5 HOUR",
     "width": "INTERVAL 1 DAY|INTERVAL 2 WEEK|INTERVAL 1 MONTH|INTERVAL 5 MONTH|INTERVAL '1 year'",
-    "months": "INTERVAL <1|2|13> MONTH|INTERVAL '1 year 3 hours'|INTERVAL (tiny) <MONTH|QUARTER|YEAR>|-INTERVAL 1 YEAR * 2",
-    "interval": "<months>|INTERVAL 90 MINUTE|INTERVAL (<@int>) <HOUR|MINUTE|SECOND>|INTERVAL (amount) <SECOND|HOUR>",
+    "months": "INTERVAL <1|2|13> MONTH|INTERVAL '1 year 3 hours'|-INTERVAL 1 YEAR * 2|<some_months>",
+    "some_months": "INTERVAL (tiny) <MONTH|QUARTER|YEAR>",
+    "interval": "<months>|INTERVAL 90 MINUTE|INTERVAL (<@int|amount>) <HOUR|MINUTE|SECOND>",
     "small": "0|1|2|3|-1|-2|70|tiny",
 }
 
@@ -161,7 +183,12 @@ FORMS = {
         "<dayname|monthname>(<moment>)",
         "point.name",
     ],
-    "date": ["CAST(<local|instant> AS DATE)", "time_bucket(<width>, <date>)", "last_day(<moment>)", "(<date> + tiny)"],
+    "date": [
+        "CAST(<local|instant> AS DATE)",
+        "time_bucket(<width>, <date>)",
+        "last_day(<moment>)",
+        "(<date> + tiny)",
+    ],
     "local": [
         "date_trunc('<period|clock_part>', <local|date>)",
         "time_bucket(<width|short>, <local><|, INTERVAL 2 HOUR|, TIMESTAMP '2001-02-03 04:05:06'>)",

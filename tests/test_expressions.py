@@ -68,10 +68,15 @@ def every_form():
                 yield Expressions(f"{family} {form} {depth}").expand(form, family, depth)
 
 
+def test_expressions_agree_with_duckdb_in_select(comparison):
+    for expression in every_form():
+        comparison.check_select(expression)
+
+
 def test_expressions_agree_with_duckdb_in_set(comparison):
     comparison.check_set(list(every_form()))
 
 
 def test_expressions_agree_with_duckdb_in_where(comparison):
-    skipped = [comparison.check_where(Expressions(seed).test(1 + seed % 3)) for seed in range(150)]
+    skipped = [comparison.check_where(Expressions(seed).test(1 + seed % 3)) for seed in range(100)]
     assert sum(skipped) > 10

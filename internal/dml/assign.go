@@ -19,9 +19,10 @@ import (
 const assignedBytes = 4 << 20
 
 // assignment computes a column's new values, which can be far larger than the old ones. A value
-// has at most constantBytes, and copies times the size of the row's inputs.
+// has at most constantBytes, and copies times the size of the row's inputs, before any replace.
 type assignment struct {
 	*expr.Compiled
+	source                *expr.Unbound
 	copies, constantBytes int64
 	// positions holds the place of each input among the fields that it was bound to.
 	positions []int
@@ -36,7 +37,7 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 		return nil, err
 	}
 	// The inputs hold each column once, so only a column that is named again adds a copy.
-	a := &assignment{Compiled: bound, copies: int64(1 - len(bound.Fields())), positions: positionsIn(fields, bound.Fields())}
+	a := &assignment{Compiled: bound, source: value, copies: int64(1 - len(bound.Fields())), positions: positionsIn(fields, bound.Fields())}
 	for n := range value.Tree.All() {
 		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
 			a.copies++
@@ -73,7 +74,7 @@ func (set assignments) newBytes(b vec.Batch) (bytes int64) {
 			continue
 		}
 		if _, fixed := a.Type().(arrow.FixedWidthDataType); !fixed {
-			bytes += a.copies*project(b, a.positions).Bytes() + a.constantBytes*int64(b.Rows)
+			bytes += a.source.Grown(a.copies*project(b, a.positions).Bytes()+a.constantBytes*int64(b.Rows), b.Rows)
 		}
 	}
 	return bytes
