@@ -1,7 +1,7 @@
 """Seeded rows, and typed expressions over them that mean the same to flightd and to DuckDB.
 
 An expression is one text in which «ours¦theirs» marks where the two need different spellings, and
-`random_filters.sides` takes it apart. Each mark stands for a difference that docs/filters.md lists.
+`random_filters.sides` takes it apart. The differences behind the marks are in docs/filters.md.
 """
 
 import datetime as dt
@@ -204,7 +204,7 @@ FORMS = {
         f"time_bucket(<width|short>, <instant><|, '{ZONE}'|, 'Asia/Kolkata'|, INTERVAL 2 HOUR>)",
         "(<instant> <+|-> <interval>)",
         "(<instant> + INTERVAL «1 DAY¦24 HOUR»)",
-        f"(<@local|date> AT TIME ZONE '{ZONE}')",
+        f"(<ts|date> AT TIME ZONE '{ZONE}')",
     ],
     "clock": ["CAST(<local> AS TIME)"],
     "binary": [],
@@ -212,7 +212,7 @@ FORMS = {
     "bool": [
         "<starts_with|ends_with|contains>(<text>, <text|#text>)",
         "regexp_matches(<text>, '<^a|z+y$|[éñ]|\\d\\d|a.b>'<|, 'i'>)",
-        "list_contains(<list>, <small>)",
+        "list_contains(<list>, <0|1|coalesce(tiny, 2)>)",
         "((<int>, <text>) <IN|NOT IN> ((<small>, <#text>), (<int>, <text>)))",
         "(<test>)",
         "(<test>)",
