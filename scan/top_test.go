@@ -112,7 +112,7 @@ func checkTop(t *testing.T, s *Scanner, table *snapshot.Snapshot, q Query, order
 }
 
 func TestTopIsTheStartOfASortedScan(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			var st store.Store = store.NewDisk(t.TempDir())

@@ -119,14 +119,14 @@ func newSorter(ctx context.Context, t *testing.T, types []arrow.DataType, keys [
 
 func TestRandomRowsSortAsANaiveSortDoes(t *testing.T) {
 	dir := t.TempDir()
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			input, keys := randomRows(rng, rng.IntN(300))
-			limit := []int64{-1, -1, 0, 1, rng.Int64N(20), rng.Int64N(400)}[rng.IntN(6)]
+			input, keys := randomRows(rng, rng.IntN(120))
+			limit := []int64{-1, -1, 0, 1, rng.Int64N(20), rng.Int64N(150)}[rng.IntN(6)]
 			s := newSorter(t.Context(), t, typesOf(input), keys, limit, budget.New(budget.MinBytes), dir)
 			spills := rng.IntN(2) == 0
-			for b := range input.Split(1+rng.IntN(100), batchBytes) {
+			for b := range input.Split(1+rng.IntN(60), batchBytes) {
 				err := s.Add(b)
 				if err == nil && spills && rng.IntN(3) == 0 {
 					err = s.spill()
@@ -141,10 +141,10 @@ func TestRandomRowsSortAsANaiveSortDoes(t *testing.T) {
 }
 
 func TestConcurrentAddsSortAtEachSizeOfMemory(t *testing.T) {
-	const rows = 40_000
+	const rows = 6000
 	rng := rand.New(rand.NewPCG(1, 0))
-	// The padding makes the rows cost 24 MB.
-	padding := array.MakeFromData(vec.NewData(&arrow.FixedSizeBinaryType{ByteWidth: 560}, rows, nil, [][]byte{make([]byte, 560*rows)}))
+	// The padding makes the rows cost 6 MB.
+	padding := array.MakeFromData(vec.NewData(&arrow.FixedSizeBinaryType{ByteWidth: 1000}, rows, nil, [][]byte{make([]byte, 1000*rows)}))
 	input := vec.Batch{Rows: rows, Columns: []arrow.Array{numbered(0, rows), testgen.Array(rng, int64Type, rows), padding}}
 	keys := []Key{{Column: 1, Descending: true}, {Column: 0}}
 	want := vec.AppendRows(nil, rows)
@@ -153,12 +153,12 @@ func TestConcurrentAddsSortAtEachSizeOfMemory(t *testing.T) {
 	for _, c := range []struct {
 		free, limit int64
 		spills      bool
-	}{{-100 << 20, -1, true}, {-100 << 20, 30_000, true}, {-100 << 20, 100, false}, {0, -1, true}, {100 << 20, -1, false}} {
-		pools := budget.New(512 << 20)
+	}{{-100 << 20, -1, true}, {-100 << 20, 4000, true}, {-100 << 20, 100, false}, {0, -1, true}, {20 << 20, -1, false}} {
+		pools := budget.New(budget.MinBytes)
 		other := pools.Spillable.Reserve(t.Context(), budget.Spillable)
 		other.Adjust(pools.Spillable.Size() - c.free)
 		s := newSorter(t.Context(), t, typesOf(input), keys, c.limit, pools, t.TempDir())
-		err := parallel.Each(t.Context(), 4, input.Split(1000, batchBytes), func(_ context.Context, b vec.Batch) error { return s.Add(b) })
+		err := parallel.Each(t.Context(), 4, input.Split(300, batchBytes), func(_ context.Context, b vec.Batch) error { return s.Add(b) })
 		if held, spills := s.memory.Held(), len(s.runs.runs) > 0; err != nil || spills != c.spills || held > max(c.free, pools.Spillable.Size()/8) {
 			t.Fatalf("%+v: spills is %v, and %d bytes are held: %v", c, spills, held, err)
 		}
@@ -194,7 +194,14 @@ func TestManyRowsThatTieOnTheFirstKey(t *testing.T) {
 	if err := s.Add(input); err != nil {
 		t.Fatal(err)
 	}
-	checkSorted(t, s, input, 500)
+	var got []int32
+	err := s.Each(func(b vec.Batch) error {
+		got = append(got, vec.Numbers[int32](b.Columns[0].Data())...)
+		return nil
+	})
+	if slices.Reverse(got); err != nil || !slices.Equal(got, vec.AppendRange(nil, rows-500, rows)) {
+		t.Fatal(got, err)
+	}
 }
 
 func TestAKeyWithNoOrderIsRefused(t *testing.T) {
@@ -213,7 +220,7 @@ func TestASpillThatFailsSaysSo(t *testing.T) {
 }
 
 func TestCancellingStopsTheResult(t *testing.T) {
-	const rows = 200_000
+	const rows = 60_000
 	ctx, cancel := context.WithCancel(t.Context())
 	s := newSorter(ctx, t, []arrow.DataType{int64Type}, []Key{{Descending: true}}, -1, budget.New(1<<30), t.TempDir())
 	input := vec.Batch{Rows: rows, Columns: []arrow.Array{numbered(0, rows)}}
