@@ -41,6 +41,8 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Fi
 	for n := range value.Tree.All() {
 		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
 			a.copies++
+		} else if n.Kind == syntax.Subquery && value.Subqueries[n.Index].Rows == 1 {
+			a.constantBytes += value.Subqueries[n.Index].Bytes()
 		}
 	}
 	for _, param := range value.Params {
