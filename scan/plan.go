@@ -208,7 +208,7 @@ type Explanation struct {
 	BytesRead       int64 `json:"bytes_read"`
 	// Aggregates take these from statistics, and do not read them.
 	RowGroupsFromStatistics int64 `json:"row_groups_from_statistics"`
-	RowsFromStatistics int64 `json:"rows_from_statistics"`
+	RowsFromStatistics      int64 `json:"rows_from_statistics"`
 }
 
 // Explain counts what Run would read without a limit. Its row counts leave deleted rows out.
