@@ -4,26 +4,22 @@ import (
 	"context"
 	"maps"
 	"math"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 
+	"flightd/internal/expr/function"
 	"flightd/internal/sql"
 )
 
 // sqlInfoValues holds what GetSqlInfo reports. The JDBC driver fails on any value that it asks for
 // and that is missing, and on one of another type than it expects.
 var sqlInfoValues = func() map[pb.SqlInfo]any {
-	version := "(unknown)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
 	all := map[pb.SqlInfo]any{
 		pb.SqlInfo_FLIGHT_SQL_SERVER_NAME:                                  "flightd",
-		pb.SqlInfo_FLIGHT_SQL_SERVER_VERSION:                               version,
+		pb.SqlInfo_FLIGHT_SQL_SERVER_VERSION:                               function.ServerVersion(),
 		pb.SqlInfo_FLIGHT_SQL_SERVER_ARROW_VERSION:                         arrow.PkgVersion,
 		pb.SqlInfo_FLIGHT_SQL_SERVER_TRANSACTION:                           int32(pb.SqlSupportedTransaction_SQL_SUPPORTED_TRANSACTION_TRANSACTION),
 		pb.SqlInfo_SQL_IDENTIFIER_CASE:                                     int32(pb.SqlSupportedCaseSensitivity_SQL_CASE_SENSITIVITY_CASE_INSENSITIVE),

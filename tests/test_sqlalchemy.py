@@ -111,6 +111,26 @@ def test_values_come_back(engine, name):
         assert found.all() == [row]
 
 
+def test_queries(engine, db, name):
+    db.table(name).append({"n": [1, 2, 3, 4], "tag": ["a", "a", "b", "B%"]})
+    t = sa.Table(name, sa.MetaData(), autoload_with=engine)
+    numbers = sa.select(t.c.n).order_by(t.c.n)
+    total = sa.func.sum(t.c.n).label("total")
+    with engine.connect() as connection:
+        for query, want in [
+            (numbers.offset(3), [4]),
+            (numbers.limit(2).offset(1), [2, 3]),
+            (numbers.where(t.c.n.in_([2, 9])), [2]),
+            (numbers.where(t.c.n.in_([])), []),
+            (numbers.where(t.c.tag.not_in([]), t.c.n / 2 == 1.5), [3]),
+            (numbers.where(t.c.tag.icontains("b%", autoescape=True)), [4]),
+            (sa.select(total).group_by(t.c.tag).having(total > 3), [4]),
+            (sa.select(sa.func.count()).select_from(numbers.subquery()), [4]),
+            (sa.select(numbers.subquery()).where(sa.false()), []),
+        ]:
+            assert connection.scalars(query).all() == want, str(query)
+
+
 def test_each_statement_commits_and_counts_its_rows(engine, db, name):
     with engine.connect() as connection:
         assert not connection.execute(sa.text(f"CREATE TABLE {name} (n INT)")).returns_rows

@@ -75,6 +75,10 @@ var functions = func() map[string]signature {
 		"dayname monthname":          {"d", dayOrMonthName},
 		"timezone":                   {"sd", func(c call) (term, error) { return atTimeZone(c.args[1], c.args[0], c.at) }},
 
+		// SQL tools ask for these as they connect. A name with no dot is in the schema "", and there are no catalogs.
+		"version":                         {"", fixedText("flightd " + function.ServerVersion())},
+		"current_schema current_database": {"", fixedText("")},
+
 		strings.Join(function.PartFunctions, " "): {"t", func(c call) (term, error) { return partOf(c.args[0], c.name, c.at) }},
 	}
 	for name := range function.Floats {
@@ -168,6 +172,11 @@ func (t term) asArgument(function string, letter byte) (term, error) {
 		hint = ": use CAST(… AS VARCHAR)"
 	}
 	return t, t.position.invalid("%s takes %s, not %s%s", function, param.name, t, hint)
+}
+
+// fixedText binds a function that always gives one string.
+func fixedText(text string) func(call) (term, error) {
+	return func(c call) (term, error) { return constantTerm(value.Text(text), stringType, c.at), nil }
 }
 
 // constantText returns an argument that must be the same string in every row.

@@ -24,7 +24,9 @@ type creation struct {
 }
 
 func (p *parser) create() (command, form) {
-	p.Require("TABLE")
+	if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
+		return p.createSchema(), written
+	}
 	cr := &creation{ifMissing: p.phrase("IF", "NOT", "EXISTS"), tableRef: p.table()}
 	if p.Peek().Is("(") {
 		cr.fields = enclosed(p, p.columnDefinition)
@@ -108,7 +110,9 @@ type drop struct {
 }
 
 func (p *parser) drop() (command, form) {
-	p.Require("TABLE")
+	if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
+		return p.dropSchema(), written
+	}
 	return drop{ifExists: p.phrase("IF", "EXISTS"), tableRef: p.table()}, written
 }
 

@@ -1,15 +1,100 @@
 package sql
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
+	"fmt"
+	"strings"
 
-	"flightd/internal/fault"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"flightd/internal/vec"
 )
 
+// systemTables are computed from the committed tables that the caller may read. Each row has a string,
+// an int or nil for each column. The one catalog is "".
+var systemTables = map[string]struct {
+	schema *arrow.Schema
+	rows   func(c *call, add func(row ...any))
+}{
+	"information_schema.schemata": {columns("catalog_name:text schema_name:text schema_owner:text"), listSchemas},
+	"information_schema.tables":   {columns("table_catalog:text table_schema:text table_name:text table_type:text"), listTables},
+	"information_schema.columns": {columns("table_catalog:text table_schema:text table_name:text column_name:text ordinal_position " +
+		"column_default:text is_nullable:text data_type:text character_maximum_length numeric_precision numeric_precision_radix " +
+		"numeric_scale datetime_precision"), listColumns},
+}
+
 // isSystem reports whether a name in FROM means a table that the server computes.
-func (t *tableRef) isSystem() bool { return false }
+func (t *tableRef) isSystem() bool { return systemTables[strings.ToLower(t.text)].schema != nil }
 
 // systemTable returns the rows of such a table, in plain types.
 func (c *call) systemTable(t *tableRef) (arrow.RecordBatch, error) {
-	return nil, fault.NotFound("table %q does not exist", t.text)
+	if t.version != nil || t.asOf != nil {
+		return nil, c.errorAt(t.offset, fmt.Errorf("%s has no earlier versions", t.text))
+	}
+	table := systemTables[strings.ToLower(t.text)]
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, table.schema)
+	table.rows(c, func(row ...any) {
+		for i, cell := range row {
+			switch cell := cell.(type) {
+			case string:
+				builder.Field(i).(*array.StringBuilder).Append(cell)
+			case int:
+				builder.Field(i).(*array.Int64Builder).Append(int64(cell))
+			default:
+				builder.Field(i).AppendNull()
+			}
+		}
+	})
+	return builder.NewRecordBatch(), nil
+}
+
+func listSchemas(c *call, add func(...any)) {
+	for _, name := range c.schemas() {
+		add("", name, nil)
+	}
+}
+
+func listTables(c *call, add func(...any)) {
+	for _, t := range c.db.Inspect.List(c.ctx) {
+		schema, name := SplitName(t.Name)
+		add("", schema, name, "BASE TABLE")
+	}
+}
+
+func listColumns(c *call, add func(...any)) {
+	for _, t := range c.db.Inspect.List(c.ctx) {
+		schema, name := SplitName(t.Name)
+		for i, field := range t.Schema.Fields() {
+			nullable := "NO"
+			if field.Nullable {
+				nullable = "YES"
+			}
+			kind := vec.Plain(field.Type)
+			precision, radix, scale := numberSizes(kind)
+			add("", schema, name, field.Name, i+1, nil, nullable, typeName(kind), nil, precision, radix, scale, secondDigits(kind))
+		}
+	}
+}
+
+// numberSizes returns nil for what a type does not have.
+func numberSizes(t arrow.DataType) (precision, radix, scale any) {
+	if decimal, ok := t.(arrow.DecimalType); ok {
+		return int(decimal.GetPrecision()), 10, int(decimal.GetScale())
+	} else if arrow.IsInteger(t.ID()) {
+		return t.(arrow.FixedWidthDataType).BitWidth(), 2, 0
+	} else if bits, ok := significandBits[t.ID()]; ok {
+		return bits, 2, nil
+	}
+	return nil, nil, nil
+}
+
+var significandBits = map[arrow.Type]int{arrow.FLOAT16: 11, arrow.FLOAT32: 24, arrow.FLOAT64: 53}
+
+// secondDigits counts the digits of a second's fraction, or is nil for a type with no unit of time.
+func secondDigits(t arrow.DataType) any {
+	if timed, ok := t.(arrow.TemporalWithUnit); ok {
+		return 3 * int(timed.TimeUnit())
+	}
+	return nil
 }

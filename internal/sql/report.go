@@ -33,6 +33,7 @@ const (
 	settings     form = "settings"
 	propertyList form = "properties"
 	tableList    form = "tables"
+	schemaList   form = "schemas"
 	columnList   form = "columns"
 	detail       form = "detail"
 	history      form = "history"
@@ -53,6 +54,7 @@ var forms = map[form]struct {
 	settings:     {"settings", columns("property:text value:text")},
 	propertyList: {"properties", columns("key:text value:text")},
 	tableList:    {"tables", columns("schema:text name:text rows bytes")},
+	schemaList:   {"schemas", columns("schema:text")},
 	columnList:   {"columns", columns("name:text type:text nullable:bool")},
 	detail:       {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text")},
 	history:      {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},

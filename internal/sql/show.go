@@ -40,30 +40,42 @@ type showTables struct {
 }
 
 func (p *parser) show() (command, form) {
-	if p.oneOf("TABLES", "TBLPROPERTIES") == "TBLPROPERTIES" {
+	switch p.oneOf("TABLES", "SCHEMAS", "TBLPROPERTIES") {
+	case "TBLPROPERTIES":
 		return p.showProperties(), propertyList
+	case "SCHEMAS":
+		return showSchemas{p.like()}, schemaList
 	}
 	var s showTables
 	if p.Accept("IN") || p.Accept("FROM") {
-		parts, _ := p.path("a schema")
-		s.schema = new(strings.Join(parts, "."))
+		s.schema = new(p.schemaName())
 	}
-	if p.Accept("LIKE") {
-		s.pattern = p.typed(arrow.BinaryTypes.String)
-	}
+	s.pattern = p.like()
 	return s, tableList
 }
 
-func (s showTables) run(c *call) (any, error) {
-	pattern := "%"
-	if s.pattern != nil {
-		one, err := c.notNull(s.pattern, s.pattern.want)
-		if err != nil {
-			return nil, err
-		}
-		pattern = one.ValueStr(0)
+// like parses the pattern of a SHOW, if one comes next.
+func (p *parser) like() *expression {
+	if !p.Accept("LIKE") {
+		return nil
 	}
-	matches, err := Like(pattern)
+	return p.typed(arrow.BinaryTypes.String)
+}
+
+// matcher returns the test of such a pattern. With none, every name matches.
+func (c *call) matcher(pattern *expression) (func(string) bool, error) {
+	if pattern == nil {
+		return Like("%")
+	}
+	one, err := c.notNull(pattern, pattern.want)
+	if err != nil {
+		return nil, err
+	}
+	return Like(one.ValueStr(0))
+}
+
+func (s showTables) run(c *call) (any, error) {
+	matches, err := c.matcher(s.pattern)
 	if err != nil {
 		return nil, err
 	}
