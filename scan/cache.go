@@ -67,7 +67,7 @@ func (s *Scanner) admission(p *plan, next piece) admission {
 		return float64(bytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
 	}
 	switch {
-	case s.chunks == nil:
+	case s.chunks == nil || p.ReadOnce:
 		return admitNothing
 	case fits(next.plainBytes):
 		return admitPlain

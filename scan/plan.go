@@ -25,6 +25,8 @@ type Query struct {
 	Part, Parts int
 	// ReadAll turns skipping off, which must not change the result.
 	ReadAll bool
+	// ReadOnce says that the rows are unlikely to be read again, so nothing is added to the cache.
+	ReadOnce bool
 	// KeptBytes is how much of the result the caller buffers. It is reserved with the scan's own memory.
 	KeptBytes int64
 	// Flush, if set, makes the caller empty that buffer. The scan calls it before it may wait for memory.
@@ -146,7 +148,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			next := piece{
 				candidate: candidate{c.file, verdict}, reader: reader, filterReader: reader, group: i, to: group.Rows, firstOfFile: len(pieces) == 0,
 			}
-			if verdict == skip.None {
+			if verdict == skip.None || next.deletedRows() == group.Rows {
 				p.skipped(group.Rows)
 			} else if p.summary == nil || verdict != skip.All || next.deletedRows() > 0 || !p.summarize(group.Stats, 1) {
 				pieces = append(pieces, s.measure(p, next))

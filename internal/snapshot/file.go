@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -75,6 +76,11 @@ func (f *File) DeletedRows() int64 {
 // LiveRows counts the rows that a scan returns.
 func (f *File) LiveRows() int64 { return f.Rows - f.DeletedRows() }
 
+// Live returns the positions of the rows that are not deleted, in a new bitmap.
+func (f *File) Live() *roaring.Bitmap {
+	return roaring.Flip(cmp.Or(f.Deleted, roaring.New()), 0, uint64(f.Rows))
+}
+
 // DeletedIn counts the deleted rows in [from, to).
 func (f *File) DeletedIn(from, to int64) int64 {
 	if f.Deleted == nil {
@@ -88,6 +94,15 @@ func (f *File) DeletedIn(from, to int64) int64 {
 func (f *File) LiveIn(first, from, to int64) []int32 {
 	deleted := f.DeletedIn(first+from, first+to)
 	rows, row := make([]int32, 0, to-from-deleted), from
+	if deleted > (to-from)/2 { // Visit whichever rows are fewer.
+		live := roaring.New()
+		live.AddRange(uint64(first+from), uint64(first+to))
+		live.AndNot(f.Deleted)
+		for position := range roaring.Values(live) {
+			rows = append(rows, int32(int64(position)-first))
+		}
+		return rows
+	}
 	keepUntil := func(end int64) {
 		for ; row < end; row++ {
 			rows = append(rows, int32(row))
