@@ -13,6 +13,8 @@ const (
 	columnMapping   = "columnMapping"
 	deletionVectors = "deletionVectors"
 	timestampNtz    = "timestampNtz"
+	// changeDataFeed is for writers only. With no change files, readers take changes from the add and remove actions.
+	changeDataFeed = "changeDataFeed"
 	// ownedFeature keeps out other writers, which must refuse a feature that they do not know.
 	ownedFeature = "flightdIsTheOnlyWriter"
 	// stoppedFeature keeps out readers in the same way, while the log cannot show the table.
@@ -47,7 +49,7 @@ type protocol struct {
 // newProtocol declares column mapping as a table feature, not by reader version 2, which some readers accept and
 // then ignore.
 func newProtocol(features []string) *protocol {
-	p := &protocol{1, 7, features, append(slices.Clone(features), ownedFeature)}
+	p := &protocol{1, 7, features, append(slices.Clone(features), changeDataFeed, ownedFeature)}
 	if len(features) > 0 {
 		p.MinReaderVersion = 3
 	}

@@ -95,13 +95,13 @@ func (l *Log) commit(ctx context.Context, table *snapshot.Snapshot, r run, kept 
 func (s *state) declare(text string, features []string, now int64) {
 	m := &metadata{ID: uuid.NewString(), CreatedTime: now}
 	if s.metadata != nil {
-		if sameJSON(s.metadata.Schema, text) && slices.Equal(s.features, features) {
+		if sameJSON(s.metadata.Schema, text) && slices.Equal(s.features, features) && !s.lacksFeed {
 			return
 		}
 		m.ID, m.CreatedTime = s.metadata.ID, s.metadata.CreatedTime
 	}
 	m.Schema = text
-	s.features, s.metadata = features, m
+	s.features, s.metadata, s.lacksFeed = features, m, false
 }
 
 // sameJSON compares by value, because another program's checkpoint may format the schema differently.

@@ -59,6 +59,8 @@ type state struct {
 	// table is what the version shows. It is nil in a log that is stopped or has no metadata.
 	table    *snapshot.Snapshot
 	features []string
+	// lacksFeed is set if an older flightd wrote the protocol, with no change data feed.
+	lacksFeed bool
 	// metadata is nil if the store has no usable log, so that the next commit rebuilds it.
 	metadata *metadata
 	files    snapshot.Map[snapshot.FileID, *entry]

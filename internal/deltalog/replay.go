@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -50,7 +51,7 @@ func (r *replay) apply(ctx context.Context, file logFile, content []byte) (err e
 func (r *replay) take(a action) error {
 	switch {
 	case a.Protocol != nil:
-		r.features = union(a.Protocol.ReaderFeatures)
+		r.features, r.lacksFeed = union(a.Protocol.ReaderFeatures), !slices.Contains(a.Protocol.WriterFeatures, changeDataFeed)
 	case a.Metadata != nil:
 		r.metadata = a.Metadata
 	case a.Remove != nil:

@@ -156,6 +156,7 @@ func configuration(features []string) settings {
 		"delta.logRetentionDuration":       "interval 36500 days",
 		"delta.enableExpiredLogCleanup":    "false",
 		"delta.dataSkippingNumIndexedCols": "-1",
+		"delta.enableChangeDataFeed":       "true",
 	}
 	if slices.Contains(features, columnMapping) {
 		c["delta.columnMapping.mode"], c["delta.columnMapping.maxColumnId"] = "name", strconv.Itoa(math.MaxInt32)
