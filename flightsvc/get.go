@@ -52,6 +52,8 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	request, err := protocol.Decode[protocol.Ticket]("the ticket", ticket.Ticket)
 	if err != nil {
 		return err
+	} else if request.IsFeed() {
+		return s.getChanges(request, stream)
 	}
 	scan, err := s.front.Scan(stream.Context(), request)
 	if err != nil {
@@ -109,19 +111,24 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	request, err := decodeCommand[protocol.Ticket](descriptor)
 	if err != nil {
 		return nil, err
+	} else if request.IsFeed() {
+		return s.changesInfo(ctx, descriptor, request)
 	}
 	scan, err := s.front.Scan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer scan.Close()
-	tickets := request.Split(scan)
-	if len(tickets)*len(descriptor.Cmd) > maxTicketsBytes {
-		return nil, fault.Exhausted("%d endpoints, each with the whole filter, would pass %d bytes; ask for fewer", len(tickets), maxTicketsBytes)
-	}
 	info := &flight.FlightInfo{
 		Schema: serialize(scan.Schema()), FlightDescriptor: descriptor,
 		TotalRecords: scan.Rows(), TotalBytes: -1, AppMetadata: versionMetadata(scan.Version()),
+	}
+	return withEndpoints(info, request.Split(scan))
+}
+
+func withEndpoints(info *flight.FlightInfo, tickets []protocol.Ticket) (*flight.FlightInfo, error) {
+	if len(tickets)*len(info.FlightDescriptor.Cmd) > maxTicketsBytes {
+		return nil, fault.Exhausted("%d endpoints, each with the whole filter, would pass %d bytes; ask for fewer", len(tickets), maxTicketsBytes)
 	}
 	for _, ticket := range tickets {
 		info.Endpoint = append(info.Endpoint, endpoint(ticket))

@@ -19,11 +19,13 @@ type service struct {
 	front        protocol.Front
 	actions      []protocol.Action
 	transactions transactions
+	// stopping is closed when the drain starts.
+	stopping <-chan struct{}
 }
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
 func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transport.Options) error {
-	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}}
+	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}, stopping: ctx.Done()}
 	s.actions = append(s.front.Actions(), s.flightSQLActions()...)
 	return transport.Serve(ctx, listener, advising{s}, db.Txns.Memory, db.Txns.Metrics, options)
 }

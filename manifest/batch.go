@@ -213,7 +213,7 @@ func (m *Manifest) publish(b *batch) {
 	m.pins.Lock()
 	m.catalog.Store(&b.catalog)
 	for _, s := range b.swaps {
-		if s.to == nil {
+		if m.wake(s.from.Table); s.to == nil {
 			m.pins.dropped[s.from.Table] = s.from.Version + 1
 		}
 	}

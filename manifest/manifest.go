@@ -30,6 +30,8 @@ type Manifest struct {
 
 	queue queue
 	pins  pins
+	// watched holds the channels of Superseded. The lock of pins protects it.
+	watched map[snapshot.TableID]chan struct{}
 
 	// checkpointing is held while checkpoints are written or removed. Lock it before writing.
 	checkpointing sync.Mutex
@@ -63,7 +65,7 @@ type Identity struct {
 
 // Open loads the manifest in dir, or starts an empty one.
 func Open(dir string, opts Options) (*Manifest, error) {
-	m := &Manifest{dir: dir, options: opts, pins: newPins()}
+	m := &Manifest{dir: dir, options: opts, pins: newPins(), watched: map[snapshot.TableID]chan struct{}{}}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = m.makeRoom(0)

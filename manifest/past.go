@@ -38,6 +38,12 @@ func (m *Manifest) Edits(table snapshot.TableID, after int64, before *snapshot.D
 	return unpack(before, stored), nil
 }
 
+// Summary returns the summary of a pinned version.
+func (m *Manifest) Summary(table snapshot.TableID, version int64) (s Summary, err error) {
+	err = m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, version, summaryPart), &s) })
+	return s, err
+}
+
 // History returns up to limit of the table's readable commits, newest first.
 func (m *Manifest) History(t *Table, limit int64) (commits []Summary, err error) {
 	err = m.summaries(t, func(horizon int64, summary func(int64) Summary) {

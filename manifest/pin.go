@@ -76,14 +76,25 @@ func (m *Manifest) pinVersion(t *Table, version int64) (*Pin, error) {
 	if horizon := m.pins.horizon(t); version < horizon || version > t.Version {
 		return nil, fault.NotFound("table %q has no version %d: its versions are %d to %d", t.Name, version, horizon, t.Version)
 	}
-	p := &Pin{pins: &m.pins, oldest: func(_ Catalog, id snapshot.TableID) int64 {
-		if id != t.Table {
+	return m.pins.add(t.Table, version), nil
+}
+
+// PinAgain pins a version that a pin already holds, so that this one may be released.
+func (m *Manifest) PinAgain(s *snapshot.Snapshot) *Pin {
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	return m.pins.add(s.Table, s.Version)
+}
+
+func (ps *pins) add(table snapshot.TableID, version int64) *Pin {
+	p := &Pin{pins: ps, oldest: func(_ Catalog, id snapshot.TableID) int64 {
+		if id != table {
 			return unpinned
 		}
 		return version
 	}}
-	m.pins.open[p] = true
-	return p, nil
+	ps.open[p] = true
+	return p
 }
 
 // Release ends the pin.

@@ -30,6 +30,7 @@ PARTS = {
         Part("fronts", 40),
         Part("commits", 15),
         Part("changes", 100),
+        Part("follow", 5),
         Part("files", 40),
         Part("clients", 30),
         Part("contention", 65),

@@ -26,6 +26,7 @@ type commands struct {
 
 	Put      putCommand      `cmd:"" help:"Load Parquet or Arrow into a table, as one commit."`
 	Get      getCommand      `cmd:"" help:"Show a table's rows, or save them as Parquet, Arrow or JSON lines."`
+	Changes  changesCommand  `cmd:"" help:"Show the rows that changed after a version, or follow them as they are committed."`
 	SQL      sqlCommand      `cmd:"" help:"Run SQL, or open a shell."`
 	Tables   tablesCommand   `cmd:"" help:"List the tables."`
 	Describe describeCommand `cmd:"" help:"Show a table's columns, or its size, keys and properties."`

@@ -1,5 +1,5 @@
 // Package changes lists the edits between two versions of a table, and the rows that each added
-// and removed. Conflict checks are built on it.
+// and removed. Conflict checks and the change feed are built on it.
 package changes
 
 import (

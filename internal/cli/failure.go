@@ -50,7 +50,11 @@ func Report(out io.Writer, err error) int {
 }
 
 // flagNames puts flags in place of the protocol's keys, where a message tells what to do.
-var flagNames = strings.NewReplacer(`set "add_columns"`, "give --add-columns", `name them in "columns"`, "name them with --columns")
+var flagNames = strings.NewReplacer(
+	`set "add_columns"`, "give --add-columns",
+	`name them in "columns"`, "name them with --columns",
+	`go on with "changes_after":`, "go on with --after",
+)
 
 // Explain rewords the error of a call to the server at a URL, and leaves any other error alone.
 func Explain(server string, err error) error {

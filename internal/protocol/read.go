@@ -50,6 +50,7 @@ func atVersion[Out any](run func(context.Context, query.At) (Out, error)) func(c
 type Ticket struct {
 	At
 	Filter
+	Changes
 	// Columns is nil for all.
 	Columns   Names       `json:"columns,omitzero"`
 	Limit     *int64      `json:"limit,omitempty"`
@@ -59,7 +60,9 @@ type Ticket struct {
 }
 
 func (t Ticket) request() (query.Request, error) {
-	if t.Endpoints != nil && (*t.Endpoints < 1 || *t.Endpoints > maxEndpoints) {
+	if t.IsFeed() {
+		return query.Request{}, fault.Invalid("this is for a scan, and the ticket is for the change feed")
+	} else if t.Endpoints != nil && (*t.Endpoints < 1 || *t.Endpoints > maxEndpoints) {
 		return query.Request{}, fault.Invalid(`"endpoints" must be from 1 to %d`, maxEndpoints)
 	}
 	at, atErr := t.at()
@@ -79,6 +82,14 @@ func (f Front) Scan(ctx context.Context, t Ticket) (*query.Scan, error) {
 
 // Schema returns the schema that the ticket's scan would have.
 func (f Front) Schema(ctx context.Context, t Ticket) (*arrow.Schema, error) {
+	if t.IsFeed() {
+		changes, err := f.Feed(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		defer changes.Close()
+		return changes.Schema(), nil
+	}
 	r, err := t.request()
 	if err != nil {
 		return nil, err

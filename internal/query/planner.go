@@ -55,6 +55,9 @@ func (svc *Service) NewPlanner(ctx context.Context, transaction string, tables [
 	return p, err
 }
 
+// Txn returns the transaction in which the statement reads its tables.
+func (p *Planner) Txn() *txn.Txn { return p.txn }
+
 // Close ends the statement's reads.
 func (p *Planner) Close() {
 	for _, cleanup := range p.cleanups {

@@ -114,7 +114,7 @@ func (p *Planner) AddSubquery(ctx context.Context, q *Select, afterIn, typesOnly
 		p.subqueryMemory = p.svc.Memory.Calls.Reserve(ctx, budget.Keys)
 		p.cleanups = append(p.cleanups, p.subqueryMemory.Release)
 	}
-	parts := []vec.Batch{emptyBatch(plan.Schema())}
+	parts := []vec.Batch{plan.presenter.Empty()}
 	var bytes int64
 	err = plan.run(ctx, func(b vec.Batch) error {
 		parts, bytes = append(parts, b), bytes+2*b.Bytes()+int64(b.Rows*len(b.Columns))*subqueryRowBytes
@@ -129,11 +129,4 @@ func (p *Planner) AddSubquery(ctx context.Context, q *Select, afterIn, typesOnly
 	}
 	p.Statement.Subqueries = append(p.Statement.Subqueries, vec.ConcatBatches(parts))
 	return p.subqueryMemory.Grow(ctx, bytes)
-}
-
-func emptyBatch(schema *arrow.Schema) (none vec.Batch) {
-	for _, field := range schema.Fields() {
-		none.Columns = append(none.Columns, vec.Nulls(vec.Plain(field.Type), 0))
-	}
-	return none
 }

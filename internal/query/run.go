@@ -40,27 +40,50 @@ func (svc *Service) send(ctx context.Context, s *Scan, each func(context.Context
 	cost := svc.track(ctx, s)
 	defer cost.end()
 	present := presenter.Yielding(emit)
-	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
-	messageBytes := min(maxMessageBytes, svc.Memory.Calls.Size()/64)
-	messages := vec.Packer{MaxRows: maxMessageRows, MaxBytes: messageBytes, Emit: func(b vec.Batch) error {
+	var query *scan.Query
+	if s != nil && !s.summarizes {
+		query = &s.Query
+	}
+	messages := svc.NewPacker(presenter, query, func(b vec.Batch) error {
 		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())
 		cost.returned += int64(b.Rows)
 		return present(b)
-	}}
-	if s != nil && !s.summarizes {
-		s.Query.KeptBytes, s.Query.Flush = 2*messageBytes, messages.Flush
-	}
-	messages.EnoughBytes = int64(presenter.Schema().NumFields()+4) * columnCopyBytes
-	if presenter.Converts() {
-		messages.MaxBytes = messageBytes / viewGrowth
-	}
+	})
 	if err := each(ctx, messages.Add); err != nil {
 		return err
 	}
 	if err := messages.Flush(); err != nil || cost.returned > 0 {
 		return err
 	}
-	return present(emptyBatch(presenter.Schema()))
+	return present(presenter.Empty())
+}
+
+// NewPacker returns a packer whose batches fit a message once they are presented. If the rows come straight from a
+// scan, its query is told what the packer keeps. Otherwise that is nil.
+func (svc *Service) NewPacker(presenter *present.Presenter, query *scan.Query, emit func(vec.Batch) error) *vec.Packer {
+	// A slow client keeps one message in gRPC and one behind it, so with little memory they are smaller.
+	messageBytes := min(maxMessageBytes, svc.Memory.Calls.Size()/64)
+	messages := &vec.Packer{MaxRows: maxMessageRows, MaxBytes: messageBytes, Emit: emit}
+	if query != nil {
+		query.KeptBytes, query.Flush = 2*messageBytes, messages.Flush
+	}
+	messages.EnoughBytes = int64(presenter.Schema().NumFields()+4) * columnCopyBytes
+	if presenter.Converts() {
+		messages.MaxBytes = messageBytes / viewGrowth
+	}
+	return messages
+}
+
+// CountScan counts a scan as running until end, which adds the rows that it read and skipped to the metrics.
+func (svc *Service) CountScan(query *scan.Query) (end func()) {
+	counts := &scan.RowCounts{}
+	query.RowCounts = counts
+	svc.running.Add(1)
+	return func() {
+		svc.running.Add(-1)
+		svc.Metrics.RowsRead.Add(float64(counts.Read.Load()))
+		svc.Metrics.RowsSkipped.Add(float64(counts.Skipped.Load()))
+	}
 }
 
 // Stream returns the scan as a stream, which Runs when it is read.
@@ -70,7 +93,7 @@ func (s *Scan) Stream(ctx context.Context) vec.Stream {
 
 // scanCost is what one run of a scan took.
 type scanCost struct {
-	scan.RowCounts
+	*scan.RowCounts
 	// end stops the clock, and reports the scan.
 	end      func()
 	start    time.Time
@@ -86,10 +109,10 @@ func (svc *Service) track(ctx context.Context, s *Scan) *scanCost {
 		return cost
 	}
 	svc.Recent.add(s)
-	svc.running.Add(1)
-	s.Query.RowCounts = &cost.RowCounts
+	end := svc.CountScan(&s.Query)
+	cost.RowCounts = s.Query.RowCounts
 	cost.end = func() {
-		svc.running.Add(-1)
+		end()
 		s.report(ctx, cost)
 	}
 	return cost
@@ -98,8 +121,6 @@ func (svc *Service) track(ctx context.Context, s *Scan) *scanCost {
 // report counts a scan, and logs it if it was slow. Of its filter the log gets only the columns.
 func (s *Scan) report(ctx context.Context, cost *scanCost) {
 	m, took := s.svc.Metrics, time.Since(cost.start)
-	m.RowsRead.Add(float64(cost.Read.Load()))
-	m.RowsSkipped.Add(float64(cost.Skipped.Load()))
 	m.RowsReturned.Add(float64(cost.returned))
 	if slow := s.svc.slowScan; slow <= 0 || took < slow {
 		return

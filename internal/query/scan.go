@@ -70,14 +70,19 @@ type Part struct {
 	Edits int `json:"view,omitempty"`
 }
 
-func (r Request) check() error {
-	switch {
-	case r.Limit != nil && *r.Limit < 0:
-		return fault.Invalid(`"limit" must not be negative`)
-	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Count || r.Part.Count > maxParts || r.Part.Edits < 0):
+// Check refuses a part that no scan has. p may be nil.
+func (p *Part) Check() error {
+	if p != nil && (p.Index < 0 || p.Index >= p.Count || p.Count > maxParts || p.Edits < 0) {
 		return fault.Invalid(`the ticket's "part" is not one that GetFlightInfo made`)
 	}
 	return nil
+}
+
+func (r Request) check() error {
+	if r.Limit != nil && *r.Limit < 0 {
+		return fault.Invalid(`"limit" must not be negative`)
+	}
+	return r.Part.Check()
 }
 
 // Scan is a planned read of one snapshot, whose files stay until Close.

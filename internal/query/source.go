@@ -52,13 +52,13 @@ func (s step) Open(r Read) (Rows, error) {
 		return Rows{}, err
 	} else if filter == nil {
 		rows, err := s.open(r.Fields, r.Limit)
-		return rows.slice(0, r.Limit), err
+		return rows.Slice(0, r.Limit), err
 	}
 	var reads fieldSet
 	wanted, tested := reads.add(r.Fields), reads.add(filter.Fields())
 	rows, err := s.open(reads.fields, nil)
 	if c := filter.Condition(); c.Op == predicate.Or && len(c.Terms) == 0 { // Tools ask for a schema by WHERE 1 = 0.
-		return rows.slice(0, new(int64)), err
+		return rows.Slice(0, new(int64)), err
 	}
 	return Rows{-1, func(ctx context.Context, emit func(vec.Batch) error) error {
 		return rows.Each(ctx, func(b vec.Batch) error {
@@ -68,7 +68,7 @@ func (s step) Open(r Read) (Rows, error) {
 			}
 			return emit(pick(b, wanted).Take(matches))
 		})
-	}}.slice(0, r.Limit), err
+	}}.Slice(0, r.Limit), err
 }
 
 // Whole returns the source for rows that always come with all their columns, in plain types.
@@ -110,12 +110,12 @@ func (p *Planner) limit(r relation, offset int64, limit *int64) relation {
 			end = new(offset + *count)
 		}
 		rows, err := p.open(r, fields, end)
-		return rows.slice(offset, count), err
+		return rows.Slice(offset, count), err
 	}}}
 }
 
-// slice returns the rows after the first offset, and at most limit of them.
-func (r Rows) slice(offset int64, limit *int64) Rows {
+// Slice returns the rows after the first offset, and at most limit of them.
+func (r Rows) Slice(offset int64, limit *int64) Rows {
 	if offset == 0 && limit == nil {
 		return r
 	} else if limit == nil {

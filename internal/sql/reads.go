@@ -125,6 +125,9 @@ func (c *call) source(t *tableRef) (query.Source, error) {
 			at.Version, at.AsOf = pin.Version, nil
 		}
 	}
+	if t.changesFrom != nil {
+		return c.changes(t, at, pin)
+	}
 	table, err := c.planner.Table(at, pin.Part)
 	if err != nil {
 		return nil, err

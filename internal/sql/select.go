@@ -134,6 +134,9 @@ func (p *parser) fromItem() *fromItem {
 	first := p.Peek()
 	if first.Is("(") {
 		f.query = p.subquery()
+	} else if p.phrase("TABLE_CHANGES", "(") {
+		f.table = p.tableChanges()
+		f.Parts, f.table.selected = f.table.parts, true
 	} else if named := p.namedQuery(); named != nil {
 		*f = *named
 	} else {

@@ -18,6 +18,8 @@ type tableRef struct {
 	parts                []string
 	alias                string
 	version, asOf, where *expression
+	// changesFrom is the first version of table_changes, and otherwise nil.
+	changesFrom *expression
 	// index is its place among the statement's tables. selected is set if it stands in a FROM clause of a SELECT.
 	index    int
 	selected bool

@@ -16,11 +16,15 @@ import (
 // dictionaries between the two.
 type Writer struct {
 	*ipc.Writer
+	sender       *payloadSender
 	dictionaries []arrow.ArrayData // of the last batch
 }
 
 // Write sends a batch.
-func (w *Writer) Write(record arrow.RecordBatch) error {
+func (w *Writer) Write(record arrow.RecordBatch) error { return w.WriteWith(record, nil) }
+
+// WriteWith sends a batch with app metadata, which may be nil.
+func (w *Writer) WriteWith(record arrow.RecordBatch, metadata []byte) error {
 	last := w.dictionaries
 	w.dictionaries = nil
 	for _, column := range record.Columns() {
@@ -34,6 +38,9 @@ func (w *Writer) Write(record arrow.RecordBatch) error {
 		if err := w.Writer.Write(array.NewRecordBatch(record.Schema(), columns, 0)); err != nil {
 			return err
 		}
+	}
+	if metadata != nil {
+		w.sender.metadata = metadata
 	}
 	return w.Writer.Write(record)
 }

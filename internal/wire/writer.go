@@ -15,7 +15,8 @@ type Stream interface{ SendMsg(any) error }
 // NewWriter sends batches without a copy, so their bytes must never change. The descriptor goes
 // with the first message, and the metadata with the first batch. Either may be nil.
 func NewWriter(stream Stream, schema *arrow.Schema, descriptor *flight.FlightDescriptor, metadata []byte) *Writer {
-	return &Writer{Writer: ipc.NewWriterWithPayloadWriter(&payloadSender{stream, descriptor, metadata}, ipc.WithSchema(schema))}
+	sender := &payloadSender{stream, descriptor, metadata}
+	return &Writer{Writer: ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(schema)), sender: sender}
 }
 
 type payloadSender struct {

@@ -5,6 +5,7 @@
 >>> db.table("sales").scan(where="region = ?", params=["asia-east"]).to_pandas()
 """
 
+from ._changes import Changes
 from ._connection import Connection, Transaction, connect
 from ._display import Picture, Report, Rows
 from ._errors import (
@@ -24,6 +25,7 @@ from ._table import Table
 
 __all__ = [
     "AlreadyExistsError",
+    "Changes",
     "ConflictError",
     "Connection",
     "DataLossError",

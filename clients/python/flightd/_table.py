@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import pyarrow as pa
 
+from ._changes import Changes
 from ._channel import Channel, OnProgress, identified
 from ._display import Picture, ProgressBar, Report, Rows
 from ._json import command, encode
@@ -99,6 +100,25 @@ class Table:
         request = {"columns": [], "where": where, "params": params, "version": version, "as_of": as_of}
         rows: int = Scan(self._channel, command({**self._target, **request}), None).to_arrow().num_rows
         return rows
+
+    def changes(
+        self,
+        after: int | None = None,
+        until: int | None = None,
+        *,
+        follow: bool = False,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Params | None = None,
+        table_id: int | None = None,
+    ) -> Changes:
+        """Plans a read of the rows that changed after a version, up to `until` or the latest.
+
+        Without `after`, it starts with the table's rows, as inserts. `follow` waits for later commits.
+        """
+        span = {"changes_after": after, "initial_scan": after is None, "version": until, "follow": follow}
+        request = {"columns": names(columns), "where": where, "params": params, "table_id": table_id}
+        return Changes._plan(self._channel, {**self._target, **span, **request})
 
     @property
     def schema(self) -> pa.Schema:

@@ -52,6 +52,14 @@ func (p *Presenter) Converts() bool {
 	})
 }
 
+// Empty returns a plain batch with no rows.
+func (p *Presenter) Empty() (none vec.Batch) {
+	for _, field := range p.schema.Fields() {
+		none.Columns = append(none.Columns, vec.Nulls(vec.Plain(field.Type), 0))
+	}
+	return none
+}
+
 // Yielding turns a consumer of record batches into one of plain batches. A batch is cut in halves
 // until each piece fits a message, and its values the indices of its dictionaries.
 func (p *Presenter) Yielding(yield func(arrow.RecordBatch) error) func(vec.Batch) error {

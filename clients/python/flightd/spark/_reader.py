@@ -12,8 +12,9 @@ from .._channel import Channel
 from .._scan import read
 from ._types import arrow_schema, convert
 
-# By default a task reads about this much from the store.
+# By default a task reads about this much from the store, or this many changes.
 TASK_BYTES = 32 << 20
+TASK_CHANGES = 1 << 20
 MAX_ENDPOINTS = 4096
 
 
@@ -28,13 +29,35 @@ class Reader(source.DataSourceReader):
         self.channel, self.request, self.schema, self.tasks = channel, request, schema, tasks
 
     def partitions(self) -> list[source.InputPartition]:
-        tasks = self.tasks
-        if tasks is None:
-            tasks = min(1 + self.channel.act("explain", self.request).bytes_read // TASK_BYTES, MAX_ENDPOINTS)
-        info = self.channel.plan(self.request | {"endpoints": tasks})
-        return [source.InputPartition(endpoint.ticket.ticket) for endpoint in info.endpoints]
+        tasks = default_tasks(self.channel, self.request) if self.tasks is None else self.tasks
+        return endpoints(self.channel, self.request, tasks)
 
     def read(self, partition: source.InputPartition) -> Iterator[pa.RecordBatch]:
-        channel, schema = self.channel, arrow_schema(self.schema)
-        stream = channel.call(lambda: channel.client.do_get(flight.Ticket(partition.value), channel.options))
-        return (convert(batch, schema) for batch in read(stream))
+        return read_endpoint(self.channel, partition, self.schema)
+
+
+def is_feed(request: dict[str, Any]) -> bool:
+    return request["changes_after"] is not None or bool(request["initial_scan"])
+
+
+def default_tasks(channel: Channel, request: dict[str, Any]) -> int:
+    if is_feed(request):
+        unfiltered = request | {"columns": None, "where": None, "params": None}
+        more: int = channel.plan(unfiltered).total_records // TASK_CHANGES
+    else:
+        more = channel.act("explain", request).bytes_read // TASK_BYTES
+    return min(1 + more, MAX_ENDPOINTS)
+
+
+def endpoints(channel: Channel, request: dict[str, Any], tasks: int) -> list[source.InputPartition]:
+    info = channel.plan(request | {"endpoints": tasks})
+    return [source.InputPartition(endpoint.ticket.ticket) for endpoint in info.endpoints]
+
+
+def read_endpoint(
+    channel: Channel, partition: source.InputPartition, columns: StructType
+) -> Iterator[pa.RecordBatch]:
+    schema = arrow_schema(columns)
+    stream = channel.call(lambda: channel.client.do_get(flight.Ticket(partition.value), channel.options))
+    # A feed adds its own columns if the schema has none of them.
+    return (convert(batch.select(range(len(schema))), schema) for batch in read(stream))

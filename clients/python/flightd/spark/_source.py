@@ -14,12 +14,14 @@ from .._channel import Channel
 from .._connection import connect
 from .._errors import InvalidError
 from .._scan import Scan
-from ._reader import Reader
+from ._reader import Reader, is_feed
+from ._stream_reader import StreamReader
+from ._stream_writer import StreamWriter
 from ._types import spark_schema
 from ._writer import Writer
 
 COMMON = ("path", "url", "token", "tls_root_certs")
-READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks")
+READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "changes_after", "initial_scan")
 WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
 MERGE = (
     *COMMON,
@@ -33,6 +35,8 @@ MERGE = (
     "null_keys_match",
 )
 UPDATE_OR_INSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+# Spark passes these on to a stream's writer.
+SPARKS_OWN = ("checkpointlocation", "queryname")
 
 
 def register(spark: SparkSession) -> None:
@@ -51,9 +55,21 @@ class FlightdSource(DataSource):
         return spark_schema(self._scan.schema)
 
     def reader(self, schema: StructType) -> Reader:
+        return Reader(self._channel, self._loaded(schema), schema, self._json("tasks", int, "a number"))
+
+    def streamReader(self, schema: StructType) -> StreamReader:
+        if not is_feed(self._request):
+            raise InvalidError(
+                "a stream reads the change feed: give the option changes_after a version, "
+                "or set initial_scan to true to start with the table's rows"
+            )
+        if "version" in self.options or "as_of" in self.options:
+            raise InvalidError("a stream has no last version; give the first as changes_after")
+        return StreamReader(self._channel, self._loaded(schema), schema, self._json("tasks", int, "a number"))
+
+    def _loaded(self, schema: StructType) -> dict[str, Any]:
         # A schema that the user gives picks the columns.
-        request = self._request | {"columns": schema.names, "version": self._scan.version, "as_of": None}
-        return Reader(self._channel, request, schema, self._json("tasks", int, "a number"))
+        return self._request | {"columns": schema.names, "version": self._scan.version, "as_of": None}
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
         start: dict[str, Any] = {key: self._flag(key) for key in ("add_columns", "replace_schema")}
@@ -65,6 +81,11 @@ class FlightdSource(DataSource):
         else:
             start |= self._merge
         return Writer(self._channel, self._table, schema, start, self.options.get("transaction"))
+
+    def streamWriter(self, schema: StructType, overwrite: bool) -> StreamWriter:
+        if "transaction" in self.options:
+            raise InvalidError("a stream commits each micro-batch by itself, so it takes no transaction")
+        return StreamWriter(self.writer(schema, overwrite))
 
     @cached_property
     def _channel(self) -> Channel:
@@ -79,7 +100,12 @@ class FlightdSource(DataSource):
 
     @cached_property
     def _scan(self) -> Scan:
-        return Scan._plan(self._channel, self._request)
+        request = self._request
+        if is_feed(
+            request
+        ):  # When a stream restarts, vacuum may have forgotten the version that it began at.
+            request |= {"changes_after": None, "initial_scan": True}
+        return Scan._plan(self._channel, request)
 
     @property
     def _request(self) -> dict[str, Any]:
@@ -91,6 +117,8 @@ class FlightdSource(DataSource):
             "params": self._json("params", list, "a JSON list, such as json.dumps gives"),
             "version": self._json("version", int, "a number"),
             "as_of": self.options.get("as_of"),
+            "changes_after": self._json("changes_after", int, "a number"),
+            "initial_scan": self._flag("initial_scan") or None,
         }
 
     @property
@@ -129,5 +157,5 @@ class FlightdSource(DataSource):
 
 def check_names(options: Mapping[str, str], known: tuple[str, ...]) -> None:
     for key in options:
-        if key.lower() not in known:
+        if key.lower() not in (*known, *SPARKS_OWN):
             raise InvalidError(f"unknown option {key!r}; flightd takes {', '.join(known[1:])}")

@@ -53,9 +53,12 @@ class Writer(DataSourceArrowWriter):
         )
         return Held(upload(self.channel, chunks, self.each).held)
 
-    def commit(self, messages: list[Any]) -> None:
+    def accept(self, messages: list[Any]) -> None:
         held = self.held + [message.key for message in messages]
         self.channel.act("accept", {"transaction": self.transaction, "held": held})
+
+    def commit(self, messages: list[Any]) -> None:
+        self.accept(messages)
         if self.commits:
             Connection(self.channel).transaction(self.transaction).commit()
 
