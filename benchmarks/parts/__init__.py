@@ -31,6 +31,7 @@ PARTS = {
         Part("commits", 15),
         Part("changes", 100),
         Part("follow", 5),
+        Part("merge", 150),
         Part("files", 40),
         Part("clients", 30),
         Part("contention", 65),
