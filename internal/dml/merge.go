@@ -35,6 +35,8 @@ type Match struct {
 	Text expr.Unbound
 }
 
+func (m *Match) inSQL() bool { return m.On != nil }
+
 // earlyCheckBytes is the size of a source at which its merge is checked, so that a mistake does not cost the whole upload.
 const earlyCheckBytes = 16 << 20
 
@@ -111,6 +113,9 @@ func (s *mergeStatement) report(o *txn.Outcome) {
 	if o.Rows = new(s.source.Rows); s.Mode == Merge {
 		updated := s.last.updated.Rows()
 		o.Merged = &txn.Merged{Inserted: s.written.Rows - updated, Updated: updated, Deleted: s.removed - updated}
+	}
+	if s.Match.inSQL() { // Drivers take this for the count of changed rows.
+		*o.Rows = o.Inserted + s.removed
 	}
 }
 

@@ -116,7 +116,7 @@ func (m *merge) evolve(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	copies := m.Match.On == nil && slices.ContainsFunc(m.Match.Clauses, func(c clause.Clause) bool { return c.Star })
+	copies := !m.Match.inSQL() && slices.ContainsFunc(m.Match.Clauses, func(c clause.Clause) bool { return c.Star })
 	latest, _ := m.source.schema.Find(m.Match.LatestBy) // bindKeys reports an unknown name.
 	var sent []int
 	for at, target := range targets {
@@ -181,7 +181,7 @@ func (m *merge) bindClause(c clause.Clause) (r *rule, err error) {
 // bindStar gives a column the values of the source's column of the same name. SQL casts them, as its INSERT does.
 func (m *merge) bindStar(r *rule, at, from int, c clause.Clause) (err error) {
 	to, sent := m.table.Schema.Columns[at], m.source.schema.Fields()[from]
-	if m.Match.On != nil && value.Orderable(sent.Type) && value.Orderable(m.scope.Fields[at].Type) {
+	if m.Match.inSQL() && value.Orderable(sent.Type) && value.Orderable(m.scope.Fields[at].Type) {
 		name := []syntax.Identifier{{Text: m.Match.SourceAlias}, {Text: sent.Name, Quoted: true}}
 		return m.bindValue(r, at, &syntax.Node{Kind: syntax.Name, Offset: c.Offset, Path: name}, c.When)
 	}

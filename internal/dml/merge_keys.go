@@ -9,6 +9,7 @@ import (
 
 	"flightd/internal/column"
 	"flightd/internal/dml/clause"
+	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/join"
 	"flightd/internal/predicate"
@@ -20,13 +21,13 @@ import (
 // key is one column of a merge's key.
 type key struct {
 	clause.Equality
-	// copier gives the source's values the table's type. It is nil where they compare as they are.
-	copier *copier
+	// convert makes the source's values comparable with the table's. It takes the rows' numbers, for errors.
+	convert func(values, numbers arrow.Array) (arrow.Array, error)
 }
 
 // equalities returns the columns of the key, and binds the rest of SQL's ON.
 func (m *merge) equalities() (keys []clause.Equality, err error) {
-	if m.Match.On != nil {
+	if m.Match.inSQL() {
 		keys, test, err := m.scope.SplitOn(m.Match.On)
 		if err == nil {
 			m.where, err = m.bindCondition(test, clause.Matched)
@@ -56,16 +57,12 @@ func (m *merge) bindKeys() error {
 	}
 	m.join = &join.Join{BlockBytes: min(m.txn.Memory.Total()/blockShare, maxBlockBytes), Dir: m.txn.Dir}
 	for _, e := range equalities {
-		k, from, to := key{Equality: e}, e.Source.Type, e.Table.Type
+		k, to := key{Equality: e}, e.Table.Type
 		if !value.Orderable(to) {
 			return fault.Invalid("column %q has type %s, which cannot be part of a key", e.Table.Name, to)
 		}
-		// An integer that the table's type cannot hold is no error here. It just matches no row.
-		if !arrow.TypeEqual(from, to) && (!arrow.IsInteger(from.ID()) || !arrow.IsInteger(to.ID())) {
-			as := snapshot.Column{ID: e.Table.Leaf.Column, Field: arrow.Field{Name: e.Source.Name, Type: to, Nullable: true}}
-			if k.copier, err = m.newCopier(0, from, as, nil); err != nil {
-				return err
-			}
+		if k.convert, err = m.keyConverter(e); err != nil {
+			return err
 		}
 		root := m.scope.Fields[m.scope.Position(e.Table.Leaf.Column)]
 		m.keys, m.join.Keys = append(m.keys, k), append(m.join.Keys, predicate.Key{Column: e.Table, NullsMatch: e.NullsMatch})
@@ -76,11 +73,30 @@ func (m *merge) bindKeys() error {
 	return m.bindRepeats()
 }
 
+func (m *merge) keyConverter(e clause.Equality) (func(values, numbers arrow.Array) (arrow.Array, error), error) {
+	from, to := e.Source.Type, e.Table.Type
+	switch {
+	case arrow.TypeEqual(from, to) || arrow.IsInteger(from.ID()) && arrow.IsInteger(to.ID()):
+		// An integer that the table's type cannot hold is no error here. It just matches no row.
+		return func(values, _ arrow.Array) (arrow.Array, error) { return values, nil }, nil
+	case m.Match.inSQL() && (from.ID() == arrow.STRING || from.ID() == arrow.DECIMAL128 && vec.IsFloat(to)):
+		// These are the types of SQL's literals, which a comparison casts.
+		name := m.Match.Text
+		name.Tree = &syntax.Node{Kind: syntax.Name, Offset: m.Match.On.Offset, Path: []syntax.Identifier{{Text: "key"}}}
+		cast, err := name.Assignment([]column.Field{{Name: "key", Type: from}}, column.Field{Type: to})
+		return func(values, _ arrow.Array) (arrow.Array, error) {
+			return cast.Eval(vec.Batch{Rows: values.Len(), Columns: []arrow.Array{values}})
+		}, err
+	}
+	c, err := m.newCopier(0, from, snapshot.Column{ID: e.Table.Leaf.Column, Field: arrow.Field{Name: e.Source.Name, Type: to, Nullable: true}}, nil)
+	return c.convert, err
+}
+
 // bindRepeats decides what becomes of the source's rows that share a key.
 func (m *merge) bindRepeats() error {
 	if m.Match.LatestBy == "" {
 		advice := `send each key once, or set "latest_by" to the column whose greatest value wins`
-		if m.Match.On != nil {
+		if m.Match.inSQL() {
 			advice = "keep one row for each key, as with GROUP BY"
 		}
 		m.join.Repeated = func(b vec.Batch, earlier, later int) (bool, error) {
@@ -139,10 +155,8 @@ func (m *merge) sourceRows() join.Source {
 			numbered, keys := vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, numbers), make([]arrow.Array, len(m.keys))
 			for i, k := range m.keys {
 				at, _ := m.source.schema.Index(k.Source.Leaf.Column)
-				if keys[i] = vec.Child(b.Columns[at], k.Source.Path); k.copier != nil {
-					if keys[i], err = k.copier.convert(keys[i], numbered); err != nil {
-						return err
-					}
+				if keys[i], err = k.convert(vec.Child(b.Columns[at], k.Source.Path), numbered); err != nil {
+					return err
 				}
 			}
 			return yield(vec.Batch{Rows: b.Rows, Columns: slices.Concat(keys, b.Columns, []arrow.Array{numbered})})

@@ -104,7 +104,7 @@ func (c *call) runEachRow() (_ any, err error) {
 		return nil, err
 	}
 	c.Rows = nil
-	var total int64
+	total := txn.Outcome{Rows: new(int64)}
 	seen, own, begun := 0, c.Transaction == "", false
 	defer func() {
 		if err != nil && (begun || own && c.Transaction != "") {
@@ -117,7 +117,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	// Each row runs when the next arrives, since only then is it known to be one of several.
 	err = eachRow(rows, func(params []value.Param) error {
 		if seen++; seen > 1 {
-			if !c.writes() || c.form != written {
+			if !c.writes() || !c.form.countsRows() {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
 			}
 			if c.Transaction == "" {
@@ -129,7 +129,7 @@ func (c *call) runEachRow() (_ any, err error) {
 			if err != nil {
 				return err
 			}
-			total, begun = total+changed(outcome), true
+			total, begun = outcome.(txn.Outcome).Plus(total), true
 		}
 		c.params = params
 		return nil
@@ -137,8 +137,8 @@ func (c *call) runEachRow() (_ any, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case seen == 0 && c.form == written:
-		return txn.Outcome{Rows: &total}, nil
+	case seen == 0 && c.form.countsRows():
+		return total, nil
 	case seen == 0:
 		return nil, c.wrongParameterCount(0)
 	}
@@ -146,8 +146,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	if err != nil || seen == 1 {
 		return outcome, err
 	}
-	last := outcome.(txn.Outcome)
-	last.Rows = new(total + changed(last))
+	last := outcome.(txn.Outcome).Plus(total)
 	if own {
 		var ended txn.Ended
 		ended, err = c.db.Txns.Commit(c.ctx, txn.EndRequest{Transaction: c.Transaction})

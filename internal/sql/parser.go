@@ -148,7 +148,7 @@ func texts(names []name) []string {
 }
 
 // clauseWords are the words that may not stand unquoted as an alias.
-var clauseWords = strings.Fields("FROM WHERE LIMIT SET JOIN INNER LEFT RIGHT FULL CROSS NATURAL GROUP ORDER HAVING UNION INTERSECT EXCEPT OFFSET FETCH")
+var clauseWords = strings.Fields("FROM WHERE LIMIT SET JOIN INNER LEFT RIGHT FULL CROSS NATURAL GROUP ORDER HAVING UNION INTERSECT EXCEPT OFFSET FETCH USING ON")
 
 // alias parses the other name of a column or a table, if one comes next.
 func (p *parser) alias() string {

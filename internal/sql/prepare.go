@@ -39,7 +39,7 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 }
 
 func (c *call) signature() (Signature, error) {
-	s := Signature{Result: forms[c.form].schema, Update: c.form == written, Parameters: make([]arrow.Field, c.placeholders)}
+	s := Signature{Result: forms[c.form].schema, Update: c.form.countsRows(), Parameters: make([]arrow.Field, c.placeholders)}
 	if err := c.startReads(); err != nil {
 		return s, err
 	}
@@ -113,6 +113,8 @@ func (c *call) targetTypes() (wanted map[*syntax.Node]arrow.DataType, own typeFi
 	switch command := c.command.(type) {
 	case *update:
 		assigned = command.set
+	case *merge:
+		assigned = command.assigned()
 	case *truncation:
 		assigned = command.partition
 	case *insert:

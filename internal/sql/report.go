@@ -27,6 +27,7 @@ type form string
 
 const (
 	written      form = "write"
+	merged       form = "merge"
 	optimized    form = "optimize"
 	vacuumed     form = "vacuum"
 	explained    form = "explain"
@@ -40,6 +41,9 @@ const (
 	clustering   form = "clustering"
 )
 
+// countsRows reports whether the outcome is a version and counts of rows.
+func (f form) countsRows() bool { return f == written || f == merged }
+
 // forms gives each form its columns, which are keys of the outcome. With a list, there is a row
 // for each item under that key.
 var forms = map[form]struct {
@@ -47,6 +51,7 @@ var forms = map[form]struct {
 	schema *arrow.Schema
 }{
 	written:   {"", columns("version rows replayed:bool")},
+	merged:    {"", columns("version rows inserted updated deleted replayed:bool")},
 	optimized: {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
 	vacuumed:  {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
 	explained: {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read " +

@@ -139,7 +139,7 @@ func (c *call) wrongParameterCount(values int) error {
 
 // writes reports whether the statement commits to a table.
 func (s *statement) writes() bool {
-	return len(s.tables) > 0 && (s.form == written || s.form == optimized)
+	return len(s.tables) > 0 && (s.form.countsRows() || s.form == optimized)
 }
 
 // runOrReplay first looks for an earlier run with the same request id, since the table may have changed

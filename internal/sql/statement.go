@@ -37,6 +37,7 @@ var verbs = map[string]func(*parser) (command, form){
 	"INSERT":   (*parser).insert,
 	"UPDATE":   (*parser).update,
 	"DELETE":   (*parser).delete,
+	"MERGE":    (*parser).merge,
 	"TRUNCATE": (*parser).truncate,
 	"CREATE":   (*parser).create,
 	"ALTER":    (*parser).alter,
@@ -83,8 +84,6 @@ func (p *parser) verb() {
 		p.refuse(first.Offset, "expected a statement, such as SELECT * FROM sales")
 	case slices.ContainsFunc([]string{"BEGIN", "START", "COMMIT", "ROLLBACK"}, first.Is):
 		p.refuse(first.Offset, "transactions are not statements: use your driver's, or the actions begin, commit and rollback")
-	case first.Is("MERGE"):
-		p.refuse(first.Offset, `there is no MERGE: upload the rows with "mode": "upsert"`)
 	case verbs[strings.ToUpper(first.Text)] == nil:
 		p.FailAt(first.Offset, fault.Unknown("statement", first.Text, append(sortedKeys(verbs), "SELECT", "WITH")))
 	default:

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 
 	"flightd/internal/snapshot"
@@ -81,6 +82,15 @@ type Outcome struct {
 	Held string `json:"held,omitempty"`
 	// Replayed says that this is the outcome of an earlier request with the same id.
 	Replayed bool `json:"replayed,omitempty"`
+}
+
+// Plus returns the outcome with the counts of an earlier run of the same statement added.
+func (o Outcome) Plus(earlier Outcome) Outcome {
+	o.Rows = new(*cmp.Or(o.Rows, new(int64)) + *earlier.Rows)
+	if m := earlier.Merged; m != nil {
+		o.Merged = &Merged{o.Inserted + m.Inserted, o.Updated + m.Updated, o.Deleted + m.Deleted}
+	}
+	return o
 }
 
 // Merged counts the rows that a merge changed.
