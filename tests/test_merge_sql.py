@@ -40,7 +40,8 @@ def sql(server, name):
         "WHEN MATCHED AND t.id IN (SELECT id FROM moves) THEN UPDATE SET n = total",
         "t USING (VALUES (1, '2025-02-01', 0.1), (7, NULL, 300)) s(id, day, n) ON t.id = s.id "
         "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *",
-        "t USING (SELECT '2025-01-31' AS d, 20.0 AS x) s ON t.day = s.d AND t.n = s.x WHEN MATCHED THEN DELETE",
+        "t USING (SELECT '2025-01-31' AS d, 20.0 AS x) s ON t.day = s.d AND t.n = s.x "
+        "WHEN MATCHED THEN DELETE",
         "t USING (SELECT id + 1 AS id, n FROM stock) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = s.n",
     ],
 )

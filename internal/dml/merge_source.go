@@ -27,6 +27,8 @@ const (
 	// It passes rows on in batches of about these sizes.
 	mergeBatchRows  = 1 << 15
 	mergeBatchBytes = 2 << 20
+	// smallSourceBytes is the size up to which a source is not worth a file, unless a transaction keeps it.
+	smallSourceBytes = 128 << 10
 )
 
 // source is the rows that a merge was sent, in their own plain types. It depends on no version of
@@ -66,7 +68,11 @@ func receiveSource(ctx context.Context, t *txn.Txn, stream vec.Stream, grown fun
 			return err
 		}
 		for piece := range b.Split(mergeBatchRows, mergeBatchBytes) {
-			if err := s.Add(&t.Spill, encoder, piece); err != nil {
+			files := &t.Spill
+			if !t.Explicit() && s.Bytes+piece.Bytes() <= smallSourceBytes {
+				files = nil
+			}
+			if err := s.Add(files, encoder, piece); err != nil {
 				return err
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"flightd/internal/vec"
 )
 
-// Batches is a list of batches in temporary files, which can be read any number of times. Its rows take no memory.
+// Batches is a list of batches in temporary files, which can be read any number of times.
 type Batches struct {
 	// Rows and Bytes count all the batches, as decoded.
 	Rows, Bytes int64
@@ -16,20 +16,21 @@ type Batches struct {
 }
 
 // Add writes a batch that has the types of those before it. The files must stay open for as long as it is read.
-func (s *Batches) Add(files *Files, e *Encoder, b vec.Batch) error {
+// With no files, the batch is kept in memory.
+func (s *Batches) Add(files *Files, e *Encoder, b vec.Batch) (err error) {
 	if b.Rows == 0 {
 		return nil
 	}
-	at, err := files.Put(e.encode(b, 0, b.Rows))
-	if err != nil {
+	piece := Piece{Rows: int64(b.Rows), Bytes: b.Bytes()}
+	if encoded := e.encode(b, 0, b.Rows); files == nil {
+		piece.buffered = append([]byte{}, encoded...)
+	} else if piece.spilled, err = files.Put(encoded); err != nil {
 		return err
 	}
 	for _, column := range b.Columns[len(s.types):] {
 		s.types = append(s.types, column.DataType())
 	}
-	bytes := b.Bytes()
-	s.pieces = append(s.pieces, Piece{Rows: int64(b.Rows), Bytes: bytes, spilled: at})
-	s.Rows, s.Bytes = s.Rows+int64(b.Rows), s.Bytes+bytes
+	s.pieces, s.Rows, s.Bytes = append(s.pieces, piece), s.Rows+piece.Rows, s.Bytes+piece.Bytes
 	return nil
 }
 
