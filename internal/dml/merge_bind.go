@@ -178,7 +178,7 @@ func (m *merge) bindClause(c clause.Clause) (r *rule, err error) {
 	return r, nil
 }
 
-// bindStar gives a column the values of the source's column of the same name. SQL casts them, as its INSERT does.
+// bindStar gives a column the values of the source's column of the same name. SQL casts them, as its UPDATE does.
 func (m *merge) bindStar(r *rule, at, from int, c clause.Clause) (err error) {
 	to, sent := m.table.Schema.Columns[at], m.source.schema.Fields()[from]
 	if m.Match.inSQL() && value.Orderable(sent.Type) && value.Orderable(m.scope.Fields[at].Type) {
