@@ -218,6 +218,22 @@ def test_the_held_uploads_of_a_merge_are_one_source(server, orders):
     assert stored(server, orders) == MIRRORED
 
 
+def test_the_feed_tells_updates_from_inserts_after_the_rows_are_written_again(server, orders):
+    transaction = server.act("begin")
+    merge(server, orders, [{"id": 9, "n": 90}, {"id": 2, "n": 20}], UPSERT, **transaction)
+    version = server.act("alter_table", table=orders, drop_columns=["lsn"])["version"]
+    server.act("commit", **transaction)
+    changes = stored(server, orders, changes_after=version, columns=["n", "_change_type"])
+    assert [row[:2] for row in changes] == [(2, "update_preimage"), (20, "update_postimage"), (90, "insert")]
+
+
+def test_an_upsert_that_makes_one_row_of_two_updates_one_and_deletes_the_other(server, name):
+    server.put(name, pa.table({"id": [1, 1]}))
+    server.put(name, pa.table({"id": [1]}), mode="upsert", on="id", expected_rows=1)
+    kinds = server.get(name, changes_after=1)["_change_type"].to_pylist()
+    assert sorted(kinds) == ["delete", "update_postimage", "update_preimage"]
+
+
 def test_the_command_line_merges_a_file(server, cli, orders):
     pq.write_table(EVENTS, cli.folder / "events.parquet")
     put = ["put", orders, "events.parquet", "--mode", "merge", "--on", "shop,id", "--clauses", MIRROR]

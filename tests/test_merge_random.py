@@ -99,6 +99,7 @@ def test_random_merges_agree_with_duckdb(server, db, name, seed):
             duck.execute(f"MERGE INTO target t USING {using} RETURNING merge_action").fetchall()
         )
 
+        before = server.act("describe", table=name)["version"]
         with db.transaction() as tx:
             table = tx.table(name) if step % 2 else db.table(name)
             outcome = table.merge(
@@ -109,6 +110,9 @@ def test_random_merges_agree_with_duckdb(server, db, name, seed):
         assert counted(server.get(name)) == counted(duck.table("target").to_arrow_table()), using
         counts = [actions[action,] for action in ("INSERT", "UPDATE", "DELETE")]
         assert [outcome.inserted, outcome.updated, outcome.deleted] == counts, using
+        kinds = Counter(server.get(name, changes_after=before)["_change_type"].to_pylist())
+        assert [kinds["insert"], kinds["update_postimage"], kinds["delete"]] == counts, using
+        assert kinds["update_preimage"] == outcome.updated
 
 
 def test_a_source_larger_than_memory_is_merged_within_it(tmp_path):
