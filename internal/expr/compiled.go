@@ -92,10 +92,11 @@ func (a *Compiled) Ranked() (*Compiled, arrow.Array) {
 }
 
 // Compute returns the values for columns that follow Fields. Both may have any encoding. The result
-// may live in the arena, which may be nil, or share the memory of a column.
+// may live in the arena, which may be nil, or share the memory of a column. It always has a's Type,
+// even if a column's timestamps are in another zone than its field's.
 func (a *Compiled) Compute(arena *vec.Arena, in vec.Columns) (vec.Column, error) {
 	columns := a.inputs.Columns(in)
-	if bare, ok := a.Column(); ok {
+	if bare, ok := a.Column(); ok && arrow.TypeEqual(columns[bare.Slot].Type, a.Type()) {
 		return columns[bare.Slot], nil
 	} else if a.value.isNull() {
 		return vec.ColumnOf(vec.Nulls(a.Type(), in.Rows)), nil

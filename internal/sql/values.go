@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/column"
-	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/value"
@@ -110,7 +109,7 @@ func (c *call) valuesOfParameters(rows [][]*expression, targets []target) (vec.S
 				if err := evaluateRows(rows, schema, max(1, rowsPerBatch/part.Rows), yield, func(e *expression, _ int) (arrow.Array, error) {
 					inputs := vec.Batch{Rows: part.Rows}
 					for _, field := range bound[e].Fields() {
-						inputs.Columns = append(inputs.Columns, conform.Relabel(part.Columns[field.ID], field.Type)) // See inUTC.
+						inputs.Columns = append(inputs.Columns, part.Columns[field.ID])
 					}
 					return bound[e].Eval(inputs)
 				}); err != nil {
