@@ -32,7 +32,7 @@ var aliases = map[string]string{
 
 // functions holds what plans each function, once the number of its arguments is checked.
 var functions = map[string]func(Call) (plan, error){
-	"count": planCount, "sum": planSum, "avg": planAverage,
+	"count": planCount, "count_if": planCountIf, "sum": planSum, "avg": planAverage,
 	"min": planExtreme, "max": planExtreme, "any_value": planExtreme, "bool_and": planBoolean, "bool_or": planBoolean,
 	"arg_min": planArgExtreme, "arg_max": planArgExtreme,
 	"var_samp": planVariance, "var_pop": planVariance, "stddev_samp": planVariance, "stddev_pop": planVariance,
@@ -41,6 +41,11 @@ var functions = map[string]func(Call) (plan, error){
 
 // Known reports whether a name in lower case is that of an aggregate function.
 func Known(function string) bool { return functions[cmp.Or(aliases[function], function)] != nil }
+
+// ReturnsInput reports whether the call's result is always one of the values of its first argument.
+func (c Call) ReturnsInput() bool {
+	return slices.Contains([]string{"min", "max", "any_value", "arg_min", "arg_max"}, cmp.Or(aliases[c.Function], c.Function))
+}
 
 // A plan says how to compute a call. Every call counts the rows that it takes, and most keep another state too.
 type plan struct {

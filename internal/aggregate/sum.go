@@ -36,6 +36,13 @@ func planSum(c Call) (plan, error) {
 	return p, nil
 }
 
+func planCountIf(c Call) (plan, error) {
+	if id := c.Args[0].ID(); id != arrow.BOOL && id != arrow.NULL {
+		return c.refuse("a condition")
+	}
+	return planSum(c)
+}
+
 // planTotal plans what sum and avg share. Its result is that of sum.
 func planTotal(t arrow.DataType) plan {
 	if vec.IsFloat(t) {

@@ -2,6 +2,7 @@ package query
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -45,7 +46,7 @@ func (g *grouping) addCall(n *syntax.Node) (err error) {
 	var condition *syntax.Node
 	if n.Kind == syntax.Filter {
 		if n, condition = n.Args[0], n.Args[1]; !isAggregate(n) {
-			return g.errorAt(n.Offset, "FILTER goes with an aggregate, and %s is none", n.Text)
+			return g.errorAt(n.Offset, "FILTER goes with an aggregate, such as count or sum")
 		}
 	}
 	for _, operand := range append(slices.Clip(n.Args), condition) {
@@ -74,8 +75,8 @@ func (g *grouping) addCall(n *syntax.Node) (err error) {
 		return g.errorAt(n.Offset, "%w", err)
 	}
 	result := snapshot.Column{Field: arrow.Field{Name: c.Function + "(…)", Type: t, Nullable: c.Function != "count"}}
-	if len(args) > 0 && c.Function != "count" && arrow.TypeEqual(t, c.Args[0]) {
-		result = g.withCategories(result, args[0])
+	if c.ReturnsInput() && arrow.TypeEqual(t, c.Args[0]) {
+		result = g.withExtension(g.withCategories(result, args[0]), args[0])
 	}
 	g.calls = append(g.calls, c)
 	g.addColumn(result)
@@ -89,6 +90,10 @@ func (g *grouping) arguments(n *syntax.Node, c *aggregate.Call) ([]*syntax.Node,
 		c.Distinct, args[0] = true, args[0].Args[0]
 	}
 	switch {
+	case c.Function == "count" && len(args) == 1 && args[0].Kind == syntax.Row:
+		args[0] = rowAsStruct(args[0])
+	case (c.Function == "median" || c.Function == "quantile_cont") && len(args) > 0 && g.categories(args[0]) != nil:
+		return nil, g.errorAt(n.Offset, "%s does not follow the order of categories: CAST them to the type of their values", c.Function)
 	case c.Function == "count" && len(args) == 1 && !c.Distinct && (args[0].Kind == syntax.Star || args[0].Kind == syntax.Number):
 		return nil, nil
 	case (c.Function == "min" || c.Function == "max") && len(args) == 1 && g.categories(args[0]) != nil:
@@ -113,6 +118,15 @@ func (g *grouping) arguments(n *syntax.Node, c *aggregate.Call) ([]*syntax.Node,
 		return args[:1], nil
 	}
 	return args, nil
+}
+
+// rowAsStruct makes one value of (a, b), so that it can be counted.
+func rowAsStruct(row *syntax.Node) *syntax.Node {
+	n := &syntax.Node{Kind: syntax.Struct, Offset: row.Offset, Args: row.Args}
+	for i := range row.Args {
+		n.Path = append(n.Path, syntax.Identifier{Text: strconv.Itoa(i)})
+	}
+	return n
 }
 
 // addArgument returns the input's column for an argument. Aggregates of the same expression share it.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"flightd/internal/column"
 	"flightd/internal/expr/syntax"
@@ -98,6 +99,16 @@ func (g *grouping) categories(tree *syntax.Node) (list arrow.Array) {
 func (g *grouping) withCategories(c snapshot.Column, tree *syntax.Node) snapshot.Column {
 	if c.Categories = g.categories(tree); c.Categories != nil {
 		c.Field.Type = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: c.Field.Type, Ordered: true}
+	}
+	return c
+}
+
+// withExtension gives the values of a column of an extension type, such as UUID, that type.
+func (g *grouping) withExtension(c snapshot.Column, tree *syntax.Node) snapshot.Column {
+	if isReference(tree) {
+		if field := g.input.schema.Columns[tree.Index].Field; field.Type.ID() == arrow.EXTENSION || field.Metadata.FindKey(ipc.ExtensionTypeKeyName) >= 0 {
+			c.Field.Type, c.Field.Metadata = field.Type, field.Metadata
+		}
 	}
 	return c
 }

@@ -38,6 +38,7 @@ type Planner struct {
 	cleanups       []func()
 	copiedNodes    int
 	subqueryMemory *budget.Reservation
+	inSubquery     bool
 	// While Plan opens a SELECT's sources, from the last step to the table, summarizes says that some step groups
 	// or sorts. opened is the table's scan.
 	opened     *Scan
@@ -96,6 +97,8 @@ type output struct {
 	tree *syntax.Node
 	// computed is false for a table's column or field, however it was grouped or sorted.
 	computed bool
+	// constant says that its entry in the select list names no column, so GROUP BY ALL leaves it out.
+	constant bool
 }
 
 // reference returns the tree for a source's column. Its Index is the column's position.

@@ -106,8 +106,9 @@ func (p *Planner) AddSubquery(ctx context.Context, q *Select, afterIn, typesOnly
 	} else if !afterIn {
 		all.Limit = new(int64(2))
 	}
+	p.inSubquery = true
 	plan, err := p.Plan(all, nil)
-	if err != nil {
+	if p.inSubquery = false; err != nil {
 		return err
 	}
 	if p.subqueryMemory == nil {

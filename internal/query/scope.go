@@ -3,8 +3,8 @@ package query
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -38,7 +38,10 @@ func (p *Planner) newScope(q *Select) (s *scope, err error) {
 		return nil, err
 	}
 	if q.From != nil {
-		s.table = q.From.TableName
+		// The alias hides the table's name, which in a subquery may mean the outer row.
+		if s.table = q.From.TableName; s.table.Alias != "" {
+			s.table.Parts = nil
+		}
 	}
 	stored := s.input.source.Schema().Fields()
 	s.fields = make([]column.Field, len(s.input.outputs))
@@ -74,16 +77,11 @@ func (s *scope) fail(offset int, cause error) {
 func (s *scope) add(item Item) {
 	n := item.Tree
 	if n.Kind == syntax.Star {
-		if s.table.Qualifiers(s.fields, append(slices.Clip(n.Path), syntax.Identifier{})) != len(n.Path) {
-			s.fail(n.Offset, fault.Unknown("table", n.Path[0].Text, []string{cmp.Or(s.table.Alias, strings.Join(s.table.Parts, "."))}))
-		}
-		for _, o := range s.input.outputs {
-			o.tree = s.substitute(o.tree, n.Offset)
-			s.outputs = append(s.outputs, o)
-		}
+		s.addAll(n)
 		return
 	}
 	o := output{name: item.Text, tree: s.resolve(n), computed: true}
+	o.constant = n.Count(syntax.Name) == 0 && o.tree.Count(syntax.Name) == 0
 	if n.Kind == syntax.Name {
 		if found, err := s.find(n); err == nil {
 			o.name, o.computed = found.name, found.computed
@@ -93,6 +91,29 @@ func (s *scope) add(item Item) {
 		o.name, s.aliases[strings.ToLower(item.Alias)] = item.Alias, len(s.outputs)
 	}
 	s.outputs = append(s.outputs, o)
+}
+
+// addAll adds the columns of FROM, but for those that a * excludes.
+func (s *scope) addAll(star *syntax.Node) {
+	if s.table.Qualifiers(s.fields, append(slices.Clip(star.Path), syntax.Identifier{})) != len(star.Path) {
+		s.fail(star.Offset, fault.Unknown("table", star.Path[0].Text, []string{cmp.Or(s.table.Alias, strings.Join(s.table.Parts, "."))}))
+	}
+	excluded := map[int32]bool{}
+	for _, name := range star.Args {
+		c, err := column.Resolve(s.fields, name.Path)
+		if err != nil {
+			s.fail(name.Offset, err)
+		}
+		excluded[c.Leaf.Column] = true
+	}
+	if len(excluded) > 0 && len(excluded) == len(s.fields) {
+		s.fail(star.Offset, errors.New("EXCLUDE leaves no column"))
+	}
+	for i, o := range s.input.outputs {
+		if !excluded[int32(i)] {
+			s.outputs = append(s.outputs, output{name: o.name, tree: s.substitute(o.tree, star.Offset), computed: o.computed})
+		}
+	}
 }
 
 // find returns the column of FROM that a Name means, or its field.
@@ -146,35 +167,22 @@ func (s *scope) alias(n *syntax.Node) *syntax.Node {
 	return nil
 }
 
-func (s *scope) resolve(n *syntax.Node) *syntax.Node { return s.replaceNames(n, false) }
-
-// resolveGrouped is resolve for HAVING and ORDER BY. There a column that is no key has no value outside an
-// aggregate, so in "SELECT sum(x) AS x … HAVING x > 1", x is the sum.
-func (s *scope) resolveGrouped(n *syntax.Node) *syntax.Node { return s.replaceNames(n, s.grouped()) }
-
-func (s *scope) replaceNames(n *syntax.Node, keysOnly bool) *syntax.Node {
-	switch {
-	case n == nil || s.err != nil:
+func (s *scope) resolve(n *syntax.Node) *syntax.Node {
+	if n == nil || s.err != nil {
 		return n
-	case n.Kind == syntax.Name, n.Kind == syntax.Call && n.Path != nil: // A column may be called current_date.
-		return s.replaceName(n, keysOnly)
+	} else if n.Kind != syntax.Name && n.Kind != syntax.Call || n.Path == nil { // A column may be called current_date.
+		return withArgs(n, s.resolve)
 	}
-	keysOnly = keysOnly && !isAggregate(n)
-	return withArgs(n, func(arg *syntax.Node) *syntax.Node { return s.replaceNames(arg, keysOnly) })
-}
-
-func (s *scope) replaceName(n *syntax.Node, keysOnly bool) *syntax.Node {
 	found, err := s.find(n)
-	if err != nil || keysOnly && s.indexOf(s.keys, found.tree) < 0 {
-		if alias := s.alias(n); alias != nil {
-			return alias
-		}
-	}
 	if err == nil {
 		return found.tree
-	}
-	if n.Kind == syntax.Call {
+	} else if alias := s.alias(n); alias != nil {
+		return alias
+	} else if n.Kind == syntax.Call {
 		return &syntax.Node{Kind: syntax.Call, Offset: n.Offset, Text: n.Text}
+	}
+	if s.inSubquery {
+		err = fmt.Errorf("a subquery sees only its own FROM, and not the outer row: %w", err)
 	}
 	s.fail(n.Offset, err)
 	return n
@@ -202,53 +210,4 @@ func (s *scope) noAggregate(n *syntax.Node, message string) *syntax.Node {
 		s.fail(call.Offset, errors.New(message))
 	}
 	return n
-}
-
-// atPosition returns the entry of the select list that a whole number means, or nil for another tree.
-func (s *scope) atPosition(n *syntax.Node) *syntax.Node {
-	position, err := strconv.Atoi(n.Text)
-	if n.Kind != syntax.Number || err != nil {
-		return nil
-	} else if position < 1 || position > len(s.outputs) {
-		s.fail(n.Offset, fault.Invalid("a position in the select list must be from 1 to %d", len(s.outputs)))
-		return n
-	}
-	return s.substitute(s.outputs[position-1].tree, n.Offset)
-}
-
-func (s *scope) groupKeys(groupBy []*syntax.Node) []*syntax.Node {
-	for _, n := range groupBy {
-		if n.Kind == syntax.Star {
-			s.keys = slices.DeleteFunc(trees(s.outputs), func(tree *syntax.Node) bool {
-				return firstAggregate(tree) != nil || tree.Count(syntax.Name) == 0
-			})
-			break
-		}
-		key := s.atPosition(n)
-		if key == nil {
-			key = s.resolve(n)
-		}
-		s.keys = append(s.keys, s.noAggregate(key, "GROUP BY cannot hold an aggregate"))
-	}
-	return s.keys
-}
-
-func (s *scope) orderKeys(orderBy []Ordering) (order []Ordering) {
-	for _, o := range orderBy {
-		if o.Tree.Kind == syntax.Star {
-			for _, tree := range trees(s.outputs) {
-				order = append(order, Ordering{tree, o.Descending, o.NullsFirst})
-			}
-			break
-		}
-		n := o.Tree
-		if o.Tree = cmp.Or(s.atPosition(n), s.alias(n)); o.Tree == nil {
-			o.Tree = s.resolveGrouped(n)
-		}
-		order = append(order, o)
-	}
-	if len(order) > maxGroupColumns {
-		s.err = cmp.Or(s.err, tooMany("keys in ORDER BY", maxGroupColumns))
-	}
-	return order
 }

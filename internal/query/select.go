@@ -25,7 +25,7 @@ type Select struct {
 
 // Item is one entry of a select list.
 type Item struct {
-	// Tree is an expression, or else a Star, whose Path is the table before the *.
+	// Tree is an expression, or else a Star, whose Path is the table before the * and whose Args are the Names after EXCLUDE.
 	Tree *syntax.Node
 	// Alias is the name after AS. Without one, a computed column is called by its Text.
 	Alias, Text string

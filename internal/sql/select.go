@@ -81,7 +81,9 @@ func (p *parser) selectClauses(q *selection) {
 		p.refuse(at, "there is no DISTINCT ON: use GROUP BY, with arg_max or arg_min for the other columns")
 	}
 	q.Distinct = p.Accept("DISTINCT")
-	q.Items = separated(p, p.item)
+	for more := true; more; more = p.Accept(",") && !p.Peek().Is("FROM") { // The list may end in a comma.
+		q.Items = append(q.Items, p.item())
+	}
 	if p.Accept("FROM") {
 		if q.from = p.fromItem(); p.Peek().Is(",") {
 			p.FailAt(p.Peek().Offset, EngineError{"joins"})
@@ -91,7 +93,7 @@ func (p *parser) selectClauses(q *selection) {
 	}
 	q.Where = p.condition("WHERE")
 	if p.phrase("GROUP", "BY") {
-		q.GroupBy = separated(p, p.keyOrAll)
+		q.GroupBy = slices.Concat(separated(p, p.groupKeys)...)
 	}
 	q.Having = p.condition("HAVING")
 	if p.phrase("ORDER", "BY") {
@@ -125,8 +127,20 @@ func (p *parser) star() *syntax.Node {
 	if !ahead.Accept("*") {
 		return nil
 	}
-	*p.Parser = ahead
+	if *p.Parser = ahead; p.Accept("EXCLUDE") {
+		if p.Peek().Is("(") {
+			star.Args = enclosed(p, p.excluded)
+		} else {
+			star.Args = []*syntax.Node{p.excluded()}
+		}
+	}
 	return star
+}
+
+func (p *parser) excluded() *syntax.Node {
+	quoted := p.Peek().Kind == syntax.TokenQuoted
+	name := p.column()
+	return &syntax.Node{Kind: syntax.Name, Offset: name.offset, Path: []syntax.Identifier{{Text: name.text, Quoted: quoted}}}
 }
 
 func (p *parser) fromItem() *fromItem {
@@ -179,6 +193,18 @@ func (p *parser) keyOrAll() *syntax.Node {
 	return p.expression().Node
 }
 
+// groupKeys parses one entry of GROUP BY, which may be several keys in parentheses.
+func (p *parser) groupKeys() []*syntax.Node {
+	if word := p.Peek(); p.phrase("ROLLUP", "(") || p.phrase("CUBE", "(") {
+		p.FailAt(word.Offset, EngineError{strings.ToUpper(word.Text)})
+	}
+	key := p.keyOrAll()
+	if key.Kind == syntax.Row {
+		return key.Args
+	}
+	return []*syntax.Node{key}
+}
+
 func (p *parser) ordering() query.Ordering {
 	o := query.Ordering{Tree: p.keyOrAll()}
 	o.Descending = !p.Accept("ASC") && p.Accept("DESC")
@@ -191,11 +217,13 @@ func (p *parser) limits(q *selection) {
 	for range 2 {
 		switch {
 		case q.limit == nil && p.Accept("LIMIT"):
-			if !p.Accept("ALL") {
+			if !p.Accept("ALL") && !p.Accept("NULL") {
 				q.limit = p.typed(arrow.PrimitiveTypes.Int64)
 			}
 		case q.limit == nil && (p.phrase("FETCH", "FIRST") || p.phrase("FETCH", "NEXT")):
-			q.limit = p.typed(arrow.PrimitiveTypes.Int64)
+			if q.Limit = new(int64(1)); !p.Peek().Is("ROW") && !p.Peek().Is("ROWS") {
+				q.Limit, q.limit = nil, p.typed(arrow.PrimitiveTypes.Int64)
+			}
 			p.oneOf("ROWS", "ROW")
 			p.Require("ONLY")
 		case q.skip == nil && p.Accept("OFFSET"):

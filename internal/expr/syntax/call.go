@@ -19,7 +19,12 @@ func (p *Parser) call(name Token) *Node {
 	case name.Is("TRIM"):
 		return p.trim(name)
 	}
-	n := p.node(Call, name, name.Text, p.arguments(name)...)
+	var n *Node
+	if name.Is("PERCENTILE_CONT") {
+		n = p.percentile(name)
+	} else {
+		n = p.function(name, p.arguments(name))
+	}
 	if word := p.token; word.Is("FILTER") && p.after(word).Is("(") {
 		p.Next()
 		p.Next()
