@@ -66,6 +66,23 @@ func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 	RequireCode(t, drained(stream.Recv), codes.ResourceExhausted, "neither sent nor read for 1s")
 }
 
+func TestAStalledSortMakesWayForAnOptimize(t *testing.T) {
+	t.Parallel()
+	s := impatient(t, time.Hour, func(o *db.Options) { o.AdmissionTimeout = 2 * time.Second })
+	sorted := &flight.Ticket{Ticket: []byte(`{"sql": "SELECT * FROM t ORDER BY ALL"}`)}
+	stream, err := pb.NewFlightServiceClient(rawConnection(t, s.Address)).DoGet(t.Context(), sorted)
+	require.NoError(t, err)
+	pool := s.DB.Txns.Memory.Spillable
+	require.Eventually(t, func() bool { return pool.Used() > 0 }, time.Minute, time.Millisecond)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	rewrite := pool.Reserve(ctx, budget.Spillable)
+	defer rewrite.Release()
+	require.NoError(t, rewrite.GrowUpTo(ctx, pool.Size(), pool.Size()))
+	RequireCode(t, drained(stream.Recv), codes.ResourceExhausted, "neither sent nor read for 1s")
+}
+
 func TestAStalledUploadCommitsNothingAndLetsItsTransactionExpire(t *testing.T) {
 	t.Parallel()
 	s := impatient(t, ShortTimeout, func(o *db.Options) { o.TransactionIdle = ShortTimeout })

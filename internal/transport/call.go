@@ -37,6 +37,7 @@ type call struct {
 	// received covers the latest message, and parsed covers the parsed form of all the call's requests.
 	received, parsed *budget.Reservation
 	releaseMemory    func()
+	releaseSpillable func()
 	queue            sendQueue
 
 	// waitingSince is nil unless the call waits for its client: to read if sending is set, or else to send.
@@ -50,6 +51,7 @@ func (s *server) newCall(ctx context.Context, stream grpc.ServerStream) *call {
 	c := &call{ServerStream: stream, raw: rawStreamOf(ctx), server: s, connection: s.connectionOf(ctx)}
 	c.queue.sent = make(chan struct{}, 1)
 	pool := s.memory.Calls
+	ctx, c.releaseSpillable = s.memory.Spillable.ForCall(ctx)
 	c.ctx, c.releaseMemory = pool.ForCall(ctx)
 	c.received, c.parsed = pool.Reserve(c.ctx, budget.Batches), pool.Reserve(c.ctx, budget.Requests)
 	c.connection.add(c)
@@ -63,6 +65,7 @@ func (c *call) end() {
 	c.server.activity.working.Add(-1)
 	c.connection.remove(c)
 	c.releaseMemory()
+	c.releaseSpillable()
 }
 
 func (c *call) Context() context.Context { return c.ctx }

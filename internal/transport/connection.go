@@ -101,13 +101,12 @@ func (s *server) watchConnections() (stop func()) {
 				return
 			case <-ticks:
 			}
-			contended := s.memory.Calls.Contended()
 			for address, n := range s.byAddress.Range {
 				if n := n.(*connection); n.closed() {
 					s.byAddress.Delete(address)
 					s.connections.release()
 				} else {
-					s.endStalled(n, contended)
+					s.endStalled(n)
 				}
 			}
 		}
@@ -118,12 +117,20 @@ func (s *server) watchConnections() (stop func()) {
 	}
 }
 
-func (s *server) endStalled(n *connection, contended bool) {
+// holdsWantedMemory reports whether other work waits for memory that a call holds. An OPTIMIZE may wait for
+// that of a query's groups and sorted rows.
+func (c *call) holdsWantedMemory() bool {
+	calls, spillable := c.server.memory.Calls, c.server.memory.Spillable
+	return calls.Contended() && (c.sending.Load() || calls.HeldBy(c.ctx) > 0) ||
+		spillable.Contended() && spillable.HeldBy(c.ctx) > 0
+}
+
+func (s *server) endStalled(n *connection) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for c := range n.calls {
 		timeout := s.Stall
-		if contended && (c.sending.Load() || s.memory.Calls.HeldBy(c.ctx) > 0) {
+		if c.holdsWantedMemory() {
 			timeout = s.contendedStall()
 		}
 		if c.waited() >= timeout {
