@@ -124,6 +124,7 @@ def test_queries(engine, db, name):
             (numbers.where(t.c.n.in_([])), []),
             (numbers.where(t.c.tag.not_in([]), t.c.n / 2 == 1.5), [3]),
             (numbers.where(t.c.tag.icontains("b%", autoescape=True)), [4]),
+            (numbers.where(t.c.tag.regexp_match("^b", "i"), ~t.c.tag.regexp_match("%$")), [3]),
             (sa.select(total).group_by(t.c.tag).having(total > 3), [4]),
             (sa.select(sa.func.count()).select_from(numbers.subquery()), [4]),
             (sa.select(numbers.subquery()).where(sa.false()), []),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sqlalchemy import String
 from sqlalchemy.sql import compiler
 
 NO_OPERATION = "SELECT 1"
@@ -17,6 +18,15 @@ class StatementCompiler(compiler.SQLCompiler):
         return "".join(
             f" {word} {self.process(n, **options)}" for word, n in clauses.items() if n is not None
         )
+
+    def visit_regexp_match_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        arguments = [self.process(binary.left, **options), self.process(binary.right, **options)]
+        if flags := binary.modifiers["flags"]:
+            arguments.append(self.render_literal_value(flags, String()))
+        return f"regexp_matches({', '.join(arguments)})"
+
+    def visit_not_regexp_match_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        return f"NOT {self.visit_regexp_match_op_binary(binary, operator, **options)}"
 
 
 class DDLCompiler(compiler.DDLCompiler):
