@@ -22,7 +22,7 @@ import (
 	"flightd/internal/vec"
 )
 
-func compileOn(t require.TestingT, table exprtest.Table, source string) *expr.Compiled {
+func compile(t require.TestingT, table exprtest.Table, source string) *expr.Compiled {
 	u, err := expr.Parse(source, nil)
 	require.NoError(t, err, source)
 	c, err := u.Compile(table.Fields)
@@ -42,7 +42,7 @@ func requireCells(t require.TestingT, want []exprtest.Cell, got vec.Column, sour
 func TestEveryEncodingAgreesWithNaiveEvaluation(t *testing.T) {
 	exprtest.Check(t, 8, func(t *rapid.T, rng *rand.Rand) {
 		table, source, cells := exprtest.Expression(rng, 1+rng.IntN(12))
-		c := compileOn(t, table, source)
+		c := compile(t, table, source)
 		// Repeats make a dictionary pay, and at times fill several chunks.
 		var rows []int32
 		var want []exprtest.Cell
@@ -166,7 +166,7 @@ func TestNestedValuesPassThroughChoices(t *testing.T) {
 			}
 		}
 		for _, source := range []string{"coalesce(a, b)", "CASE WHEN a IS NULL THEN [a, b][2] ELSE {'x': a}.x END"} {
-			c := compileOn(t, table, source)
+			c := compile(t, table, source)
 			got, err := c.Eval(table.Project(c.Fields()))
 			require.NoError(t, err, "%s of %s", source, typ)
 			require.Equal(t, want, testgen.Rows([]arrow.Array{got}), "%s of %s", source, typ)
@@ -180,7 +180,7 @@ func TestResultsKeepTheirEncodings(t *testing.T) {
 	prices := vec.Column{Type: money, Values: exprtest.Array(t, number.Int16, `[100, 250, 1, null, -5]`)}
 	table := exprtest.Table{}.With("name", names.Plain(nil)).With("price", prices.Plain(nil))
 	compute := func(source string, in vec.Column) vec.Column {
-		out, err := compileOn(t, table, source).Compute(new(vec.Arena), vec.Columns{Rows: in.Len(), Columns: []vec.Column{in}})
+		out, err := compile(t, table, source).Compute(new(vec.Arena), vec.Columns{Rows: in.Len(), Columns: []vec.Column{in}})
 		require.NoError(t, err, source)
 		return out
 	}
@@ -200,7 +200,7 @@ func TestResultsKeepTheirEncodings(t *testing.T) {
 func TestLargeValuesAreComputedAFewRowsAtATime(t *testing.T) {
 	long := strings.Repeat("x", 300_000)
 	table := exprtest.Table{}.With("s", exprtest.Array(t, text, fmt.Sprintf(`["%s", "a", null, "%[1]s", "%[1]s", "%[1]s"]`, long)))
-	c := compileOn(t, table, "length([{'a': s || s}, {'a': greatest(s, s || s)}][2].a)")
+	c := compile(t, table, "length([{'a': s || s}, {'a': greatest(s, s || s)}][2].a)")
 	got, err := c.Eval(table.Batch)
 	require.NoError(t, err)
 	require.Equal(t, []int64{600_000, 2}, got.(*array.Int64).Int64Values()[:2])
@@ -220,7 +220,7 @@ func TestOrderedCategoriesRank(t *testing.T) {
 		"CASE WHEN u IS NULL THEN 'none' ELSE u END": "",
 		"u::VARCHAR": "",
 	} {
-		ranked, categories := compileOn(t, table, source).Ranked()
+		ranked, categories := compile(t, table, source).Ranked()
 		if want == "" {
 			require.Nil(t, ranked, source)
 			continue
@@ -235,7 +235,7 @@ func TestOrderedCategoriesRank(t *testing.T) {
 
 func TestColumnNamesOnlyABareColumn(t *testing.T) {
 	for source, want := range map[string]string{"date": "date", "(who).born": "who.born", "who['name']": "who.name", "tiny::INT": "", "i + 0": ""} {
-		in, _ := compileOn(t, nestedSample(t), source).Column()
+		in, _ := compile(t, nestedSample(t), source).Column()
 		require.Equal(t, want, in.Name, source)
 	}
 }
@@ -261,7 +261,7 @@ func BenchmarkCompute(b *testing.B) {
 		{"float", "price / (1 + discount)"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			compiled, arena := compileOn(b, table, c[1]), new(vec.Arena)
+			compiled, arena := compile(b, table, c[1]), new(vec.Arena)
 			for b.Loop() {
 				arena.Reset()
 				if _, err := compiled.Compute(arena, vec.Columns{Rows: rows, Columns: columns}); err != nil {

@@ -1,9 +1,7 @@
 // Package expr compiles SQL expressions against a table's columns.
 //
-// Package syntax parses the text. The binder then checks types, folds constants, and builds a tree
-// of evaluators. A Compiled runs that tree on a chunk of rows at a time. Each operator is defined by
-// a function of boxed values, and most also have a typed loop from package vector.
-//
-// For a filter, the tree is lowered to a predicate.Condition, which tests bare columns directly and
-// keeps an evaluator only for the rest.
+// Package syntax parses the text. The binder here walks the tree: it finds columns, parameters and
+// subqueries, and has packages term and builtin check the types of each operator and function. That
+// gives a tree of evaluators from package eval. A Compiled runs it, and a filter is that tree lowered
+// to a predicate.Condition.
 package expr

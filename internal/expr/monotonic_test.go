@@ -20,15 +20,6 @@ import (
 	"flightd/skip"
 )
 
-func compile(t testing.TB, table exprtest.Table, source string) *expr.Compiled {
-	t.Helper()
-	u, err := expr.Parse(source, nil)
-	require.NoError(t, err, source)
-	c, err := u.Compile(table.Fields)
-	require.NoError(t, err, source)
-	return c
-}
-
 func valuesOf(t *testing.T, table exprtest.Table, c *expr.Compiled) []value.Value {
 	t.Helper()
 	a, err := c.Eval(table.Project(c.Fields()))

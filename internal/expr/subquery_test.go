@@ -111,7 +111,7 @@ func TestListsOfRowsAndSubqueriesCanSkip(t *testing.T) {
 func TestASubqueryElsewhereIsOneValue(t *testing.T) {
 	table := nestedSample(t)
 	one := func(name string, from, to int) vec.Batch {
-		return table.Project(compileOn(t, table, name).Fields()).Slice(from, to)
+		return table.Project(compile(t, table, name).Fields()).Slice(from, to)
 	}
 	rows := []vec.Batch{one("amount", 0, 1), one("amount", 0, 0), one("amount", 0, 2), one("l", 0, 1), table.Slice(0, 1)}
 	for source, want := range map[string]string{

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"flightd/internal/column"
+	"flightd/internal/expr/eval"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/predicate"
@@ -81,10 +82,10 @@ func (u *Unbound) Filter(fields []column.Field) (*predicate.Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t, err = t.asPredicate(); err != nil {
+	if t, err = t.AsPredicate(); err != nil {
 		return nil, err
 	}
-	return predicate.NewFilter(b.finish(), lower(t.evaluator, accepted{yes: true})), nil
+	return predicate.NewFilter(b.finish(), eval.Lower(t.Evaluator)), nil
 }
 
 // BoundBytes is about the memory of the expression once it is bound.

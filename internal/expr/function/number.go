@@ -38,9 +38,10 @@ func RoundDigits(digits, zeros int32, direction value.Rounding) func(int64) (int
 	divisor := NewDivisor(step)
 	return func(n int64) (int64, bool) {
 		var bias int64
-		if direction == value.Ceiling {
+		switch direction {
+		case value.Ceiling:
 			bias = step - 1
-		} else if direction == value.Nearest {
+		case value.Nearest:
 			bias = (step + n>>63) / 2
 		}
 		return divisor.Floor(n+bias) * factor, -most <= n && n <= most

@@ -1,8 +1,6 @@
 package function
 
 import (
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -91,9 +89,6 @@ var Parts = ByName(map[string]Part{
 // PartFunctions are the names of parts that are also functions, as in year(x).
 var PartFunctions = strings.Fields("millennium century decade year isoyear quarter month week weekofyear yearweek " +
 	"day dayofmonth dayofweek weekday isodow dayofyear hour minute second millisecond microsecond")
-
-// PartNames returns the keys of Parts, in order.
-func PartNames() []string { return slices.Sorted(maps.Keys(Parts)) }
 
 // ByName spreads a table whose keys are several names with spaces between them.
 func ByName[T any](table map[string]T) map[string]T {

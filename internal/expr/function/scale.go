@@ -1,0 +1,7 @@
+package function
+
+// The digits after the point of microseconds and of nanoseconds.
+const (
+	MicroScale = 6
+	NanoScale  = 9
+)
