@@ -43,6 +43,8 @@ def sql(server):
         # An outer filter sees only the rows that the inner one leaves.
         "SELECT * FROM (SELECT text::INT AS n FROM $t WHERE text <> 'x' ORDER BY id) WHERE n > 5",
         "SELECT id FROM (SELECT * FROM $t ORDER BY ts DESC) WHERE kind = 'a' LIMIT 1",
+        "(SELECT id AS n FROM $t ORDER BY id LIMIT 3) ORDER BY n DESC LIMIT 2",
+        pytest.param("SELECT * FROM (" * 63 + "SELECT 1" + ")" * 63, id="as deep as the limit"),
         "SELECT id, kind, FROM $t ORDER BY id FETCH FIRST ROW ONLY",
         'SELECT x.* EXCLUDE (TS, "empty"), id FROM $t x ORDER BY 1 LIMIT NULL',
         "SELECT * EXCLUDE id FROM (SELECT id, kind FROM $t) ORDER BY 1",

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"flightd/internal/expr/syntax"
 	"flightd/internal/query"
 )
@@ -45,6 +43,11 @@ func (p *parser) subquery() *selection {
 	if p.Accept("(") {
 		q = p.subquery()
 		p.Require(")")
+		if slices.ContainsFunc([]string{"ORDER", "LIMIT", "OFFSET", "FETCH"}, p.Peek().Is) {
+			q = &selection{offset: q.offset, from: &fromItem{offset: q.offset, query: q}}
+			q.Items, p.current = []query.Item{{Tree: &syntax.Node{Kind: syntax.Star, Offset: q.offset}}}, q
+			p.orderAndLimits(q)
+		}
 	} else {
 		p.with()
 		p.current = q
@@ -96,10 +99,7 @@ func (p *parser) selectClauses(q *selection) {
 		q.GroupBy = slices.Concat(separated(p, p.groupKeys)...)
 	}
 	q.Having = p.condition("HAVING")
-	if p.phrase("ORDER", "BY") {
-		q.OrderBy = separated(p, p.ordering)
-	}
-	p.limits(q)
+	p.orderAndLimits(q)
 }
 
 func (p *parser) item() query.Item {
@@ -146,8 +146,9 @@ func (p *parser) excluded() *syntax.Node {
 func (p *parser) fromItem() *fromItem {
 	f := &fromItem{}
 	first := p.Peek()
-	if first.Is("(") {
+	if p.Accept("(") {
 		f.query = p.subquery()
+		p.Require(")")
 	} else if p.phrase("TABLE_CHANGES", "(") {
 		f.table = p.tableChanges()
 		f.Parts, f.table.selected = f.table.parts, true
@@ -176,61 +177,6 @@ func (p *parser) namedQuery() *fromItem {
 		}
 	}
 	return nil
-}
-
-// condition parses the clause that starts with a keyword, if that comes next.
-func (p *parser) condition(keyword string) *syntax.Node {
-	if !p.Accept(keyword) {
-		return nil
-	}
-	return p.typed(arrow.FixedWidthTypes.Boolean).Node
-}
-
-func (p *parser) keyOrAll() *syntax.Node {
-	if at := p.Peek().Offset; p.Accept("ALL") {
-		return &syntax.Node{Kind: syntax.Star, Offset: at}
-	}
-	return p.expression().Node
-}
-
-// groupKeys parses one entry of GROUP BY, which may be several keys in parentheses.
-func (p *parser) groupKeys() []*syntax.Node {
-	if word := p.Peek(); p.phrase("ROLLUP", "(") || p.phrase("CUBE", "(") {
-		p.FailAt(word.Offset, EngineError{strings.ToUpper(word.Text)})
-	}
-	key := p.keyOrAll()
-	if key.Kind == syntax.Row {
-		return key.Args
-	}
-	return []*syntax.Node{key}
-}
-
-func (p *parser) ordering() query.Ordering {
-	o := query.Ordering{Tree: p.keyOrAll()}
-	o.Descending = !p.Accept("ASC") && p.Accept("DESC")
-	o.NullsFirst = p.Accept("NULLS") && p.oneOf("FIRST", "LAST") == "FIRST"
-	return o
-}
-
-// limits parses LIMIT and OFFSET in either order, and the standard's OFFSET n ROWS FETCH FIRST n ROWS ONLY.
-func (p *parser) limits(q *selection) {
-	for range 2 {
-		switch {
-		case q.limit == nil && p.Accept("LIMIT"):
-			if !p.Accept("ALL") && !p.Accept("NULL") {
-				q.limit = p.typed(arrow.PrimitiveTypes.Int64)
-			}
-		case q.limit == nil && (p.phrase("FETCH", "FIRST") || p.phrase("FETCH", "NEXT")):
-			if q.Limit = new(int64(1)); !p.Peek().Is("ROW") && !p.Peek().Is("ROWS") {
-				q.Limit, q.limit = nil, p.typed(arrow.PrimitiveTypes.Int64)
-			}
-			p.oneOf("ROWS", "ROW")
-			p.Require("ONLY")
-		case q.skip == nil && p.Accept("OFFSET"):
-			q.skip = p.typed(arrow.PrimitiveTypes.Int64)
-			_ = p.Accept("ROWS") || p.Accept("ROW")
-		}
-	}
 }
 
 // explain is EXPLAIN SELECT.
