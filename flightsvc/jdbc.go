@@ -26,7 +26,7 @@ func calledBy(ctx context.Context, client string) bool {
 
 // jdbcField returns a field with the same values, in a type that the JDBC driver reads.
 func jdbcField(f arrow.Field) arrow.Field {
-	f.Type, f.Metadata = jdbcType(vec.Plain(f.Type)), arrow.Metadata{}
+	f.Type, f.Metadata = jdbcType(vec.PlainOf(f)), arrow.Metadata{}
 	if t, ok := f.Type.(arrow.DecimalType); ok {
 		f.Metadata = flightsql.NewColumnMetadataBuilder().Precision(t.GetPrecision()).Scale(t.GetScale()).Metadata()
 	}
@@ -41,8 +41,11 @@ var jdbcWidenings = map[arrow.Type]arrow.DataType{
 	arrow.FLOAT16: arrow.PrimitiveTypes.Float32,
 }
 
-// jdbcType widens a plain type, at every depth.
+// jdbcType widens a plain type, at every depth. The driver has no UUIDs, so it gets their text.
 func jdbcType(t arrow.DataType) arrow.DataType {
+	if t == vec.UUID {
+		return arrow.BinaryTypes.String
+	}
 	switch t := t.(type) {
 	case arrow.DecimalType:
 		if t.BitWidth() < 128 {
@@ -101,7 +104,7 @@ func parameterType(t arrow.DataType) arrow.DataType {
 		return arrow.FixedWidthTypes.Time32ms
 	case id == arrow.DATE64:
 		return arrow.FixedWidthTypes.Date32
-	case id == arrow.FIXED_SIZE_BINARY:
+	case id == arrow.FIXED_SIZE_BINARY && t != vec.UUID:
 		return arrow.BinaryTypes.Binary
 	case id == arrow.DURATION || id == arrow.NULL:
 		return arrow.BinaryTypes.String

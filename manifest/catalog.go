@@ -13,6 +13,8 @@ import (
 // Catalog is every table at one moment. It is immutable.
 type Catalog struct {
 	tables snapshot.Map[string, *Table]
+	// names holds each table's key in tables.
+	names snapshot.Map[snapshot.TableID, string]
 }
 
 // Fold returns a table's name in lower case, as names are compared.
@@ -21,8 +23,11 @@ func Fold(name string) string { return strings.ToLower(name) }
 // Table returns the table of this name, in any letter case, or nil.
 func (c Catalog) Table(name string) *Table { return c.tables.Get(Fold(name)) }
 
+// ByID returns a table under whatever name it has now, or nil if it is dropped.
+func (c Catalog) ByID(id snapshot.TableID) *Table { return c.tables.Get(c.names.Get(id)) }
+
 // Head returns the latest version of the table with this name and id, or nil if that table is
-// dropped. A new table of the same name has another id.
+// dropped or renamed. A new table of the same name has another id.
 func (c Catalog) Head(name string, id snapshot.TableID) *Table {
 	if t := c.Table(name); t != nil && t.Table == id {
 		return t
@@ -34,11 +39,18 @@ func (c Catalog) Head(name string, id snapshot.TableID) *Table {
 func (c Catalog) Tables() iter.Seq[*Table] { return c.tables.Values() }
 
 func (c Catalog) with(t *Table) Catalog {
-	return Catalog{c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Set(Fold(t.Name), t) })}
+	name := Fold(t.Name)
+	c.tables = c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Set(name, t) })
+	if c.names.Get(t.Table) != name {
+		c.names = c.names.With(func(names *btree.Map[snapshot.TableID, string]) { names.Set(t.Table, name) })
+	}
+	return c
 }
 
-func (c Catalog) without(name string) Catalog {
-	return Catalog{c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Delete(Fold(name)) })}
+func (c Catalog) without(t *Table) Catalog {
+	c.tables = c.tables.With(func(tables *btree.Map[string, *Table]) { tables.Delete(Fold(t.Name)) })
+	c.names = c.names.With(func(names *btree.Map[snapshot.TableID, string]) { names.Delete(t.Table) })
+	return c
 }
 
 // Table is a snapshot with what the manifest knows of its past. It is immutable.
@@ -46,7 +58,7 @@ type Table struct {
 	*snapshot.Snapshot
 	// Horizon is the oldest version that can be read.
 	Horizon int64
-	// Changed is the last commit that changed rows or columns.
+	// Changed is the last commit that an expected version must not be older than. See snapshot.Edit.ChangesTable.
 	Changed CommitRef
 	// LastColumn is the highest column id that any version used.
 	LastColumn int32
@@ -117,7 +129,7 @@ func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
 	changed := false
 	next.obsolete = t.obsolete.With(func(obsolete *btree.Map[snapshot.FileID, ObsoleteFile]) {
 		for _, edit := range edits {
-			changed = changed || edit.ChangesRows() || edit.ChangesColumns(next.Snapshot)
+			changed = changed || edit.ChangesTable(next.Snapshot)
 			summary.count(next.Snapshot, edit)
 			for _, id := range edit.Remove {
 				obsolete.Set(id, ObsoleteFile{id, next.File(id).Bytes, summary.Version})

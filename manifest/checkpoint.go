@@ -48,7 +48,7 @@ func metadataBytes(metadata arrow.Metadata) (size int64) {
 func (m *Manifest) checkpointOrLog(t *Table) {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
-	if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon > t.Version {
+	if now := m.Catalog().ByID(t.Table); now == nil || now.Horizon > t.Version {
 		return
 	}
 	err := space.Require(m.dir, t.checkpointBytes)

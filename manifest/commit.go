@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -10,7 +11,7 @@ import (
 )
 
 var (
-	// ErrStale is returned for a change whose base is not its table's head.
+	// ErrStale is returned for a change whose base is not its table's head, or whose table would take another's name.
 	ErrStale = errors.New("the table has a newer version")
 	// ErrRepeated is returned for a proposal with a receipt whose id is taken.
 	ErrRepeated = fault.Conflict("another call with the same request_id committed first")
@@ -31,6 +32,8 @@ type TableCommit struct {
 	// Edits is not empty. A Drop can only be the last.
 	Edits []snapshot.Edit
 	Note  string
+	// NewName is set if the edits rename the table. Only the head stores a name, so it goes for every version.
+	NewName string
 	// Reset is set if the edits replace all rows. The commit fills in its Version.
 	Reset *Reset
 }
@@ -49,6 +52,9 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 				return nil, err
 			}
 		}
+		if err := part.updateCatalog(); err != nil {
+			return nil, err
+		}
 		for _, receipt := range proposal.Receipts {
 			if _, found, err := m.Receipt(part.catalog, receipt.ID); err != nil {
 				return nil, err
@@ -66,7 +72,7 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 func (b *batch) addChange(change TableCommit) error {
 	base := change.Base
 	table := b.catalog.Table(base.Name)
-	if table == nil && base.Version == 0 {
+	if base.Version == 0 {
 		table = &Table{Snapshot: base, Horizon: 1}
 	}
 	// Pointers are compared, not versions: after a failed write, another commit gets the same version number.
@@ -74,13 +80,12 @@ func (b *batch) addChange(change TableCommit) error {
 		return ErrStale
 	}
 	if change.Edits[len(change.Edits)-1].Operation == snapshot.Drop {
-		b.catalog = b.catalog.without(base.Name)
 		b.swaps = append(b.swaps, swap{from: table})
 		return nil
 	}
 
 	next, summary := table.after(change.Edits)
-	summary.Note = change.Note
+	next.Name, summary.Note = cmp.Or(change.NewName, base.Name), change.Note
 	summary.UnixMicros = max(time.Now().UnixMicro(), table.Time.UnixMicro()+1)
 	next.Time = summary.Time()
 	size, err := b.addRecord(versionKey(base.Table, base.Version, editsPart), pack(base.Definition, change.Edits))
@@ -101,7 +106,24 @@ func (b *batch) addChange(change TableCommit) error {
 		next.replayBytes, next.checkpointBytes = 0, next.estimateCheckpointBytes()
 		b.checkpoints = append(b.checkpoints, next)
 	}
-	b.catalog = b.catalog.with(next)
 	b.swaps = append(b.swaps, swap{table, next})
+	return nil
+}
+
+// updateCatalog applies one commit's swaps. Names are given up before any is taken, so tables can exchange them.
+func (b *batch) updateCatalog() error {
+	for _, s := range b.swaps {
+		if s.from.Version > 0 && (s.to == nil || s.to.Name != s.from.Name) {
+			b.catalog = b.catalog.without(s.from)
+		}
+	}
+	for _, s := range b.swaps {
+		if s.to == nil {
+			continue
+		} else if holder := b.catalog.Table(s.to.Name); holder != nil && holder != s.from {
+			return ErrStale
+		}
+		b.catalog = b.catalog.with(s.to)
+	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Obs
 	}
 	if err := m.submit(func(b *batch) (*batch, error) {
 		part := &batch{catalog: b.catalog}
-		if now := b.catalog.Head(t.Name, t.Table); now != nil {
+		if now := b.catalog.ByID(t.Table); now != nil {
 			unneeded = now.ObsoleteBy(horizon)
 			next := now.withHorizon(horizon)
 			part.catalog, part.swaps = b.catalog.with(next), []swap{{now, next}}
@@ -51,7 +51,7 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Obs
 		return part, nil
 	}); err != nil {
 		// A failed write may have been applied. Then no later call returns these files, so this one must.
-		if now := m.Catalog().Head(t.Name, t.Table); now == nil || now.Horizon < horizon || len(now.ObsoleteBy(horizon)) > 0 {
+		if now := m.Catalog().ByID(t.Table); now == nil || now.Horizon < horizon || len(now.ObsoleteBy(horizon)) > 0 {
 			unneeded = nil
 		}
 		return horizon, unneeded, err

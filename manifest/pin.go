@@ -40,10 +40,8 @@ func (m *Manifest) PinAll() *Pin { return m.pinAll(func(t *Table) int64 { return
 
 func (m *Manifest) pinAll(version func(*Table) int64) *Pin {
 	return m.pin(func(catalog Catalog, id snapshot.TableID) int64 {
-		for table := range catalog.Tables() {
-			if table.Table == id {
-				return version(table)
-			}
+		if table := catalog.ByID(id); table != nil {
+			return version(table)
 		}
 		return unpinned
 	})

@@ -18,10 +18,8 @@ type Receipt struct {
 	ID      string `cbor:"-"`
 	Digest  []byte `cbor:"1,keyasint"`
 	Outcome []byte `cbor:"2,keyasint"`
-	// Table and Name, if set, are those of the table that the request wrote. Dropping that table
-	// frees the id.
+	// Table, if set, is the one that the request wrote. Dropping it frees the id. In formats 1 and 2, key 4 held its name.
 	Table snapshot.TableID `cbor:"3,keyasint,omitempty"`
-	Name  string           `cbor:"4,keyasint,omitempty"`
 }
 
 // Receipt returns the receipt with this id. One whose table is dropped counts as not found.
@@ -30,7 +28,7 @@ func (m *Manifest) Receipt(catalog Catalog, id string) (receipt Receipt, found b
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return receipt, false, nil
 	}
-	return receipt, err == nil && (receipt.Table == 0 || catalog.Head(receipt.Name, receipt.Table) != nil), err
+	return receipt, err == nil && (receipt.Table == 0 || catalog.ByID(receipt.Table) != nil), err
 }
 
 // Reset is a commit that replaced all of a table's rows: a truncate, an overwrite or a restore. It is kept as long

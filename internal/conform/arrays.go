@@ -18,7 +18,7 @@ func Cast(a arrow.Array, to arrow.Field, firstRow int64) (arrow.Array, error) {
 	if err := cast.CheckFields([]arrow.Field{{Name: to.Name, Type: a.DataType()}}); err != nil {
 		return nil, err
 	}
-	d, err := cast.New(a.DataType(), vec.Plain(to.Type), &cast.MemoryLimit{Max: math.MaxInt32}).Cast(a.Data())
+	d, err := cast.New(arrow.Field{Type: a.DataType()}, vec.PlainOf(to), &cast.MemoryLimit{Max: math.MaxInt32}).Cast(a.Data())
 	if err == nil {
 		d, err = present.As(d, to.Type)
 	}

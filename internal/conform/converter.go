@@ -79,10 +79,10 @@ func NewConverter(table *snapshot.Schema, sent *arrow.Schema, opts Options) (*Co
 			return nil, err
 		}
 		columns[targets[i]] = column
-		plain := vec.Plain(column.Field.Type)
+		plain := vec.PlainOf(column.Field)
 		in := &input{
 			name: field.Name, source: sources[i], target: targets[i],
-			caster: cast.New(field.Type, plain, memory), constraint: cast.NewConstraint(column.Field),
+			caster: cast.New(field, plain, memory), constraint: cast.NewConstraint(column.Field),
 		}
 		in.canWiden = func(to arrow.DataType) bool {
 			wider, err := evolve.WidenColumn(column, to)

@@ -103,6 +103,7 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 	db.every(ctx, o.MaintenanceInterval, db.Maintain.DeleteObsolete)
 	db.every(ctx, o.MaintenanceInterval, db.Maintain.EraseDroppedThenRest)
 	db.every(ctx, o.MaintenanceInterval, maintain.NewScheduler(db.Maintain, o.MaintenanceInterval, time.Now).Round)
+	db.every(ctx, o.MaintenanceInterval, maintain.NewExpirer(m, db.DML.Expire, o.MaintenanceInterval, time.Now).Round)
 	db.every(ctx, o.MaintenanceInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
 	db.every(ctx, o.MaintenanceInterval, db.delta.Compact)
 	return db, nil

@@ -1,21 +1,28 @@
 package db_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"flightd/internal/auth"
+	"flightd/internal/db"
+	"flightd/internal/fault"
 	. "flightd/internal/servertest"
 )
 
@@ -28,6 +35,11 @@ func TestScripts(t *testing.T) {
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
+		configure := func(o *db.Options) {
+			if bytes.Contains(text, []byte("expire_where")) { // Only the script says when rows expire.
+				o.MaintenanceInterval = time.Hour
+			}
+		}
 		sections := strings.Split(string(text), "\n== ")
 		for _, section := range sections[1:] {
 			title, scenario, _ := strings.Cut(section, "\n")
@@ -41,7 +53,7 @@ func TestScripts(t *testing.T) {
 			for variant, scenario := range variants {
 				t.Run(strings.TrimSuffix(filepath.Base(file), ".txt")+"/"+title+variant, func(t *testing.T) {
 					t.Parallel()
-					s := &script{Server: Start(t, Disk), transactions: map[string]string{}, paused: map[string]func() error{}}
+					s := &script{Server: Start(t, Disk, configure), transactions: map[string]string{}, paused: map[string]func() error{}}
 					s.runAll(sections[0])
 					s.initial, _ = s.scan("t", nil)
 					s.runAll(scenario)
@@ -105,6 +117,14 @@ func (s *script) run(label string, pause bool, command string, words []string, o
 		s.RequireIdle()
 	case "check":
 		s.RequireClean(words...)
+	case "expire":
+		if !pause {
+			return s.expire(s.T.Context(), words[0])
+		}
+		s.paused[label], _ = s.Store.Pause(s.T.Context(), func(ctx context.Context) error {
+			_, err := s.expire(ctx, words[0])
+			return err
+		})
 	case "scan":
 		return s.scan(words[0], pairs)
 	case "columns":
@@ -121,6 +141,16 @@ func (s *script) run(label string, pause bool, command string, words []string, o
 		s.paused[label] = alone(s.Server, "", statement)
 	}
 	return nil, nil
+}
+
+// expire does the background's work. The store finds a pause among a call's incoming headers.
+func (s *script) expire(ctx context.Context, table string) (object, error) {
+	headers, _ := metadata.FromOutgoingContext(ctx)
+	rows, err := s.DB.DML.Expire(auth.With(metadata.NewIncomingContext(ctx, headers), auth.Owner), table)
+	if errors.Is(err, fault.ErrConflict) {
+		err = status.Error(codes.Aborted, err.Error())
+	}
+	return object{"rows": float64(rows)}, err
 }
 
 // statement takes a table's name, if the command has one, and then the rows of an upload.

@@ -17,23 +17,31 @@ import (
 
 // Alteration is changes to a table's definition. They take effect in the order of the fields.
 type Alteration struct {
-	Drop       []string
-	Rename     []Rename
-	Widen, Add []arrow.Field
+	Drop        []string
+	Rename      []Rename
+	Widen, Add  []arrow.Field
+	DropNotNull []string
+	Comments    []Comment
 	// ClusterBy is nil to leave the keys alone, and empty for none.
 	ClusterBy  []column.Path
 	Properties snapshot.PropertyChanges
+	// RenameTo is the table's new name, or nil.
+	RenameTo *string
 }
 
 // Rename gives a column another name.
 type Rename struct{ From, To string }
 
-// Alter changes a table's columns, keys or properties. It rewrites no file.
+// Alter changes a table's columns, keys, properties or name. It rewrites no file.
 func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.Outcome, error) {
-	namesColumns := len(a.Drop)+len(a.Rename)+len(a.Widen)+len(a.Add) > 0 || a.ClusterBy != nil
-	if !namesColumns && len(a.Properties) == 0 {
+	namesColumns := len(a.Drop)+len(a.Rename)+len(a.Widen)+len(a.Add)+len(a.DropNotNull)+len(a.Comments) > 0 || a.ClusterBy != nil || a.setsExpiry()
+	if !namesColumns && len(a.Properties) == 0 && a.RenameTo == nil {
 		return txn.Outcome{}, fault.Invalid("alter_table has nothing to change: give cluster_by, properties, " +
-			"add_columns, rename_columns, widen_columns or drop_columns")
+			"add_columns, rename_columns, widen_columns, drop_columns, drop_not_null, column_comments or rename_to")
+	}
+	operation, newName, err := a.newName(ctx)
+	if err != nil {
+		return txn.Outcome{}, err
 	}
 	return svc.RunStatement(ctx, w, auth.Admin, func(tt *txn.TableTxn) (*txn.Statement, error) {
 		view, err := tt.Existing()
@@ -46,12 +54,12 @@ func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.O
 			ids[i] = newID()
 		}
 		checked := map[snapshot.FileID]bool{}
-		s := &txn.Statement{Apply: func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+		s := &txn.Statement{NewName: newName, Apply: func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
 			definition, err := a.apply(*at.Definition, ids)
 			if err == nil {
 				err = svc.checkConversions(ctx, at, definition.Schema, checked)
 			}
-			return snapshot.Edit{Operation: snapshot.Alter, Definition: definition}, err
+			return snapshot.Edit{Operation: operation, Definition: definition}, err
 		}}
 		if namesColumns {
 			s.Validate = func(_ context.Context, other txn.Concurrent) error {
@@ -82,6 +90,9 @@ func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.De
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := a.annotate(&d); err != nil {
+		return nil, err
 	}
 	if a.ClusterBy != nil {
 		if d.ClusterBy, err = d.Schema.ClusterKeys(a.ClusterBy); err != nil {
@@ -159,6 +170,9 @@ func (a Alteration) widenColumns(d *snapshot.Definition) error {
 	}
 	return changeColumns(d, names, func(i int, c *snapshot.Column) (err error) {
 		old := *c
+		if err := checkExtension(old.Field, a.Widen[i]); err != nil {
+			return err
+		}
 		if *c, err = evolve.WidenColumn(old, a.Widen[i].Type); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package ddl holds the statements that change definitions: create, alter and drop.
+// Package ddl holds the statements that change definitions: create, replace, alter and drop.
 package ddl
 
 import (
@@ -35,26 +35,43 @@ func (svc *Service) Create(ctx context.Context, w txn.Write, table ingest.NewTab
 // CreateFrom makes a table with the schema and the rows of a stream, in one commit.
 func (svc *Service) CreateFrom(ctx context.Context, w txn.Write, table ingest.NewTable, source vec.Stream) (txn.Outcome, error) {
 	return svc.Run(ctx, w, auth.Write, func(c *txn.Call) (txn.Outcome, error) {
-		var blank *snapshot.Snapshot
-		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error {
-			blank = tt.Snapshot()
-			return checkMissing(blank)
-		}); err != nil {
-			return txn.Outcome{}, err
-		}
-		u, err := ingest.Write(ctx, c.Txn, blank, source, ingest.Options{NewTable: table})
+		u, err := upload(ctx, c, source, ingest.Options{NewTable: table}, checkMissing)
 		if err != nil {
 			return txn.Outcome{}, err
 		}
 		return c.Execute(ctx, func(tt *txn.TableTxn) (*txn.Statement, error) {
 			// The statement is not blind, so that it loses to a concurrent write that creates the table first.
 			s := &txn.Statement{Apply: func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
-				definition, err := u.Fit(ctx, at)
-				return snapshot.Edit{Operation: snapshot.Create, Definition: definition, Add: u.Files}, err
+				return defining(ctx, u, at)
 			}}
 			return s.Reporting(&u.Rows), checkMissing(tt.Snapshot())
 		})
 	})
+}
+
+// upload writes a stream's files, if the table passes a check first.
+func upload(ctx context.Context, c *txn.Call, source vec.Stream, o ingest.Options, check func(*snapshot.Snapshot) error) (*ingest.Upload, error) {
+	var view *snapshot.Snapshot
+	if err := c.WithTable(ctx, func(tt *txn.TableTxn) error {
+		view = tt.Snapshot()
+		return check(view)
+	}); err != nil {
+		return nil, err
+	}
+	return ingest.Write(ctx, c.Txn, view, source, o)
+}
+
+// defining returns the edit that leaves a table with just an upload's definition and rows.
+func defining(ctx context.Context, u *ingest.Upload, at *snapshot.Snapshot) (snapshot.Edit, error) {
+	definition, err := u.Fit(ctx, at)
+	edit := snapshot.Edit{Operation: snapshot.Create, Definition: definition, Add: u.Files}
+	if at.Exists() {
+		edit.Operation = snapshot.Replace
+	}
+	for file := range at.Files() {
+		edit.Remove = append(edit.Remove, file.ID)
+	}
+	return edit, err
 }
 
 func checkMissing(table *snapshot.Snapshot) error {

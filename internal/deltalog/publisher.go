@@ -57,7 +57,6 @@ func NewPublisher(m *manifest.Manifest, st store.Store, interval time.Duration) 
 type publication struct {
 	pub   *Publisher
 	table snapshot.TableID
-	name  string
 	log   *Log
 
 	// mu is held while the log is published or removed, so that version matches it.
@@ -71,7 +70,15 @@ type publication struct {
 
 // head returns nil once the table is dropped.
 func (p *publication) head() *manifest.Table {
-	return p.pub.manifest.Catalog().Head(p.name, p.table)
+	return p.pub.manifest.Catalog().ByID(p.table)
+}
+
+// name is for logs.
+func (p *publication) name() string {
+	if head := p.head(); head != nil {
+		return head.Name
+	}
+	return p.table.Dir()
 }
 
 // Head implements Source.
@@ -100,10 +107,10 @@ func (p *publication) Edits(after int64, before *snapshot.Definition) ([]snapsho
 	return p.pub.manifest.Edits(p.table, after, before)
 }
 
-func (pub *Publisher) publication(table snapshot.TableID, name string) *publication {
+func (pub *Publisher) publication(table snapshot.TableID) *publication {
 	found, ok := pub.byTable.Load(table)
 	if !ok {
-		p := &publication{pub: pub, table: table, name: name}
+		p := &publication{pub: pub, table: table}
 		p.notBefore.Store(new(time.Time))
 		p.log = New(pub.store, table, p)
 		found, _ = pub.byTable.LoadOrStore(table, p)
@@ -130,7 +137,7 @@ func (p *publication) publishUpTo(ctx context.Context, version int64) error {
 
 // removeStale removes a log that cannot be written, so that readers get an error and not old rows.
 func (p *publication) removeStale(ctx context.Context, cause error) error {
-	slog.Warn("the Delta log cannot be written, and is removed until it can", "table", p.name, "error", cause)
+	slog.Warn("the Delta log cannot be written, and is removed until it can", "table", p.name(), "error", cause)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.version.Store(0)
@@ -146,7 +153,7 @@ func (pub *Publisher) PublishChanged(ctx context.Context) {
 	}
 	pub.seen = catalog
 	for table := range catalog.Tables() {
-		p := pub.publication(table.Table, table.Name)
+		p := pub.publication(table.Table)
 		if p.version.Load() >= table.Version {
 			continue
 		}
@@ -179,7 +186,7 @@ func (pub *Publisher) Compact(ctx context.Context) {
 		p := found.(*publication)
 		pub.toCompact.Delete(p)
 		if err := p.log.Compact(ctx); err != nil && ctx.Err() == nil {
-			slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name, "error", err)
+			slog.Warn("the Delta log could not be compacted; this will be tried again", "table", p.name(), "error", err)
 			defer pub.toCompact.Store(p, nil)
 		}
 	}
@@ -189,7 +196,7 @@ func (pub *Publisher) Compact(ctx context.Context) {
 func (pub *Publisher) PublishAll(ctx context.Context) (err error) {
 	pub.workers.Wait()
 	for table := range pub.manifest.Catalog().Tables() {
-		p := pub.publication(table.Table, table.Name)
+		p := pub.publication(table.Table)
 		if failure := p.publishUpTo(ctx, table.Version); failure != nil {
 			err = errors.Join(err, p.removeStale(ctx, failure))
 		}
@@ -203,7 +210,7 @@ func (pub *Publisher) Forget(ctx context.Context, table *manifest.Table, horizon
 	if horizon == table.Horizon && len(table.ObsoleteBy(horizon)) == 0 {
 		return nil
 	}
-	p := pub.publication(table.Table, table.Name)
+	p := pub.publication(table.Table)
 	err := p.log.Forget(ctx, horizon)
 	if err != nil && ctx.Err() == nil {
 		return p.removeStale(ctx, err)
@@ -230,7 +237,7 @@ func (pub *Publisher) RemoveDropped(ctx context.Context) (err error) {
 
 // Remove removes the log of a dropped table.
 func (pub *Publisher) Remove(ctx context.Context, table snapshot.TableID) error {
-	err := pub.publication(table, "").log.Remove(ctx)
+	err := pub.publication(table).log.Remove(ctx)
 	if err == nil {
 		pub.byTable.Delete(table)
 	}
@@ -239,11 +246,11 @@ func (pub *Publisher) Remove(ctx context.Context, table snapshot.TableID) error 
 
 // Location brings a table's log up to date, and returns where it is or why there is none.
 func (pub *Publisher) Location(ctx context.Context, s *snapshot.Snapshot) (location, reason *string) {
-	head := pub.manifest.Catalog().Head(s.Name, s.Table)
+	head := pub.manifest.Catalog().ByID(s.Table)
 	if head == nil {
 		return nil, new("the table is not committed")
 	}
-	p := pub.publication(head.Table, head.Name)
+	p := pub.publication(head.Table)
 	if p.log.Damaged(ctx) {
 		p.version.Store(0)
 	}

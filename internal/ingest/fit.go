@@ -48,7 +48,7 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 	case at.Definition == u.base.Definition:
 		return u.definition
 	case u.ReplaceSchema:
-		if next := withReplacedSchema(at.Definition, u.definition.Schema); slices.Equal(next.PartitionBy, u.definition.PartitionBy) {
+		if next, err := u.replacing(at.Definition, u.definition.Schema); err == nil && slices.Equal(next.PartitionBy, u.definition.PartitionBy) {
 			return next
 		}
 		return nil
@@ -128,7 +128,7 @@ func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot, updated *boo
 // columnDropped returns the conflict with the commit after the base that dropped a column.
 func (u *Upload) columnDropped(ctx context.Context, column snapshot.Column) error {
 	from := u.base
-	if head := u.txn.Manifest.Catalog().Head(from.Name, from.Table); head != nil {
+	if head := u.txn.Manifest.Catalog().ByID(from.Table); head != nil {
 		err := u.txn.Validate(ctx, from, head.Version, func(_ context.Context, other txn.Concurrent) error {
 			if _, has := other.After.Schema.Index(column.ID); !has {
 				return other.Conflict("dropped column %q, which this transaction names", column.Field.Name)

@@ -21,8 +21,9 @@ import (
 // Options says how a stream may change its table.
 type Options struct {
 	AddColumns, ReplaceSchema bool
-	// NewTable applies if the table is missing.
+	// NewTable applies if the table is missing or, with Redefine and ReplaceSchema, in place of its definition.
 	NewTable NewTable
+	Redefine bool
 	// IsUpdate, if set, is asked while the stream yields a batch, whether that holds the new copies of updated rows.
 	IsUpdate func() bool
 }
@@ -35,11 +36,18 @@ type NewTable struct {
 }
 
 // Define returns the definition of the table, with the columns of a schema that a client sent.
-func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (_ *snapshot.Definition, err error) {
-	d := &snapshot.Definition{}
-	if d.Schema, err = evolve.NewSchema(sent, newID); err != nil {
+func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (*snapshot.Definition, error) {
+	schema, err := evolve.NewSchema(sent, newID)
+	if err != nil {
 		return nil, err
 	}
+	return r.define(schema, snapshot.DefaultProperties())
+}
+
+// define starts from the properties of the table that is replaced. They stay, since some guard its
+// history, but for those that were about its old rows.
+func (r NewTable) define(schema *snapshot.Schema, old snapshot.Properties) (_ *snapshot.Definition, err error) {
+	d := &snapshot.Definition{Schema: schema}
 	if len(r.ClusterBy) > 0 {
 		if d.ClusterBy, err = d.Schema.ClusterKeys(r.ClusterBy); err != nil {
 			return nil, err
@@ -48,7 +56,8 @@ func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (_ *snapshot.De
 	if d.PartitionBy, err = d.Schema.PartitionColumns(r.PartitionBy); err != nil {
 		return nil, err
 	}
-	d.Properties, err = snapshot.DefaultProperties().With(r.Properties)
+	old.ExpireWhere, old.Comment = "", ""
+	d.Properties, err = old.With(r.Properties)
 	return d, err
 }
 
@@ -132,7 +141,7 @@ func (u *Upload) startingDefinition(sent *arrow.Schema) (*snapshot.Definition, e
 		if err != nil {
 			return nil, err
 		}
-		return withReplacedSchema(u.base.Definition, schema), nil
+		return u.replacing(u.base.Definition, schema)
 	}
 	schema, retyped, err := evolve.Retype(u.base.Schema, sent, func(id int32) bool { return retypable(u.base, id) }, newID)
 	u.retyped = retyped
@@ -148,6 +157,14 @@ func retypable(s *snapshot.Snapshot, id int32) bool {
 		}
 	}
 	return !slices.Contains(s.ClusterBy, leaf) && !slices.Contains(s.PartitionBy, id)
+}
+
+// replacing returns the definition that an upload with ReplaceSchema leaves.
+func (u *Upload) replacing(d *snapshot.Definition, schema *snapshot.Schema) (*snapshot.Definition, error) {
+	if u.Redefine {
+		return u.NewTable.define(schema, d.Properties)
+	}
+	return withReplacedSchema(d, schema), nil
 }
 
 // withReplacedSchema keeps the keys and partition columns that the new schema has, by name.

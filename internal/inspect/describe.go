@@ -16,6 +16,8 @@ import (
 	"flightd/internal/query"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
+	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // Service makes the reports. It is safe for concurrent use.
@@ -29,9 +31,9 @@ type Service struct {
 
 // Listing is a table as ListFlights shows it.
 type Listing struct {
-	Name        string
-	Schema      *arrow.Schema
-	Rows, Bytes int64
+	Name, Comment string
+	Schema        *arrow.Schema
+	Rows, Bytes   int64
 }
 
 // List returns the tables that the caller may read, in order of name.
@@ -41,7 +43,7 @@ func (svc *Service) List(ctx context.Context) (tables []Listing) {
 			continue
 		}
 		schema := present.New(t.Schema.Columns, t.Schema).Schema()
-		tables = append(tables, Listing{t.Name, schema, t.Totals.LiveRows, t.Totals.Bytes})
+		tables = append(tables, Listing{t.Name, t.Properties.Comment, schema, t.Totals.LiveRows, t.Totals.Bytes})
 	}
 	return tables
 }
@@ -59,6 +61,7 @@ func (svc *Service) snapshotAt(ctx context.Context, at query.At) (*snapshot.Snap
 // Description is the outcome of describe.
 type Description struct {
 	Table       string              `json:"table"`
+	Comment     *string             `json:"comment"`
 	Version     int64               `json:"version"`
 	Rows        int64               `json:"rows"`
 	Files       int64               `json:"files"`
@@ -74,9 +77,10 @@ type Description struct {
 
 // ColumnDescription is one column of a Description.
 type ColumnDescription struct {
-	Name     string `json:"name"`
-	Type     string `json:"type"`
-	Nullable bool   `json:"nullable"`
+	Name     string  `json:"name"`
+	Type     string  `json:"type"`
+	Nullable bool    `json:"nullable"`
+	Comment  *string `json:"comment"`
 }
 
 // Describe sums up a table.
@@ -87,7 +91,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 	}
 	d := Description{
 		Table: s.Name, Version: s.Version, Rows: s.Totals.LiveRows, Files: s.Totals.Files, Bytes: s.Totals.Bytes,
-		ClusterBy: column.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties,
+		ClusterBy: column.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties, Comment: optional(s.Properties.Comment),
 	}
 	if svc.Lease == nil {
 		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
@@ -95,12 +99,20 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 		d.DeltaLocation, d.DeltaReason = svc.Delta.Location(ctx, s)
 	}
 	for _, column := range s.Schema.Columns {
-		d.Columns = append(d.Columns, ColumnDescription{column.Field.Name, column.Field.Type.String(), column.Field.Nullable})
+		f := column.Field
+		d.Columns = append(d.Columns, ColumnDescription{f.Name, value.TypeName(f), f.Nullable, optional(vec.Comment(f))})
 	}
 	for _, field := range s.PartitionFields() {
 		d.PartitionBy = append(d.PartitionBy, field.Name)
 	}
 	return d, nil
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }
 
 // allLeaves returns every column, with each struct replaced by its leaves.

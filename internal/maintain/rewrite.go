@@ -38,7 +38,7 @@ func (e inputTaken) Unwrap() error { return e.error }
 func (o *optimizer) rewrite(ctx context.Context, tt *txn.TableTxn, bin layout.Bin, progress func(int64)) (*rewrittenBin, error) {
 	view, svc := tt.Snapshot(), o.svc
 	if view.Table != o.view.Table {
-		return nil, fault.Conflict("table %q was dropped during the optimize", o.view.Name)
+		return nil, fault.Conflict("table %q was dropped or renamed during the optimize", o.view.Name)
 	}
 	bin.Files = slices.Clone(bin.Files)
 	for i, planned := range bin.Files {
@@ -111,7 +111,7 @@ func (r *rewrittenBin) statement() *txn.Statement {
 			return other.CheckPartitions(partitions)
 		}
 		// Update, delete and upsert remove a file only by deleting all its rows, which carries over.
-		replaces := slices.Contains([]snapshot.Operation{snapshot.Optimize, snapshot.Overwrite, snapshot.Truncate}, other.Operation)
+		replaces := slices.Contains([]snapshot.Operation{snapshot.Optimize, snapshot.Overwrite, snapshot.Truncate, snapshot.Replace}, other.Operation)
 		if !replaces || !slices.ContainsFunc(other.Remove, func(id snapshot.FileID) bool { return inputs[id] }) {
 			return nil
 		}

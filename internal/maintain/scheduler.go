@@ -179,7 +179,15 @@ func (k *Scheduler) vacuumIfDue(ctx context.Context, table *manifest.Table, s *s
 	if !s.mayVacuum(table, start) {
 		return nil
 	}
-	_, err := k.vacuum(ctx, VacuumRequest{Write: txn.Write{Table: table.Name}})
+	head, release, err := k.Head(ctx, table.Name)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if !head.Properties.AutoOptimize { // It was turned off meanwhile, or a rename gave the name to another table.
+		return nil
+	}
+	_, err = k.vacuum(ctx, head, VacuumRequest{})
 	// A vacuum writes a checkpoint, whose cost follows the table's size, so it gets a small share of the time.
 	end := k.now()
 	s.vacuumed, s.nextVacuum = start, end.Add(20*end.Sub(start))

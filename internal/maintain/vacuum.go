@@ -47,8 +47,13 @@ func (svc *Service) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, erro
 	}
 	defer resume()
 	outcome, replayed, err := txn.RunUnversioned(ctx, svc.Manager, r.Write, func() (Vacuumed, error) {
-		outcome, err := svc.vacuum(ctx, r)
-		if table := svc.Manifest.Catalog().Table(r.Table); err == nil && !r.DryRun && table != nil {
+		head, release, err := svc.Head(ctx, r.Table)
+		if err != nil {
+			return Vacuumed{}, err
+		}
+		defer release()
+		outcome, err := svc.vacuum(ctx, head, r)
+		if table := svc.Manifest.Catalog().ByID(head.Table); err == nil && !r.DryRun && table != nil {
 			err = svc.Manifest.EraseForgotten(table)
 		}
 		return outcome, err
@@ -57,12 +62,8 @@ func (svc *Service) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, erro
 	return outcome, err
 }
 
-func (svc *Service) vacuum(ctx context.Context, r VacuumRequest) (outcome Vacuumed, err error) {
-	table, release, err := svc.Head(ctx, r.Table)
-	if err != nil {
-		return outcome, err
-	}
-	defer release()
+// vacuum takes a table whose head is pinned.
+func (svc *Service) vacuum(ctx context.Context, table *manifest.Table, r VacuumRequest) (outcome Vacuumed, err error) {
 	retain := table.Properties.RetainSeconds
 	if r.RetainSeconds != nil {
 		retain = *r.RetainSeconds

@@ -51,8 +51,8 @@ func plainColumns(record arrow.RecordBatch) (_ []arrow.Array, err error) {
 // An encoder appends one row of a plain array as JSON.
 type encoder func(dst []byte, row int) []byte
 
-func newEncoder(a arrow.Array) encoder {
-	encode := valueEncoder(a)
+func newEncoder(a arrow.Array, field arrow.Field) encoder {
+	encode := valueEncoder(a, vec.PlainOf(field))
 	return func(dst []byte, row int) []byte {
 		if isNull(a, row) {
 			return append(dst, "null"...)
@@ -64,7 +64,7 @@ func newEncoder(a arrow.Array) encoder {
 func isNull(a arrow.Array, row int) bool { return a.IsNull(row) || a.DataType().ID() == arrow.NULL }
 
 // valueEncoder writes a value as a parameter would be given, so that it can go into a filter.
-func valueEncoder(a arrow.Array) encoder {
+func valueEncoder(a arrow.Array, t arrow.DataType) encoder {
 	switch a := a.(type) {
 	case *array.String:
 		return func(dst []byte, row int) []byte { return appendString(dst, a.Value(row)) }
@@ -77,11 +77,10 @@ func valueEncoder(a arrow.Array) encoder {
 		for i := range fields {
 			fields[i] = a.Field(i)
 		}
-		return objectEncoder(a.DataType().(*arrow.StructType).Fields(), fields)
+		return objectEncoder(vec.Children(t), fields)
 	case array.ListLike:
-		return listEncoder(a)
+		return listEncoder(a, vec.Children(t)[0])
 	}
-	t := a.DataType()
 	if !value.Orderable(t) { // An interval.
 		return func(dst []byte, row int) []byte { return appendAny(dst, a.GetOneForMarshal(row)) }
 	}
@@ -98,7 +97,7 @@ func valueEncoder(a arrow.Array) encoder {
 func objectEncoder(fields []arrow.Field, columns []arrow.Array) encoder {
 	keys, encoders := make([][]byte, len(columns)), make([]encoder, len(columns))
 	for i, column := range columns {
-		keys[i], encoders[i] = append(appendString(nil, fields[i].Name), ':'), newEncoder(column)
+		keys[i], encoders[i] = append(appendString(nil, fields[i].Name), ':'), newEncoder(column, fields[i])
 	}
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '{')
@@ -112,8 +111,8 @@ func objectEncoder(fields []arrow.Field, columns []arrow.Array) encoder {
 	}
 }
 
-func listEncoder(a array.ListLike) encoder {
-	encode := newEncoder(a.ListValues())
+func listEncoder(a array.ListLike, item arrow.Field) encoder {
+	encode := newEncoder(a.ListValues(), item)
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '[')
 		from, to := a.ValueOffsets(row)

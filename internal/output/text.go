@@ -27,7 +27,7 @@ func writeText(out io.Writer, rows Rows, screen Screen) error {
 		}
 		formatters := make([]func(int) string, len(values))
 		for i, a := range values {
-			formatters[i] = cellFormatter(a)
+			formatters[i] = cellFormatter(a, record.Schema().Field(i))
 		}
 		for row := range int(record.NumRows()) {
 			if count == screen.Rows && count > 0 {
@@ -58,8 +58,8 @@ func writeText(out io.Writer, rows Rows, screen Screen) error {
 }
 
 // cellFormatter shows a value as in JSON, but with no quotes around it.
-func cellFormatter(a arrow.Array) func(row int) string {
-	encode := newEncoder(a)
+func cellFormatter(a arrow.Array, field arrow.Field) func(row int) string {
+	encode := newEncoder(a, field)
 	return func(row int) (cell string) {
 		if isNull(a, row) {
 			return "NULL"

@@ -25,7 +25,7 @@ func (f Front) Actions() []Action {
 	d := f.DB
 	return []Action{
 		unary("create_table", "Create a table from a schema, with cluster_by, partition_by and properties.", f.create),
-		unary("alter_table", "Change a table's keys, properties or columns, with no rewrite.", f.alter),
+		unary("alter_table", "Change a table's keys, properties, columns or name, with no rewrite.", f.alter),
 		unary("drop_table", "Remove a table and all its versions.", f.drop),
 		unary("truncate", "Remove all rows.", f.truncate),
 		unary("describe", "Show a table's version, size, columns, keys and properties.", atVersion(d.Inspect.Describe)),

@@ -116,11 +116,11 @@ func (t typedColumns) fields(key string) (fields []arrow.Field, err error) {
 		return schema.Fields(), nil
 	}
 	for _, pair := range t.Types {
-		dataType, err := value.ParseType(pair.Text)
+		field, err := value.ParseField(pair.Name, pair.Text)
 		if err != nil {
 			return nil, fault.Invalid("%s, column %q: %w", key, pair.Name, err)
 		}
-		fields = append(fields, arrow.Field{Name: pair.Name, Type: dataType, Nullable: true})
+		fields = append(fields, field)
 	}
 	return fields, nil
 }

@@ -3,6 +3,8 @@ package protocol
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"flightd/internal/ddl"
 	"flightd/internal/dml"
@@ -13,6 +15,7 @@ import (
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // A request id's digest is taken over the JSON of these bodies, and is stored. So their keys, and
@@ -24,6 +27,7 @@ type createBody struct {
 	ClusterBy   Names      `json:"cluster_by,omitempty"`
 	PartitionBy Names      `json:"partition_by,omitempty"`
 	Properties  properties `json:"properties,omitempty"`
+	Replace     bool       `json:"replace,omitempty"`
 }
 
 func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
@@ -32,17 +36,23 @@ func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
 		return txn.Outcome{}, err
 	}
 	table := ingest.NewTable{ClusterBy: r.ClusterBy.paths(), PartitionBy: r.PartitionBy, Properties: r.Properties.changes()}
+	if r.Replace {
+		return f.DB.DDL.Replace(ctx, r.Identify(snapshot.Create, r), table, vec.NoRows(schema))
+	}
 	return f.DB.DDL.Create(ctx, r.Identify(snapshot.Create, r), table, schema)
 }
 
 type alterBody struct {
 	txn.Write
-	ClusterBy     Names        `json:"cluster_by,omitzero"`
-	Properties    properties   `json:"properties,omitempty"`
-	DropColumns   Names        `json:"drop_columns,omitempty"`
-	RenameColumns pairs        `json:"rename_columns,omitempty"`
-	WidenColumns  typedColumns `json:"widen_columns,omitzero"`
-	AddColumns    typedColumns `json:"add_columns,omitzero"`
+	ClusterBy      Names             `json:"cluster_by,omitzero"`
+	Properties     properties        `json:"properties,omitempty"`
+	DropColumns    Names             `json:"drop_columns,omitempty"`
+	RenameColumns  pairs             `json:"rename_columns,omitempty"`
+	WidenColumns   typedColumns      `json:"widen_columns,omitzero"`
+	AddColumns     typedColumns      `json:"add_columns,omitzero"`
+	DropNotNull    Names             `json:"drop_not_null,omitempty"`
+	ColumnComments map[string]string `json:"column_comments,omitempty"`
+	RenameTo       *string           `json:"rename_to,omitempty"`
 }
 
 func (f Front) alter(ctx context.Context, r alterBody) (txn.Outcome, error) {
@@ -51,7 +61,13 @@ func (f Front) alter(ctx context.Context, r alterBody) (txn.Outcome, error) {
 	if err := cmp.Or(widenErr, addErr); err != nil {
 		return txn.Outcome{}, err
 	}
-	a := ddl.Alteration{Drop: r.DropColumns, Widen: widen, Add: add, ClusterBy: r.ClusterBy.paths(), Properties: r.Properties.changes()}
+	a := ddl.Alteration{
+		Drop: r.DropColumns, Widen: widen, Add: add, DropNotNull: r.DropNotNull,
+		ClusterBy: r.ClusterBy.paths(), Properties: r.Properties.changes(), RenameTo: r.RenameTo,
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.ColumnComments)) {
+		a.Comments = append(a.Comments, ddl.Comment{Column: name, Text: r.ColumnComments[name]})
+	}
 	for _, pair := range r.RenameColumns {
 		a.Rename = append(a.Rename, ddl.Rename{From: pair.Name, To: pair.Text})
 	}

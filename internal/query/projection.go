@@ -72,7 +72,9 @@ func (p *projection) pass(field column.Field) int {
 
 func (p *projection) addCompiled(tree *syntax.Node, compiled *expr.Compiled) int {
 	if in, bare := compiled.Column(); bare && len(in.Path) == 0 {
-		return p.pass(compiled.Fields()[0])
+		position := p.pass(compiled.Fields()[0])
+		p.columns[position].typ = compiled.Type() // A cast between UUID and its 16 bytes changes only this.
+		return position
 	}
 	p.columns = append(p.columns, projected{compiled, p.Unbound(tree).Growth(compiled), p.reads.add(compiled.Fields()), compiled.Type()})
 	return len(p.columns) - 1

@@ -12,6 +12,7 @@ import (
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/scan"
 )
@@ -53,6 +54,9 @@ func (p *Planner) Plan(q *Select, targets []column.Field) (*Plan, error) {
 		if isReference(o.tree) && target.Type == nil {
 			columns[i] = source.Columns[o.tree.Index]
 		}
+		if columns[i].Field = vec.DeclareUUIDs(columns[i].Field); castsToJSON(o.tree) && target.Type == nil {
+			columns[i].Field = vec.WithExtension(columns[i].Field, vec.JSONExtension)
+		}
 		columns[i].Field.Name, renamed = o.name, renamed || columns[i].Field.Name != o.name || columns[i].ID == 0
 	}
 	if renamed || len(columns) > len(outputs.reads.fields) {
@@ -60,6 +64,10 @@ func (p *Planner) Plan(q *Select, targets []column.Field) (*Plan, error) {
 	}
 	rows, err := p.open(r, outputs.reads.fields, nil)
 	return &Plan{outputs.of(rows), p, present.New(columns, source), p.opened}, err
+}
+
+func castsToJSON(n *syntax.Node) bool {
+	return (n.Kind == syntax.Cast || n.Kind == syntax.TryCast) && value.NamesJSON(n.Text)
 }
 
 // Schema returns the schema of the result.

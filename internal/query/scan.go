@@ -165,7 +165,7 @@ func (s *Scan) pickSnapshot(tt *txn.TableTxn) (err error) {
 		tt.Read(nil, 0, nil) // A transaction may act on the table's absence.
 		return tt.NoSuchTable()
 	case r.Part != nil && r.Part.Table != s.Snapshot.Table:
-		return fault.NotFound("table %q was dropped after the ticket was made; call GetFlightInfo again", r.Table)
+		return fault.NotFound("table %q was dropped or renamed after the ticket was made; call GetFlightInfo again", r.Table)
 	case r.AsOf != nil:
 		version, err := tt.VersionAsOf(*r.AsOf)
 		if err != nil {

@@ -11,7 +11,9 @@ type Operation string
 // The operations.
 const (
 	Create    Operation = "create"
+	Replace   Operation = "replace"
 	Alter     Operation = "alter"
+	Rename    Operation = "rename"
 	Drop      Operation = "drop"
 	Append    Operation = "append"
 	Overwrite Operation = "overwrite"
@@ -37,7 +39,7 @@ type Edit struct {
 	Delete map[FileID]*roaring.Bitmap `cbor:"4,keyasint,omitempty"`
 	// INVARIANT: by the time the edit is committed, these files and their folder are synced.
 	Add []*File `cbor:"5,keyasint,omitempty"`
-	// Background is set for an Optimize that no user asked for.
+	// Background is set for an Optimize that no user asked for, and for a Delete of expired rows.
 	Background bool `cbor:"6,keyasint,omitempty"`
 	// Updated tells updates from plain deletes and inserts, for the change feed. For a file in Remove or Delete it
 	// holds the positions of the old rows that were updated, and for a file in Add those of their new copies. A nil
@@ -105,4 +107,12 @@ func (e Edit) ChangesRows() bool {
 // ChangesColumns reports whether the edit gives the table before it other columns.
 func (e Edit) ChangesColumns(before *Snapshot) bool {
 	return e.Definition != nil && (!before.Exists() || !e.Definition.Schema.SameColumns(before.Schema))
+}
+
+// Expires reports whether the edit deletes rows for the property expire_where.
+func (e Edit) Expires() bool { return e.Background && e.Operation == Delete }
+
+// ChangesTable reports whether a user changed the rows, the columns or the name of the table before the edit.
+func (e Edit) ChangesTable(before *Snapshot) bool {
+	return e.ChangesRows() && !e.Background || e.ChangesColumns(before) || e.Operation == Rename
 }

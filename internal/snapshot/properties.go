@@ -47,6 +47,9 @@ type Properties struct {
 	RetainSeconds         int64   `json:"retain_seconds"`
 	ConflictScope         Scope   `json:"conflict_scope"`
 	PublishDelta          bool    `json:"publish_delta"`
+	// ExpireWhere is the filter for the rows that the background deletes, or "". Package expire keeps it valid.
+	ExpireWhere string `json:"expire_where"`
+	Comment     string `json:"comment"`
 }
 
 // DefaultProperties returns the settings of a new table.
@@ -96,6 +99,8 @@ func (p Properties) With(changes PropertyChanges) (Properties, error) {
 		"auto_recluster": boolean(&p.AutoRecluster, d.AutoRecluster),
 		"auto_optimize":  boolean(&p.AutoOptimize, d.AutoOptimize),
 		"publish_delta":  boolean(&p.PublishDelta, d.PublishDelta),
+		"expire_where":   text(&p.ExpireWhere),
+		"comment":        text(&p.Comment),
 	}
 	names := slices.Sorted(maps.Keys(setters))
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
@@ -104,7 +109,7 @@ func (p Properties) With(changes PropertyChanges) (Properties, error) {
 			return p, err
 		}
 		if want := setters[names[i]](changes[name]); want != "" {
-			return p, fault.Invalid("property %s must be %s, not %q", names[i], want, fmt.Sprint(changes[name]))
+			return p, fault.Invalid("property %s must be %s, not %.80q", names[i], want, fmt.Sprint(changes[name]))
 		}
 	}
 	return p, nil
@@ -135,6 +140,18 @@ func choice[T ~string](field *T, initial T, options ...T) setter {
 
 func boolean(field *bool, initial bool) setter {
 	return property(field, initial, strconv.ParseBool, "true or false", func(bool) bool { return true })
+}
+
+// text is for a string that is kept as it was written.
+func text(field *string) setter {
+	return func(given any) string {
+		value, ok := given.(string)
+		if !ok && given != nil || len(value) > 16<<10 {
+			return "a string of up to 16KiB"
+		}
+		*field = value
+		return ""
+	}
 }
 
 func parseFloat(s string) (float64, error) { return strconv.ParseFloat(s, 64) }

@@ -29,7 +29,7 @@ type Column struct {
 
 // Plain returns the column as filters, statistics and data files see it.
 func (c Column) Plain() column.Field {
-	return column.Field{ID: c.ID, Name: c.Field.Name, Type: vec.Plain(c.Field.Type), Order: column.OrderOf(c.Field.Type, c.Categories)}
+	return column.Field{ID: c.ID, Name: c.Field.Name, Type: vec.PlainOf(c.Field), Order: column.OrderOf(c.Field.Type, c.Categories)}
 }
 
 // Schema is a table's columns. It is immutable, so equal pointers mean equal schemas.

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -19,7 +20,9 @@ type alteration struct {
 func (p *parser) alter() (command, form) {
 	p.Require("TABLE")
 	a := &alteration{tableRef: p.table()}
-	switch p.oneOf("CLUSTER", "SET", "UNSET", "ADD", "RENAME", "DROP", "ALTER") {
+	switch p.oneOf("CLUSTER", "SET", "UNSET", "ADD", "RENAME", "DROP", "ALTER", "COMMENT") {
+	case "COMMENT":
+		a.commentOnTable(p.commentText())
 	case "CLUSTER":
 		a.named = p.clusterBy()
 		a.request.ClusterBy = paths(a.named)
@@ -36,7 +39,10 @@ func (p *parser) alter() (command, form) {
 			p.refuse(at, "a new column cannot be NOT NULL, as the rows that exist have no value for it")
 		}
 	case "RENAME":
-		p.Require("COLUMN")
+		if p.oneOf("COLUMN", "TO") == "TO" {
+			a.request.RenameTo = new(p.newTableName(a.text))
+			break
+		}
 		a.named = []name{p.column()}
 		p.Require("TO")
 		a.request.Rename = []ddl.Rename{{From: a.named[0].text, To: p.column().text}}
@@ -47,11 +53,37 @@ func (p *parser) alter() (command, form) {
 	case "ALTER":
 		p.Accept("COLUMN")
 		a.named = []name{p.column()}
-		p.phrase("SET", "DATA")
-		p.Require("TYPE")
-		a.request.Widen = []arrow.Field{{Name: a.named[0].text, Type: p.dataType(0), Nullable: true}}
+		p.columnChange(a, a.named[0].text)
 	}
 	return a, written
+}
+
+// columnChange parses what follows ALTER COLUMN and its name.
+func (p *parser) columnChange(a *alteration, column string) {
+	if at := p.Peek().Offset; p.phrase("SET", "NOT", "NULL") {
+		p.refuse(at, "NOT NULL can be dropped, but set only by CREATE TABLE")
+	}
+	p.phrase("SET", "DATA")
+	switch p.oneOf("TYPE", "DROP", "COMMENT") {
+	case "TYPE":
+		a.request.Widen = []arrow.Field{p.typedField(column, 0)}
+	case "DROP":
+		p.Require("NOT")
+		p.Require("NULL")
+		a.request.DropNotNull = []string{column}
+	case "COMMENT":
+		a.request.Comments = []ddl.Comment{{Column: column, Text: p.commentText()}}
+	}
+}
+
+// newTableName parses the name after RENAME TO. One with no schema stays in the table's.
+func (p *parser) newTableName(old string) string {
+	parts, _ := p.path("a table")
+	name := strings.Join(parts, ".")
+	if schema, _ := SplitName(old); name != "" && !strings.Contains(name, ".") {
+		return JoinName(schema, name)
+	}
+	return strings.Join(withoutEmptySchema(parts), ".")
 }
 
 func (a *alteration) run(c *call) (any, error) {

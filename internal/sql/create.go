@@ -2,6 +2,7 @@ package sql
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,10 +14,10 @@ import (
 	"flightd/internal/vec"
 )
 
-// creation is CREATE TABLE, with fields or with a query.
+// creation is CREATE [OR REPLACE] TABLE, with fields or with a query.
 type creation struct {
 	*tableRef
-	ifMissing              bool
+	ifMissing, replace     bool
 	fields                 []arrow.Field
 	query                  *selection
 	clusterBy, partitionBy []name
@@ -24,16 +25,23 @@ type creation struct {
 }
 
 func (p *parser) create() (command, form) {
-	if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
+	replace := p.phrase("OR", "REPLACE")
+	if replace {
+		p.Require("TABLE")
+	} else if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
 		return p.createSchema(), written
 	}
-	cr := &creation{ifMissing: p.phrase("IF", "NOT", "EXISTS"), tableRef: p.table()}
+	at := p.Peek().Offset
+	cr := &creation{replace: replace, ifMissing: p.phrase("IF", "NOT", "EXISTS"), tableRef: p.table(), properties: snapshot.PropertyChanges{}}
+	if cr.replace && cr.ifMissing {
+		p.refuse(at, "OR REPLACE replaces a table that exists, and IF NOT EXISTS keeps it: leave one out")
+	}
 	if p.Peek().Is("(") {
 		cr.fields = enclosed(p, p.columnDefinition)
 	}
 	for seen := map[string]bool{}; !p.atLast() && cr.query == nil; {
 		at, clause := p.Peek().Offset, ""
-		if clause = p.oneOf("PARTITIONED", "CLUSTER", "TBLPROPERTIES", "USING", "AS"); seen[clause] {
+		if clause = p.oneOf("PARTITIONED", "CLUSTER", "TBLPROPERTIES", "COMMENT", "USING", "AS"); seen[clause] {
 			p.refuse(at, "%s comes twice", clause)
 		}
 		switch seen[clause] = true; clause {
@@ -43,7 +51,9 @@ func (p *parser) create() (command, form) {
 		case "CLUSTER":
 			cr.clusterBy = p.clusterBy()
 		case "TBLPROPERTIES":
-			cr.properties = p.properties(p.property)
+			maps.Copy(cr.properties, p.properties(p.property))
+		case "COMMENT":
+			cr.properties["comment"] = p.commentText()
 		case "USING":
 			p.Require("DELTA")
 		case "AS":
@@ -81,7 +91,11 @@ func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
 		if err := cr.check(c, cr.fields); err != nil {
 			return txn.Outcome{}, err
 		}
-		return c.db.DDL.Create(c.ctx, c.write(), r, arrow.NewSchema(cr.fields, nil))
+		schema := arrow.NewSchema(cr.fields, nil)
+		if cr.replace {
+			return c.db.DDL.Replace(c.ctx, c.write(), r, vec.NoRows(schema))
+		}
+		return c.db.DDL.Create(c.ctx, c.write(), r, schema)
 	}
 	result, err := cr.query.open(c, nil)
 	if err != nil {
@@ -89,6 +103,9 @@ func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
 	}
 	if err := cr.check(c, result.Schema.Fields()); err != nil {
 		return txn.Outcome{}, err
+	}
+	if cr.replace {
+		return c.db.DDL.Replace(c.ctx, c.replacing(), r, result.Stream)
 	}
 	return c.db.DDL.CreateFrom(c.ctx, c.write(), r, result.Stream)
 }

@@ -18,10 +18,10 @@ var systemTables = map[string]struct {
 	rows   func(c *call, add func(row ...any))
 }{
 	"information_schema.schemata": {columns("catalog_name:text schema_name:text schema_owner:text"), listSchemas},
-	"information_schema.tables":   {columns("table_catalog:text table_schema:text table_name:text table_type:text"), listTables},
+	"information_schema.tables":   {columns("table_catalog:text table_schema:text table_name:text table_type:text table_comment:text"), listTables},
 	"information_schema.columns": {columns("table_catalog:text table_schema:text table_name:text column_name:text ordinal_position " +
 		"column_default:text is_nullable:text data_type:text character_maximum_length numeric_precision numeric_precision_radix " +
-		"numeric_scale datetime_precision"), listColumns},
+		"numeric_scale datetime_precision column_comment:text"), listColumns},
 }
 
 // isSystem reports whether a name in FROM means a table that the server computes.
@@ -58,7 +58,7 @@ func listSchemas(c *call, add func(...any)) {
 func listTables(c *call, add func(...any)) {
 	for _, t := range c.db.Inspect.List(c.ctx) {
 		schema, name := SplitName(t.Name)
-		add("", schema, name, "BASE TABLE")
+		add("", schema, name, "BASE TABLE", nullIfEmpty(t.Comment))
 	}
 }
 
@@ -72,9 +72,17 @@ func listColumns(c *call, add func(...any)) {
 			}
 			kind := vec.Plain(field.Type)
 			precision, radix, scale := numberSizes(kind)
-			add("", schema, name, field.Name, i+1, nil, nullable, typeName(kind), nil, precision, radix, scale, secondDigits(kind))
+			add("", schema, name, field.Name, i+1, nil, nullable, typeName(field), nil, precision, radix, scale, secondDigits(kind),
+				nullIfEmpty(vec.Comment(field)))
 		}
 	}
+}
+
+func nullIfEmpty(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
 }
 
 // numberSizes returns nil for what a type does not have.

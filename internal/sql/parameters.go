@@ -90,7 +90,7 @@ func (c *call) parameterRows(types map[int]arrow.DataType) (vec.Stream, error) {
 	sent, plain := c.Rows.Schema.Fields(), make([]arrow.Field, c.placeholders)
 	for i := range sent {
 		sent[i].Name = "parameter"
-		plain[i] = arrow.Field{Name: parameterName(i), Type: cmp.Or(types[i], vec.Plain(sent[i].Type)), Nullable: true}
+		plain[i] = arrow.Field{Name: parameterName(i), Type: cmp.Or(types[i], vec.PlainOf(sent[i])), Nullable: true}
 	}
 	return Retype(Relabel(*c.Rows, sent), plain)
 }

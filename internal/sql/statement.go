@@ -41,6 +41,7 @@ var verbs = map[string]func(*parser) (command, form){
 	"TRUNCATE": (*parser).truncate,
 	"CREATE":   (*parser).create,
 	"ALTER":    (*parser).alter,
+	"COMMENT":  (*parser).comment,
 	"DROP":     (*parser).drop,
 	"RESTORE":  (*parser).restore,
 	"OPTIMIZE": (*parser).optimize,

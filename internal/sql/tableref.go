@@ -42,11 +42,20 @@ func JoinName(schema, table string) string {
 }
 
 func (p *parser) table() *tableRef {
-	t := &tableRef{index: len(p.tables)}
-	t.parts, t.offset = p.path("a table")
-	for len(t.parts) > 1 && t.parts[0] == "" { // Some tools write an empty catalog and schema: ""."".sales.
-		t.parts = t.parts[1:]
+	return p.tableNamed(p.path("a table"))
+}
+
+// withoutEmptySchema shortens a name for which a tool wrote an empty catalog and schema: ""."".sales.
+func withoutEmptySchema(parts []string) []string {
+	for len(parts) > 1 && parts[0] == "" {
+		parts = parts[1:]
 	}
+	return parts
+}
+
+func (p *parser) tableNamed(parts []string, offset int) *tableRef {
+	t := &tableRef{index: len(p.tables)}
+	t.parts, t.offset = withoutEmptySchema(parts), offset
 	t.text = strings.Join(t.parts, ".")
 	p.tables = append(p.tables, t)
 	return t

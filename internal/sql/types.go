@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // maxTypeDepth bounds the parser's recursion. Package conform has the lower limit of what is stored.
@@ -19,44 +20,46 @@ func (p *parser) field(depth int) arrow.Field {
 	if depth > 0 {
 		p.Accept(":")
 	}
-	field := arrow.Field{Name: name.text, Type: p.dataType(depth), Nullable: !p.phrase("NOT", "NULL")}
-	if field.Nullable {
+	field := p.typedField(name.text, depth)
+	if field.Nullable = !p.phrase("NOT", "NULL"); field.Nullable {
 		p.Accept("NULL")
+	}
+	if p.Accept("COMMENT") {
+		field = vec.WithComment(field, p.commentText())
+		field.Nullable = field.Nullable && !p.phrase("NOT", "NULL")
 	}
 	return field
 }
 
 func (p *parser) columnDefinition() arrow.Field { return p.field(0) }
 
-// dataType returns the null type after an error.
-func (p *parser) dataType(depth int) (t arrow.DataType) {
+// typedField parses a type, and returns a nullable field of it. After an error it has the null type.
+func (p *parser) typedField(name string, depth int) arrow.Field {
+	field := arrow.Field{Name: name, Type: arrow.Null, Nullable: true}
 	switch {
 	case depth > maxTypeDepth:
 		p.refuse(p.Peek().Offset, "the type nests more than %d levels deep", maxTypeDepth)
-		return arrow.Null
+		return field
 	case p.phrase("ARRAY", "<"):
-		t = arrow.ListOf(p.dataType(depth + 1))
+		field.Type = arrow.ListOfField(p.typedField("item", depth+1))
 	case p.phrase("MAP", "<"):
-		key := p.dataType(depth + 1)
+		key := p.typedField("key", depth+1)
 		p.Require(",")
-		t = arrow.MapOf(key, p.dataType(depth+1))
+		key.Nullable = false
+		field.Type = arrow.MapOfFields(key, p.typedField("value", depth+1))
 	case p.phrase("STRUCT", "<"):
-		t = arrow.StructOf(separated(p, func() arrow.Field { return p.field(depth + 1) })...)
+		field.Type = arrow.StructOf(separated(p, func() arrow.Field { return p.field(depth + 1) })...)
 	default:
-		return p.flatType()
+		first := p.Peek()
+		flat, err := value.ParseField(name, p.TypeName())
+		if err != nil {
+			p.FailAt(first.Offset, err)
+			return field
+		}
+		return flat
 	}
 	p.Require(">")
-	return t
-}
-
-func (p *parser) flatType() arrow.DataType {
-	first := p.Peek()
-	t, err := value.ParseType(p.TypeName())
-	if err != nil {
-		p.FailAt(first.Offset, err)
-		return arrow.Null
-	}
-	return t
+	return field
 }
 
 var typeNames = map[arrow.Type]string{
@@ -67,9 +70,15 @@ var typeNames = map[arrow.Type]string{
 	arrow.DATE32: "DATE", arrow.DATE64: "DATE", arrow.TIME32: "TIME", arrow.TIME64: "TIME", arrow.TIMESTAMP: "TIMESTAMP", arrow.DURATION: "INTERVAL",
 }
 
-// typeName returns the SQL type nearest to a plain type, as dataType reads it. It leaves out units and the names of zones.
-func typeName(t arrow.DataType) string {
-	switch t := t.(type) {
+// typeName returns the SQL type nearest to a field's, as typedField reads it. It leaves out units and the names of zones.
+func typeName(field arrow.Field) string {
+	plain := vec.PlainOf(field)
+	if plain == vec.UUID {
+		return "UUID"
+	} else if vec.IsJSON(field) {
+		return "JSON"
+	}
+	switch t := vec.ValueType(field.Type).(type) {
 	case arrow.DecimalType:
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.GetPrecision(), t.GetScale())
 	case *arrow.TimestampType:
@@ -77,15 +86,15 @@ func typeName(t arrow.DataType) string {
 			return "TIMESTAMP WITH TIME ZONE"
 		}
 	case *arrow.MapType:
-		return fmt.Sprintf("MAP<%s, %s>", typeName(t.KeyType()), typeName(t.ItemType()))
+		return fmt.Sprintf("MAP<%s, %s>", typeName(t.KeyField()), typeName(t.ItemField()))
 	case arrow.ListLikeType:
-		return fmt.Sprintf("ARRAY<%s>", typeName(t.Elem()))
+		return fmt.Sprintf("ARRAY<%s>", typeName(t.ElemField()))
 	case *arrow.StructType:
 		fields := make([]string, t.NumFields())
 		for i, field := range t.Fields() {
-			fields[i] = fmt.Sprintf(`"%s": %s`, strings.ReplaceAll(field.Name, `"`, `""`), typeName(field.Type))
+			fields[i] = fmt.Sprintf(`"%s": %s`, strings.ReplaceAll(field.Name, `"`, `""`), typeName(field))
 		}
 		return fmt.Sprintf("STRUCT<%s>", strings.Join(fields, ", "))
 	}
-	return cmp.Or(typeNames[t.ID()], t.String())
+	return cmp.Or(typeNames[plain.ID()], plain.String())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ const maxLostRaces = 2
 // commit is the one retry loop. It stores the work on all tables, or on none. It calls receipts once
 // the new versions are known. For a single statement, restart plans it again at the latest version.
 func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, restart func() error) error {
-	names, locked := slices.Sorted(maps.Keys(t.tables)), false
+	names, locked := t.lockNames(), false
 	for lost := 0; ; lost++ {
 		if lost == maxLostRaces {
 			unlock, err := t.commitLocks.lock(ctx, names, exclusive, t.unloadAll)
@@ -31,8 +30,8 @@ func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, re
 		}
 		var err error
 		heads := t.Manifest.Catalog()
-		for i := 0; i < len(names) && err == nil; i++ {
-			err = t.tables[names[i]].rebase(ctx, heads.Table(names[i]))
+		for i := 0; i < len(t.tables) && err == nil; i++ {
+			err = t.tables[i].rebase(ctx, heads.Table(t.tables[i].base.Name))
 		}
 		if err == nil {
 			err = t.propose(ctx, names, locked, receipts)
@@ -48,9 +47,19 @@ func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, re
 	}
 }
 
+// lockNames returns, in order, the folded names of the commit locks that the transaction needs.
+func (t *Txn) lockNames() []string {
+	names := make([]string, len(t.tables))
+	for i, tt := range t.tables {
+		names[i] = manifest.Fold(tt.base.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // isAt reports whether head, which is nil for a missing table, is the version that the statements apply to.
 func (tt *TableTxn) isAt(head *manifest.Table) bool {
-	if head == nil {
+	if head == nil || tt.vacated {
 		return !tt.base.Exists()
 	}
 	// A version's number would not do: base may come from a write of the manifest that failed.
@@ -67,10 +76,9 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 	case tt.isAt(head):
 		return nil
 	case tt.base.Exists() && (head == nil || head.Table != tt.base.Table):
-		dropped := manifest.CommitRef{Version: tt.Txn.Manifest.DroppedAt(tt.base.Table), Operation: snapshot.Drop}
-		return conflict(tt.base.Name, dropped, "dropped the table")
+		return tt.lostName(ctx)
 	case !tt.base.Exists() && !tt.blind():
-		return Retriable(conflict(head.Name, manifest.CommitRef{Version: 1, Operation: snapshot.Create}, "created the table first"))
+		return Retriable(tt.nameTaken(head))
 	}
 	if err := tt.Txn.Validate(ctx, tt.base, head.Version, tt.checks...); err != nil {
 		return err
@@ -126,7 +134,7 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 		defer unlock()
 	}
 	// With nothing to store, as when an OPTIMIZE has committed its bins, a store that is away must not fail the call.
-	changes := slices.ContainsFunc(names, func(name string) bool { return len(t.tables[name].changes) > 0 })
+	changes := slices.ContainsFunc(t.tables, func(tt *TableTxn) bool { return len(tt.changes) > 0 })
 	if changes || len(receipts()) > 0 {
 		if t.Lease == nil {
 			return ErrReadOnly
@@ -136,9 +144,8 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 	}
 	var proposal manifest.Proposal
 	err := t.Manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
-		for _, name := range names {
-			tt := t.tables[name]
-			if err := tt.rebaseInQueue(ctx, heads.Table(name)); err != nil {
+		for _, tt := range t.tables {
+			if err := tt.rebaseInQueue(ctx, heads.Table(tt.base.Name)); err != nil {
 				return proposal, err
 			}
 			for _, change := range tt.changes {

@@ -25,11 +25,17 @@ type Check func(ctx context.Context, c Concurrent) error
 type Concurrent struct{ changes.Change }
 
 // Validate runs checks on every edit after the pinned snapshot from, up to a version.
-func (m *Manager) Validate(ctx context.Context, from *snapshot.Snapshot, to int64, checks ...Check) error {
+//
+// Expired rows fail nobody. An explicit transaction commits as if it had come before their deletion, and
+// a single statement starts over after it.
+func (t *Txn) Validate(ctx context.Context, from *snapshot.Snapshot, to int64, checks ...Check) error {
 	if len(checks) == 0 {
 		return nil
 	}
-	return changes.Between(m.Manifest, from, to, func(change changes.Change) error {
+	return changes.Between(t.Manifest, from, to, func(change changes.Change) error {
+		if change.Expires() && t.Explicit() {
+			return nil
+		}
 		for _, check := range checks {
 			if err := check(ctx, Concurrent{change}); err != nil {
 				return err
@@ -57,7 +63,11 @@ func conflict(table string, winner manifest.CommitRef, did string) error {
 
 // Conflict returns the conflict with the edit. The format says what that did.
 func (c Concurrent) Conflict(format string, args ...any) error {
-	return conflict(c.Before.Name, manifest.CommitRef{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
+	err := conflict(c.Before.Name, manifest.CommitRef{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
+	if c.Expires() {
+		return Retriable(err)
+	}
+	return err
 }
 
 // CheckColumns returns a conflict if the edit dropped one of the columns or changed its type, or
@@ -150,17 +160,20 @@ func (c Concurrent) CheckNoRestore() error {
 	return nil
 }
 
-// expect returns a conflict if columns or rows have changed after a version, and otherwise the
+// expect returns a conflict if a user has changed the table after a version, and otherwise the
 // check that they do not. With where, only matching rows count. Version 0 is the missing table.
 func (tt *TableTxn) expect(ctx context.Context, version int64, where *scan.Matcher) (Check, error) {
 	start, since := tt.start, fmt.Sprintf("after the expected version %d", version)
 	unchanged := func(ctx context.Context, c Concurrent) error {
 		switch {
+		case !c.ChangesTable(c.Before):
+		case c.Operation == snapshot.Rename:
+			return c.Conflict("renamed the table %s", since)
 		case c.ChangesColumns(c.Before):
 			return c.Conflict("changed the columns %s", since)
 		case where != nil:
 			return c.CheckRows(ctx, where)
-		case c.ChangesRows():
+		default:
 			return c.Conflict("changed rows %s", since)
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"time"
 
@@ -166,21 +167,18 @@ func (t *Txn) commitExplicit(ctx context.Context, note string, r request, outcom
 		return r.matches(earlier.request.digest)
 	}
 	writes := false
-	for name, tt := range t.tables {
+	for _, tt := range t.tables {
 		tt.addNote(note)
 		writes = writes || len(tt.changes) > 0
-		if len(tt.changes) == 0 && len(tt.checks) == 0 {
-			delete(t.tables, name)
-		}
 	}
-	if !writes {
-		clear(t.tables) // Reads of one snapshot are serializable as they stand.
-	}
+	// Without a write, reads of one snapshot are serializable as they stand.
+	t.tables = slices.DeleteFunc(t.tables, func(tt *TableTxn) bool { return !writes || len(tt.changes)+len(tt.checks) == 0 })
 	return t.commit(ctx, func() (receipts []manifest.Receipt) {
 		clear(outcome.Versions)
 		for _, tt := range t.tables {
-			if len(tt.changes) > 0 {
-				outcome.Versions[tt.base.Name] = tt.version()
+			// A dropped table's name may have gone to another.
+			if view := tt.Snapshot(); len(tt.changes) > 0 && t.byName[manifest.Fold(view.Name)] == tt {
+				outcome.Versions[view.Name] = tt.version()
 			}
 		}
 		for _, pending := range t.receipts {

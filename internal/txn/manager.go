@@ -129,7 +129,7 @@ func (m *Manager) ColumnIDs(table *snapshot.Snapshot) func() int32 {
 		m.columnsMu.Lock()
 		defer m.columnsMu.Unlock()
 		last := m.lastColumn[table.Table]
-		if head := m.Manifest.Catalog().Head(table.Name, table.Table); head != nil {
+		if head := m.Manifest.Catalog().ByID(table.Table); head != nil {
 			last = max(last, head.LastColumn)
 		}
 		m.lastColumn[table.Table] = last + 1

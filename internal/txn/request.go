@@ -54,7 +54,7 @@ func (r request) receipts(outcome any, table *snapshot.Snapshot) []manifest.Rece
 	text, _ := json.Marshal(outcome) // Outcomes are numbers and strings.
 	receipt := manifest.Receipt{ID: r.key(), Digest: r.digest, Outcome: text}
 	if table != nil && table.Exists() {
-		receipt.Table, receipt.Name = table.Table, table.Name
+		receipt.Table = table.Table
 	}
 	return []manifest.Receipt{receipt}
 }
@@ -112,8 +112,10 @@ func (m *Manager) checkReceipt(ctx context.Context, transaction string, r reques
 	var own *Statement
 	if t, leave, err := m.Join(ctx, transaction); err == nil {
 		t.mu.Lock()
-		if tt := t.tables[manifest.Fold(receipt.Name)]; tt != nil && tt.base.Table == receipt.Table {
-			own = lastReset(tt.statements)
+		for _, tt := range t.tables {
+			if tt.base.Table == receipt.Table {
+				own = lastReset(tt.statements)
+			}
 		}
 		t.mu.Unlock()
 		leave()

@@ -25,6 +25,8 @@ type Statement struct {
 	Blind bool
 	// Reset is set if the statement replaces all rows, or drops the table.
 	Reset *manifest.Reset
+	// NewName is set if the statement renames the table.
+	NewName string
 	// Where, if set, picks the rows that the request's ExpectedVersion is about.
 	Where *scan.Matcher
 	// Upload is the rows that the client sent, if it did.

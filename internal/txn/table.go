@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"flightd/internal/expire"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
@@ -26,6 +27,9 @@ type TableTxn struct {
 	reads *readSet
 	// replaced says that the transaction removed all rows, so that what it reads now is its own.
 	replaced bool
+	// vacated marks a table that is missing because the transaction renamed another. Whatever has its name in
+	// the manifest is the business of that one's TableTxn.
+	vacated bool
 
 	// snapshots holds base, and base after each edit. changes holds those edits.
 	snapshots []*snapshot.Snapshot
@@ -47,7 +51,7 @@ func (tt *TableTxn) Existing() (*snapshot.Snapshot, error) {
 }
 
 // NoSuchTable returns the error for a table that is missing.
-func (tt *TableTxn) NoSuchTable() error { return tt.Txn.noSuchTable(tt.base.Name) }
+func (tt *TableTxn) NoSuchTable() error { return tt.Txn.noSuchTable(tt.Snapshot().Name) }
 
 // Replaced reports whether the transaction has removed all the rows that it began with.
 func (tt *TableTxn) Replaced() bool { return tt.replaced }
@@ -96,14 +100,19 @@ func (tt *TableTxn) assignID(ctx context.Context) error {
 
 // Add applies a new statement. If that fails, the transaction is as it was.
 func (tt *TableTxn) Add(ctx context.Context, s *Statement) (err error) {
+	name := tt.Snapshot().Name
 	if s.Reset != nil && s.Reset.Operation == snapshot.Drop {
-		if s.successor, err = tt.Txn.newTable(ctx, tt.base.Name); err != nil {
+		if s.successor, err = tt.Txn.newTable(ctx, name); err != nil {
 			return err
 		}
+	}
+	if err := tt.checkFree(s.NewName); err != nil {
+		return err
 	}
 	if err := tt.apply(ctx, s); err != nil {
 		return err
 	}
+	tt.moveFrom(name)
 	tt.statements, tt.replaced = append(tt.statements, s), tt.replaced || s.Reset != nil
 	if s.Validate != nil {
 		tt.checks = append(tt.checks, s.Validate)
@@ -117,17 +126,47 @@ func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
 	if err != nil || edit.Operation == "" {
 		return err
 	}
+	if edit.Definition, err = expire.Carry(view, edit); err != nil {
+		return err
+	}
+	if tt.Txn.Explicit() && !pairsUpdates(view, edit) {
+		edit.Updated = nil
+	}
 	if len(tt.changes) == 0 || tt.changes[len(tt.changes)-1].Base.Table != view.Table {
 		tt.changes = append(tt.changes, manifest.TableCommit{Base: view})
 	}
 	change := &tt.changes[len(tt.changes)-1]
 	change.Edits, change.Reset = append(change.Edits, edit), cmp.Or(s.Reset, change.Reset)
-	if edit.Operation == snapshot.Drop {
-		tt.snapshots = append(tt.snapshots, s.successor)
-	} else {
-		tt.snapshots = append(tt.snapshots, view.Apply(edit))
+	next := s.successor
+	if edit.Operation != snapshot.Drop {
+		next = view.Apply(edit)
+		next.Name, change.NewName = cmp.Or(s.NewName, view.Name), cmp.Or(s.NewName, change.NewName)
 	}
+	tt.snapshots = append(tt.snapshots, next)
 	return nil
+}
+
+// pairsUpdates reports whether an edit marks as many old rows as new ones. It does not if a transaction updated
+// rows that have expired since, and the change feed must then show plain deletes and inserts.
+func pairsUpdates(before *snapshot.Snapshot, edit snapshot.Edit) bool {
+	var unpaired int64
+	count := func(id snapshot.FileID, all, sign int64) {
+		if rows, marked := edit.Updated[id]; rows != nil {
+			unpaired += sign * int64(rows.GetCardinality())
+		} else if marked {
+			unpaired += sign * all
+		}
+	}
+	for _, file := range edit.Add {
+		count(file.ID, file.LiveRows(), 1)
+	}
+	for _, id := range edit.Remove {
+		count(id, before.File(id).LiveRows(), -1)
+	}
+	for id, rows := range edit.Delete {
+		count(id, int64(rows.GetCardinality()), -1)
+	}
+	return unpaired == 0
 }
 
 // version returns the version that the commit gives the table.

@@ -31,9 +31,11 @@ type Txn struct {
 	Spill spill.Files
 
 	// mu guards the next fields. It is held while a statement is planned or the Txn commits.
-	mu       sync.Mutex
-	catalog  manifest.Catalog
-	tables   map[string]*TableTxn
+	mu      sync.Mutex
+	catalog manifest.Catalog
+	// tables holds the work on each table, and byName that which each folded name now leads to.
+	tables   []*TableTxn
+	byName   map[string]*TableTxn
 	receipts map[string]pendingReceipt
 	ended    bool
 	// readBytes and writeBytes are the sizes of the filters that an explicit transaction keeps.
@@ -60,7 +62,7 @@ func (m *Manager) newTxn(caller *auth.Principal, pin *manifest.Pin) *Txn {
 
 // startAt gives the Txn a snapshot, and forgets its statements.
 func (t *Txn) startAt(pin *manifest.Pin) {
-	t.catalog, t.tables = pin.Catalog, map[string]*TableTxn{}
+	t.catalog, t.tables, t.byName = pin.Catalog, nil, map[string]*TableTxn{}
 	t.AtEnd(pin.Release)
 }
 
@@ -111,15 +113,20 @@ func (t *Txn) WithTable(name string, use func(*TableTxn) error) error {
 }
 
 func (t *Txn) table(name string) *TableTxn {
-	tt := t.tables[manifest.Fold(name)]
-	if tt == nil {
-		tt = &TableTxn{Txn: t, start: t.catalog.Table(name), base: &snapshot.Snapshot{Name: name}}
-		if tt.start != nil {
-			tt.base = tt.start.Snapshot
-		}
-		tt.snapshots = []*snapshot.Snapshot{tt.base}
-		t.tables[manifest.Fold(name)] = tt
+	if tt := t.byName[manifest.Fold(name)]; tt != nil {
+		return tt
 	}
+	return t.addTable(name, t.catalog.Table(name))
+}
+
+// addTable begins the work on a table. start is nil for one that is missing.
+func (t *Txn) addTable(name string, start *manifest.Table) *TableTxn {
+	tt := &TableTxn{Txn: t, start: start, base: &snapshot.Snapshot{Name: name}}
+	if start != nil {
+		tt.base = start.Snapshot
+	}
+	tt.snapshots = []*snapshot.Snapshot{tt.base}
+	t.tables, t.byName[manifest.Fold(name)] = append(t.tables, tt), tt
 	return tt
 }
 
@@ -131,7 +138,7 @@ func (t *Txn) newTable(ctx context.Context, name string) (*snapshot.Snapshot, er
 	}
 	table := snapshot.TableID(id)
 	t.AtEnd(func() {
-		if t.Manifest.Catalog().Head(name, table) == nil {
+		if t.Manifest.Catalog().ByID(table) == nil {
 			t.CleanUpTable(context.Background(), table)
 		}
 	})

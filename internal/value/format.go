@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
 
 	"flightd/internal/vec"
 )
@@ -22,6 +23,8 @@ func (v Value) JSON(t arrow.DataType) any {
 		return nil
 	case v.form == formFloat:
 		return floatJSON(v.Float())
+	case t == vec.UUID && len(v.text) == 16:
+		return uuid.UUID([]byte(v.text)).String()
 	case v.form == formText && c == KindBinary:
 		return escapeBytes(v.text)
 	case v.form == formText:
@@ -103,10 +106,10 @@ func (v Value) Format(t arrow.DataType) string {
 
 // Describe returns v, a value of type t, for a message.
 func (v Value) Describe(t arrow.DataType) string {
-	switch v.form {
-	case formNull:
+	switch {
+	case v.form == formNull:
 		return "NULL"
-	case formText:
+	case v.form == formText && t != vec.UUID:
 		return fmt.Sprintf("%.100q", v.text)
 	}
 	return v.Format(t)

@@ -4,11 +4,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
 
 	"flightd/internal/vec"
 )
@@ -81,13 +81,23 @@ func parseBool(text string) (Value, error) {
 	return Value{}, fmt.Errorf("%.40q is not a boolean: write TRUE or FALSE", text)
 }
 
-var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+// UUIDForm shows, in messages, how a UUID is written.
+const UUIDForm = "write 32 hex digits, as in 123e4567-e89b-12d3-a456-426614174000"
+
+// ParseUUID reads a UUID in either letter case, with all of its hyphens or none.
+func ParseUUID(text []byte) (id [16]byte, ok bool) {
+	id, err := uuid.ParseBytes(text)
+	return id, err == nil && (len(text) == 32 || len(text) == 36)
+}
 
 // parseBytes reverses escapeBytes. For 16 fixed bytes it also reads a UUID.
 func parseBytes(t arrow.DataType, text string) (Value, error) {
-	if t.ID() == arrow.FIXED_SIZE_BINARY && vec.Width(t) == 16 && uuidPattern.MatchString(text) {
-		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
-		return Text(string(raw)), err
+	if arrow.TypeEqual(t, vec.UUID) {
+		if id, ok := ParseUUID([]byte(text)); ok && (t == vec.UUID || strings.Contains(text, "-")) {
+			return Text(string(id[:])), nil
+		} else if t == vec.UUID && !strings.Contains(text, `\x`) { // A parameter of bytes comes escaped.
+			return Value{}, fmt.Errorf("%.40q is not a UUID: %s", text, UUIDForm)
+		}
 	}
 	parts := strings.Split(text, `\`)
 	raw := []byte(parts[0])

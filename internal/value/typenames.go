@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
+	"flightd/internal/vec"
 )
 
 // namedTypes holds the types that take no arguments. Where Arrow and SQL disagree, Arrow wins:
@@ -34,8 +35,8 @@ var namedTypes = func() map[string]arrow.DataType {
 		"float64,double,double precision":      number.Float64,
 		"decimal,numeric":                      &arrow.Decimal128Type{Precision: 18, Scale: 3},
 		"hugeint":                              &arrow.Decimal128Type{Precision: 38},
-		"uuid":                                 &arrow.FixedSizeBinaryType{ByteWidth: 16},
-		"string,utf8,varchar,text":             variable.String,
+		"uuid":                                 vec.UUID,
+		"string,utf8,varchar,text,json":        variable.String,
 		"large_string,large_utf8":              variable.LargeString,
 		"string_view":                          variable.StringView,
 		"binary,varbinary,blob,bytea":          variable.Binary,
@@ -88,6 +89,29 @@ func ParseType(text string) (arrow.DataType, error) {
 	return t, nil
 }
 
+// NamesJSON reports whether the name of a type is JSON, whose plain type is string.
+func NamesJSON(text string) bool { return strings.EqualFold(strings.TrimSpace(text), "json") }
+
+// ParseField is ParseType for a nullable field, which also has the metadata of UUID or JSON.
+func ParseField(name, text string) (arrow.Field, error) {
+	t, err := ParseType(text)
+	field := arrow.Field{Name: name, Type: t, Nullable: true}
+	if NamesJSON(text) {
+		return vec.WithExtension(field, vec.JSONExtension), err
+	}
+	return vec.DeclareUUIDs(field), err
+}
+
+// TypeName returns a field's type as Arrow spells it, or else "uuid" or "json".
+func TypeName(field arrow.Field) string {
+	if vec.PlainOf(field) == vec.UUID {
+		return "uuid"
+	} else if vec.IsJSON(field) {
+		return "json"
+	}
+	return field.Type.String()
+}
+
 // DecimalFix says what to do about a decimal type whose sizes are not allowed, or returns "".
 func DecimalFix(t arrow.DecimalType) string {
 	most := map[int]int32{32: 9, 64: 18, 128: 38, 256: 76}[t.BitWidth()]
@@ -113,7 +137,7 @@ func parseSized(name, first, second string) arrow.DataType {
 	case second != "":
 	case name == "fixed_size_binary" && size > 0:
 		return &arrow.FixedSizeBinaryType{ByteWidth: size}
-	case name == "char" || namedTypes[name] == arrow.BinaryTypes.String:
+	case name == "char" || namedTypes[name] == arrow.BinaryTypes.String && !NamesJSON(name):
 		return arrow.BinaryTypes.String
 	}
 	return nil

@@ -10,3 +10,8 @@ type Stream struct {
 	// Each passes on every batch. It fails unless the stream ends whole.
 	Each func(yield func(arrow.RecordBatch) error) error
 }
+
+// NoRows returns a stream that has only a schema.
+func NoRows(schema *arrow.Schema) Stream {
+	return Stream{Schema: schema, Each: func(func(arrow.RecordBatch) error) error { return nil }}
+}

@@ -20,15 +20,15 @@ func Plain(t arrow.DataType) arrow.DataType {
 	case *arrow.DictionaryType:
 		return Plain(t.ValueType)
 	case *arrow.MapType:
-		return arrow.MapOf(Plain(t.KeyType()), Plain(t.ItemType()))
+		return arrow.MapOf(PlainOf(t.KeyField()), PlainOf(t.ItemField()))
 	case *arrow.FixedSizeListType:
-		return arrow.FixedSizeListOf(t.Len(), Plain(t.Elem()))
+		return arrow.FixedSizeListOf(t.Len(), PlainOf(t.ElemField()))
 	case arrow.ListLikeType:
-		return arrow.ListOf(Plain(t.Elem()))
+		return arrow.ListOf(PlainOf(t.ElemField()))
 	case *arrow.StructType:
 		fields := make([]arrow.Field, t.NumFields())
 		for i, field := range t.Fields() {
-			fields[i] = arrow.Field{Name: field.Name, Type: Plain(field.Type), Nullable: true}
+			fields[i] = arrow.Field{Name: field.Name, Type: PlainOf(field), Nullable: true}
 		}
 		return arrow.StructOf(fields...)
 	}

@@ -76,10 +76,15 @@ class Session:
         cluster_by: Names | None = None,
         partition_by: Names | None = None,
         properties: Mapping[str, Any] | None = None,
+        replace: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Table:
-        """Makes an empty table. `schema` is anything that pyarrow.schema takes."""
+        """Makes an empty table. `schema` is anything that pyarrow.schema takes.
+
+        With `replace`, a table that exists gets this as its next version.
+        """
         definition: dict[str, Any] = {"schema": pa.schema(schema), "properties": properties}
+        definition |= {"replace": replace or None}
         definition |= {"cluster_by": names(cluster_by), "partition_by": names(partition_by)}
         table = self.table(name)
         table._write("create_table", **definition, **options)

@@ -195,9 +195,15 @@ class Table:
         rename_columns: Mapping[str, str] | None = None,
         widen_columns: Columns | None = None,
         drop_columns: Names | None = None,
+        drop_not_null: Names | None = None,
+        column_comments: Mapping[str, str | None] | None = None,
+        rename_to: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Report:
-        """Changes keys, properties or columns, and rewrites nothing. `cluster_by=[]` removes the keys."""
+        """Changes keys, properties, columns or the name, and rewrites nothing.
+
+        `cluster_by=[]` removes the keys. After `rename_to`, this object still stands for the old name.
+        """
         changes: dict[str, Any] = {
             "cluster_by": names(cluster_by),
             "properties": properties,
@@ -205,6 +211,9 @@ class Table:
             "rename_columns": rename_columns,
             "widen_columns": typed(widen_columns),
             "drop_columns": names(drop_columns),
+            "drop_not_null": names(drop_not_null),
+            "column_comments": column_comments,
+            "rename_to": rename_to,
         }
         return self._write("alter_table", **changes, **options)
 

@@ -28,6 +28,10 @@ func convert(d arrow.ArrayData, to arrow.DataType, memory *MemoryLimit) (arrow.A
 		return castLists(d, to.(arrow.ListLikeType), memory)
 	case from.ID() == arrow.STRUCT && to.ID() == arrow.STRUCT:
 		return castStruct(d, to, memory)
+	case from.ID() == arrow.STRING && to == vec.UUID:
+		values, err = parseUUIDs(d)
+	case from == vec.UUID && to.ID() == arrow.STRING:
+		return formatUUIDs(d, memory)
 	case isBytes(from) && isBytes(to) && (from.ID() != arrow.STRING || to.ID() == arrow.BINARY):
 		return castBytes(d, to)
 	case from.ID() == arrow.BOOL && arrow.IsInteger(to.ID()): // DuckDB may send or expect a bool as an int8.

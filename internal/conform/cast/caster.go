@@ -32,8 +32,8 @@ type Caster struct {
 	to         arrow.DataType
 }
 
-// New returns a caster from a type that has passed CheckFields to a plain type.
-func New(from, to arrow.DataType, memory *MemoryLimit) *Caster {
+// New returns a caster from a field that has passed CheckFields to a plain type.
+func New(from arrow.Field, to arrow.DataType, memory *MemoryLimit) *Caster {
 	return &Caster{newNormalizer(from, memory), to}
 }
 

@@ -1,6 +1,8 @@
 package cast
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,6 +15,7 @@ import (
 type Constraint struct {
 	field    arrow.Field
 	allowed  vec.ValueSet // the values of a nested Polars Enum, which cannot grow
+	json     bool
 	children []*Constraint
 }
 
@@ -20,7 +23,7 @@ type Constraint struct {
 func NewConstraint(field arrow.Field) *Constraint { return newConstraint(field, nil) }
 
 func newConstraint(field arrow.Field, allowed arrow.Array) *Constraint {
-	c := &Constraint{field: field}
+	c := &Constraint{field: field, json: vec.IsJSON(field)}
 	if allowed != nil {
 		c.allowed = vec.NewValueSet(allowed)
 	}
@@ -30,7 +33,7 @@ func newConstraint(field arrow.Field, allowed arrow.Array) *Constraint {
 	if !slices.ContainsFunc(c.children, func(child *Constraint) bool { return child != nil }) {
 		c.children = nil
 	}
-	if field.Nullable && c.allowed == nil && c.children == nil {
+	if field.Nullable && c.allowed == nil && !c.json && c.children == nil {
 		return nil
 	}
 	return c
@@ -58,6 +61,9 @@ func (c *Constraint) check(d arrow.ArrayData, live vec.Bits) error {
 			return refuse(row, "%s is not among the values of the table's Enum", FormatValue(d, row))
 		}
 	}
+	if c.json {
+		return checkJSON(vec.StringsOf(d), valid)
+	}
 	if c.children != nil && vec.IsList(d.DataType()) {
 		l := vec.ListsOf(d)
 		return inList(c.children[0].check(l.Items, liveItems(l)), l)
@@ -68,4 +74,23 @@ func (c *Constraint) check(d arrow.ArrayData, live vec.Bits) error {
 		}
 	}
 	return nil
+}
+
+func checkJSON(text vec.Strings, valid vec.Bits) error {
+	for row := range len(text.Offsets) - 1 {
+		if !valid.Has(row) {
+			continue
+		} else if err := CheckJSON(text.At(row)); err != nil {
+			return refuse(row, "%v", err)
+		}
+	}
+	return nil
+}
+
+// CheckJSON says what is wrong with a text that is not one JSON value.
+func CheckJSON(text []byte) error {
+	if json.Valid(text) {
+		return nil
+	}
+	return fmt.Errorf("%s is not JSON: %w", quote(text), json.Unmarshal(text, new(json.RawMessage)))
 }

@@ -20,14 +20,14 @@ type normalizer struct {
 	dictionary *dictionary // the last one seen
 }
 
-func newNormalizer(sent arrow.DataType, memory *MemoryLimit) *normalizer {
-	f := &normalizer{plain: vec.Plain(sent), memory: memory}
-	fields := vec.Children(sent)
-	if sent.ID() == arrow.DICTIONARY {
-		fields = []arrow.Field{{Type: vec.ValueType(sent)}}
+func newNormalizer(sent arrow.Field, memory *MemoryLimit) *normalizer {
+	f := &normalizer{plain: vec.PlainOf(sent), memory: memory}
+	fields := vec.Children(sent.Type)
+	if sent.Type.ID() == arrow.DICTIONARY {
+		fields = []arrow.Field{{Type: vec.ValueType(sent.Type), Metadata: sent.Metadata}}
 	}
 	for _, field := range fields {
-		f.children = append(f.children, newNormalizer(field.Type, memory))
+		f.children = append(f.children, newNormalizer(field, memory))
 	}
 	if m, ok := f.plain.(*arrow.MapType); ok {
 		f.children[0].plain = m.Elem() // Unlike any other plain struct's fields, a key is not nullable.

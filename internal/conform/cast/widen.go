@@ -26,7 +26,7 @@ func Widen(a arrow.Array, to arrow.DataType, column string) (arrow.Array, error)
 	if vec.CanWiden(a.DataType(), to) { // No value can fail, so none need be checked.
 		d, err = convert(d, to, memory)
 	} else {
-		d, err = New(a.DataType(), to, memory).Cast(d)
+		d, err = New(arrow.Field{Type: a.DataType()}, to, memory).Cast(d)
 	}
 	if r, ok := errors.AsType[*rowError](err); ok && r.to != nil {
 		return nil, fault.Invalid("column %q holds %s, which %s cannot hold exactly", column+r.path, r.value, r.to)

@@ -1,6 +1,7 @@
 package evolve
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -31,7 +32,7 @@ func (e typeMerger) column(have, other arrow.Field) arrow.Field {
 	switch {
 	case vec.ValueType(other.Type).ID() == arrow.NULL:
 	case vec.ValueType(have.Type).ID() == arrow.NULL:
-		have.Type, have.Metadata = other.Type, other.Metadata
+		have.Type, have.Metadata = other.Type, vec.WithComment(other, cmp.Or(vec.Comment(have), vec.Comment(other))).Metadata
 	case extensionOf(have) != "": // Its storage type is part of its meaning.
 	case have.Type.ID() == arrow.DICTIONARY:
 		dictionary := *have.Type.(*arrow.DictionaryType)

@@ -28,7 +28,8 @@ func Retype(table *snapshot.Schema, sent *arrow.Schema, unused func(id int32) bo
 			continue
 		}
 		rest := snapshot.NewSchema(slices.Delete(slices.Clone(table.Columns), target, target+1), table.Metadata)
-		grown, err := AddColumns(rest, []arrow.Field{{Name: old.Field.Name, Type: arrow.Null}}, newID)
+		untyped := vec.WithComment(arrow.Field{Name: old.Field.Name, Type: arrow.Null}, vec.Comment(old.Field))
+		grown, err := AddColumns(rest, []arrow.Field{untyped}, newID)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -142,7 +142,7 @@ func concatAll(c call) (term.Term, error) {
 // Concat joins two binaries, or any two values as strings.
 func Concat(a, b term.Term, at syntax.Position) (_ term.Term, err error) {
 	typ := term.StringType
-	if a.Kind() == value.KindBinary || b.Kind() == value.KindBinary {
+	if a.Kind() == value.KindBinary && a.Type != vec.UUID || b.Kind() == value.KindBinary && b.Type != vec.UUID {
 		typ = term.BinaryType
 	}
 	if a, err = term.Cast(a, typ, a.Position); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/conform/cast"
 	"flightd/internal/expr/eval"
 	"flightd/internal/expr/function"
 	"flightd/internal/expr/syntax"
@@ -22,6 +23,8 @@ func CastTo(t Term, name string, at syntax.Position) (Term, error) {
 	}
 	// Unless the name gives a unit, a time keeps all its digits, as a literal does.
 	switch sized := strings.Contains(name, "("); {
+	case value.NamesJSON(name):
+		return castToJSON(t, at)
 	case value.KindOf(to) == value.KindTimestamp:
 		return castToTimestamp(t, to, sized, at)
 	case (value.KindOf(to) == value.KindTime || value.KindOf(to) == value.KindDuration) && !sized:
@@ -31,6 +34,15 @@ func CastTo(t Term, name string, at syntax.Position) (Term, error) {
 		to = computedTime(to, t.timeDigits())
 	}
 	return Cast(t, vec.Plain(to), at)
+}
+
+// castToJSON checks the text of a value, and leaves it as it is.
+func castToJSON(t Term, at syntax.Position) (Term, error) {
+	t, err := Cast(t, StringType, at)
+	if err != nil {
+		return Term{}, err
+	}
+	return t.Apply(StringType, at, func(v value.Value) (value.Value, error) { return v, cast.CheckJSON([]byte(v.Text())) })
 }
 
 // timeDigits returns how many digits after the point t may have as a time. Text may have nine.

@@ -82,6 +82,8 @@ func (t Term) String() string {
 func typeName(t arrow.DataType) string {
 	if t.ID() == arrow.STRING {
 		return "string"
+	} else if t == vec.UUID {
+		return "uuid"
 	}
 	return t.String()
 }

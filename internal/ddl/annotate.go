@@ -1,0 +1,91 @@
+package ddl
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/auth"
+	"flightd/internal/column"
+	"flightd/internal/fault"
+	"flightd/internal/snapshot"
+	"flightd/internal/txn"
+	"flightd/internal/value"
+	"flightd/internal/vec"
+)
+
+// Comment gives a column or a struct's field a comment or, with no text, none.
+type Comment struct{ Column, Text string }
+
+// annotate makes the changes that leave the columns' values and types alone.
+func (a Alteration) annotate(d *snapshot.Definition) error {
+	for _, name := range a.DropNotNull {
+		if err := changeField(d, name, func(f arrow.Field) arrow.Field { f.Nullable = true; return f }); err != nil {
+			return err
+		}
+	}
+	for _, c := range a.Comments {
+		if err := changeField(d, c.Column, func(f arrow.Field) arrow.Field { return vec.WithComment(f, c.Text) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changeField gives the definition a schema in which change has altered a column or a struct's field.
+func changeField(d *snapshot.Definition, name string, change func(arrow.Field) arrow.Field) error {
+	found, err := column.Find(d.Schema.Fields(), name)
+	if err != nil {
+		return err
+	}
+	columns := slices.Clone(d.Schema.Columns)
+	at, _ := d.Schema.Index(found.Leaf.Column)
+	if len(found.Path) > 0 && columns[at].Field.Type.ID() == arrow.DICTIONARY {
+		return fault.Invalid("%q is part of a category, so it cannot be altered by itself", found.Name)
+	}
+	columns[at].Field = changeWithin(columns[at].Field, found.Path, change)
+	d.Schema = snapshot.NewSchema(columns, d.Schema.Metadata)
+	return nil
+}
+
+func changeWithin(field arrow.Field, path []int, change func(arrow.Field) arrow.Field) arrow.Field {
+	if len(path) == 0 {
+		return change(field)
+	}
+	members := vec.Children(field.Type)
+	members[path[0]] = changeWithin(members[path[0]], path[1:], change)
+	field.Type = vec.WithChildren(field.Type, members)
+	return field
+}
+
+// checkExtension refuses to make a column UUID or JSON by a widening, which would check none of its values.
+func checkExtension(have, wider arrow.Field) error {
+	if name := value.TypeName(wider); name != wider.Type.String() && name != value.TypeName(have) {
+		return fault.Invalid("column %q cannot be widened to %s; use CREATE OR REPLACE TABLE ... AS SELECT, with a CAST of that column",
+			have.Name, name)
+	}
+	return nil
+}
+
+// setsExpiry reports whether the alteration has a filter, whose names must mean the same columns at the commit.
+func (a Alteration) setsExpiry() bool {
+	for name, given := range a.Properties {
+		if strings.EqualFold(name, "expire_where") && given != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// newName checks the table's new name and the caller's right to it. It returns "" if the name stays.
+func (a Alteration) newName(ctx context.Context) (snapshot.Operation, string, error) {
+	if a.RenameTo == nil {
+		return snapshot.Alter, "", nil
+	} else if strings.TrimSpace(*a.RenameTo) == "" {
+		return "", "", fault.Invalid("the table's new name is empty")
+	}
+	_, err := txn.Authorize(ctx, auth.Admin, *a.RenameTo)
+	return snapshot.Rename, *a.RenameTo, err
+}
