@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -188,8 +189,8 @@ func (e explain) run(c *call) (any, error) {
 // not act on rows that were committed after that read. A transaction's read set sees to the same.
 func (c *call) replacing() txn.Write {
 	w := c.write()
-	if w.Transaction == "" && w.ExpectedVersion == nil {
-		w.ExpectedVersion = c.ownVersion
+	if w.Transaction == "" {
+		w.ExpectedVersion, w.SelectedVersion = cmp.Or(w.ExpectedVersion, c.ownVersion), c.ownVersion
 	}
 	return w
 }

@@ -25,6 +25,8 @@ type Write struct {
 	ExpectedVersion *int64 `json:"expected_version,omitempty"`
 	Note            string `json:"note,omitempty"`
 	RequestID       string `json:"request_id,omitempty"`
+	// SelectedVersion is the version of the table that a SQL statement has selected from, outside a transaction.
+	SelectedVersion *int64 `json:"-"`
 	// Digest tells a repeat from another request with the same id. See Identify.
 	Digest []byte `json:"-"`
 }
@@ -195,6 +197,13 @@ func (c *Call) Add(ctx context.Context, tt *TableTxn, plan Planner) (s *Statemen
 	checks := len(tt.checks)
 	if c.ExpectedVersion != nil {
 		unchanged, err := tt.expect(ctx, *c.ExpectedVersion, s.Where)
+		if err != nil {
+			return nil, err
+		}
+		tt.checks = append(tt.checks, unchanged)
+	}
+	if c.SelectedVersion != nil && s.Where != nil { // With no filter, ExpectedVersion is about every row.
+		unchanged, err := tt.expectNoRemovals(ctx, *c.SelectedVersion)
 		if err != nil {
 			return nil, err
 		}
