@@ -53,6 +53,9 @@ def sql(server):
         "SELECT count_if(flag), count_if(id > 9), count_if(flag) FILTER (WHERE id > 1) FROM $t",
         "SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY id) FILTER (WHERE id > 1) FROM $t",
         "SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY id DESC) FROM $t",
+        "SELECT sign(id - 2), sign((3 - id) * 0.5), sign('nan'::DOUBLE), isfinite(id) FROM $t ORDER BY id",
+        "SELECT isnan(f), isinf(f), isfinite(f), isnan(f - f) FROM (SELECT '-inf'::DOUBLE AS f)",
+        "SELECT strpos('é' || text, 'x'), position('3' || '0' IN text) FROM $t ORDER BY id",
         "SELECT if(flag, 1, id), mod(-id, 3), date(ts), date_add(ts, INTERVAL 1 MONTH) FROM $t ORDER BY id",
     ],
 )
@@ -102,3 +105,12 @@ def test_only_a_picked_value_keeps_its_type(server, name):
 
 def test_a_key_in_having_means_its_columns(sql):
     assert sql.rows("SELECT id + 2 AS id FROM $t GROUP BY id + 2 HAVING id + 2 > 5") == [(6,), (7,)]
+
+
+def test_a_key_from_statistics_has_the_widened_type(server, name):
+    load(server, name, *(pa.table({"wait": pa.array(rows, pa.duration("s"))}) for rows in ([1, 1], [1, 2])))
+    sql = Sql(server, name)
+    sql.act("ALTER TABLE $t ALTER COLUMN wait TYPE INTERVAL")
+    query = "SELECT wait::VARCHAR, count(*) FROM $t GROUP BY 1"
+    assert sql.rows(query) == [("1.000000 seconds", 3), ("2.000000 seconds", 1)]
+    assert sql.act("EXPLAIN " + query)["rows_from_statistics"] == 2

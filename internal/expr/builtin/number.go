@@ -54,6 +54,24 @@ func magnitude(v value.Value) value.Value { return value.Multiply(v, signOf(v)) 
 
 func signOf(v value.Value) value.Value { return value.Int(int64(value.Compare(v, value.Int(0)))) }
 
+// sign gives 0 for NaN, as DuckDB does.
+func sign(c call) (term.Term, error) {
+	return c.args[0].Apply(arrow.PrimitiveTypes.Int8, c.at, func(v value.Value) (value.Value, error) {
+		f := v.Float()
+		return value.Int(int64(vec.Bit(f > 0)) - int64(vec.Bit(f < 0))), nil
+	})
+}
+
+// classifyFloat binds isnan, isinf and isfinite.
+func classifyFloat(c call) (term.Term, error) {
+	holds := map[string]func(value.Value) bool{
+		"isnan":    func(v value.Value) bool { return math.IsNaN(v.Float()) },
+		"isinf":    func(v value.Value) bool { return math.IsInf(v.Float(), 0) },
+		"isfinite": value.Value.IsFinite,
+	}[c.name]
+	return c.args[0].Apply(term.BooleanType, c.at, func(v value.Value) (value.Value, error) { return value.Bool(holds(v)), nil })
+}
+
 // roundToWhole binds floor and ceil. As in DuckDB, an integer becomes a double.
 func roundToWhole(c call) (term.Term, error) {
 	t, f, direction := c.args[0], math.Ceil, value.Ceiling

@@ -73,6 +73,17 @@ func splitPart(c call) (term.Term, error) {
 	})
 }
 
+// findText binds strpos, which counts characters from 1, and gives 0 if the part is not there.
+func findText(c call) (term.Term, error) {
+	return term.ApplyBinary(c.args[0], c.args[1], term.IntegerType, c.at, func(s, part value.Value) (value.Value, error) {
+		before, _, found := strings.Cut(s.Text(), part.Text())
+		if !found {
+			return value.Int(0), nil
+		}
+		return value.Int(int64(utf8.RuneCountInString(before) + 1)), nil
+	})
+}
+
 func replace(c call) (term.Term, error) {
 	return term.ApplyAll(c.args, term.StringType, c.at, func(args []value.Value) (value.Value, error) {
 		s, err := function.Replace(args[0].Text(), args[1].Text(), args[2].Text())

@@ -61,6 +61,10 @@ func (in *Input) span(stats *skip.Stats) (span, bool) {
 		return span{value.Float(math.NaN()), value.Float(math.NaN())}, true
 	case b.Nulls > 0 || b.NaNs > 0 || b.Min.IsNull() || b.Max.IsNull():
 		return span{}, false
+	case b.Min.IsExact() && !isFloat:
+		// The bounds may have the scale from before the column was widened, which a CAST to text would show.
+		scale := value.UnitOf(in.Type).Scale
+		return span{b.Min.Rescale(scale, value.Floor), b.Max.Rescale(scale, value.Ceiling)}, true
 	case !isFloat:
 		// Shortened bounds of strings are still bounds, and so they are equal only if they are values.
 		return span{b.Min, b.Max}, true

@@ -16,6 +16,8 @@ func (p *Parser) call(name Token) *Node {
 		return p.extract(name)
 	case name.Is("SUBSTRING"):
 		return p.substring(name)
+	case name.Is("POSITION"):
+		return p.position(name)
 	case name.Is("TRIM"):
 		return p.trim(name)
 	}

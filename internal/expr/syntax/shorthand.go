@@ -33,6 +33,13 @@ func (p *Parser) function(name Token, args []*Node) *Node {
 	return p.node(s.kind, name, s.text, args...)
 }
 
+// position parses position(part IN s) as strpos(s, part).
+func (p *Parser) position(name Token) *Node {
+	part := p.tighterThan(levelMatch)
+	p.Require("IN")
+	return p.node(Call, name, "strpos", p.restOfList(p.Expression(), part)...)
+}
+
 // percentile parses percentile_cont(fraction) WITHIN GROUP (ORDER BY x) as quantile_cont(x, fraction).
 func (p *Parser) percentile(name Token) *Node {
 	fraction := p.Expression()

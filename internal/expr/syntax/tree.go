@@ -55,7 +55,7 @@ const (
 	Field      // Args[0].Path[0], as in (a).b or f(x).b. A plain a.b is a Name.
 )
 
-// Node is an expression. Args are in the order of the text, except in trim(characters FROM x) and percentile_cont.
+// Node is an expression. Args are in the order of the text, except in trim(characters FROM x), position and percentile_cont.
 type Node struct {
 	Kind Kind
 	// Offset is the byte at which the node's operator, or the node itself, starts.
