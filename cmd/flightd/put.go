@@ -48,7 +48,7 @@ func (c *putCommand) Help() string {
 		"flightd put sales sales.parquet",
 		"flightd put sales exports/ --mode overwrite",
 		"flightd put sales changes.arrow --mode upsert --on order_id",
-		`flightd put sales returns.parquet --mode merge --on order_id --clauses "WHEN MATCHED THEN DELETE"`,
+		`flightd put sales changes.arrow --mode merge --on order_id --clauses "WHEN MATCHED THEN DELETE"`,
 		"flightd get sales --format arrow | flightd put backup",
 	)
 }
