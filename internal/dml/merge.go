@@ -75,22 +75,27 @@ func (r *PutRequest) receiveMerge(ctx context.Context, t *txn.Txn, view *snapsho
 // mergeStatement is a merge whose new rows are written.
 //
 // It finds the rows to remove by joining the source with the head, so an OPTIMIZE that moved them does no harm.
-// INVARIANT: the checks see to it that the head has the same matching rows as when the new rows were written.
+// INVARIANT: the checks see to it that the head has the same matching rows as when the new rows were written,
+// unless those take nothing from the table.
 type mergeStatement struct {
 	*merge
 	rowChange
 	// written holds the inserted rows and the copies of the updated ones.
 	written *ingest.Upload
-	// last is what the latest join of candidates decided.
+	// last is what the latest join decided, of the candidates that the table has in version at.
 	last       *decision
+	at         *snapshot.Snapshot
 	candidates scan.Matches
 	// suspects are rows of concurrent edits that may have a key of the source, each with the conflict if one does.
 	suspects  []candidate
 	conflicts []error
+	// overtaken says that the statement takes in concurrent changes to rows, and that there were some.
+	overtaken bool
 }
 
 func (m *merge) plan(ctx context.Context, tt *txn.TableTxn) (_ *txn.Statement, err error) {
-	s, view := &mergeStatement{merge: m, rowChange: rowChange{operation: snapshot.Merge}}, tt.Snapshot()
+	view := tt.Snapshot()
+	s := &mergeStatement{merge: m, rowChange: rowChange{operation: snapshot.Merge}, at: view}
 	if err := m.txn.AdmitWrite(m.boundBytes); err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ func (s *mergeStatement) report(o *txn.Outcome) {
 }
 
 // validator returns the conflict rules of an update. Where that would take in a concurrent change
-// to a matching row, a merge starts over.
+// to a matching row, a merge starts over. An upsert of whole rows need not, as it would write the same rows again.
 func (s *mergeStatement) validator(tt *txn.TableTxn) txn.Check {
 	replaced, startsOver := tt.Replaced(), tt.Snapshot().Exists() && includesConcurrentRows(tt)
 	resolve := func(conflict error) error {
@@ -136,6 +141,9 @@ func (s *mergeStatement) validator(tt *txn.TableTxn) txn.Check {
 		case startsOver && other.ChangesColumns(other.Before):
 			return resolve(other.Conflict("changed the columns"))
 		case replaced || !other.ChangesRows():
+			return nil
+		case startsOver && s.collapses:
+			s.overtaken = true
 			return nil
 		case s.unmatched != nil:
 			if err := other.CheckRows(ctx, s.unmatched); err != nil {
@@ -157,18 +165,29 @@ func (s *mergeStatement) apply(ctx context.Context, at *snapshot.Snapshot) (snap
 	}
 	s.suspects, s.conflicts = nil, nil
 
-	candidates, err := s.findCandidates(ctx, at)
-	if err == nil && !maps.EqualFunc(candidates, s.candidates, func(a, b *roaring.Bitmap) bool { return a.Equals(b) }) {
-		s.candidates = candidates
-		s.last, err = s.decide(ctx, candidatesOf(at, candidates), nil)
-	}
-	if err != nil {
+	if err := s.moveTo(ctx, at); err != nil {
 		return snapshot.Edit{}, err
 	}
 	edit, err := s.edit(ctx, at, s.last.removed)
 	edit.Updated = maps.Clone(s.last.updated)
 	maps.Copy(edit.Updated, s.written.Updated)
 	return edit, err
+}
+
+// moveTo decides again, unless another version of the table has the same candidates.
+func (s *mergeStatement) moveTo(ctx context.Context, at *snapshot.Snapshot) error {
+	if at == s.at {
+		return nil
+	}
+	candidates, err := s.findCandidates(ctx, at)
+	if err == nil && !maps.EqualFunc(candidates, s.candidates, func(a, b *roaring.Bitmap) bool { return a.Equals(b) }) {
+		s.last, err = s.decide(ctx, candidatesOf(at, candidates), nil)
+		if err == nil && s.overtaken { // The change feed must still tell the updates from the inserts.
+			s.written.Updated, err = s.replacing(ctx, candidatesOf(at, s.last.updated), s.written.Files)
+		}
+	}
+	s.at, s.candidates = at, candidates
+	return err
 }
 
 // candidate is rows of a file to which a clause may apply.
