@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import flightd
 import pyarrow as pa
+import pyarrow.flight as flight
 import pytest
 from adbc_driver_flightsql import dbapi
 from helpers import INVALID, load, refused
@@ -42,6 +43,10 @@ def sql(server, name):
         "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *",
         "t USING (SELECT '2025-01-31' AS d, 20.0 AS x) s ON t.day = s.d AND t.n = s.x "
         "WHEN MATCHED THEN DELETE",
+        "USING (SELECT id + 1 AS id, day, -n AS n FROM stock) s USING (id, day) "
+        "WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT;",
+        "USING (SELECT n, id + 1 AS id FROM stock) USING (id) "
+        "WHEN MATCHED THEN UPDATE BY NAME WHEN NOT MATCHED THEN INSERT BY NAME",
         "t USING (SELECT id + 1 AS id, n FROM stock) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = s.n",
     ],
 )
@@ -73,6 +78,45 @@ def test_merge_agrees_with_duckdb(server, sql, name, rest):
 def test_a_merge_that_cannot_run_says_why(sql, rest, words):
     with refused(INVALID, *words):
         sql(f"MERGE INTO stock t USING {rest} WHEN MATCHED THEN DELETE")
+
+
+@pytest.mark.parametrize(
+    ("source", "action", "words"),
+    [
+        ("(7, 1)) s(k, n)", "NOT MATCHED THEN INSERT *", 'the source has no "id"'),
+        ("(1, 1)) s(k, m)", "MATCHED THEN UPDATE SET *", "none of the table's"),
+        ("(1, 1)) s(k, n)", "MATCHED THEN UPDATE", "add BY NAME"),
+        ("(7, NULL, 1, 7)) s(id, day, n, k)", "NOT MATCHED THEN INSERT", "add BY NAME"),
+    ],
+)
+def test_columns_are_never_taken_by_name_where_their_position_may_be_meant(sql, source, action, words):
+    with refused(INVALID, words):
+        sql(f"MERGE INTO stock t USING (VALUES {source} ON t.id = s.k WHEN {action}")
+
+
+def test_deltas_forms_add_columns_and_match_nulls(server, sql, name):
+    sql(
+        "MERGE WITH SCHEMA EVOLUTION INTO stock t USING moves s ON t.id <=> s.id "
+        "WHEN MATCHED THEN UPDATE SET *"
+    )
+    found = server.get(f"{name}_stock").sort_by("id")
+    assert found.select(["id", "op"]).to_pydict() == {"id": [1, 2, 3, None], "op": [None, *"udu"]}
+
+
+def test_it_needs_the_rights_for_all_that_it_reads_and_changes(guarded, name):
+    guarded.put(name, STOCK)
+    guarded.put(f"{name}_secret", MOVES)
+    user = guarded.user(name, "--write", name)
+    into, own = f"INTO {name} t USING", "(VALUES (1, 2)) s(id, extra) USING (id) WHEN MATCHED"
+    for statement in (
+        f"MERGE {into} {name}_secret s USING (id) WHEN MATCHED THEN DELETE",
+        f"MERGE {into} table_changes('{name}_secret', 1) s USING (id) WHEN MATCHED THEN DELETE",
+        f"MERGE {into} {own} THEN UPDATE SET n = (SELECT max(n) FROM {name}_secret)",
+        f"MERGE WITH SCHEMA EVOLUTION {into} {own} THEN UPDATE SET *",
+    ):
+        with refused(flight.FlightUnauthorizedError):
+            user.act("sql", statement=statement)
+    assert user.act("sql", statement=f"MERGE {into} {own} THEN DELETE")["deleted"] == 1
 
 
 def test_a_transaction_depends_on_the_source_that_it_read(server, sql):

@@ -80,6 +80,9 @@ func (r *PutRequest) bindMerge(ctx context.Context, t *txn.Txn, view *snapshot.S
 	}
 	var unmatched []*syntax.Node
 	for _, c := range r.Match.Clauses {
+		if err := m.checkStar(c); err != nil {
+			return nil, m.scope.ErrorAt(c.Offset, err)
+		}
 		bound, err := m.bindClause(c)
 		if err != nil {
 			return nil, err

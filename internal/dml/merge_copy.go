@@ -1,6 +1,8 @@
 package dml
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -8,9 +10,32 @@ import (
 
 	"flightd/internal/conform"
 	"flightd/internal/conform/cast"
+	"flightd/internal/dml/clause"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
+
+// checkStar refuses a * that seems to pair the columns by position. By name it would write other rows, with no error.
+func (m *merge) checkStar(c clause.Clause) error {
+	if !c.Star {
+		return nil
+	}
+	for at, from := range m.sources {
+		if c.Bare && (from != at || len(m.sources) != len(m.source.schema.Columns)) {
+			return errors.New("with no columns listed, the source must have those of the table, in their order; add BY NAME to take those that both have")
+		}
+	}
+	const advice = "name the source's columns like the table's, or list the columns and their values"
+	for _, k := range m.keys {
+		if c.Action == clause.Insert && m.sources[m.scope.Position(k.Table.Leaf.Column)] < 0 {
+			return fmt.Errorf("* pairs columns by name, and the source has no %q, so new rows would have no key; %s", k.Table.Name, advice)
+		}
+	}
+	if slices.Max(m.sources) < 0 {
+		return fmt.Errorf("* pairs columns by name, and the source has none of the table's; %s", advice)
+	}
+	return nil
+}
 
 // copier gives values of the source the type of a table's column, by the rules of an upload.
 type copier struct {

@@ -11,6 +11,7 @@ import (
 	"flightd/internal/dml"
 	"flightd/internal/dml/clause"
 	"flightd/internal/expr/syntax"
+	"flightd/internal/ingest"
 	"flightd/internal/query"
 	"flightd/internal/vec"
 )
@@ -23,11 +24,14 @@ type merge struct {
 	rows    [][]*expression
 	on      *syntax.Node
 	clauses []clause.Clause
+	// addColumns is Delta's WITH SCHEMA EVOLUTION.
+	addColumns bool
 }
 
 func (p *parser) merge() (command, form) {
+	m := &merge{addColumns: p.phrase("WITH", "SCHEMA", "EVOLUTION")}
 	p.Require("INTO")
-	m := &merge{into: p.table()}
+	m.into = p.table()
 	m.into.alias = cmp.Or(p.tableAlias(), m.into.parts[len(m.into.parts)-1])
 	p.Require("USING")
 	if offset := p.Peek().Offset; p.phrase("(", "VALUES") {
@@ -49,10 +53,26 @@ func (p *parser) merge() (command, form) {
 			p.refuse(row[0].from, "there are %d values for the source's %d columns", len(row), len(m.from.columns))
 		}
 	}
-	p.Require("ON")
-	m.on = p.typed(arrow.FixedWidthTypes.Boolean).Node
+	if p.Accept("USING") {
+		m.on = m.equate(enclosed(p, p.column))
+	} else {
+		p.Require("ON")
+		m.on = p.typed(arrow.FixedWidthTypes.Boolean).Node
+	}
 	m.clauses = clause.Parse(p.Parser, func() *syntax.Node { return p.expression().Node })
 	return m, merged
+}
+
+// equate returns the ON that USING (columns) stands for.
+func (m *merge) equate(columns []name) *syntax.Node {
+	terms := make([]*syntax.Node, len(columns))
+	for i, c := range columns {
+		terms[i] = &syntax.Node{Kind: syntax.Compare, Text: "=", Offset: c.offset}
+		for _, alias := range []string{m.into.alias, m.sourceAlias()} {
+			terms[i].Args = append(terms[i].Args, &syntax.Node{Kind: syntax.Name, Offset: c.offset, Path: []syntax.Identifier{{Text: alias}, {Text: c.text}}})
+		}
+	}
+	return clause.Joined(syntax.And, terms)
 }
 
 func (m *merge) sourceAlias() string {
@@ -71,7 +91,7 @@ func (m *merge) run(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.db.DML.Put(c.ctx, dml.PutRequest{Write: c.replacing(), Mode: dml.Merge, Match: dml.Match{
+	return c.db.DML.Put(c.ctx, dml.PutRequest{Write: c.replacing(), Mode: dml.Merge, Options: ingest.Options{AddColumns: m.addColumns}, Match: dml.Match{
 		On: m.on, Clauses: m.clauses, TableAlias: m.into.alias, SourceAlias: m.sourceAlias(), Text: *c.withParams(m.on),
 	}}, rows)
 }

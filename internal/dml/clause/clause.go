@@ -44,6 +44,8 @@ type Clause struct {
 	// An INSERT that lists no Columns fills all of them.
 	Star            bool
 	Columns, Values []*syntax.Node
+	// Bare is set with Star for an UPDATE or INSERT that says no more, which in DuckDB pairs the columns by position.
+	Bare bool
 	// Offset is where the clause starts in its text.
 	Offset int
 }
@@ -107,8 +109,11 @@ func (p parser) clause() Clause {
 }
 
 func (p parser) update(c *Clause) {
+	if c.Action = Update; c.When == Matched && p.allColumns(c) {
+		return
+	}
 	p.Require("SET")
-	if c.Action, c.Star = Update, c.When == Matched && p.Accept("*"); c.Star {
+	if c.Star = c.When == Matched && p.Accept("*"); c.Star {
 		return
 	}
 	for more := true; more; more = p.Accept(",") {
@@ -122,7 +127,7 @@ func (p parser) insert(c *Clause) {
 	if !p.Accept("INSERT") {
 		p.Expected("INSERT or DO NOTHING")
 	}
-	if c.Action, c.Star = Insert, p.Accept("*"); c.Star {
+	if c.Action, c.Star = Insert, p.Accept("*"); c.Star || p.allColumns(c) {
 		return
 	}
 	if p.Peek().Is("(") {
@@ -132,6 +137,17 @@ func (p parser) insert(c *Clause) {
 		p.Expected("VALUES, or * for the columns that the source and the table both have")
 	}
 	c.Values = p.list(p.expression)
+}
+
+// allColumns parses DuckDB's forms of *, if one comes next: BY NAME, or the end of the clause.
+func (p parser) allColumns(c *Clause) bool {
+	next := p.Peek()
+	c.Bare = next.Kind == syntax.TokenEnd || next.Is(";") || next.Is("WHEN")
+	if c.Star = c.Bare; p.Accept("BY") {
+		p.Require("NAME")
+		c.Star = true
+	}
+	return c.Star
 }
 
 func (p parser) list(item func() *syntax.Node) (items []*syntax.Node) {

@@ -97,6 +97,8 @@ func classify(s string) (kind TokenKind, text string, size int) {
 		return TokenWord, s[:size], size
 	case strings.HasPrefix(s, "/*"):
 		return TokenBad, "this comment has no closing */", 0
+	case strings.HasPrefix(s, "<=>"):
+		return TokenSymbol, s[:3], 3
 	case r == '$' || r == '@':
 		return TokenBad, fmt.Sprintf("unexpected character %q: %s", r, parameterHint), 0
 	case strings.ContainsRune("‘’“”", r):

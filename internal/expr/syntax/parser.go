@@ -122,7 +122,7 @@ const (
 
 var infixLevels = map[string]level{
 	"OR": levelOr, "AND": levelAnd, "IS": levelIs,
-	"=": levelCompare, "==": levelCompare, "<>": levelCompare, "!=": levelCompare,
+	"=": levelCompare, "==": levelCompare, "<>": levelCompare, "!=": levelCompare, "<=>": levelCompare,
 	"<": levelCompare, "<=": levelCompare, ">": levelCompare, ">=": levelCompare,
 	"NOT": levelMatch, "BETWEEN": levelMatch, "IN": levelMatch, "LIKE": levelMatch, "ILIKE": levelMatch,
 	"||": levelConcat, "+": levelSum, "-": levelSum, "*": levelProduct, "/": levelProduct, "%": levelProduct,
@@ -204,13 +204,16 @@ func (p *Parser) chain(kind Kind, first *Node, op Token, at level) *Node {
 }
 
 func (p *Parser) compare(left *Node, op Token) *Node {
+	kind := Compare
 	switch op.Text {
 	case "==":
 		op.Text = "="
 	case "!=":
 		op.Text = "<>"
+	case "<=>": // Spark's IS NOT DISTINCT FROM
+		kind, op.Text = Is, ""
 	}
-	n := p.node(Compare, op, op.Text, left, p.tighterThan(levelCompare))
+	n := p.node(kind, op, op.Text, left, p.tighterThan(levelCompare))
 	if infixLevel(p.token) == levelCompare {
 		p.fail("comparisons do not chain: join them with AND, or use BETWEEN")
 	}
