@@ -76,6 +76,8 @@ def test_it_agrees_with_duckdb(sql, query):
         ("SELECT * EXCLUDE (kinf) FROM $t", 'did you mean "kind"'),
         ("SELECT * EXCLUDE (id) FROM (SELECT id FROM $t)", "leaves no column"),
         ("SELECT count_if(id) FROM $t", "takes a condition"),
+        ("SELECT -'a'", "position 9"),
+        ("SELECT -(-9223372036854775807 - 1)", "overflow"),
         ("SELECT if(flag, 1) FROM $t", "takes three arguments, not 2"),
     ],
 )

@@ -74,7 +74,7 @@ func (g *grouping) addCall(n *syntax.Node) (err error) {
 	if err != nil {
 		return g.errorAt(n.Offset, "%w", err)
 	}
-	result := snapshot.Column{Field: arrow.Field{Name: c.Function + "(…)", Type: t, Nullable: c.Function != "count"}}
+	result := snapshot.Column{Field: arrow.Field{Name: strings.ToLower(n.Text) + "(…)", Type: t, Nullable: c.Function != "count"}}
 	if c.ReturnsInput() && arrow.TypeEqual(t, c.Args[0]) {
 		result = g.withExtension(g.withCategories(result, args[0]), args[0])
 	}

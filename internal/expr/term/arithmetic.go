@@ -157,7 +157,7 @@ func Negate(t Term, at syntax.Position) (Term, error) {
 		return Term{}, at.Invalid("cannot negate %s", t)
 	}
 	negated, err := plainArithmetic(Constant(value.Int(-1), IntegerType, at), "*", t, at)
-	if negated.Kind() == value.KindDecimal && t.Kind() == value.KindDecimal {
+	if err == nil && negated.Kind() == value.KindDecimal && t.Kind() == value.KindDecimal {
 		negated.Type = t.Type
 	}
 	return negated, err
