@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -139,7 +140,7 @@ func (t *Table) after(edits []snapshot.Edit) (*Table, Summary) {
 			}
 			if edit.Definition != nil {
 				for _, column := range edit.Definition.Schema.Columns {
-					next.LastColumn = max(next.LastColumn, column.ID)
+					next.LastColumn = max(next.LastColumn, slices.Max(column.IDs()))
 				}
 			}
 			next.Snapshot = next.Apply(edit)

@@ -17,6 +17,8 @@ type chunk struct {
 	// encoded has nil Values, or plain is nil, where that form is absent. They may be the same array.
 	encoded vec.Column
 	plain   arrow.Array
+	// lineage is that of the column when the chunk was cached.
+	lineage *column.Lineage
 
 	checkOrder sync.Once
 	sorted     bool
@@ -95,8 +97,8 @@ func (c *chunkSource) cached(field column.Field) *chunk {
 		return nil
 	}
 	if found, ok := c.chunks.GetIfPresent(c.key(field)); ok {
-		// The column may have been widened since it was cached.
-		if t := found.column().Type; t == field.Type || arrow.TypeEqual(t, field.Type) {
+		// The column may have been widened since it was cached, or its fields changed.
+		if field.SameType(column.Field{Type: found.column().Type, Lineage: found.lineage}) {
 			c.hits.Add(1)
 			return found
 		}
@@ -108,6 +110,7 @@ func (c *chunkSource) cached(field column.Field) *chunk {
 // keep puts a chunk in the cache, if the scan may, and returns it.
 func (c *chunkSource) keep(field column.Field, read *chunk) *chunk {
 	if c.admits != admitNothing {
+		read.lineage = field.Lineage
 		c.chunks.Set(c.key(field), read)
 	}
 	return read

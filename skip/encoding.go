@@ -59,7 +59,7 @@ func (s *Stats) UnmarshalBinary(data []byte) error {
 	columns := make([]Bounds, d.count(int64(len(data)/minBoundsBytes)))
 	for i := range columns {
 		b := &columns[i]
-		b.Leaf = column.Leaf{Column: int32(d.count(math.MaxUint32)), Node: d.count(math.MaxInt64)}
+		b.Leaf = column.Leaf{Column: int32(d.count(math.MaxUint32)), Node: int64(d.upTo(math.MaxUint64))}
 		b.Nulls = d.count(rows)
 		b.NaNs = d.count(rows - b.Nulls)
 		if b.Min, b.Max = d.value(), d.value(); data[0] != formatWithoutSums {
@@ -79,14 +79,16 @@ type decoder struct {
 	failed bool
 }
 
-func (d *decoder) count(limit int64) int64 {
+func (d *decoder) count(limit int64) int64 { return int64(d.upTo(uint64(limit))) }
+
+func (d *decoder) upTo(limit uint64) uint64 {
 	n, size := binary.Uvarint(d.rest)
-	if size <= 0 || n > uint64(limit) {
+	if size <= 0 || n > limit {
 		d.failed = true
 		return 0
 	}
 	d.rest = d.rest[size:]
-	return int64(n)
+	return n
 }
 
 func (d *decoder) value() value.Value {

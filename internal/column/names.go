@@ -14,7 +14,7 @@ func Find(fields []Field, name string) (Column, error) {
 	if i := slices.Index(fieldNames(fields), name); i >= 0 {
 		return fields[i].Column(), nil
 	}
-	return Path(splitPath(name)).resolve(fields)
+	return Path(SplitPath(name)).resolve(fields)
 }
 
 // Path names a column or a field of a struct: in one part, which Find reads, or in a part for each level.
@@ -98,18 +98,23 @@ func formatPath(fields []Field, path []string) string {
 		return path[0]
 	}
 	bare := strings.Join(path, ".")
-	if slices.Equal(splitPath(bare), path) && !slices.Contains(fieldNames(fields), bare) {
+	if slices.Equal(SplitPath(bare), path) && !slices.Contains(fieldNames(fields), bare) {
 		return bare
 	}
-	quoted := make([]string, len(path))
-	for i, name := range path {
+	return Path(path).Quoted()
+}
+
+// Quoted writes the path with each part in double quotes.
+func (p Path) Quoted() string {
+	quoted := make([]string, len(p))
+	for i, name := range p {
 		quoted[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 	}
 	return strings.Join(quoted, ".")
 }
 
-// splitPath cuts text at the dots that are outside double quotes, and removes the quotes.
-func splitPath(text string) []string {
+// SplitPath cuts text at the dots that are outside double quotes, and removes the quotes.
+func SplitPath(text string) []string {
 	var path []string
 	var part []byte
 	quoted := false

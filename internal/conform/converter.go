@@ -22,7 +22,7 @@ import (
 
 // Options say how an upload may change a table.
 type Options struct {
-	// AddColumns adds the columns that the table lacks, with ids from NewID.
+	// AddColumns adds the columns and struct fields that the table lacks, with ids from NewID.
 	AddColumns bool
 	NewID      func() int32
 	// PartitionBy holds the ids of the partition columns, which allow fewer widenings.
@@ -72,9 +72,13 @@ func NewConverter(table *snapshot.Schema, sent *arrow.Schema, opts Options) (*Co
 	c := &Converter{schema: table, sent: sent, index: pandas.RangeIndex(sent), memory: memory}
 	columns := slices.Clone(grown.Columns)
 	typed := map[string]snapshot.Column{} // The columns that take their type from this stream.
+	ids := evolve.NewIDs(grown, opts.NewID)
 	for i, field := range fields {
 		old := columns[targets[i]]
 		column, err := evolve.Adapt(old, field)
+		if err == nil && opts.AddColumns {
+			column, err = evolve.AddSentFields(column, field.Type, ids)
+		}
 		if err != nil {
 			return nil, err
 		}

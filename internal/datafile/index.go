@@ -127,6 +127,11 @@ func (x *index) marshal() ([]byte, error) {
 	for _, c := range x.chunks {
 		data = appendUints(data, int(c.plainBytes))
 	}
+	for i, field := range x.fields {
+		if field.Lineage != nil {
+			data = appendLineage(appendUints(data, i), field.Lineage)
+		}
+	}
 	return data, nil
 }
 
@@ -156,6 +161,10 @@ func (x *index) unmarshal(data []byte) error {
 		for i := range x.chunks {
 			x.chunks[i].plainBytes = int64(src.uint())
 		}
+	}
+	for len(src.rest) > 0 {
+		field := &x.fields[src.uint()]
+		field.Lineage = readLineage(src)
 	}
 	return nil
 }

@@ -130,7 +130,7 @@ func (o Options) count(rows int) int {
 }
 
 // Read returns the fields' arrays in one row group, by column id. Each has exactly its field's
-// type: widened if the file's is narrower, and all null if the file lacks the column.
+// type: widened if the file's is narrower, and all null where the file lacks the column or a field of it.
 func (r *Reader) Read(ctx context.Context, group int, fields []column.Field, options Options) ([]arrow.Array, error) {
 	d := decoders.get()
 	defer d.release()
@@ -181,6 +181,9 @@ func (r *Reader) read(ctx context.Context, d *decoder, group int, fields []colum
 		requests = requests[n:]
 	}
 	for i, field := range fields {
+		if at, found := r.position(field.ID); found && (field.Lineage != nil || r.index.fields[at].Lineage != nil) {
+			columns[i] = vec.ColumnOf(field.Arrange(columns[i].Plain(d.Arena), r.index.fields[at].Lineage))
+		}
 		if stored := columns[i].Type; stored != field.Type && !arrow.TypeEqual(stored, field.Type) {
 			widened, err := cast.Widen(columns[i].Plain(d.Arena), field.Type, field.Name)
 			if err != nil {

@@ -45,7 +45,7 @@ func parquetSchema(columns []snapshot.Column) (*schema.Schema, error) {
 	nodes := make(schema.FieldList, len(columns))
 	for i, column := range columns {
 		var err error
-		if nodes[i], err = node(nullable(column.Physical, column.Plain().Type), column.ID); err != nil {
+		if nodes[i], err = node(nullable(column.Physical, column.Lineage.PhysicalType(column.Plain().Type)), column.ID); err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Field.Name, err)
 		}
 	}

@@ -3,6 +3,8 @@ package datafile
 import (
 	"encoding/binary"
 
+	"flightd/internal/column"
+
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
@@ -86,4 +88,30 @@ func readType(src *cursor) arrow.DataType {
 	default:
 		return simpleTypes[id]
 	}
+}
+
+// appendLineage appends the number of members, which is 0 for nil, and then the width and each member. It
+// leaves out the physical names, which only other readers use.
+func appendLineage(dst []byte, l *column.Lineage) []byte {
+	if l == nil {
+		return appendUints(dst, 0)
+	}
+	dst = appendUints(dst, len(l.Members), l.Width)
+	for _, m := range l.Members {
+		dst = appendLineage(binary.AppendVarint(dst, int64(m.Number)), m.Lineage)
+	}
+	return dst
+}
+
+// readLineage undoes appendLineage.
+func readLineage(src *cursor) *column.Lineage {
+	members := make([]column.Member, src.uint())
+	if len(members) == 0 {
+		return nil
+	}
+	l := &column.Lineage{Width: src.uint(), Members: members}
+	for i := range members {
+		members[i] = column.Member{Number: int32(src.int()), Lineage: readLineage(src)}
+	}
+	return l
 }

@@ -16,6 +16,7 @@ import (
 )
 
 // Alteration is changes to a table's definition. They take effect in the order of the fields.
+// A name may be a path to a part of a column, such as who.age.
 type Alteration struct {
 	Drop        []string
 	Rename      []Rename
@@ -83,7 +84,7 @@ func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.De
 		}
 	}
 	if len(a.Add) > 0 {
-		d.Schema, err = evolve.AddColumns(d.Schema, a.Add, func() (id int32) {
+		d.Schema, err = add(d.Schema, a.Add, func() (id int32) {
 			id, newIDs = newIDs[0], newIDs[1:]
 			return id
 		})
@@ -120,7 +121,10 @@ func changeColumns(d *snapshot.Definition, names []string, change func(i int, c 
 	return nil
 }
 
-func (a Alteration) drop(d *snapshot.Definition) error {
+func (a Alteration) drop(d *snapshot.Definition) (err error) {
+	if a.Drop, err = dropFields(d, a.Drop); err != nil {
+		return err
+	}
 	dropped, err := d.Schema.FindColumns(a.Drop)
 	if err != nil || len(dropped) == 0 {
 		return err
@@ -142,12 +146,15 @@ func (a Alteration) drop(d *snapshot.Definition) error {
 	return nil
 }
 
-func (a Alteration) rename(d *snapshot.Definition) error {
+func (a Alteration) rename(d *snapshot.Definition) (err error) {
+	if a.Rename, err = renameFields(d, a.Rename); err != nil {
+		return err
+	}
 	from := make([]string, len(a.Rename))
 	for i, pair := range a.Rename {
 		from[i] = pair.From
 	}
-	err := changeColumns(d, from, func(i int, c *snapshot.Column) error {
+	err = changeColumns(d, from, func(i int, c *snapshot.Column) error {
 		if c.Field.Name = a.Rename[i].To; c.Field.Name == "" {
 			return fault.Invalid("the new name of column %q is empty", a.Rename[i].From)
 		}
@@ -163,7 +170,10 @@ func (a Alteration) rename(d *snapshot.Definition) error {
 	return err
 }
 
-func (a Alteration) widenColumns(d *snapshot.Definition) error {
+func (a Alteration) widenColumns(d *snapshot.Definition) (err error) {
+	if a.Widen, err = widenParts(d, a.Widen); err != nil {
+		return err
+	}
 	names := make([]string, len(a.Widen))
 	for i, field := range a.Widen {
 		names[i] = field.Name

@@ -32,7 +32,7 @@ func (svc *Service) checkConversions(ctx context.Context, at *snapshot.Snapshot,
 			}
 		}
 		err := svc.Scanner.Run(ctx, slices.Values(toScan), scan.Query{Fields: []column.Field{from}}, func(b vec.Batch) error {
-			_, err := cast.Widen(b.Columns[0], to.Type, to.Name)
+			_, err := cast.Widen(to.Arrange(b.Columns[0], from.Lineage), to.Type, to.Name)
 			return err
 		})
 		if errors.Is(err, fault.ErrInvalid) {

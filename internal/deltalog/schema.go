@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 )
 
@@ -52,20 +53,20 @@ type structField struct {
 	Metadata map[string]any `json:"metadata"`
 }
 
-// translate returns the Delta schema of a table. It uses column mapping if mapped is set, or if a column has
-// another name in the files.
+// translate returns the Delta schema of a table. It uses column mapping if mapped is set, or if a column or
+// a field has another name in the files.
 func translate(table *snapshot.Schema, mapped bool) (*schema, error) {
 	if err := distinct(table.Names()); err != nil {
 		return nil, fmt.Errorf("the table has %w", err)
 	}
 	s := &schema{nestedID: firstNestedID}
-	s.mapped = mapped || slices.ContainsFunc(table.Columns, func(c snapshot.Column) bool { return c.Physical != c.Field.Name })
+	s.mapped = mapped || slices.ContainsFunc(table.Columns, hasOtherNames)
 	if s.mapped {
 		s.features = []string{columnMapping}
 	}
 	root := structType{Type: "struct"}
 	for i, column := range table.Fields() {
-		field, err := s.field(column.Name, table.Columns[i].Physical, column.ID, column.Type)
+		field, err := s.field(column.Name, table.Columns[i].Physical, column.ID, column.Type, column.Lineage)
 		if err != nil {
 			return nil, fmt.Errorf("column %q has %w", column.Name, err)
 		}
@@ -74,6 +75,11 @@ func translate(table *snapshot.Schema, mapped bool) (*schema, error) {
 	text, err := json.Marshal(root)
 	s.text = string(text)
 	return s, err
+}
+
+func hasOtherNames(c snapshot.Column) bool {
+	plain := c.Plain().Type
+	return c.Physical != c.Field.Name || !arrow.TypeEqual(plain, c.Lineage.PhysicalType(plain))
 }
 
 func distinct(names []string) error {
@@ -87,16 +93,16 @@ func distinct(names []string) error {
 	return nil
 }
 
-func (s *schema) field(name, physical string, id int32, t arrow.DataType) (_ structField, err error) {
+func (s *schema) field(name, physical string, id int32, t arrow.DataType, lineage *column.Lineage) (_ structField, err error) {
 	field := structField{Name: name, Nullable: true, Metadata: map[string]any{}}
 	if s.mapped {
 		field.Metadata["delta.columnMapping.id"], field.Metadata["delta.columnMapping.physicalName"] = id, physical
 	}
-	field.Type, err = s.typeOf(t)
+	field.Type, err = s.typeOf(t, lineage)
 	return field, err
 }
 
-func (s *schema) typeOf(t arrow.DataType) (any, error) {
+func (s *schema) typeOf(t arrow.DataType, lineage *column.Lineage) (any, error) {
 	switch t := t.(type) {
 	case *arrow.TimestampType:
 		if t.TimeZone != "" {
@@ -109,20 +115,21 @@ func (s *schema) typeOf(t arrow.DataType) (any, error) {
 			return fmt.Sprintf("decimal(%d,%d)", t.GetPrecision(), t.GetScale()), nil
 		}
 	case *arrow.MapType:
-		key, err := s.typeOf(t.KeyType())
+		entry := lineage.Child(0)
+		key, err := s.typeOf(t.KeyType(), entry.Child(0))
 		if err != nil {
 			return nil, err
 		}
-		value, err := s.typeOf(t.ItemType())
+		value, err := s.typeOf(t.ItemType(), entry.Child(1))
 		return map[string]any{"type": "map", "keyType": key, "valueType": value, "valueContainsNull": true}, err
 	case arrow.ListLikeType:
-		element, err := s.typeOf(t.Elem())
+		element, err := s.typeOf(t.Elem(), lineage.Child(0))
 		return map[string]any{"type": "array", "elementType": element, "containsNull": true}, err
 	case *arrow.StructType:
 		if t.NumFields() == 0 { // In the files it has one, as Parquet has no empty groups.
 			return nil, errors.New("a struct with no fields, which Delta Lake's readers cannot read")
 		}
-		return s.structOf(t)
+		return s.structOf(t, lineage)
 	}
 	if name, ok := primitives[t.ID()]; ok {
 		return name, nil
@@ -130,11 +137,11 @@ func (s *schema) typeOf(t arrow.DataType) (any, error) {
 	return nil, fmt.Errorf("the type %s, which Delta Lake lacks", t)
 }
 
-func (s *schema) structOf(t *arrow.StructType) (structType, error) {
+func (s *schema) structOf(t *arrow.StructType, lineage *column.Lineage) (structType, error) {
 	result, names := structType{Type: "struct"}, []string{}
-	for _, member := range t.Fields() {
+	for i, member := range t.Fields() {
 		s.nestedID++
-		field, err := s.field(member.Name, member.Name, s.nestedID, member.Type)
+		field, err := s.field(member.Name, lineage.Member(i, member.Name).Physical, s.nestedID, member.Type, lineage.Child(i))
 		if err != nil {
 			return result, err
 		}

@@ -27,6 +27,7 @@ type statColumn struct {
 // statColumns leaves out lists and maps, as readers disagree on the shape of their null counts.
 func statColumns(schema *snapshot.Schema) (columns []statColumn) {
 	for i, field := range schema.Fields() {
+		field.Type = field.Lineage.PhysicalType(field.Type)
 		columns = appendStatColumn(columns, field.Nodes(), 0, schema.Columns[i].Physical)
 	}
 	return columns

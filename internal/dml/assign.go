@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/dustin/go-humanize"
 
 	"flightd/internal/budget"
@@ -18,26 +19,29 @@ import (
 // assignedBytes is about how much of an update's new values is computed at once.
 const assignedBytes = 4 << 20
 
-// assignment computes a column's new values, which can be far larger than the old ones. A value
-// has at most constantBytes, and copies times the size of the row's inputs, before any replace.
+// assignment computes the new values of a column or a struct field, which can be far larger than the old
+// ones. A value has at most constantBytes, and copies times the size of the row's inputs, before any replace.
 type assignment struct {
 	*expr.Compiled
 	source                *expr.Unbound
 	copies, constantBytes int64
 	// positions holds the place of each input among the fields that it was bound to.
 	positions []int
+	// path leads from the column to the field that is set.
+	path []int
 }
 
-// assignments holds the assignment of each of a row's first columns, or nil where that stays.
-type assignments []*assignment
+// assignments holds those of each of a row's first columns, or nil where that stays. A struct may have one for each field.
+type assignments [][]*assignment
 
-func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Field) (*assignment, error) {
-	bound, err := value.Assignment(fields, target)
+func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Column) (*assignment, error) {
+	bound, err := value.Assignment(fields, column.Field{Name: target.Name, Type: target.Type})
 	if err != nil {
 		return nil, err
 	}
 	// The inputs hold each column once, so only a column that is named again adds a copy.
 	a := &assignment{Compiled: bound, source: value, copies: int64(1 - len(bound.Fields())), positions: positionsIn(fields, bound.Fields())}
+	a.path = target.Path
 	for n := range value.Tree.All() {
 		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
 			a.copies++
@@ -71,10 +75,7 @@ func project(b vec.Batch, positions []int) vec.Batch {
 
 // newBytes bounds the size of the texts and other values of varying width that the rows are given.
 func (set assignments) newBytes(b vec.Batch) (bytes int64) {
-	for _, a := range set {
-		if a == nil {
-			continue
-		}
+	for _, a := range slices.Concat(set...) {
 		if _, fixed := a.Type().(arrow.FixedWidthDataType); !fixed {
 			bytes += a.source.Grown(a.copies*project(b, a.positions).Bytes()+a.constantBytes*int64(b.Rows), b.Rows)
 		}
@@ -83,7 +84,7 @@ func (set assignments) newBytes(b vec.Batch) (bytes int64) {
 }
 
 // assign yields the changed copies of whole rows, a few at a time. Every expression sees the old values.
-func (set assignments) assign(ctx context.Context, memory *budget.Budget, b vec.Batch, yield func(vec.Batch) error) (err error) {
+func (set assignments) assign(ctx context.Context, memory *budget.Budget, b vec.Batch, yield func(vec.Batch) error) error {
 	bytes := set.newBytes(b)
 	if half := b.Rows / 2; bytes > assignedBytes && half > 0 {
 		if err := set.assign(ctx, memory, b.Slice(0, half), yield); err != nil {
@@ -102,13 +103,36 @@ func (set assignments) assign(ctx context.Context, memory *budget.Budget, b vec.
 		return err
 	}
 	changed := vec.Batch{Rows: b.Rows, Columns: slices.Clone(b.Columns)}
-	for i, a := range set {
-		if a != nil {
-			if changed.Columns[i], err = a.Eval(project(b, a.positions)); err != nil {
+	for i, ofColumn := range set {
+		for _, a := range ofColumn {
+			values, err := a.Eval(project(b, a.positions))
+			if err != nil {
 				return err
 			}
+			changed.Columns[i] = withField(changed.Columns[i], a.path, values)
 		}
 	}
 	computed.Adjust(-bytes)
 	return yield(changed)
+}
+
+// withField returns structs with other values in the field at a path. A null struct that is given a
+// value becomes one whose other fields are null.
+func withField(old arrow.Array, path []int, values arrow.Array) arrow.Array {
+	if len(path) == 0 {
+		return values
+	}
+	fields := make([]arrow.ArrayData, len(old.Data().Children()))
+	for i := range fields {
+		field := vec.Child(old, []int{i})
+		if i == path[0] {
+			field = withField(field, path[1:], values)
+		}
+		fields[i] = field.Data()
+	}
+	valid, wasValid, given := vec.NewBitmap(old.Len()), vec.Validity(old.Data()), vec.Validity(values.Data())
+	for row := range old.Len() {
+		bitutil.SetBitTo(valid, row, wasValid.Has(row) || values.NullN() < values.Len() && given.Has(row))
+	}
+	return vec.NewArray(vec.NewData(old.DataType(), old.Len(), valid, nil, fields...))
 }

@@ -62,7 +62,8 @@ func (r *rule) sets(at int) bool { return r.computed[at] != nil || r.copied[at] 
 
 // needsOld reports whether a new row takes anything from the old value of a column.
 func (r *rule) needsOld(at int) bool {
-	return r.action == clause.Update && (!r.sets(at) || r.copied[at] != nil && r.copied[at].kept != nil)
+	setsFields := r.computed[at] != nil && len(r.computed[at][0].path) > 0
+	return r.action == clause.Update && (!r.sets(at) || setsFields || r.copied[at] != nil && r.copied[at].kept != nil)
 }
 
 func (r *PutRequest) bindMerge(ctx context.Context, t *txn.Txn, view *snapshot.Snapshot, s *source) (m *merge, err error) {
@@ -165,9 +166,9 @@ func (m *merge) bindClause(c clause.Clause) (r *rule, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, at := range targets {
-		m.named = append(m.named, m.scope.Fields[at])
-		if err := m.bindValue(r, at, c.Values[i], c.When); err != nil {
+	for i, target := range targets {
+		m.named = append(m.named, m.scope.Fields[m.scope.Position(target.Leaf.Column)])
+		if err := m.bindValue(r, target, c.Values[i], c.When); err != nil {
 			return nil, err
 		}
 	}
@@ -186,7 +187,7 @@ func (m *merge) bindStar(r *rule, at, from int, c clause.Clause) (err error) {
 	to, sent := m.table.Schema.Columns[at], m.source.schema.Fields()[from]
 	if m.Match.inSQL() && value.Orderable(sent.Type) && value.Orderable(m.scope.Fields[at].Type) {
 		name := []syntax.Identifier{{Text: m.Match.SourceAlias}, {Text: sent.Name, Quoted: true}}
-		return m.bindValue(r, at, &syntax.Node{Kind: syntax.Name, Offset: c.Offset, Path: name}, c.When)
+		return m.bindValue(r, m.scope.Fields[at].Column(), &syntax.Node{Kind: syntax.Name, Offset: c.Offset, Path: name}, c.When)
 	}
 	var kept keptFields
 	if r.action == clause.Update {
@@ -196,22 +197,25 @@ func (m *merge) bindStar(r *rule, at, from int, c clause.Clause) (err error) {
 	return err
 }
 
-func (m *merge) bindValue(r *rule, at int, tree *syntax.Node, when clause.When) error {
+func (m *merge) bindValue(r *rule, target column.Column, tree *syntax.Node, when clause.When) error {
 	u, err := m.scope.Resolve(tree, when)
 	if err != nil {
 		return err
 	}
+	at := m.scope.Position(target.Leaf.Column)
 	to := m.table.Schema.Columns[at]
 	// Expressions cannot convert lists, maps and structs, so those convert as uploads do.
-	if tree.Kind == syntax.Name && arrow.IsNested(vec.Plain(to.Field.Type).ID()) {
+	if tree.Kind == syntax.Name && len(target.Path) == 0 && arrow.IsNested(vec.Plain(to.Field.Type).ID()) {
 		if c, _ := m.scope.Column(tree, when); m.scope.InSource(c) && len(c.Path) == 0 {
 			r.copied[at], err = m.newCopier(m.scope.Position(c.Leaf.Column), c.Type, to, nil)
 			return err
 		}
 	}
-	if r.computed[at], err = bindAssignment(u, m.scope.Fields, to.Plain()); err != nil {
+	a, err := bindAssignment(u, m.scope.Fields, target)
+	if err != nil {
 		return err
 	}
-	m.boundBytes, m.named = m.boundBytes+u.BoundBytes(), append(m.named, r.computed[at].Fields()...)
+	r.computed[at] = append(r.computed[at], a)
+	m.boundBytes, m.named = m.boundBytes+u.BoundBytes(), append(m.named, a.Fields()...)
 	return nil
 }

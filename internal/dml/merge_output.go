@@ -29,9 +29,9 @@ type output struct {
 func (m *merge) write(ctx context.Context, candidates []candidate) (u *ingest.Upload, d *decision, err error) {
 	out, rules := &output{merge: m, wanted: maps.Clone(m.tested)}, slices.Concat(m.rules[:]...)
 	for _, r := range rules {
-		for _, a := range r.computed {
-			for i := 0; a != nil && i < len(a.Fields()); i++ {
-				out.wanted[a.Fields()[i].ID] = true
+		for _, a := range slices.Concat(r.computed...) {
+			for _, field := range a.Fields() {
+				out.wanted[field.ID] = true
 			}
 		}
 	}

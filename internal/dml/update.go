@@ -18,7 +18,7 @@ import (
 	"flightd/scan"
 )
 
-// Set is the new value of one column.
+// Set is the new value of one column or struct field.
 type Set struct {
 	Column string
 	Value  *expr.Unbound
@@ -62,18 +62,19 @@ func bindUpdate(t *txn.Txn, view *snapshot.Snapshot, set []Set, where *expr.Unbo
 	for i, s := range set {
 		names[i], bytes = s.Column, bytes+s.Value.BoundBytes()
 	}
-	targets, err := view.Schema.FindColumns(names)
+	targets, err := view.Schema.FindPaths(names)
 	if err := cmp.Or(err, t.AdmitWrite(bytes)); err != nil {
 		return nil, err
 	}
-	u := &update{txn: t, view: view, set: make(assignments, len(view.Schema.Columns)), named: snapshot.PlainFields(targets)}
+	u := &update{txn: t, view: view, set: make(assignments, len(view.Schema.Columns))}
 	for i, target := range targets {
-		a, err := bindAssignment(set[i].Value, view.Schema.Fields(), target.Plain())
-		if err != nil {
+		a, err := bindAssignment(set[i].Value, view.Schema.Fields(), target)
+		if err := cmp.Or(target.CheckDistinct(targets[:i]), err); err != nil {
 			return nil, err
 		}
-		at, _ := view.Schema.Index(target.ID)
-		u.set[at], u.named = a, append(u.named, a.Fields()...)
+		at, _ := view.Schema.Index(target.Leaf.Column)
+		u.set[at] = append(u.set[at], a)
+		u.named = append(append(u.named, view.Schema.Fields()[at]), a.Fields()...)
 	}
 	filter, err := where.Filter(view.Schema.Fields())
 	u.rowChange = rowChange{operation: snapshot.Update, matcher: t.Scanner.Matcher(filter)}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/column"
 	"flightd/internal/conform/present"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
@@ -61,12 +62,11 @@ func Open(ctx context.Context, svc *query.Service, r Request) (*Feed, error) {
 	if f.source, err = NewSource(svc, t, committed); err != nil {
 		return nil, err
 	}
-	columns, err := selectColumns(f.source.schema, r.Columns)
-	if err != nil {
+	var fields []column.Field
+	if f.presenter, fields, err = present.Select(withOwnColumns(r.Columns), f.source.schema); err != nil {
 		return nil, err
 	}
-	f.presenter = present.New(columns, f.source.schema)
-	if f.reader, err = f.source.newReader(snapshot.PlainFields(columns), r.Where); err != nil {
+	if f.reader, err = f.source.newReader(fields, r.Where); err != nil {
 		return nil, err
 	} else if r.Part != nil {
 		f.reader.keepPart(int64(r.Part.Index), int64(r.Part.Count), f.source.rows)

@@ -9,6 +9,7 @@ import (
 	"flightd/internal/changes"
 	"flightd/internal/column"
 	"flightd/internal/conform/cast"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
@@ -42,8 +43,8 @@ func feedSchema(last *snapshot.Schema, undone []*snapshot.Schema) *snapshot.Sche
 	for i, c := range columns {
 		for _, earlier := range undone {
 			// Rows that were written after a widening may not fit the type that a restore has brought back.
-			if at, ok := earlier.Index(c.ID); ok && !earlier.Holds(c.Plain()) && cast.CanConvert(c.Plain().Type, earlier.Fields()[at].Type) {
-				c = earlier.Columns[at]
+			if at, ok := earlier.Index(c.ID); ok {
+				c = evolve.Widest(c, earlier.Columns[at])
 			}
 		}
 		// Rows from before a column was added have no value for it.
@@ -64,16 +65,13 @@ func freeName(name string, table []snapshot.Column) string {
 	return name
 }
 
-// selectColumns returns the named columns, or for nil all. Unless any of the feed's own is named, they all follow.
-func selectColumns(schema *snapshot.Schema, names []string) ([]snapshot.Column, error) {
-	if names == nil {
-		return schema.Columns, nil
+// withOwnColumns returns the names of the columns to send, or nil for all. Unless any of the feed's own is named, they all follow.
+func withOwnColumns(names []string) []string {
+	own := snapshot.NewSchema(ownColumns, arrow.Metadata{})
+	if names == nil || slices.ContainsFunc(names, func(name string) bool { _, err := own.Find(name); return err == nil }) {
+		return names
 	}
-	columns, err := schema.FindColumns(names)
-	if !slices.ContainsFunc(snapshot.PlainFields(columns), isOwn) {
-		columns = append(columns, ownColumns...)
-	}
-	return columns, err
+	return slices.Concat(names, own.Names())
 }
 
 // keepsColumns reports whether an edit leaves some columns as they are: their names, types and ordered categories.
@@ -86,6 +84,7 @@ func keepsColumns(c changes.Change, fields []column.Field) bool {
 			return had
 		}
 		was, is := before.Columns[i].Field, after.Columns[j].Field
-		return was.Name != is.Name || !arrow.TypeEqual(was.Type, is.Type) || !before.Fields()[i].Order.Equal(after.Fields()[j].Order)
+		return was.Name != is.Name || !arrow.TypeEqual(was.Type, is.Type) || !before.Holds(after.Fields()[j]) ||
+			!before.Fields()[i].Order.Equal(after.Fields()[j].Order)
 	})
 }

@@ -64,11 +64,11 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 		case present && (written.Field.Nullable && !columns[i].Field.Nullable):
 			return nil
 		case present:
-			merged, differs, err := evolve.Merge(columns[i], withNewCategories(written, u.base.Schema))
-			if err != nil {
+			merged, ok := u.written(withNewCategories(written, u.base.Schema)).Rebase(columns[i])
+			if !ok {
 				return nil
 			}
-			columns[i], changed, filled[i] = merged, changed || differs, true
+			columns[i], changed, filled[i] = merged, changed || !evolve.SameColumn(columns[i], merged), true
 		case known || slices.ContainsFunc(at.Schema.Columns, func(c snapshot.Column) bool { return clash(c, written) }):
 			return nil
 		default:
@@ -86,19 +86,35 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 	return at.WithSchema(snapshot.NewSchema(columns, at.Schema.Metadata))
 }
 
+// written returns one of the upload's columns, with what it takes to follow changes of its struct fields.
+func (u *Upload) written(c snapshot.Column) evolve.Written {
+	w := evolve.Written{Column: c}
+	if i, known := u.base.Schema.Index(c.ID); known {
+		w.Base = u.base.Schema.Columns[i]
+	}
+	if arrow.IsNested(c.Field.Type.ID()) && !u.Copied[c.ID] {
+		if i, err := fault.Lookup("column", c.Field.Name, vec.Names(u.sent.Fields())); err == nil {
+			w.Sent = u.sent.Field(i).Type
+		}
+	}
+	return w
+}
+
 func clash(a, b snapshot.Column) bool {
 	return strings.EqualFold(a.Field.Name, b.Field.Name) || strings.EqualFold(a.Physical, b.Physical)
 }
 
-// source streams the upload's rows again, under the names that its columns now have. It sets updated
-// while it yields those that are Updated.
-func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot, updated *bool) (vec.Stream, error) {
+// source streams the upload's rows again, under the names that its columns and fields now have. It sets
+// updated while it yields those that are Updated.
+func (u *Upload) source(ctx context.Context, at *snapshot.Snapshot, updated *bool) (_ vec.Stream, err error) {
 	var columns []snapshot.Column
 	for _, column := range u.columns {
 		if at.Exists() && at.Table == u.base.Table && u.base.Exists() && !u.ReplaceSchema {
 			_, known := u.base.Schema.Index(column.ID)
 			if i, present := at.Schema.Index(column.ID); present {
-				column.Field.Name = at.Schema.Names()[i]
+				if column, err = u.written(column).Resent(at.Schema.Columns[i]); err != nil {
+					return vec.Stream{}, err
+				}
 			} else if u.Copied[column.ID] {
 				continue
 			} else if _, err := at.Schema.Find(column.Field.Name); known && err != nil {

@@ -68,7 +68,8 @@ type Upload struct {
 	// base is the table that the files were written for, and definition what they make of it.
 	base       *snapshot.Snapshot
 	definition *snapshot.Definition
-	// columns are those in the files.
+	// sent is the stream's schema, and columns are those in the files.
+	sent    *arrow.Schema
 	columns []snapshot.Column
 	// Copied holds the columns that the request does not name, and that were only copied from the
 	// table. If a concurrent write drops one, the upload leaves it out and does not conflict.
@@ -83,7 +84,7 @@ type Upload struct {
 
 // Write writes a stream for a table, which need not exist.
 func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.Stream, o Options) (*Upload, error) {
-	u := &Upload{txn: t, Options: o, base: base}
+	u := &Upload{txn: t, Options: o, base: base, sent: source.Schema}
 	definition, err := u.startingDefinition(source.Schema)
 	if err != nil {
 		return nil, err

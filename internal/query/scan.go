@@ -180,15 +180,10 @@ func (s *Scan) pickSnapshot(tt *txn.TableTxn) (err error) {
 }
 
 func (s *Scan) bindColumns() (err error) {
-	schema := s.Snapshot.Schema
-	columns, fields := schema.Columns, schema.Fields()
-	if s.request.Columns != nil {
-		if columns, err = schema.FindColumns(s.request.Columns); err != nil {
-			return err
-		}
-		fields = snapshot.PlainFields(columns)
+	var fields []column.Field
+	if s.presenter, fields, err = present.Select(s.request.Columns, s.Snapshot.Schema); err != nil {
+		return err
 	}
-	s.presenter = present.New(columns, schema)
 	return s.bind(fields)
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // taskFormat must rise with any change to the types that tasks and reports encode, or to how shards divide a bin's rows.
-const taskFormat = 2
+const taskFormat = 3
 
 // A task is a shard of a bin, on its way to another machine.
 type task struct {

@@ -9,7 +9,7 @@ import (
 	"flightd/skip"
 )
 
-// Compatibility records what, in one column of one file, could mislead a reader of the Delta log.
+// Compatibility records what, in one column of one file, could mislead a reader of the Delta log or needs a purge.
 type Compatibility struct {
 	Column int32 `cbor:"1,keyasint"`
 	// BeyondMicros says that the column has a timestamp that 64 bits of microseconds cannot hold.
@@ -21,13 +21,35 @@ type Compatibility struct {
 	// that make up the column's type: 2 for list<null>. A higher count later, such as 3 for list<list<int64>>,
 	// shows that a null has become a nested type.
 	Untyped int32 `cbor:"5,keyasint,omitempty"`
+	// Drops is how many of its fields the column had dropped by then.
+	Drops int32 `cbor:"6,keyasint,omitempty"`
+}
+
+// Reshaped sums up the struct fields that were added to a column or dropped from it.
+type Reshaped struct {
+	Drops int32 `cbor:"1,keyasint,omitempty"`
+	// Coarseness and Types are what the dropped fields counted for in a Compatibility, less what the added ones did.
+	// Adding them back leaves numbers that only a change of a type moves.
+	Coarseness int32 `cbor:"2,keyasint,omitempty"`
+	Types      int32 `cbor:"3,keyasint,omitempty"`
+}
+
+// WithFields returns the column with a type that has more or fewer struct fields.
+func (c Column) WithFields(t arrow.DataType, lineage *column.Lineage) Column {
+	before := c.Plain()
+	c.Field.Type, c.Lineage = t, lineage
+	typesBefore, _ := countTypes(before.Type)
+	types, _ := countTypes(c.Plain().Type)
+	c.Reshaped.Coarseness += Coarseness(before) - Coarseness(c.Plain())
+	c.Reshaped.Types += typesBefore - types
+	return c
 }
 
 // Compatibility returns what a file that is written now records of the column's type.
 func (c Column) Compatibility() Compatibility {
-	entry := Compatibility{Column: c.ID, Coarseness: Coarseness(c.Plain()), Conversions: c.Conversions}
+	entry := Compatibility{Column: c.ID, Coarseness: Coarseness(c.Plain()) + c.Reshaped.Coarseness, Conversions: c.Conversions, Drops: c.Reshaped.Drops}
 	if types, hasNull := countTypes(c.Plain().Type); hasNull {
-		entry.Untyped = types
+		entry.Untyped = types + c.Reshaped.Types
 	}
 	return entry
 }
@@ -47,10 +69,16 @@ func countTypes(t arrow.DataType) (count int32, hasNull bool) {
 // misread: one of another kind (int32, now float64), one with coarser fractions (float32, now float64), or null
 // where the column is now nested.
 func (s *Schema) Outdated() func(*File) (name string, found bool) {
+	return s.findStored(Compatibility.before)
+}
+
+// findStored returns a function that names a column of a file for which a test of then and now holds.
+func (s *Schema) findStored(test func(written, now Compatibility) bool) func(*File) (name string, found bool) {
 	current := make([]Compatibility, len(s.Columns))
 	for i, column := range s.Columns {
 		current[i] = column.Compatibility()
-		current[i].Untyped, _ = countTypes(s.fields[i].Type)
+		types, _ := countTypes(s.fields[i].Type)
+		current[i].Untyped = types + column.Reshaped.Types
 	}
 	return func(f *File) (string, bool) {
 		compatibility := f.Compatibility // They are in the order of the statistics.
@@ -60,7 +88,7 @@ func (s *Schema) Outdated() func(*File) (name string, found bool) {
 				written, compatibility = compatibility[0], compatibility[1:]
 			}
 			at, present := s.index[b.Leaf.Column]
-			if present && b.Leaf.Node == 0 && written.before(current[at]) {
+			if present && b.Leaf.Node == 0 && test(written, current[at]) {
 				return s.names[at], true
 			}
 		}
@@ -73,9 +101,9 @@ func (c Compatibility) before(now Compatibility) bool {
 }
 
 // NeedsPurge returns a function that reports whether a purge rewrites a file: it has deleted rows,
-// values of a column that the schema lacks, or an outdated type.
+// values of a column or field that the schema lacks, or an outdated type.
 func (s *Schema) NeedsPurge() func(*File) bool {
-	outdated := s.Outdated()
+	outdated := s.findStored(func(written, now Compatibility) bool { return written.before(now) || written.Drops < now.Drops })
 	return func(f *File) bool {
 		_, old := outdated(f)
 		return old || f.DeletedRows() > 0 || slices.ContainsFunc(f.Stats.Columns, func(b skip.Bounds) bool {

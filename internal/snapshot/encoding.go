@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/fxamacker/cbor/v2"
 
+	"flightd/internal/column"
 	"flightd/internal/ipccheck"
 )
 
@@ -22,8 +23,10 @@ type storedColumn struct {
 	ID       int32  `cbor:"1,keyasint"`
 	Physical []byte `cbor:"2,keyasint"`
 	// Categories is an IPC stream with one batch of one column.
-	Categories  []byte `cbor:"3,keyasint,omitempty"`
-	Conversions int32  `cbor:"4,keyasint,omitempty"`
+	Categories  []byte          `cbor:"3,keyasint,omitempty"`
+	Conversions int32           `cbor:"4,keyasint,omitempty"`
+	Lineage     *column.Lineage `cbor:"5,keyasint,omitempty"`
+	Reshaped    Reshaped        `cbor:"6,keyasint,omitempty"`
 }
 
 // MarshalBinary implements encoding.BinaryMarshaler.
@@ -34,6 +37,7 @@ func (s *Schema) MarshalBinary() (_ []byte, err error) {
 	}
 	for i, column := range s.Columns {
 		stored.Columns[i] = storedColumn{ID: column.ID, Physical: []byte(column.Physical), Conversions: column.Conversions}
+		stored.Columns[i].Lineage, stored.Columns[i].Reshaped = column.Lineage, column.Reshaped
 		if values := column.Categories; values != nil {
 			schema := arrow.NewSchema([]arrow.Field{{Type: values.DataType(), Nullable: true}}, nil)
 			batch := array.NewRecordBatch(schema, []arrow.Array{values}, int64(values.Len()))
@@ -62,6 +66,7 @@ func (s *Schema) UnmarshalBinary(data []byte) error {
 	columns := make([]Column, len(stored.Columns))
 	for i, column := range stored.Columns {
 		columns[i] = Column{ID: column.ID, Field: schema.Field(i), Physical: string(column.Physical), Conversions: column.Conversions}
+		columns[i].Lineage, columns[i].Reshaped = column.Lineage, column.Reshaped
 		if column.Categories != nil {
 			if columns[i].Categories, err = readArray(column.Categories); err != nil {
 				return err

@@ -27,6 +27,23 @@ func (s *Schema) FindColumns(names []string) ([]Column, error) {
 	return columns, nil
 }
 
+// FindPaths returns the distinct columns and struct fields that names mean.
+func (s *Schema) FindPaths(names []string) (_ []column.Column, err error) {
+	columns, seen := make([]column.Column, len(names)), map[column.Leaf]bool{}
+	for i, name := range names {
+		if at := slices.Index(s.names, name); at >= 0 { // column.Find would list the names again for each.
+			columns[i] = s.fields[at].Column()
+		} else if columns[i], err = column.Find(s.fields, name); err != nil {
+			return nil, err
+		}
+		if seen[columns[i].Leaf] {
+			return nil, fault.Invalid("column %q is named twice", name)
+		}
+		seen[columns[i].Leaf] = true
+	}
+	return columns, nil
+}
+
 // FindLeaves returns the columns or struct fields that names mean. A struct stands for its leaves.
 func (s *Schema) FindLeaves(names []column.Path) (leaves []column.Column, err error) {
 	for _, name := range names {

@@ -25,12 +25,21 @@ type Column struct {
 	Categories arrow.Array
 	// Conversions counts the column's widenings to another kind of type, such as int32 to float64.
 	Conversions int32
+	// Lineage identifies the fields of the structs in the column, and Reshaped sums up how they have changed.
+	Lineage  *column.Lineage
+	Reshaped Reshaped
 }
 
 // Plain returns the column as filters, statistics and data files see it.
 func (c Column) Plain() column.Field {
-	return column.Field{ID: c.ID, Name: c.Field.Name, Type: vec.PlainOf(c.Field), Order: column.OrderOf(c.Field.Type, c.Categories)}
+	return column.Field{
+		ID: c.ID, Name: c.Field.Name, Type: vec.PlainOf(c.Field), Lineage: c.Lineage,
+		Order: column.OrderOf(c.Field.Type, c.Categories),
+	}
 }
+
+// IDs returns the column's id, and those of the fields that were added to it.
+func (c Column) IDs() []int32 { return append(c.Lineage.AddedIDs(), c.ID) }
 
 // Schema is a table's columns. It is immutable, so equal pointers mean equal schemas.
 type Schema struct {
@@ -77,10 +86,10 @@ func (s *Schema) Arrow() *arrow.Schema {
 	return arrow.NewSchema(fields, &s.Metadata)
 }
 
-// SameColumns reports whether both schemas have the same columns, by id, name and type.
+// SameColumns reports whether both schemas have the same columns, by id, name, type and lineage.
 func (s *Schema) SameColumns(other *Schema) bool {
 	return s == other || slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
-		return a.ID == b.ID && a.Field.Name == b.Field.Name && arrow.TypeEqual(a.Field.Type, b.Field.Type)
+		return a.ID == b.ID && a.Field.Name == b.Field.Name && arrow.TypeEqual(a.Field.Type, b.Field.Type) && a.Lineage.Equal(b.Lineage)
 	})
 }
 
@@ -97,5 +106,5 @@ func (s *Schema) ConvertedSince(earlier *Schema) (fields []column.Field) {
 // Holds reports whether the schema has the field's column, and under the field's type.
 func (s *Schema) Holds(field column.Field) bool {
 	i, ok := s.index[field.ID]
-	return ok && arrow.TypeEqual(s.fields[i].Type, field.Type)
+	return ok && s.fields[i].SameType(field)
 }

@@ -35,7 +35,7 @@ func (p *parser) alter() (command, form) {
 	case "ADD":
 		_ = p.Accept("COLUMN") || p.Accept("COLUMNS")
 		at := p.Peek().Offset
-		if a.request.Add = listed(p, p.columnDefinition); slices.ContainsFunc(a.request.Add, func(f arrow.Field) bool { return !f.Nullable }) {
+		if a.request.Add = listed(p, p.addition); slices.ContainsFunc(a.request.Add, func(f arrow.Field) bool { return !f.Nullable }) {
 			p.refuse(at, "a new column cannot be NOT NULL, as the rows that exist have no value for it")
 		}
 	case "RENAME":
@@ -43,17 +43,19 @@ func (p *parser) alter() (command, form) {
 			a.request.RenameTo = new(p.newTableName(a.text))
 			break
 		}
-		a.named = []name{p.column()}
+		a.named = []name{p.key()}
 		p.Require("TO")
-		a.request.Rename = []ddl.Rename{{From: a.named[0].text, To: p.column().text}}
+		a.request.Rename = []ddl.Rename{p.renaming(a.named[0])}
 	case "DROP":
 		_ = p.Accept("COLUMN") || p.Accept("COLUMNS")
-		a.named = listed(p, p.column)
-		a.request.Drop = texts(a.named)
+		a.named = listed(p, p.key)
+		for _, n := range a.named {
+			a.request.Drop = append(a.request.Drop, n.spelled())
+		}
 	case "ALTER":
 		p.Accept("COLUMN")
-		a.named = []name{p.column()}
-		p.columnChange(a, a.named[0].text)
+		a.named = []name{p.key()}
+		p.columnChange(a, a.named[0].spelled())
 	}
 	return a, written
 }
@@ -89,7 +91,7 @@ func (p *parser) newTableName(old string) string {
 func (a *alteration) run(c *call) (any, error) {
 	s, err := c.open(a.tableRef)
 	if err == nil {
-		err = c.checkKeys(s.Schema.Fields(), a.named...)
+		err = c.checkParts(s.Schema, a.named)
 	}
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func (p *parser) update() (command, form) {
 	u.alias = p.tableAlias()
 	p.Require("SET")
 	u.set = separated(p, func() assignment {
-		column := p.column()
+		column := p.key()
 		p.Require("=")
 		return assignment{column, p.expression()}
 	})
@@ -37,10 +37,11 @@ func (u *update) run(c *call) (any, error) {
 	}
 	set := make([]dml.Set, len(u.set))
 	for i, a := range u.set {
-		if _, err := s.Schema.Find(a.column.text); err != nil {
+		target, err := a.column.path().Find(s.Schema.Fields())
+		if err != nil {
 			return nil, c.errorAt(a.column.offset, err)
 		}
-		set[i] = dml.Set{Column: a.column.text, Value: c.unbound(s, a.value)}
+		set[i] = dml.Set{Column: target.Name, Value: c.unbound(s, a.value)}
 	}
 	return c.db.DML.Update(c.ctx, c.replacing(), set, c.unbound(s, s.where))
 }

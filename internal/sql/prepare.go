@@ -130,8 +130,8 @@ func (c *call) targetTypes() (wanted map[*syntax.Node]arrow.DataType, own typeFi
 		}
 	}
 	for _, a := range assigned {
-		if at, err := s.Schema.Find(a.column.text); err == nil && a.value != nil {
-			wanted[a.value.Node] = s.Schema.Fields()[at].Type
+		if target, err := a.column.path().Find(s.Schema.Fields()); err == nil && a.value != nil {
+			wanted[a.value.Node] = target.Type
 		}
 	}
 	return wanted, own, nil

@@ -15,12 +15,13 @@ import (
 const maxTypeDepth = 64
 
 // field parses the definition of a column, or of a struct's field.
-func (p *parser) field(depth int) arrow.Field {
-	name := p.column()
+func (p *parser) field(depth int) arrow.Field { return p.fieldNamed(p.column().text, depth) }
+
+func (p *parser) fieldNamed(name string, depth int) arrow.Field {
 	if depth > 0 {
 		p.Accept(":")
 	}
-	field := p.typedField(name.text, depth)
+	field := p.typedField(name, depth)
 	if field.Nullable = !p.phrase("NOT", "NULL"); field.Nullable {
 		p.Accept("NULL")
 	}

@@ -70,7 +70,7 @@ func (c Concurrent) Conflict(format string, args ...any) error {
 	return err
 }
 
-// CheckColumns returns a conflict if the edit dropped one of the columns or changed its type, or
+// CheckColumns returns a conflict if the edit dropped one of the columns or a field of it, changed its type, or
 // changed categories whose order a filter tests.
 func (c Concurrent) CheckColumns(fields []column.Field) error {
 	if c.Definition == nil {
@@ -83,7 +83,7 @@ func (c Concurrent) CheckColumns(fields []column.Field) error {
 		case !had:
 		case !has:
 			return c.Conflict("dropped column %q, which this transaction names", field.Name)
-		case !after.Holds(before.Fields()[was]):
+		case !after.Fields()[is].Extends(before.Fields()[was]):
 			return Retriable(c.Conflict("changed the type of column %q, which this transaction names", field.Name))
 		case field.Ranked && !after.Fields()[is].Order.Equal(before.Fields()[was].Order):
 			return Retriable(c.Conflict("changed the categories of column %q, whose order this transaction tests", field.Name))

@@ -1,6 +1,8 @@
 package cast
 
 import (
+	"cmp"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
@@ -64,7 +66,8 @@ func castStruct(d arrow.ArrayData, to arrow.DataType, memory *MemoryLimit) (arro
 		if field := vec.StructField(d, i); target >= 0 {
 			values[target] = field
 		} else if field.NullN() < field.Len() {
-			return nil, refuse(firstRow(field, true), "the table's struct has no field %q%s", sent[i], fault.Hint(sent[i], vec.Names(fields)))
+			return nil, refuse(firstRow(field, true), `the table's struct has no field %q%s To add it to the table, set "add_columns"`,
+				sent[i], cmp.Or(fault.Hint(sent[i], vec.Names(fields)), "."))
 		}
 	}
 	for i, field := range fields {

@@ -128,10 +128,10 @@ func Merge(current, written snapshot.Column) (merged snapshot.Column, changed bo
 	return merged, true, nil
 }
 
-// SameColumn reports whether two versions of a column have the same field and categories. It compares
+// SameColumn reports whether two versions of a column have the same field, lineage and categories. It compares
 // the categories' pointers, as they are replaced only when they change.
 func SameColumn(a, b snapshot.Column) bool {
-	return a.Categories == b.Categories && a.Field.Equal(b.Field)
+	return a.Categories == b.Categories && a.Field.Equal(b.Field) && a.Lineage.Equal(b.Lineage)
 }
 
 // checkExtensions refuses values that would change their meaning, such as pandas periods of

@@ -30,7 +30,7 @@ func NewSchema(sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error)
 }
 
 // Replace is NewSchema for a table that exists: a column of the same name and plain type keeps
-// its id and physical name.
+// its id, physical name and lineage.
 func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*snapshot.Schema, error) {
 	pandas := dataframe.ReadPandas(sent.Metadata())
 	fields, _, err := pandas.DataFields(sent, nil)
@@ -52,6 +52,7 @@ func Replace(table *snapshot.Schema, sent *arrow.Schema, newID func() int32) (*s
 		}
 		if kept, ok := old[field.Name]; ok && arrow.TypeEqual(kept.Plain().Type, vec.Plain(field.Type)) {
 			columns[i].ID, columns[i].Physical = kept.ID, kept.Physical
+			columns[i].Lineage, columns[i].Reshaped = kept.Lineage, kept.Reshaped
 			taken[cast.FoldName(kept.Physical)] = true
 		} else {
 			fresh = append(fresh, i)
@@ -69,7 +70,8 @@ func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32
 	if err := cast.CheckFields(fields); err != nil {
 		return nil, err
 	}
-	if err := checkWidth(len(table.Columns) + len(fields)); err != nil {
+	ids := NewIDs(table, newID)
+	if err := checkWidth(ids.used + len(fields)); err != nil {
 		return nil, err
 	}
 	columns, taken, used := slices.Clone(table.Columns), physicalNames{}, map[string]bool{}
@@ -85,12 +87,7 @@ func AddColumns(table *snapshot.Schema, fields []arrow.Field, newID func() int32
 		if err != nil {
 			return nil, err
 		}
-		column.ID = newID()
-		// A gap in the ids may be a dropped column that old files still hold under this name.
-		if int(column.ID) != len(columns)+1 {
-			taken[cast.FoldName(field.Name)] = true
-		}
-		column.Physical = taken.assign(field.Name, column.ID)
+		column.ID, column.Physical = ids.next(field.Name, taken)
 		columns = append(columns, column)
 	}
 	return snapshot.NewSchema(columns, table.Metadata), nil
@@ -135,6 +132,30 @@ func hasUnknownOrder(fields []arrow.Field) bool {
 	return slices.ContainsFunc(fields, func(f arrow.Field) bool {
 		return value.IsOrdered(f.Type) && dataframe.EnumValues(f) == nil || hasUnknownOrder(vec.Children(f.Type))
 	})
+}
+
+// IDs gives new columns and struct fields their ids and physical names.
+type IDs struct {
+	newID func() int32
+	// used counts the ids that the table has.
+	used int
+}
+
+// NewIDs returns the IDs for one change of a table.
+func NewIDs(table *snapshot.Schema, newID func() int32) *IDs {
+	ids := &IDs{newID, len(table.Columns)}
+	for _, column := range table.Columns {
+		ids.used += len(column.Lineage.AddedIDs())
+	}
+	return ids
+}
+
+func (ids *IDs) next(name string, taken physicalNames) (id int32, physical string) {
+	// A gap in the ids may be something dropped that old files still hold under this name.
+	if id, ids.used = ids.newID(), ids.used+1; int(id) != ids.used {
+		taken[cast.FoldName(name)] = true
+	}
+	return id, taken.assign(name, id)
 }
 
 // physicalNames is the set of a schema's names in Parquet, folded.

@@ -49,17 +49,19 @@ func KeepsPartitions(old, wider snapshot.Column) bool {
 
 // BoundsFit reports whether statistics alone show that a column's values survive a conversion.
 func BoundsFit(stats *skip.Stats, from, to column.Field) bool {
-	nodes := from.Nodes()
+	nodes, widerTypes := from.Nodes(), map[column.Leaf]arrow.DataType{}
+	for _, node := range to.Nodes() {
+		widerTypes[node.Leaf] = node.Type
+	}
 	return !slices.ContainsFunc(nodes, func(node column.Column) bool {
-		wider, _ := column.Of([]column.Field{to}, node.Leaf)
-		b := stats.Of(node.Leaf)
+		b, wider := stats.Of(node.Leaf), widerTypes[node.Leaf]
 		switch {
-		case b.Nulls == stats.Rows || vec.CanWiden(node.Type, wider.Type):
+		case wider == nil || b.Nulls == stats.Rows || vec.CanWiden(node.Type, wider):
 			return false
 		case arrow.IsNested(node.Type.ID()): // A struct's fields have bounds of their own, and a list's items none.
 			return node.Type.ID() != arrow.STRUCT || !slices.ContainsFunc(nodes, func(c column.Column) bool { return len(c.Path) > len(node.Path) })
 		}
 		const margin = 0.999 // Both sides of the test are rounded.
-		return max(-b.Min.Float(), b.Max.Float()) > margin*cast.ExactBelow(node.Type, wider.Type)
+		return max(-b.Min.Float(), b.Max.Float()) > margin*cast.ExactBelow(node.Type, wider)
 	})
 }

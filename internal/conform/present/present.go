@@ -27,6 +27,8 @@ const (
 type Presenter struct {
 	schema  *arrow.Schema
 	columns []*converter
+	// selection is nil if the plain batches have just the columns of the schema.
+	selection *selection
 }
 
 // New presents some of a table's columns, in any order.
@@ -54,6 +56,12 @@ func (p *Presenter) Converts() bool {
 
 // Empty returns a plain batch with no rows.
 func (p *Presenter) Empty() (none vec.Batch) {
+	if p.selection != nil {
+		for _, field := range p.selection.read {
+			none.Columns = append(none.Columns, vec.Nulls(field.Type, 0))
+		}
+		return none
+	}
 	for _, field := range p.schema.Fields() {
 		none.Columns = append(none.Columns, vec.Nulls(vec.Plain(field.Type), 0))
 	}
@@ -63,7 +71,7 @@ func (p *Presenter) Empty() (none vec.Batch) {
 // Yielding turns a consumer of record batches into one of plain batches. A batch is cut in halves
 // until each piece fits a message, and its values the indices of its dictionaries.
 func (p *Presenter) Yielding(yield func(arrow.RecordBatch) error) func(vec.Batch) error {
-	return func(b vec.Batch) error { return p.present(b, yield) }
+	return func(b vec.Batch) error { return p.present(p.selection.of(b), yield) }
 }
 
 func (p *Presenter) present(b vec.Batch, yield func(arrow.RecordBatch) error) error {

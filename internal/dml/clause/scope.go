@@ -142,26 +142,24 @@ func (s Side) find(path []syntax.Identifier) (column.Column, error) {
 	return column.Resolve(s.Fields, path)
 }
 
-// Targets returns the position in the table of the column that each of a clause's Values is for.
-func (s *Scope) Targets(c Clause) (targets []int, err error) {
+// Targets returns the column or struct field of the table that each of a clause's Values is for.
+func (s *Scope) Targets(c Clause) (targets []column.Column, err error) {
 	for _, name := range c.Columns {
 		found, err := s.table.find(name.Path)
-		at := s.Position(found.Leaf.Column)
-		switch {
-		case err != nil:
-		case len(found.Path) > 0:
-			err = fmt.Errorf("%q is a field of a struct; set the whole column", found.Name)
-		case slices.Contains(targets, at):
-			err = fmt.Errorf("column %q is named twice", found.Name)
+		if err == nil {
+			err = found.CheckDistinct(targets)
+		}
+		if err == nil && c.Action == Insert && len(found.Path) > 0 {
+			err = fmt.Errorf("%q is a field of a struct; insert the whole column", found.Name)
 		}
 		if err != nil {
 			return nil, s.ErrorAt(name.Offset, err)
 		}
-		targets = append(targets, at)
+		targets = append(targets, found)
 	}
 	if c.Columns == nil && c.Values != nil {
-		for at := range s.table.Fields {
-			targets = append(targets, at)
+		for _, field := range s.table.Fields {
+			targets = append(targets, field.Column())
 		}
 	}
 	if len(targets) != len(c.Values) {
