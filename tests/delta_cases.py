@@ -72,6 +72,31 @@ def columns(server, name):
     yield "restore", ["b = 'x'", "a = 2"]
 
 
+def fields(server, name):
+    def row(**who):
+        return {"who": who, "items": [who, None], "tags": [("k", who)]}
+
+    def schema(**who):
+        struct = pa.struct(who)
+        return pa.schema({"who": struct, "items": pa.list_(struct), "tags": pa.map_(pa.string(), struct)})
+
+    def everywhere(name):
+        return [f"{column}.{name}" for column in ("who", "items", "tags")]
+
+    whole = pa.int64()
+    load(server, name, pa.Table.from_pylist([row(a=1, b=2), row(a=3, b=4)], schema(a=whole, b=whole)))
+    later = pa.Table.from_pylist([row(a=5, b=6, c=7)], schema(a=whole, b=whole, c=whole))
+    server.put(name, later.append_column("id", [[2]]), add_columns=True)
+    yield "add a field", ["who.c IS NULL", "who.c = 7", "who.b = 2"]
+    server.act("alter_table", table=name, drop_columns=everywhere("b"))
+    yield "drop a field", ["who.c IS NULL", "who.a = 3"]
+    server.act("alter_table", table=name, add_columns=dict.fromkeys(everywhere("b"), "int64"))
+    yield "add it again", ["who.b IS NULL", "who.b = 2"]
+    swap = dict.fromkeys(everywhere("a"), "c") | dict.fromkeys(everywhere("c"), "a")
+    server.act("alter_table", table=name, rename_columns=swap)
+    yield "swap fields", ["who.a = 7", "who.c = 1", "who.a IS NULL"]
+
+
 def floats(server, name):
     values = [7.0, math.nan, -0.0, -0.0, 0.0, 0.0, 1.0, math.inf, -math.inf, 0.1, None, None, math.nan, None]
     load(server, name, pa.table({"x": values, "y": pa.array(values, pa.float32())}), file_rows=2)
@@ -251,6 +276,7 @@ def checkpoints(server, name):
 CASES = [
     changes,
     columns,
+    fields,
     floats,
     strings,
     times,

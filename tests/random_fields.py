@@ -205,7 +205,7 @@ class History:
         if location:
             assert by_id(delta_rs(location, "true")) == by_id(want)
         else:
-            assert "was widened" in described["delta_reason"]
+            assert "optimize with purge" in described["delta_reason"]
         for path in self.random.sample(self.leaves(), min(2, len(self.leaves()))):
             self.check_leaf(path, location)
 

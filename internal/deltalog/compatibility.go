@@ -45,8 +45,8 @@ func (l *Log) checkCompatible(head *snapshot.Snapshot, mapped bool, touched []sn
 		}
 		// DuckDB rounds a filter's literal to the type in the file, and Spark refuses most other kinds.
 		if name, found := outdated(file); found {
-			return nil, fmt.Errorf("column %q was widened or adopted a type, and not every reader can be trusted with files of its older type: "+
-				"optimize with purge rewrites them", name)
+			return nil, fmt.Errorf("column %q was widened, adopted a type or replaced a struct's fields, "+
+				"and not every reader can be trusted with files of its older type: optimize with purge rewrites them", name)
 		}
 	}
 	return translated, nil

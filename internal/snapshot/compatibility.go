@@ -32,6 +32,9 @@ type Reshaped struct {
 	// Adding them back leaves numbers that only a change of a type moves.
 	Coarseness int32 `cbor:"2,keyasint,omitempty"`
 	Types      int32 `cbor:"3,keyasint,omitempty"`
+	// Renewed is what Drops was after the last drop that left a struct with only newer fields. A file from
+	// before it may share no field with that struct.
+	Renewed int32 `cbor:"4,keyasint,omitempty"`
 }
 
 // WithFields returns the column with a type that has more or fewer struct fields.
@@ -66,19 +69,19 @@ func countTypes(t arrow.DataType) (count int32, hasNull bool) {
 }
 
 // Outdated returns a function that names a column which a file stores under an older type that other engines may
-// misread: one of another kind (int32, now float64), one with coarser fractions (float32, now float64), or null
-// where the column is now nested.
+// misread: one of another kind (int32, now float64), one with coarser fractions (float32, now float64), null
+// where the column is now nested, or a struct that has none of its present fields.
 func (s *Schema) Outdated() func(*File) (name string, found bool) {
-	return s.findStored(Compatibility.before)
+	return s.findStale(func(r Reshaped) int32 { return r.Renewed })
 }
 
-// findStored returns a function that names a column of a file for which a test of then and now holds.
-func (s *Schema) findStored(test func(written, now Compatibility) bool) func(*File) (name string, found bool) {
+// findStale is Outdated, given how many of a column's drops a file must have been written after.
+func (s *Schema) findStale(drops func(Reshaped) int32) func(*File) (name string, found bool) {
 	current := make([]Compatibility, len(s.Columns))
 	for i, column := range s.Columns {
 		current[i] = column.Compatibility()
 		types, _ := countTypes(s.fields[i].Type)
-		current[i].Untyped = types + column.Reshaped.Types
+		current[i].Untyped, current[i].Drops = types+column.Reshaped.Types, drops(column.Reshaped)
 	}
 	return func(f *File) (string, bool) {
 		compatibility := f.Compatibility // They are in the order of the statistics.
@@ -88,7 +91,7 @@ func (s *Schema) findStored(test func(written, now Compatibility) bool) func(*Fi
 				written, compatibility = compatibility[0], compatibility[1:]
 			}
 			at, present := s.index[b.Leaf.Column]
-			if present && b.Leaf.Node == 0 && test(written, current[at]) {
+			if present && b.Leaf.Node == 0 && written.before(current[at]) {
 				return s.names[at], true
 			}
 		}
@@ -97,13 +100,13 @@ func (s *Schema) findStored(test func(written, now Compatibility) bool) func(*Fi
 }
 
 func (c Compatibility) before(now Compatibility) bool {
-	return c.Coarseness > now.Coarseness || c.Conversions < now.Conversions || c.Untyped > 0 && c.Untyped < now.Untyped
+	return c.Coarseness > now.Coarseness || c.Conversions < now.Conversions || c.Untyped > 0 && c.Untyped < now.Untyped || c.Drops < now.Drops
 }
 
 // NeedsPurge returns a function that reports whether a purge rewrites a file: it has deleted rows,
 // values of a column or field that the schema lacks, or an outdated type.
 func (s *Schema) NeedsPurge() func(*File) bool {
-	outdated := s.findStored(func(written, now Compatibility) bool { return written.before(now) || written.Drops < now.Drops })
+	outdated := s.findStale(func(r Reshaped) int32 { return r.Drops })
 	return func(f *File) bool {
 		_, old := outdated(f)
 		return old || f.DeletedRows() > 0 || slices.ContainsFunc(f.Stats.Columns, func(b skip.Bounds) bool {

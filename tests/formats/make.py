@@ -173,6 +173,27 @@ def conversions(server):
     return t
 
 
+def fields(server):
+    """Its files and edits hold lineages, and statistics of added fields. Two files hold a dropped field."""
+
+    def rows(*people):
+        return numbered(pa.table({"who": people, "list": [[who] for who in people]}))
+
+    def alter(people, **body):
+        t.act("alter_table", rows(*people, {**people[1], "b": 0})[:2], **body)  # The last gives `b` its type.
+
+    t = Table(server, "fields", rows({"a": 1, "b": 2, "c": 0.5}).schema, cluster_by=["who.c"])
+    t.append(rows({"a": 1, "b": 2, "c": 0.5}))
+    grown = rows({"a": 1, "b": 2, "c": 0.5, "d": None}, {"a": 3, "b": 4, "c": 1.5, "d": {"e": "x"}})
+    t.expect(server.put(t.name, grown[1:], add_columns=True), "append", grown)
+    people = [{"b": 1, "a": 2, "c": 0.5, "d": None}, {"b": 3, "a": 4, "c": 1.5, "d": {"e": "x"}}]
+    alter(people, rename_columns={"who.a": "b", "who.b": "a", "list.a": "b", "list.b": "a"})
+    people = [{"a": 2, "c": 0.5, "d": None, "b": None}, {"a": 4, "c": 1.5, "d": {"e": "x"}, "b": None}]
+    alter(people, drop_columns=["who.b", "list.b"], add_columns={"who.b": "int64", "list.b": "int64"})
+    t.append(rows(*people, {"a": 5, "c": 2.5, "d": {"e": "y"}, "b": 6})[2:])
+    return t
+
+
 def requests(server):
     """Returns actions with request ids, whose stored digests must go on matching."""
     actions = [
@@ -210,7 +231,7 @@ def write(root):
     server = Server(root / "data")
     server.client = flight.connect(server.url, middleware=[Bearer(token)])
     try:
-        tables = [types(server), columns(server), checkpoint(server), conversions(server)]
+        tables = [types(server), columns(server), checkpoint(server), conversions(server), fields(server)]
         repeats = requests(server)
         Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
         server.act("drop_table", table="dropped")

@@ -25,12 +25,14 @@ func DropField(table *snapshot.Schema, p *Part) (*snapshot.Schema, error) {
 			if len(fields) == 1 {
 				return fields, fault.Invalid("field %q is the last of its struct, which needs at least one; drop what holds it instead", p.Name)
 			}
+			if c.Reshaped.Drops++; i == 0 && fields[1].Number < 0 { // The fields are in order of age.
+				c.Reshaped.Renewed = c.Reshaped.Drops
+			}
 			return slices.Delete(fields, i, i+1), nil
 		})
 		if err != nil {
 			return c, err
 		}
-		c.Reshaped.Drops++
 		return t.into(c)
 	})
 }
