@@ -77,12 +77,18 @@ class History:
 
     def new_field(self, name, depth):
         if depth > 0 and self.random.random() < 0.35:
-            return Node(name, self.random.choice(["struct", "struct", "list", "map"]), self.new_fields(depth - 1))
+            return Node(
+                name, self.random.choice(["struct", "struct", "list", "map"]), self.new_fields(depth - 1)
+            )
         return Node(name, self.random.choice([*WIDER, pa.int16(), pa.string()]))
 
     def new_value(self, node, around):
         def struct():
-            return None if self.random.random() < 0.1 else {f.key: self.new_value(f, around) for f in node.fields}
+            return (
+                None
+                if self.random.random() < 0.1
+                else {f.key: self.new_value(f, around) for f in node.fields}
+            )
 
         if node.kind == "struct":
             return struct()
@@ -100,7 +106,9 @@ class History:
         return {n: row | {self.id.key: n} for row, n in zip(rows, self.ids, strict=False)}
 
     def table(self, rows):
-        return pa.Table.from_pylist([self.root.named(row) for row in rows.values()], pa.schema(self.root.type()))
+        return pa.Table.from_pylist(
+            [self.root.named(row) for row in rows.values()], pa.schema(self.root.type())
+        )
 
     def note(self, outcome):
         self.versions[outcome["version"]] = copy.deepcopy((self.root, self.rows, self.keys))
@@ -116,7 +124,9 @@ class History:
         return [p for p in self.fields() if not p[-1].fields and all(n.kind == "struct" for n in p[:-1])]
 
     def free_name(self, parent):
-        return self.random.choice([n for n in NAMES + "fghijklmnop" if n not in [f.name for f in parent.fields]][:2])
+        return self.random.choice(
+            [n for n in NAMES + "fghijklmnop" if n not in [f.name for f in parent.fields]][:2]
+        )
 
     def grow(self):
         path = self.random.choice([p for p in self.root.walk() if p[-1].fields])
@@ -200,7 +210,9 @@ class History:
         want, got = self.table(self.rows), self.server.get(self.name)
         assert (got.schema, by_id(got)) == (want.schema, by_id(want))
         described = self.server.act("describe", table=self.name)
-        assert described["cluster_by"] == [dotted(p) for p in self.leaves() if [n.key for n in p] == self.keys]
+        assert described["cluster_by"] == [
+            dotted(p) for p in self.leaves() if [n.key for n in p] == self.keys
+        ]
         location = described["delta_location"]
         if location:
             assert by_id(delta_rs(location, "true")) == by_id(want)
@@ -215,26 +227,51 @@ class History:
         where = f"{name} IS NULL" if value is None else f"{name} = {value!r}"
         want = [{"id": n, name: v} for n, v in sorted(values.items()) if v == value]
         for skipping in (True, False):
-            assert by_id(self.server.get(self.name, columns=["id", name], where=where, skipping=skipping)) == want
+            assert (
+                by_id(self.server.get(self.name, columns=["id", name], where=where, skipping=skipping))
+                == want
+            )
         if location:
             assert sorted(delta_rs(location, where)["id"].to_pylist()) == [row["id"] for row in want]
         known = [v for v in values.values() if v is not None]
-        summary = self.server.select(f"SELECT count({name}) AS n, max({name}) AS top FROM {self.name}").read_all()
+        summary = self.server.select(
+            f"SELECT count({name}) AS n, max({name}) AS top FROM {self.name}"
+        ).read_all()
         assert summary.to_pylist() == [{"n": len(known), "top": max(known, default=None)}]
 
     def check_past(self):
         """Each version reads as it was. The feed gives each of them again, in the fields of the last."""
         changes = self.server.get(self.name, changes_after=0).to_pylist()
         for version, (root, rows, _) in self.versions.items():
-            assert by_id(self.server.get(self.name, version=version)) == [root.named(rows[n]) for n in sorted(rows)]
+            assert by_id(self.server.get(self.name, version=version)) == [
+                root.named(rows[n]) for n in sorted(rows)
+            ]
         for change in changes:
-            kind, version, _ = (change.pop(f"_{own}") for own in ("change_type", "commit_version", "commit_timestamp"))
+            kind, version, _ = (
+                change.pop(f"_{own}") for own in ("change_type", "commit_version", "commit_timestamp")
+            )
             _, rows, _ = self.versions[version - (kind in ("delete", "update_preimage"))]
             assert change == self.root.named(rows[change["id"]]), (kind, version)
 
     def run(self, steps):
-        changes = [self.add, self.drop, self.drop, self.rename, self.rename, self.widen, self.cluster, self.restore]
-        writes = [self.append, self.append, self.append_new_field, self.append_across_a_change, self.update, self.optimize]
+        changes = [
+            self.add,
+            self.drop,
+            self.drop,
+            self.rename,
+            self.rename,
+            self.widen,
+            self.cluster,
+            self.restore,
+        ]
+        writes = [
+            self.append,
+            self.append,
+            self.append_new_field,
+            self.append_across_a_change,
+            self.update,
+            self.optimize,
+        ]
         for _ in range(steps):
             self.random.choice(changes + writes)()
             self.check()

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from delta_cases import delta_rs
 from guarded import Bearer
-from helpers import MANUAL
+from helpers import MANUAL, refused, ticket
 from random_fields import History, by_id
 from test_tasks import Plan
 
@@ -54,6 +54,7 @@ def test_sql_changes_fields_in_structs_lists_and_maps(db, table):
         "RENAME COLUMN who.age TO years",
         "RENAME COLUMN pets.name TO pets.called",
         "ALTER COLUMN kin.age TYPE DOUBLE",
+        "ALTER COLUMN pets.legs COMMENT 'Paws too'",
         "DROP COLUMNS (pets.age, kin.value.name)",
     ):
         db.sql(f"ALTER TABLE {table.name} {change}")
@@ -64,6 +65,7 @@ def test_sql_changes_fields_in_structs_lists_and_maps(db, table):
         "kin": [("son", {"age": 40.0, "near": None})],
         "who.age": None,
     }
+    assert table.schema.field("pets").type.value_type.field("legs").metadata == {b"comment": b"Paws too"}
     assert table.scan(['who.home."zip.code"']).schema.types == [pa.int32()]
     assert [file.path for file in table.files()] == files
 
@@ -101,6 +103,8 @@ def test_one_request_changes_a_column_and_its_fields(table):
         ({"add_columns": {"who.age.x": "int8"}}, "has no fields"),
         ({"add_columns": {"who.hom.x": "int8"}}, "unknown field"),
         ({"widen_columns": {"who.age": "int8"}}, "not a wider type"),
+        ({"widen_columns": {"who.name": "json"}}, "cannot be widened to"),
+        ({"drop_not_null": ["kin.key"]}, "not a field of a struct"),
         ({"widen_columns": {"pets.age": "decimal(1,0)"}}, "holds 40"),
     ],
 )
@@ -112,9 +116,17 @@ def test_a_refused_change_says_why(table, change, words):
 
 def test_the_fields_of_dictionaries_extensions_and_keys_stay(db, name):
     point = pa.struct({"x": pa.int64(), "y": pa.int64()})
-    kinds = {"d": pa.dictionary(pa.int8(), point), "e": pa.opaque(point, "point", "test"), "m": pa.map_(point, point)}
+    kinds = {
+        "d": pa.dictionary(pa.int8(), point),
+        "e": pa.opaque(point, "point", "test"),
+        "m": pa.map_(point, point),
+    }
     table = db.create_table(name, pa.schema(kinds))
-    for path, words in {"d.x": "is a dictionary", "e.x": "extension type", "m.key.x": "could then repeat"}.items():
+    for path, words in {
+        "d.x": "is a dictionary",
+        "e.x": "extension type",
+        "m.key.x": "could then repeat",
+    }.items():
         with pytest.raises(flightd.Error, match=words):
             table.alter(drop_columns=path)
 
@@ -210,10 +222,14 @@ def test_copied_values_of_a_field_are_not_lost_to_another_of_its_name(db, table)
         table.append(person(4, shoe=36), add_columns=True)
 
 
-def test_a_follower_ends_when_a_field_is_replaced(table):
-    with pytest.raises(flightd.ConflictError, match="changed the columns"):
-        for _ in table.changes(0, columns=["who"], follow=True):
-            table.alter(drop_columns="who.age", add_columns={"who.age": "int32"})
+def test_a_follower_ends_when_a_field_is_replaced(server, table):
+    stream = server.client.do_get(
+        ticket(table=table.name, changes_after=2, version=3, columns=["who"], follow=True)
+    )
+    stream.read_chunk()
+    table.alter(drop_columns="who.age", add_columns={"who.age": "int32"})
+    with refused(flight.FlightError, "changed the columns"):
+        stream.read_all()
 
 
 @pytest.mark.parametrize("path", ["who.name", "pets.name"])

@@ -2,13 +2,12 @@ package ddl
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/auth"
-	"flightd/internal/column"
+	"flightd/internal/conform/evolve"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -36,28 +35,17 @@ func (a Alteration) annotate(d *snapshot.Definition) error {
 
 // changeField gives the definition a schema in which change has altered a column or a struct's field.
 func changeField(d *snapshot.Definition, name string, change func(arrow.Field) arrow.Field) error {
-	found, err := column.Find(d.Schema.Fields(), name)
+	part, err := evolve.FindPart(d.Schema, name)
 	if err != nil {
 		return err
+	} else if part != nil {
+		d.Schema, err = evolve.Annotate(d.Schema, part, change)
+		return err
 	}
-	columns := slices.Clone(d.Schema.Columns)
-	at, _ := d.Schema.Index(found.Leaf.Column)
-	if len(found.Path) > 0 && columns[at].Field.Type.ID() == arrow.DICTIONARY {
-		return fault.Invalid("%q is part of a category, so it cannot be altered by itself", found.Name)
-	}
-	columns[at].Field = changeWithin(columns[at].Field, found.Path, change)
-	d.Schema = snapshot.NewSchema(columns, d.Schema.Metadata)
-	return nil
-}
-
-func changeWithin(field arrow.Field, path []int, change func(arrow.Field) arrow.Field) arrow.Field {
-	if len(path) == 0 {
-		return change(field)
-	}
-	members := vec.Children(field.Type)
-	members[path[0]] = changeWithin(members[path[0]], path[1:], change)
-	field.Type = vec.WithChildren(field.Type, members)
-	return field
+	return changeColumns(d, []string{name}, func(_ int, c *snapshot.Column) error {
+		c.Field = change(c.Field)
+		return nil
+	})
 }
 
 // checkExtension refuses to make a column UUID or JSON by a widening, which would check none of its values.

@@ -69,7 +69,9 @@ func renameFields(d *snapshot.Definition, pairs []Rename) ([]Rename, error) {
 func widenParts(d *snapshot.Definition, fields []arrow.Field) ([]arrow.Field, error) {
 	fields, ofParts, parts, err := splitParts(d.Schema, fields, func(field arrow.Field) string { return field.Name })
 	for i := 0; err == nil && i < len(parts); i++ {
-		d.Schema, err = evolve.WidenPart(d.Schema, parts[i], ofParts[i].Type)
+		if err = checkExtension(parts[i].Field(), ofParts[i]); err == nil {
+			d.Schema, err = evolve.WidenPart(d.Schema, parts[i], ofParts[i].Type)
+		}
 	}
 	return fields, err
 }

@@ -90,7 +90,7 @@ func WidenPart(table *snapshot.Schema, p *Part, to arrow.DataType) (*snapshot.Sc
 	return p.changeColumn(table, func(c snapshot.Column) (snapshot.Column, error) {
 		t, err := treeOf(c).changeAt(p.numbers, func(t tree) (tree, error) {
 			alone := snapshot.Column{Field: t.Field}
-			alone.Field.Name = p.Name
+			alone.Field.Name = p.Name // For errors.
 			wider, err := WidenColumn(alone, to)
 			t.Type, t.Metadata = wider.Field.Type, wider.Field.Metadata
 			c.Conversions += wider.Conversions
@@ -103,6 +103,18 @@ func WidenPart(table *snapshot.Schema, p *Part, to arrow.DataType) (*snapshot.Sc
 			return c, err
 		}
 		return withField(c, t.Field)
+	})
+}
+
+// Annotate returns the table with a change to a field that leaves its name and type alone.
+func Annotate(table *snapshot.Schema, p *Part, change func(arrow.Field) arrow.Field) (*snapshot.Schema, error) {
+	return p.changeColumn(table, func(c snapshot.Column) (snapshot.Column, error) {
+		t, _ := treeOf(c).changeAt(p.numbers, func(t tree) (tree, error) {
+			t.Field = change(t.Field)
+			return t, nil
+		})
+		c.Field = t.Field
+		return c, p.checkField("altered so")
 	})
 }
 

@@ -39,6 +39,13 @@ func FindPart(table *snapshot.Schema, name string) (*Part, error) {
 	return part, err
 }
 
+// Field returns the part as the table declares it, named by its path.
+func (p *Part) Field() arrow.Field {
+	field := p.at.Field
+	field.Name = p.Name
+	return field
+}
+
 // Same reports whether two parts are one.
 func (p *Part) Same(other *Part) bool {
 	return p.column == other.column && slices.Equal(p.numbers, other.numbers)
@@ -106,7 +113,7 @@ func (p *Part) checkStruct(name string) error {
 	return nil
 }
 
-// checkField refuses a list's items and a map's keys and values, which cannot be dropped or renamed.
+// checkField refuses a list's items and a map's keys and values, which only a widening can change.
 func (p *Part) checkField(verb string) error {
 	if !p.parent.hasFields() {
 		return fault.Invalid("%q cannot be %s: it is a part of a list or map, and not a field of a struct", p.Name, verb)
