@@ -108,13 +108,16 @@ func WidenPart(table *snapshot.Schema, p *Part, to arrow.DataType) (*snapshot.Sc
 
 // Annotate returns the table with a change to a field that leaves its name and type alone.
 func Annotate(table *snapshot.Schema, p *Part, change func(arrow.Field) arrow.Field) (*snapshot.Schema, error) {
+	if err := p.checkField("altered in that way"); err != nil {
+		return nil, err
+	}
 	return p.changeColumn(table, func(c snapshot.Column) (snapshot.Column, error) {
 		t, _ := treeOf(c).changeAt(p.numbers, func(t tree) (tree, error) {
 			t.Field = change(t.Field)
 			return t, nil
 		})
 		c.Field = t.Field
-		return c, p.checkField("altered so")
+		return c, nil
 	})
 }
 
