@@ -57,6 +57,7 @@ def test_the_background_deletes_what_matches(db, name):
         ("ts > now() - INTERVAL 30 DAY", "newest rows"),
         ("ts < now() + INTERVAL 30 DAY", "newest rows"),
         ("now() - ts < INTERVAL 30 DAY", "newest rows"),
+        ("ts BETWEEN now() - INTERVAL 30 DAY AND now()", "newest rows"),
         ("day >= current_date - 7", "newest rows"),
         ("who.seen >= current_date - 7", "newest rows"),
         ("Kind = 'log' AND ts > now() - INTERVAL 30 DAY", "newest rows"),
@@ -75,6 +76,7 @@ def test_a_sound_filter_is_kept_as_written(table):
         "ts <= now()",
         "day <= current_date",
         "ts IS NOT NULL",
+        "ts BETWEEN now() - INTERVAL 60 DAY AND now() - INTERVAL 30 DAY",
         "ts < '2100-01-01'",
         "ts > now() + INTERVAL 1 HOUR",
         "Kind = 'Log' OR " + MONTH,
@@ -87,9 +89,8 @@ def test_a_sound_filter_is_kept_as_written(table):
 
 
 def test_the_filter_follows_its_columns(db, table):
-    db.sql(
-        f"ALTER TABLE {table.name} SET TBLPROPERTIES (expire_where = 'kind = ''id'' AND ID<0 AND who.seen < day')"
-    )
+    literal = "'kind = ''id'' AND ID<0 AND who.seen < day'"
+    db.sql(f"ALTER TABLE {table.name} SET TBLPROPERTIES (expire_where = {literal})")
     table.alter(
         rename_columns={"id": "score", "score": "id", "who": 'the "who"'}, widen_columns={"score": "int64"}
     )

@@ -20,7 +20,7 @@ def test_tables_and_columns(db, name):
         ("", name, None)
     ]
     assert rows(db, "SELECT * FROM INFORMATION_SCHEMA.TABLES t WHERE t.table_schema = ?", name) == [
-        ("", name, "Sales", "BASE TABLE")
+        ("", name, "Sales", "BASE TABLE", None)
     ]
     assert rows(
         db,

@@ -1,4 +1,4 @@
-"""CREATE OR REPLACE, RENAME TO, DROP NOT NULL and comments. Conflicts are in internal/db/testdata/rename.txt."""
+"""CREATE OR REPLACE, RENAME TO, DROP NOT NULL and comments. internal/db/testdata has their conflicts."""
 
 import deltalake
 import flightd
@@ -63,7 +63,10 @@ def test_readers_of_a_swapped_name_never_get_the_other_table(db, name):
     second.append([{"a": 4}])
     assert second.changes(1).to_arrow()["a"].to_pylist() == [4]
     assert second.describe().delta_location == location
-    assert sorted(deltalake.DeltaTable(location).to_pyarrow_table(engine="datafusion")["a"].to_pylist()) == [1, 4]
+    assert sorted(deltalake.DeltaTable(location).to_pyarrow_table(engine="datafusion")["a"].to_pylist()) == [
+        1,
+        4,
+    ]
 
 
 def test_rights(guarded, name):

@@ -247,6 +247,7 @@ def test_alter(filled):
         "name": ["id", "area", "a"],
         "type": ["int64", "utf8", "int64"],
         "nullable": [True] * 3,
+        "comment": [None] * 3,
     }
     [detail] = filled.get("DESCRIBE DETAIL $t").to_pylist()
     properties = json.loads(detail["properties"])

@@ -1,15 +1,14 @@
-"""Runs the examples of docs/sql.md and docs/queries.md in order. tests/integration runs the one in Java."""
+"""Runs the SQL and Python examples of the pages on SQL in order. tests/integration runs the one in Java."""
 
 import re
 from pathlib import Path
 
 import adbc_driver_flightsql.dbapi as adbc
 import pyarrow as pa
-import pyarrow.flight as flight
 import pytest
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = (DOCS / "sql.md").read_text() + (DOCS / "queries.md").read_text()
+PAGES = (DOCS / "sql.md").read_text() + (DOCS / "queries.md").read_text() + (DOCS / "expiry.md").read_text()
 
 
 def test_the_examples(own_server):

@@ -117,3 +117,26 @@ def test_adbc(server, table):
             found = cursor.fetch_arrow_table()
             assert found.schema == table.schema
             assert found.to_pydict() == {"id": [B] * 3, "doc": ["2", "[1]", "[1]"]}
+
+
+def test_an_open_upload_is_checked_once_its_column_is_json(db, name):
+    db.sql(f"CREATE TABLE {name} (doc STRING)")
+    tx = db.transaction()
+    tx.table(name).append([{"doc": "{"}])
+    db.sql(f"CREATE OR REPLACE TABLE {name} (doc JSON)")
+    with pytest.raises(flightd.InvalidError, match="is not JSON"):
+        tx.commit()
+
+
+def test_uuids_as_partitions_and_as_keys_of_a_merge(db, name):
+    db.sql(f"CREATE TABLE {name} (id UUID, n INT) PARTITIONED BY (id)")
+    db.sql(f"INSERT INTO {name} PARTITION (id = '{A}') VALUES (1)")
+    db.sql(
+        f"MERGE INTO {name} t USING (VALUES ('{str(A).upper()}', 2), ('{B}', 3)) s (id, n) ON t.id = s.id "
+        "WHEN MATCHED THEN UPDATE SET n = s.n WHEN NOT MATCHED THEN INSERT *"
+    )
+    assert rows(db, f"SELECT * FROM {name} WHERE id IN (SELECT id FROM {name}) ORDER BY id") == [
+        (A, 2),
+        (B, 3),
+    ]
+    assert db.table(name).files()[0].min["id"] in (str(A), str(B))

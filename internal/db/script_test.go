@@ -157,7 +157,7 @@ func (s *script) expire(ctx context.Context, table string) (object, error) {
 func (s *script) statement(command string, words []string) Statement {
 	statement := Action(command)
 	switch command {
-	case "commit", "rollback":
+	case "commit", "rollback", "sql":
 		return statement
 	case "create_table":
 		statement = Create()

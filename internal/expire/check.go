@@ -31,15 +31,14 @@ func check(d *snapshot.Definition) error {
 		if field.Type.ID() == arrow.NULL {
 			return fmt.Errorf("column %q has no type yet; append a value to it first", field.Name)
 		}
-		row.Columns = append(row.Columns, dated(field.Type, now))
+		row.Columns = append(row.Columns, dated(field.Type, now.Add(-time.Second)))
 	}
-	// A row that is dated now may expire at once. If it had expired even before that date, and only because of the
-	// clock, then a comparison or a sign is the wrong way round.
+	// A new row may expire at once, as under expires_at < now(). But a comparison is the wrong way round if time
+	// would bring the row back, and a sign is if the row had expired days before its date.
 	const century = 100
 	expired := func(years, days int) bool { return mayMatch(d, now.AddDate(years, 0, days), row) }
-	if expired(0, 0) && expired(0, -2) && (!expired(century, 0) || !expired(-century, 0)) {
-		return errors.New("the filter would delete the newest rows, and those of the coming days; " +
-			"it names the rows to delete, not those to keep, as in " + example)
+	if expired(0, 0) && (!expired(century, 0) || expired(0, -2) && !expired(-century, 0)) {
+		return errors.New("the filter would delete the newest rows; it names the rows to delete, not those to keep, as in " + example)
 	}
 	return nil
 }

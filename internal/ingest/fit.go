@@ -61,7 +61,7 @@ func (u *Upload) merge(at *snapshot.Snapshot) *snapshot.Definition {
 		i, present := at.Schema.Index(written.ID)
 		_, known := u.base.Schema.Index(written.ID)
 		switch {
-		case present && (written.Field.Nullable && !columns[i].Field.Nullable):
+		case present && (written.Field.Nullable && !columns[i].Field.Nullable || countJSON(written.Field) < countJSON(columns[i].Field)):
 			return nil
 		case present:
 			merged, ok := u.written(withNewCategories(written, u.base.Schema)).Rebase(columns[i])
@@ -98,6 +98,15 @@ func (u *Upload) written(c snapshot.Column) evolve.Written {
 		}
 	}
 	return w
+}
+
+// countJSON counts the JSON types within a field. Text that was written before it became JSON has not been checked.
+func countJSON(field arrow.Field) int {
+	count := vec.Bit(vec.IsJSON(field))
+	for _, child := range vec.Children(field.Type) {
+		count += countJSON(child)
+	}
+	return count
 }
 
 func clash(a, b snapshot.Column) bool {

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from decimal import Decimal
 from pathlib import Path
 
@@ -194,6 +195,24 @@ def fields(server):
     return t
 
 
+def reshaped(server):
+    """It was replaced and renamed, has comments, UUIDs and JSON, and one of its rows expired."""
+    t = Table(server, "first name", sales(0, 1).schema)
+    t.append(sales(0, 2))
+    key = pa.field("key", pa.uuid(), False, {"comment": "Of the row"})
+    schema = pa.schema([key, ("doc", pa.json_()), ("row", pa.int64())])
+    properties = {"comment": "Über", "expire_where": "row < 0"}
+    outcome = server.create(t.name, schema, properties=properties, replace=True)
+    t.expect(outcome, "replace", schema.empty_table())
+    t.expect(server.act("alter_table", table=t.name, rename_to="reshaped"), "rename", t.rows)
+    t.name = "reshaped"
+    t.append(pa.table([[bytes(16), b"\xff" * 16], ["null", '{"a": 1}'], [-1, 0]], schema))
+    while (described := server.act("describe", table=t.name))["rows"] > 1:
+        time.sleep(0.1)
+    t.expect(described, "delete", t.rows[1:])
+    return t
+
+
 def requests(server):
     """Returns actions with request ids, whose stored digests must go on matching."""
     actions = [
@@ -232,6 +251,7 @@ def write(root):
     server.client = flight.connect(server.url, middleware=[Bearer(token)])
     try:
         tables = [types(server), columns(server), checkpoint(server), conversions(server), fields(server)]
+        tables.append(reshaped(server))
         repeats = requests(server)
         Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
         server.act("drop_table", table="dropped")

@@ -12,6 +12,7 @@ public class JdbcCheck {
       encodedColumns(s);
       catalog(c.getMetaData());
       unsigned(c, s);
+      uuidAndJson(c, s);
       everyAbility(c.getMetaData());
     }
   }
@@ -97,6 +98,20 @@ public class JdbcCheck {
 
   static void encodedColumns(Statement s) throws SQLException {
     expect("[x p 0.5 1.25, y q 1.5 2.50]", rows(s.executeQuery("SELECT * FROM encoded")));
+  }
+
+  static void uuidAndJson(Connection c, Statement s) throws SQLException {
+    s.execute("CREATE TABLE visits (id UUID, event JSON)");
+    String id = new UUID(-1, 7).toString();
+    try (PreparedStatement insert = c.prepareStatement("INSERT INTO visits VALUES (?, ?)");
+        PreparedStatement query = c.prepareStatement("SELECT * FROM visits WHERE id = ? AND event = ?")) {
+      for (PreparedStatement statement : List.of(insert, query)) {
+        statement.setString(1, id.toUpperCase());
+        statement.setString(2, "{}");
+      }
+      expect(1, insert.executeUpdate());
+      expect("[" + id + " {}]", rows(query.executeQuery()));
+    }
   }
 
   static void unsigned(Connection c, Statement s) throws SQLException {

@@ -61,6 +61,7 @@ class TypeCompiler(GenericTypeCompiler):
         return "ARRAY<" * levels + self.process(type_.item_type, **options) + ">" * levels
 
 
+EXTENSIONS = {"arrow.uuid": "UUID", "arrow.json": "JSON"}
 FLAT_TYPES: dict[str, Any] = {
     name: kind
     for names, kind in {
@@ -99,6 +100,6 @@ def from_arrow(kind: pa.DataType, dialect: Any) -> types.TypeEngine[Any]:
     if pa.types.is_nested(kind):
         return Named(f"ARRAY<{spell(kind.value_type)}>")
     if isinstance(kind, pa.BaseExtensionType):  # Its Python values may differ from its storage's.
-        return Named("UUID" if kind == pa.uuid() else spell(kind.storage_type))
+        return Named(EXTENSIONS.get(kind.extension_name) or spell(kind.storage_type))
     flat: types.TypeEngine[Any] = FLAT_TYPES.get(str(kind).partition("[")[0], Named(str(kind)))
     return flat
