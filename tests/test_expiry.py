@@ -121,3 +121,12 @@ def test_a_reader_cannot_set_it(guarded, name):
     guarded.act("sql", statement=f"CREATE TABLE {name} (ts TIMESTAMP)")
     with pytest.raises(pa.flight.FlightUnauthorizedError):
         guarded.user(name, "--read", "*").act("alter_table", table=name, properties={"expire_where": MONTH})
+
+
+def test_the_filter_follows_a_field(table):
+    table.alter(add_columns={"who.left": "date"}, properties={"expire_where": "who.left < day"})
+    table.alter(rename_columns={"who.left": "seen", "who.seen": "left"})
+    table.alter(drop_columns="who.left", add_columns={"who.left": "date"})
+    assert expire_where(table) == '"who"."seen" < day'
+    with pytest.raises(flightd.InvalidError, match="unset expire_where first"):
+        table.alter(drop_columns="who.seen", add_columns={"who.seen": "date"})
