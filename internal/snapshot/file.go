@@ -94,7 +94,8 @@ func (f *File) DeletedIn(from, to int64) int64 {
 func (f *File) LiveIn(first, from, to int64) []int32 {
 	deleted := f.DeletedIn(first+from, first+to)
 	rows, row := make([]int32, 0, to-from-deleted), from
-	if deleted > (to-from)/2 { // Visit whichever rows are fewer.
+	// Visit whichever rows are fewer, unless there are too few to pay for another bitmap.
+	if deleted > max((to-from)/2, 1024) {
 		live := roaring.New()
 		live.AddRange(uint64(first+from), uint64(first+to))
 		live.AndNot(f.Deleted)
