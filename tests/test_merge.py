@@ -1,6 +1,7 @@
 """A merge from an uploaded stream, over the protocol, the Python package and the command line."""
 
 import datetime as dt
+import random
 from decimal import Decimal
 
 import flightd
@@ -117,6 +118,26 @@ def test_a_refused_merge_changes_nothing(server, orders, clauses, options, words
     assert server.act("describe", table=orders)["version"] == 2
 
 
+def test_a_mirror_that_keeps_deleted_rows_takes_events_in_any_order_and_twice(db, name):
+    rng, table = random.Random(1), db.table(name)
+    events = [{"op": rng.choice("ud"), "id": rng.randrange(20), "lsn": lsn} for lsn in range(100)]
+    last = {event["id"]: event for event in events}
+    clauses = "WHEN MATCHED AND s.lsn > t.lsn THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+    sent = rng.sample(events * 2, 200)
+    for i in range(0, 200, 25):
+        table.merge(sent[i : i + 25], "id", clauses, latest_by="lsn", add_columns=True)
+    found = table.scan(where="op <> 'd'").to_arrow().sort_by("id").to_pylist()
+    assert found == [last[id] for id in sorted(last) if last[id]["op"] != "d"]
+
+
+def test_many_clauses_share_their_star_up_to_a_limit(server, orders):
+    clauses = [f"WHEN MATCHED AND t.n = {n} THEN UPDATE SET *" for n in range(257, 0, -1)]
+    with refused(INVALID, "256 clauses"):
+        merge(server, orders, [{"id": 1, "n": 9}], " ".join(clauses))
+    assert merge(server, orders, [{"id": 1, "n": 9}], " ".join(clauses[1:]))["updated"] == 2
+    assert [row[3] for row in stored(server, orders)] == [9, 2, 9]
+
+
 def test_a_value_must_fit_only_in_the_rows_that_are_written(server, orders):
     rows = pa.table({"id": [2**40, 7, 2], "n": [1, 70_000, 5]})
     with refused(INVALID, 'column "n", row 1: 70000 does not fit', "widen"):
@@ -197,8 +218,9 @@ def test_a_computed_value_does_not_join_ordered_categories(db, name):
 
 def test_python_guards_against_rows_that_would_clear_or_delete_by_accident(db, orders):
     table = db.table(orders)
-    with refused(flightd.InvalidError, 'only some rows of the merge have "n"'):
-        table.merge([{"id": 1, "n": 1}, {"id": 2, "shop": "c"}], "id", UPSERT)
+    for clauses in UPSERT, "WHEN MATCHED THEN UPDATE BY NAME":
+        with refused(flightd.InvalidError, 'only some rows of the merge have "n"'):
+            table.merge([{"id": 1, "n": 1}, {"id": 2, "shop": "c"}], "id", clauses)
     assert table.merge([], ["shop", "id"], MIRROR, latest_by="seq").deleted == 0
     with refused(flightd.InvalidError, "used up"):
         table.merge(iter([]), "id", "WHEN NOT MATCHED BY SOURCE THEN DELETE")

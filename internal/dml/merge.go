@@ -105,6 +105,9 @@ func (m *merge) plan(ctx context.Context, tt *txn.TableTxn) (_ *txn.Statement, e
 	if s.written, s.last, err = m.write(ctx, candidatesOf(view, s.candidates)); err != nil {
 		return nil, err
 	}
+	for _, r := range slices.Concat(m.rules[:]...) {
+		r.computed, r.copied = nil, nil // Only writing needs them, and a transaction keeps each of its statements.
+	}
 	if s.uploads = []*ingest.Upload{s.written}; m.evolution != nil {
 		s.uploads = []*ingest.Upload{m.evolution, s.written}
 	}

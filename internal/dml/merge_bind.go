@@ -53,6 +53,7 @@ type merge struct {
 // rule is a bound clause. Each column of its new rows is computed, copied or, failing those, kept.
 type rule struct {
 	action    clause.Action
+	star      bool
 	condition *predicate.Filter
 	computed  assignments
 	copied    []*copier
@@ -158,9 +159,14 @@ func (m *merge) bindCondition(tree *syntax.Node, when clause.When) (*predicate.F
 }
 
 func (m *merge) bindClause(c clause.Clause) (r *rule, err error) {
-	r = &rule{action: c.Action, computed: make(assignments, len(m.sources)), copied: make([]*copier, len(m.sources))}
+	r = &rule{action: c.Action, star: c.Star, computed: make(assignments, len(m.sources)), copied: make([]*copier, len(m.sources))}
 	if r.condition, err = m.bindCondition(c.Condition, c.When); err != nil {
 		return nil, err
+	}
+	// Each * of a kind copies the same columns, and binding those takes memory for each of them.
+	if i := slices.IndexFunc(m.rules[c.When], func(earlier *rule) bool { return c.Star && earlier.star }); i >= 0 {
+		r.computed, r.copied = m.rules[c.When][i].computed, m.rules[c.When][i].copied
+		return r, nil
 	}
 	targets, err := m.scope.Targets(c)
 	if err != nil {

@@ -28,7 +28,8 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
         return None
 
     clauses = (request.get("clauses") or "").lower()
-    keeps = request["mode"] if request.get("mode") == "upsert" or re.search(r"\bset\s*\*", clauses) else None
+    updates_all = re.search(r"\bthen\s+update\b(?!\s+set\s*[^\s*])", clauses)  # It lists no columns.
+    keeps = request["mode"] if request.get("mode") == "upsert" or updates_all else None
     arrow = to_arrow(data, Converter(keeps=keeps, control=control_columns(request), target=row_type))
     if arrow is None or (isinstance(arrow, pa.Table) and arrow.shape == (0, 0)):  # As from DataFrame([]).
         removes = request.get("mode") == "overwrite" or re.search(r"\bby\s+source\b", clauses)

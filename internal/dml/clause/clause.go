@@ -3,6 +3,7 @@ package clause
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"flightd/internal/expr/syntax"
@@ -50,6 +51,9 @@ type Clause struct {
 	Offset int
 }
 
+// maxClauses bounds the memory of a merge, which for each clause grows with the number of columns.
+const maxClauses = 256
+
 // Upsert is the clauses of an upsert.
 var Upsert = []Clause{{When: Matched, Action: Update, Star: true}, {When: NotMatched, Action: Insert, Star: true}}
 
@@ -68,6 +72,9 @@ func Parse(p *syntax.Parser, expression func() *syntax.Node) (clauses []Clause) 
 		c := parser{p, expression}.clause()
 		if slices.ContainsFunc(clauses, func(earlier Clause) bool { return earlier.When == c.When && earlier.Condition == nil }) {
 			p.FailAt(c.Offset, errors.New("this clause can never apply, as an earlier one of its kind has no condition; put that one last"))
+		}
+		if len(clauses) == maxClauses {
+			p.FailAt(c.Offset, fmt.Errorf("a merge may have %d clauses; choose among values with CASE", maxClauses))
 		}
 		clauses = append(clauses, c)
 	}
