@@ -29,11 +29,12 @@ type Part struct {
 // is not such a path, and so can only mean a column. A column of that very name wins.
 func FindPart(table *snapshot.Schema, name string) (*Part, error) {
 	path := column.SplitPath(name)
-	if _, err := table.Find(path[0]); err != nil || len(path) == 1 || slices.Contains(table.Names(), name) {
+	isRoot := func(known string) bool { return strings.EqualFold(known, path[0]) }
+	if len(path) == 1 || !slices.ContainsFunc(table.Names(), isRoot) || slices.Contains(table.Names(), name) {
 		return nil, nil
 	}
 	part, err := follow(table, name, path)
-	if _, notWhole := table.Find(name); err != nil && notWhole == nil {
+	if err != nil && slices.ContainsFunc(table.Names(), func(known string) bool { return strings.EqualFold(known, name) }) {
 		return nil, nil
 	}
 	return part, err
