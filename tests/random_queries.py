@@ -20,7 +20,7 @@ def real(r):
     )
 
 
-# Each column's type, and a maker of its values. Floats are quarters, so that their sums are exact in any order.
+# Each column's type, and a maker of its values. Floats are quarters, whose sums are exact in any order.
 COLUMNS = {
     "i8": (pa.int8(), lambda r: r.randint(-128, 127)),
     "i32": (pa.int32(), lambda r: r.randint(0, 12)),
@@ -55,6 +55,7 @@ MODEST = [
     "finite",
     "who.age",
 ]  # DuckDB's variance and quantiles are inexact for the others.
+STATISTICS = ["stddev", "variance", "var_pop", "stddev_pop", "median"]
 VALUES = [
     *[name for name in COLUMNS if name != "who"],
     *[
@@ -118,7 +119,7 @@ def aggregate(r):
         ]
         * 3
         + [
-            f"{r.choice(['stddev', 'variance', 'var_pop', 'stddev_pop', 'median'])}({distinct}{r.choice(MODEST)})",
+            f"{r.choice(STATISTICS)}({distinct}{r.choice(MODEST)})",
             f"quantile_cont({r.choice(MODEST)}, {r.choice([0, 0.25, 0.9, 1])})",
             f"{r.choice(['bool_and', 'bool_or'])}({r.choice(['flag', 'i32 > 0'])})",
             f"{r.choice(['arg_min', 'arg_max'])}({r.choice(VALUES)}, id)",
