@@ -3,9 +3,13 @@ package aggregate
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"flightd/internal/predicate"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -78,17 +82,25 @@ func selectRows(arena *vec.Arena, n int, filter vec.Column, args []vec.Column) (
 
 // setBits returns the positions of the set bits among the first n.
 func setBits(arena *vec.Arena, b vec.Bits, n int) []int32 {
-	rows, found := vec.Alloc[int32](arena, n+64), 0
-	for at, rest := 0, b.Aligned(n); at < n; at += 64 {
-		var chunk [8]byte
-		rest = rest[copy(chunk[:], rest):]
-		word := binary.LittleEndian.Uint64(chunk[:]) & (math.MaxUint64 >> max(0, at+64-n))
-		for ; word != 0; word &= word - 1 {
-			rows[found] = int32(at + bits.TrailingZeros64(word))
-			found++
-		}
+	bitmap := b.Aligned(n)[:(n+7)/8]
+	rows := vec.Alloc[int32](arena, 8*len(bitmap))
+	found := predicate.ListRows(rows, bitmap, 0)
+	for found > 0 && int(rows[found-1]) >= n { // The last byte may have bits past the end.
+		found--
 	}
 	return rows[:found]
+}
+
+// takeValid is takeAll for rows in which no column is null, so it copies no validity.
+func takeValid(arena *vec.Arena, columns []vec.Column, rows []int32) []vec.Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		if d := c.Values.Data(); d.NullN() > 0 && len(d.Buffers()) > 1 {
+			buffers := append([]*memory.Buffer{nil}, d.Buffers()[1:]...)
+			columns[i].Values = array.MakeFromData(array.NewData(d.DataType(), d.Len(), buffers, d.Children(), 0, d.Offset()))
+		}
+	}
+	return takeAll(arena, columns, rows)
 }
 
 func takeAll(arena *vec.Arena, columns []vec.Column, rows []int32) []vec.Column {

@@ -42,7 +42,7 @@ func addAll(a *Aggregation, rowGroups int, rowGroup func(int) request) (peak int
 }
 
 func TestManyGroupsAreRightInAnyMemory(t *testing.T) {
-	const rowGroups, groups = 20, 100_003
+	const rowGroups, groups = 44, 300_007
 	rowGroup := func(i int) request {
 		key := scrambled(i, groups)
 		return groupBy(key).with("count").with("sum", key).with("avg", key).with("max", key)

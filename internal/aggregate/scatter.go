@@ -19,12 +19,12 @@ import (
 
 const (
 	// sampleGroups is the size at which a table is judged.
-	sampleGroups = 40 << 10
+	sampleGroups = 100 << 10
 	// leastScatterRows is the smallest batch that is worth dividing.
 	leastScatterRows = 16 * partitions
 )
 
-// hasManyGroups holds for a table that has had random keys from over about 120,000.
+// hasManyGroups holds for a table that has had random keys from over about 300,000.
 func (t *table) hasManyGroups() bool {
 	groups := t.groups.len()
 	return groups >= sampleGroups && t.rows < groups+groups/5

@@ -104,7 +104,7 @@ func (t *table) update(arena *vec.Arena, in Input, wanted func(slot) bool) {
 			continue
 		}
 		if rows != all && !s.counts() {
-			args = takeAll(arena, args, selected)
+			args = takeValid(arena, args, selected)
 		}
 		t.accumulators[i].update(rows, args)
 	}

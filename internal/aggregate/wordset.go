@@ -126,7 +126,8 @@ func (s *wordSet) find(word int64) *int32 {
 
 // reindex makes an index that has room for the coming words, of which there is at least one.
 func (s *wordSet) reindex(coming []int64) {
-	const leastDirectSlots = 1 << 10
+	// A direct index of this size costs less to clear than the coming words cost to hash.
+	leastDirectSlots := min(max(64*len(coming), 1<<10), 1<<16)
 	least, greatest := slices.Min(coming), slices.Max(coming)
 	for i, word := range s.words {
 		if int32(i+1) != s.null {

@@ -56,7 +56,7 @@ func keepIntegers[T integer](d arrow.ArrayData, set *wordSet, rows []int32) []in
 		for len(rest) >= 8 {
 			octets := bitmap[:min(len(rest)/8, len(bitmap))]
 			testLanes(octets, words[rest[0]:], int64(base), int64(base+width), outside == 1)
-			n, rest = n+listRows(rows[n:], octets, rest[0]), rest[8*len(octets):]
+			n, rest = n+ListRows(rows[n:], octets, rest[0]), rest[8*len(octets):]
 		}
 	}
 	for _, row := range rest {

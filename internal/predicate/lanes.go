@@ -49,10 +49,10 @@ func testLanes[T integer](bitmap []byte, values []T, from, to int64, outside boo
 	}
 }
 
-// listRows writes the row of each set bit to rows, and counts them. Bit 0 is row first, and rows has room for every bit.
+// ListRows writes the row of each set bit to rows, and counts them. Bit 0 is row first, and rows has room for every bit.
 //
 //go:noinline
-func listRows(rows []int32, bitmap []byte, first int32) (n int) {
+func ListRows(rows []int32, bitmap []byte, first int32) (n int) {
 	const twice = 1<<32 + 1
 	out, pair := unsafe.Pointer(unsafe.SliceData(rows[:8*len(bitmap)])), uint64(first)*twice
 	for _, octet := range bitmap {

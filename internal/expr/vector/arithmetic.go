@@ -62,13 +62,17 @@ func subtract(out, a, b []int64) bool {
 }
 
 func multiply(out, a, b []int64) bool {
-	var left, right int64 // each is as long as its operand's largest magnitude
+	var left, right int64 // each has every bit of its operand
 	out, b = out[:len(a)], b[:len(a)]
 	for i, x := range a {
 		y := b[i]
-		left |= x ^ x>>63
-		right |= y ^ y>>63
-		out[i] = x * y
+		left, right, out[i] = left|x, right|y, x*y
+	}
+	if left|right < 0 { // The bits of a negative number hide its size, so this takes those of the magnitudes.
+		left, right = 0, 0
+		for i, x := range a {
+			left, right = left|(x^x>>63), right|(b[i]^b[i]>>63)
+		}
 	}
 	if bits.Len64(uint64(left))+bits.Len64(uint64(right)) < 63 {
 		return true
