@@ -11,7 +11,6 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/column"
 	"flightd/internal/expr"
-	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/vec"
 )
@@ -19,12 +18,10 @@ import (
 // assignedBytes is about how much of an update's new values is computed at once.
 const assignedBytes = 4 << 20
 
-// assignment computes the new values of a column or a struct field, which can be far larger than the old
-// ones. A value has at most constantBytes, and copies times the size of the row's inputs, before any replace.
+// assignment computes the new values of a column or a struct field.
 type assignment struct {
 	*expr.Compiled
-	source                *expr.Unbound
-	copies, constantBytes int64
+	growth expr.Growth
 	// positions holds the place of each input among the fields that it was bound to.
 	positions []int
 	// path leads from the column to the field that is set.
@@ -39,20 +36,7 @@ func bindAssignment(value *expr.Unbound, fields []column.Field, target column.Co
 	if err != nil {
 		return nil, err
 	}
-	// The inputs hold each column once, so only a column that is named again adds a copy.
-	a := &assignment{Compiled: bound, source: value, copies: int64(1 - len(bound.Fields())), positions: positionsIn(fields, bound.Fields())}
-	a.path = target.Path
-	for n := range value.Tree.All() {
-		if a.constantBytes += int64(len(n.Text)); n.Kind == syntax.Name {
-			a.copies++
-		} else if n.Kind == syntax.Subquery && value.Subqueries[n.Index].Rows == 1 {
-			a.constantBytes += value.Subqueries[n.Index].Bytes()
-		}
-	}
-	for _, param := range value.Params {
-		a.constantBytes += int64(param.Size())
-	}
-	return a, nil
+	return &assignment{bound, value.Growth(bound), positionsIn(fields, bound.Fields()), target.Path}, nil
 }
 
 // positionsIn returns the place of each of some fields among all.
@@ -77,7 +61,7 @@ func project(b vec.Batch, positions []int) vec.Batch {
 func (set assignments) newBytes(b vec.Batch) (bytes int64) {
 	for _, a := range slices.Concat(set...) {
 		if _, fixed := a.Type().(arrow.FixedWidthDataType); !fixed {
-			bytes += a.source.Grown(a.copies*project(b, a.positions).Bytes()+a.constantBytes*int64(b.Rows), b.Rows)
+			bytes += a.growth.MostBytes(vec.ColumnsOf(project(b, a.positions)))
 		}
 	}
 	return bytes

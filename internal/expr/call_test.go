@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -12,6 +13,7 @@ import (
 	"flightd/internal/expr/exprtest"
 	"flightd/internal/fault"
 	"flightd/internal/value"
+	"flightd/internal/vec"
 )
 
 // describe returns the type and the values of an expression, at noon in UTC on 2025-06-01.
@@ -59,16 +61,19 @@ func TestAColumnWinsOverAFunctionWithoutParentheses(t *testing.T) {
 }
 
 func TestReplaceGrowsWithinItsBound(t *testing.T) {
-	table := exprtest.Table{}.With("s", exprtest.Array(t, text, `["aaaaaaaaaa", "abababab"]`))
+	strs := exprtest.Array(t, text, `["aaaaaaaaaa", "abababab"]`)
+	table := exprtest.Table{}.With("s", strs)
 	for _, source := range []string{"replace(s, 'a', 'bbb')", "replace(replace(s, 'a', 'aaaaaa'), 'aa', 'aaaaaaaa')", "upper(replace(s, 'a', s))"} {
 		u, err := expr.Parse(source, nil)
 		require.NoError(t, err)
-		size := 0
-		for _, v := range valuesOf(t, table, compile(t, table, source)) {
+		c, size := compile(t, table, source), 0
+		for _, v := range valuesOf(t, table, c) {
 			size += len(v.Text())
 		}
-		assert.GreaterOrEqual(t, u.Grown(18, 2), int64(size), source)
-		assert.Less(t, u.Grown(18, 2), int64(3*size), source)
+		growth := u.Growth(c)
+		assert.GreaterOrEqual(t, growth.MostBytes(vec.ColumnsOf(vec.Batch{Rows: 2, Columns: []arrow.Array{strs}})), int64(size), source)
+		assert.GreaterOrEqual(t, expr.AfterReplace(growth, 18, 2), int64(size), source)
+		assert.Less(t, expr.AfterReplace(growth, 18, 2), int64(3*size), source)
 	}
 	_, err := describe(table, strings.Repeat("replace(", 4)+"s"+strings.Repeat(", 'a', '"+strings.Repeat("a", 100)+"')", 4), nil)
 	require.ErrorContains(t, err, "the limit is 16 MiB")

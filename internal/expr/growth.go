@@ -6,7 +6,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/expr/function"
-
 	"flightd/internal/expr/syntax"
 	"flightd/internal/vec"
 )
@@ -52,13 +51,13 @@ func (g Growth) MostBytes(in vec.Columns) int64 {
 		}
 		bytes += g.copies * (vec.Bytes(c.Values) + longest*int64(in.Rows))
 	}
-	return g.unbound.Grown(bytes, in.Rows)
+	return g.afterReplace(bytes, in.Rows)
 }
 
-// Grown bounds the size of the expression's strings for some rows, given their bound if it had no replace.
+// afterReplace bounds the size of the expression's strings for some rows, given their bound if it had no replace.
 // That is the one function whose result can be far larger than its arguments together.
-func (u *Unbound) Grown(bytes int64, rows int) int64 {
-	calls := 0
+func (g Growth) afterReplace(bytes int64, rows int) int64 {
+	u, calls := g.unbound, 0
 	var growth func(n *syntax.Node) float64
 	growth = func(n *syntax.Node) float64 {
 		most := 1.0
@@ -81,10 +80,11 @@ func (u *Unbound) Grown(bytes int64, rows int) int64 {
 }
 
 func (u *Unbound) literalSize(n *syntax.Node) (float64, bool) {
-	if n.Kind == syntax.Param {
+	switch n.Kind {
+	case syntax.Param:
 		p := u.Params[n.Index]
 		return float64(len(p.Value.Text()) + len(p.Spelling)), true
-	} else if n.Kind == syntax.String {
+	case syntax.String:
 		return float64(len(n.Text)), true
 	}
 	return 0, false
