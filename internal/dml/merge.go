@@ -13,6 +13,7 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/ingest"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/internal/vec"
@@ -114,7 +115,17 @@ func (m *merge) plan(ctx context.Context, tt *txn.TableTxn) (_ *txn.Statement, e
 	if m.Mode == Upsert {
 		s.operation = snapshot.Upsert
 	}
-	return &txn.Statement{Validate: s.validator(tt), Apply: s.apply, Upload: s.written, Report: s.report}, nil
+	return &txn.Statement{Validate: s.validator(tt), Apply: s.apply, Claims: s.claims, Upload: s.written, Report: s.report}, nil
+}
+
+// claims describes the rows that findCandidates looks for.
+func (m *merge) claims(ctx context.Context) ([]txn.Claim, error) {
+	err := m.loadKeys(ctx)
+	claims := []txn.Claim{{Filter: m.keyed.Filter, Bytes: predicate.KeySetBytes(len(m.keys), m.source.Rows, m.join.BlockBytes)}}
+	if m.unmatched != nil {
+		claims = append(claims, txn.Claim{Filter: m.unmatched.Filter})
+	}
+	return claims, err
 }
 
 func (s *mergeStatement) report(o *txn.Outcome) {

@@ -18,6 +18,7 @@ const maxLostRaces = 2
 // commit is the one retry loop. It stores the work on all tables, or on none. It calls receipts once
 // the new versions are known. For a single statement, restart plans it again at the latest version.
 func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, restart func() error) error {
+	defer t.trimClaims()
 	names, locked := t.lockNames(), false
 	for lost := 0; ; lost++ {
 		if lost == maxLostRaces {
@@ -31,7 +32,10 @@ func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, re
 		var err error
 		heads := t.Manifest.Catalog()
 		for i := 0; i < len(t.tables) && err == nil; i++ {
-			err = t.tables[i].rebase(ctx, heads.Table(t.tables[i].base.Name))
+			tt := t.tables[i]
+			if err = tt.rebase(ctx, heads.Table(tt.base.Name)); err == nil {
+				err = tt.gatherClaims(ctx)
+			}
 		}
 		if err == nil {
 			err = t.propose(ctx, names, locked, receipts)
@@ -57,13 +61,13 @@ func (t *Txn) lockNames() []string {
 	return slices.Compact(names)
 }
 
-// isAt reports whether head, which is nil for a missing table, is the version that the statements apply to.
+// isAt reports whether the statements are validated for head, and applied to it. It is nil for a missing table.
 func (tt *TableTxn) isAt(head *manifest.Table) bool {
 	if head == nil || tt.vacated {
 		return !tt.base.Exists()
 	}
 	// A version's number would not do: base may come from a write of the manifest that failed.
-	return head.Snapshot == tt.base
+	return head.Snapshot == tt.base && !tt.missesClaims()
 }
 
 func (tt *TableTxn) blind() bool {
@@ -81,6 +85,8 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 		return Retriable(tt.nameTaken(head))
 	}
 	if err := tt.Txn.Validate(ctx, tt.base, head.Version, tt.checks...); err != nil {
+		return err
+	} else if err := tt.validateClaims(ctx, head.Version); err != nil {
 		return err
 	}
 	from := tt.base
@@ -152,6 +158,9 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 				change.Note = strings.Join(tt.notes, "; ")
 				proposal.Changes = append(proposal.Changes, change)
 			}
+		}
+		for _, tt := range t.tables {
+			tt.logClaims()
 		}
 		proposal.Receipts = receipts()
 		return proposal, ctx.Err()

@@ -22,7 +22,20 @@ import (
 type Check func(ctx context.Context, c Concurrent) error
 
 // Concurrent is an edit that another transaction committed after this one's snapshot.
-type Concurrent struct{ changes.Change }
+type Concurrent struct {
+	changes.Change
+	// claimed marks the part of a delete of expired rows that a later write would have changed. See Claim.
+	claimed bool
+}
+
+func (c Concurrent) run(ctx context.Context, checks []Check) error {
+	for _, check := range checks {
+		if err := check(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Validate runs checks on every edit after the pinned snapshot from, up to a version.
 //
@@ -36,12 +49,7 @@ func (t *Txn) Validate(ctx context.Context, from *snapshot.Snapshot, to int64, c
 		if change.Expires() && t.Explicit() {
 			return nil
 		}
-		for _, check := range checks {
-			if err := check(ctx, Concurrent{change}); err != nil {
-				return err
-			}
-		}
-		return nil
+		return Concurrent{Change: change}.run(ctx, checks)
 	})
 }
 
@@ -63,6 +71,10 @@ func conflict(table string, winner manifest.CommitRef, did string) error {
 
 // Conflict returns the conflict with the edit. The format says what that did.
 func (c Concurrent) Conflict(format string, args ...any) error {
+	if c.claimed {
+		return fault.Conflict("another write to table %q applied to rows that this transaction depends on, after they expired in version %d; run it again",
+			c.Before.Name, c.Version)
+	}
 	err := conflict(c.Before.Name, manifest.CommitRef{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
 	if c.Expires() {
 		return Retriable(err)

@@ -30,6 +30,9 @@ type TableTxn struct {
 	// vacated marks a table that is missing because the transaction renamed another. Whatever has its name in
 	// the manifest is the business of that one's TableTxn.
 	vacated bool
+	// claimant is the commit's entry for the log of claims, and claimsSeen counts the entries that the checks have seen.
+	claimant   claimant
+	claimsSeen int64
 
 	// snapshots holds base, and base after each edit. changes holds those edits.
 	snapshots []*snapshot.Snapshot
