@@ -19,6 +19,8 @@ type Definition struct {
 	// PartitionBy holds column ids.
 	PartitionBy []int32    `cbor:"3,keyasint"`
 	Properties  Properties `cbor:"4,keyasint"`
+	// ClusterByAuto says that the server chooses the keys and the cuts, from the table's filters.
+	ClusterByAuto bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Keys returns the clustering keys under their present names and types.
