@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"runtime"
 	"slices"
@@ -11,10 +12,24 @@ import (
 	"flightd/internal/parallel"
 )
 
-const copyBytes = 4 << 20
+const (
+	copyBytes = 4 << 20
+	// maxStarts bounds how often Write begins one file.
+	maxStarts = 4
+)
 
-// Write starts a file with a Store's Create, Replace or Add, fills it and finishes it.
-func Write(ctx context.Context, start func(context.Context, string) (Writer, error), path string, content func(io.Writer) error) error {
+// Write starts a file with a Store's Create, Replace or Add, fills it and finishes it. After ErrStartOver
+// it does all that again, so content must write the whole file at each call.
+func Write(ctx context.Context, start func(context.Context, string) (Writer, error), path string, content func(io.Writer) error) (err error) {
+	for range maxStarts {
+		if err = writeOnce(ctx, start, path, content); !errors.Is(err, ErrStartOver) {
+			break
+		}
+	}
+	return err
+}
+
+func writeOnce(ctx context.Context, start func(context.Context, string) (Writer, error), path string, content func(io.Writer) error) error {
 	file, err := start(ctx, path)
 	if err != nil {
 		return err
@@ -29,10 +44,14 @@ func Write(ctx context.Context, start func(context.Context, string) (Writer, err
 
 // Put stores a file that appears whole or not at all, in place of any of that name.
 func Put(ctx context.Context, st Store, path string, content []byte) error {
-	return Write(ctx, st.Replace, path, func(w io.Writer) error {
+	return Write(ctx, st.Replace, path, fill(content))
+}
+
+func fill(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
-	})
+	}
 }
 
 // CopyTo writes all of a file to w.

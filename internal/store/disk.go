@@ -50,15 +50,9 @@ func (d *Disk) Replace(ctx context.Context, name string) (Writer, error) {
 	return d.createHidden(ctx, name, os.Rename)
 }
 
-// Add implements Store. It checks the name and then renames, because some network file systems lack hard links. So
-// one name must not have two writers at once.
+// Add implements Store. NFS has hard links but no exclusive rename, and some SMB shares have only that.
 func (d *Disk) Add(ctx context.Context, name string) (Writer, error) {
-	return d.createHidden(ctx, name, func(from, to string) error {
-		if _, err := os.Lstat(to); err == nil {
-			return &fs.PathError{Op: "add", Path: to, Err: fs.ErrExist}
-		}
-		return os.Rename(from, to)
-	})
+	return d.createHidden(ctx, name, func(from, to string) error { return moveExclusive(from, to, os.Link, renameExclusive) })
 }
 
 // createHidden starts a hidden file, which Finish moves to its name.

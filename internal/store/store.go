@@ -5,7 +5,12 @@ package store
 import (
 	"context"
 	"io"
+
+	"flightd/internal/fault"
 )
+
+// ErrStartOver is how Finish says that the store has lost the file's content, and would take it again.
+var ErrStartOver = fault.Unavailable("a concurrent request ended the upload; write the file again")
 
 // Store is safe for concurrent use. A missing file gives an error that wraps fs.ErrNotExist.
 type Store interface {
@@ -14,8 +19,8 @@ type Store interface {
 	// Replace starts a file that appears whole at Finish, in place of any of that name. A crash
 	// may leave a file beside it whose name starts with a dot.
 	Replace(ctx context.Context, path string) (Writer, error)
-	// Add is Replace for a name that is written once: if it is taken, Finish fails with fs.ErrExist. So a write
-	// that timed out and arrives late cannot overwrite a newer file.
+	// Add is Replace for a name that is written once: if it is taken, Finish fails with fs.ErrExist. Of any
+	// number of writers, on any machines, one succeeds. A write that arrives late cannot overwrite a newer file.
 	Add(ctx context.Context, path string) (Writer, error)
 	// SyncDir makes the names of the finished files in dir survive a crash.
 	SyncDir(ctx context.Context, dir string) error

@@ -76,7 +76,7 @@ func call[T any](ctx context.Context, r retrier, request func() (T, error)) (res
 func isTransient(err error) bool {
 	_, unreadable := errors.AsType[*smithy.DeserializationError](err)
 	return unreadable || errors.Is(err, errBroken) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		codeOf(err) == "ConditionalRequestConflict" || codeOf(err) == "BadDigest" || codeOf(err) == "InternalError" ||
+		statusOf(err) == http.StatusConflict || codeOf(err) == "BadDigest" || codeOf(err) == "InternalError" ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
 

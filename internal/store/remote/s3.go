@@ -92,8 +92,8 @@ func (b *bucket) describe(ctx context.Context, verb, name string, err error) err
 		return ctx.Err()
 	case codeOf(err) == "NoSuchKey":
 		return &fs.PathError{Op: verb, Path: b.Locate(name), Err: fs.ErrNotExist}
-	case statusOf(err) == http.StatusPreconditionFailed:
-		return &fs.PathError{Op: verb, Path: b.Locate(name), Err: fs.ErrExist}
+	case errors.Is(err, fs.ErrExist) || errors.Is(err, store.ErrStartOver):
+		return &fs.PathError{Op: verb, Path: b.Locate(name), Err: err}
 	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable || errors.Is(err, errPastEnd):
 		return &fs.PathError{Op: verb, Path: b.Locate(name), Err: io.ErrUnexpectedEOF}
 	}
@@ -108,6 +108,8 @@ func advice(err error) string {
 		return " (check the AWS credentials and what they may do)"
 	case status == http.StatusMovedPermanently || codeOf(err) == "AuthorizationHeaderMalformed":
 		return " (set AWS_REGION to the bucket's region)"
+	case status == http.StatusNotImplemented:
+		return " (flightd needs a store that has conditional creates, with If-None-Match)"
 	}
 	return ""
 }

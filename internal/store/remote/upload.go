@@ -26,6 +26,8 @@ const (
 	// partBytes is the least that S3 allows. Some servers want all parts but the last to be equal.
 	partBytes = 5 << 20
 	maxParts  = 10_000
+	// maxPutBytes is the most that S3 takes in one put.
+	maxPutBytes = 5_000_000_000
 	// writerKey names the object metadata that holds the upload's token, by which it recognizes its own object.
 	writerKey = "flightd-writer"
 	// abortTime bounds the cleaning up after a failure.
@@ -45,6 +47,9 @@ type upload struct {
 	// deleteOnAbort makes Abort delete the object even if it has appeared. That is safe for a data file, which
 	// nothing reads before its commit.
 	deleteOnAbort bool
+	// keepsFirstWrite makes one put of an object that comes in one Write, whatever its size. Some servers test the
+	// condition of a put but not that of an upload in parts, and store.CheckExclusive proves only the first.
+	keepsFirstWrite bool
 
 	buffer []byte
 	// id is nil until there is a first part.
@@ -63,7 +68,9 @@ func (b *bucket) Create(ctx context.Context, name string) (store.Writer, error) 
 }
 
 func (b *bucket) Add(ctx context.Context, name string) (store.Writer, error) {
-	return b.newUpload(ctx, name, new("*")), nil
+	u := b.newUpload(ctx, name, new("*"))
+	u.keepsFirstWrite = true
+	return u, nil
 }
 
 func (b *bucket) Replace(ctx context.Context, name string) (store.Writer, error) {
@@ -76,7 +83,20 @@ func (b *bucket) newUpload(ctx context.Context, name string, ifNoneMatch *string
 	return u
 }
 
-func (u *upload) Write(p []byte) (written int, err error) {
+func (u *upload) Write(p []byte) (int, error) {
+	if u.keepsFirstWrite && len(p) <= maxPutBytes {
+		u.keepsFirstWrite, u.buffer = false, bytes.Clone(p)
+		return len(p), context.Cause(u.ctx)
+	}
+	u.keepsFirstWrite = false
+	if first := u.buffer; len(first) > partBytes {
+		u.buffer = nil
+		_, _ = u.writeParts(first) // The next call returns its error too.
+	}
+	return u.writeParts(p)
+}
+
+func (u *upload) writeParts(p []byte) (written int, err error) {
 	for written < len(p) && u.ctx.Err() == nil {
 		if len(u.buffer) == partBytes {
 			u.sendPart()
@@ -158,21 +178,35 @@ func (u *upload) Finish() error {
 		publish = u.complete
 	}
 	u.run(func() error {
+		repeated := u.mayExist
 		u.mayExist = true
-		err := publish()
-		if statusOf(err) != http.StatusPreconditionFailed && codeOf(err) != "NoSuchUpload" {
-			return err
-		}
-		// An earlier attempt may have succeeded, and its answer been lost.
-		if ours, unknown := u.isOurs(u.ctx); ours || unknown != nil {
-			return unknown
-		}
-		return err
+		return u.outcome(publish(), repeated)
 	})
 	err := context.Cause(u.ctx)
 	u.ended, u.buffer = err == nil, nil
 	u.fail(fs.ErrClosed)
 	return err
+}
+
+// outcome interprets the answer to the request that makes the object. A refusal may be the doing of
+// this upload's own earlier request, whose answer was lost, so it asks who made the object.
+func (u *upload) outcome(answer error, repeated bool) error {
+	taken := statusOf(answer) == http.StatusPreconditionFailed
+	// After a 409, a put may be repeated, but an upload in parts must begin again.
+	ended := u.id != nil && (statusOf(answer) == http.StatusConflict || codeOf(answer) == "NoSuchUpload")
+	if !taken && !ended {
+		return answer
+	}
+	writer, found, err := u.writer(u.ctx)
+	switch {
+	case err != nil || writer == u.token:
+		return err
+	case ended && (!found || u.ifNoneMatch == nil):
+		return store.ErrStartOver
+	case !found && repeated:
+		return errors.New("an answer was lost and the object has since been deleted, so it is unknown who made it")
+	}
+	return fs.ErrExist
 }
 
 func (u *upload) put() error {
@@ -194,13 +228,15 @@ func (u *upload) complete() error {
 	return err
 }
 
-// isOurs reports whether the object exists, and this upload made it.
-func (u *upload) isOurs(ctx context.Context) (bool, error) {
+// writer returns the token of the upload that made the object.
+func (u *upload) writer(ctx context.Context) (token string, found bool, err error) {
 	out, err := u.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &u.name, Key: u.key(u.path)})
 	if statusOf(err) == http.StatusNotFound {
-		return false, nil
+		return "", false, nil
+	} else if err != nil {
+		return "", false, err
 	}
-	return err == nil && out.Metadata[writerKey] == u.token, err
+	return out.Metadata[writerKey], true, nil
 }
 
 func (u *upload) Abort() {
@@ -217,8 +253,12 @@ func (u *upload) Abort() {
 		err = u.abort(ctx, u.key(u.path), u.id)
 	}
 	if u.mayExist && u.deleteOnAbort {
-		ours, failure := call(ctx, u.retrier, func() (bool, error) { return u.isOurs(ctx) })
-		if ours {
+		var writer string
+		failure := u.try(ctx, func() (err error) {
+			writer, _, err = u.writer(ctx)
+			return err
+		})
+		if writer == u.token {
 			failure = u.Delete(ctx, u.path)
 		}
 		err = cmp.Or(err, failure)

@@ -42,6 +42,8 @@ const (
 	// Silent and Stuck stay quiet until the store gives up: before the answer, and midway through it.
 	Silent
 	Stuck
+	// Conflict answers 409, as S3 does when another request for the key is under way.
+	Conflict
 )
 
 // Network carries a store's requests.
@@ -86,8 +88,9 @@ func (n *Network) Do(request *http.Request) (*http.Response, error) {
 	n.mu.Unlock()
 	switch fault {
 	case Busy:
-		body := io.NopCloser(strings.NewReader("<Error><Code>SlowDown</Code></Error>"))
-		return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{}, Body: body, Request: request}, nil
+		return refusal(request, http.StatusServiceUnavailable, "SlowDown"), nil
+	case Conflict:
+		return refusal(request, http.StatusConflict, "ConditionalRequestConflict"), nil
 	case TimedOut:
 		return nil, os.ErrDeadlineExceeded
 	case Silent:
@@ -108,6 +111,11 @@ func (n *Network) Do(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body[:len(body)/2]), end))
 	return response, nil
+}
+
+func refusal(request *http.Request, status int, code string) *http.Response {
+	body := io.NopCloser(strings.NewReader("<Error><Code>" + code + "</Code></Error>"))
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: body, Request: request}
 }
 
 // quiet is a stream that sends nothing until its request ends.
