@@ -115,17 +115,17 @@ func (m *merge) plan(ctx context.Context, tt *txn.TableTxn) (_ *txn.Statement, e
 	if m.Mode == Upsert {
 		s.operation = snapshot.Upsert
 	}
-	return &txn.Statement{Validate: s.validator(tt), Apply: s.apply, Claims: s.claims, Upload: s.written, Report: s.report}, nil
+	return &txn.Statement{Validate: s.validator(tt), Apply: s.apply, Writes: s.writeSets, Upload: s.written, Report: s.report}, nil
 }
 
-// claims describes the rows that findCandidates looks for.
-func (m *merge) claims(ctx context.Context) ([]txn.Claim, error) {
+// writeSets describes the rows that findCandidates looks for.
+func (m *merge) writeSets(ctx context.Context) ([]txn.WriteSet, error) {
 	err := m.loadKeys(ctx)
-	claims := []txn.Claim{{Filter: m.keyed.Filter, Bytes: predicate.KeySetBytes(len(m.keys), m.source.Rows, m.join.BlockBytes)}}
+	sets := []txn.WriteSet{{Filter: m.keyed.Filter, Bytes: predicate.KeySetBytes(len(m.keys), m.source.Rows, m.join.BlockBytes)}}
 	if m.unmatched != nil {
-		claims = append(claims, txn.Claim{Filter: m.unmatched.Filter})
+		sets = append(sets, txn.WriteSet{Filter: m.unmatched.Filter})
 	}
-	return claims, err
+	return sets, err
 }
 
 func (s *mergeStatement) report(o *txn.Outcome) {

@@ -99,7 +99,7 @@ func (c *rowChange) statement() *txn.Statement {
 		s.Validate = func(_ context.Context, other txn.Concurrent) error {
 			return other.CheckColumns(c.matcher.Filter.Fields())
 		}
-		s.Claims = func(context.Context) ([]txn.Claim, error) { return []txn.Claim{{Filter: c.matcher.Filter}}, nil }
+		s.Writes = func(context.Context) ([]txn.WriteSet, error) { return []txn.WriteSet{{Filter: c.matcher.Filter}}, nil }
 	}
 	return s
 }

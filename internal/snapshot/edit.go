@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"slices"
+
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/tidwall/btree"
 )
@@ -27,6 +29,11 @@ const (
 	// Transaction labels a commit whose edits differ in their operation.
 	Transaction Operation = "transaction"
 )
+
+// RemovesRows reports whether the operation removes or replaces rows, if it finds any.
+func (o Operation) RemovesRows() bool {
+	return slices.Contains([]Operation{Replace, Overwrite, Truncate, Delete, Update, Upsert, Merge, Restore}, o)
+}
 
 // Edit is one change to a table. Its parts take effect in the order of the fields.
 type Edit struct {

@@ -18,7 +18,6 @@ const maxLostRaces = 2
 // commit is the one retry loop. It stores the work on all tables, or on none. It calls receipts once
 // the new versions are known. For a single statement, restart plans it again at the latest version.
 func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, restart func() error) error {
-	defer t.trimClaims()
 	names, locked := t.lockNames(), false
 	for lost := 0; ; lost++ {
 		if lost == maxLostRaces {
@@ -34,7 +33,7 @@ func (t *Txn) commit(ctx context.Context, receipts func() []manifest.Receipt, re
 		for i := 0; i < len(t.tables) && err == nil; i++ {
 			tt := t.tables[i]
 			if err = tt.rebase(ctx, heads.Table(tt.base.Name)); err == nil {
-				err = tt.gatherClaims(ctx)
+				tt.writes, err = tt.collectWrites(ctx)
 			}
 		}
 		if err == nil {
@@ -61,13 +60,13 @@ func (t *Txn) lockNames() []string {
 	return slices.Compact(names)
 }
 
-// isAt reports whether the statements are validated for head, and applied to it. It is nil for a missing table.
+// isAt reports whether head, which is nil for a missing table, is the version that the statements apply to.
 func (tt *TableTxn) isAt(head *manifest.Table) bool {
 	if head == nil || tt.vacated {
 		return !tt.base.Exists()
 	}
 	// A version's number would not do: base may come from a write of the manifest that failed.
-	return head.Snapshot == tt.base && !tt.missesClaims()
+	return head.Snapshot == tt.base
 }
 
 func (tt *TableTxn) blind() bool {
@@ -84,9 +83,7 @@ func (tt *TableTxn) rebase(ctx context.Context, head *manifest.Table) error {
 	case !tt.base.Exists() && !tt.blind():
 		return Retriable(tt.nameTaken(head))
 	}
-	if err := tt.Txn.Validate(ctx, tt.base, head.Version, tt.checks...); err != nil {
-		return err
-	} else if err := tt.validateClaims(ctx, head.Version); err != nil {
+	if err := tt.validate(ctx, head.Version); err != nil {
 		return err
 	}
 	from := tt.base
@@ -154,13 +151,11 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 			if err := tt.rebaseInQueue(ctx, heads.Table(tt.base.Name)); err != nil {
 				return proposal, err
 			}
+			tt.publishWrites()
 			for _, change := range tt.changes {
 				change.Note = strings.Join(tt.notes, "; ")
 				proposal.Changes = append(proposal.Changes, change)
 			}
-		}
-		for _, tt := range t.tables {
-			tt.logClaims()
 		}
 		proposal.Receipts = receipts()
 		return proposal, ctx.Err()

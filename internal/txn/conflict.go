@@ -22,11 +22,7 @@ import (
 type Check func(ctx context.Context, c Concurrent) error
 
 // Concurrent is an edit that another transaction committed after this one's snapshot.
-type Concurrent struct {
-	changes.Change
-	// claimed marks the part of a delete of expired rows that a later write would have changed. See Claim.
-	claimed bool
-}
+type Concurrent struct{ changes.Change }
 
 func (c Concurrent) run(ctx context.Context, checks []Check) error {
 	for _, check := range checks {
@@ -37,10 +33,8 @@ func (c Concurrent) run(ctx context.Context, checks []Check) error {
 	return nil
 }
 
-// Validate runs checks on every edit after the pinned snapshot from, up to a version.
-//
-// Expired rows fail nobody. An explicit transaction commits as if it had come before their deletion, and
-// a single statement starts over after it.
+// Validate runs checks on every edit after the pinned snapshot from, up to a version. An explicit transaction
+// passes over the deletes of expired rows: see TableTxn.validate.
 func (t *Txn) Validate(ctx context.Context, from *snapshot.Snapshot, to int64, checks ...Check) error {
 	if len(checks) == 0 {
 		return nil
@@ -49,7 +43,7 @@ func (t *Txn) Validate(ctx context.Context, from *snapshot.Snapshot, to int64, c
 		if change.Expires() && t.Explicit() {
 			return nil
 		}
-		return Concurrent{Change: change}.run(ctx, checks)
+		return Concurrent{change}.run(ctx, checks)
 	})
 }
 
@@ -71,10 +65,6 @@ func conflict(table string, winner manifest.CommitRef, did string) error {
 
 // Conflict returns the conflict with the edit. The format says what that did.
 func (c Concurrent) Conflict(format string, args ...any) error {
-	if c.claimed {
-		return fault.Conflict("another write to table %q applied to rows that this transaction depends on, after they expired in version %d; run it again",
-			c.Before.Name, c.Version)
-	}
 	err := conflict(c.Before.Name, manifest.CommitRef{Version: c.Version, Operation: c.Operation}, fmt.Sprintf(format, args...))
 	if c.Expires() {
 		return Retriable(err)

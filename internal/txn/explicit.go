@@ -118,7 +118,9 @@ func (t *Txn) end(last func() error) error {
 	defer func() {
 		e := t.expiry
 		t.explicit.Delete(e.id)
-		t.open.Add(-1)
+		if t.open.Add(-1) == 0 {
+			t.recentWrites.clear()
+		}
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.calls = -1

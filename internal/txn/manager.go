@@ -57,7 +57,7 @@ type Manager struct {
 	open     atomic.Int64
 	// allReadBytes is the size of all the transactions' read sets.
 	allReadBytes atomic.Int64
-	claims       claimLog
+	recentWrites recentWrites
 
 	columnsMu sync.Mutex
 	// lastColumn holds the highest column id handed out for a table, committed or not.
@@ -68,7 +68,6 @@ type Manager struct {
 func NewManager(env *Env, idleTimeout time.Duration) *Manager {
 	m := &Manager{Env: env, IdleTimeout: idleTimeout, lastColumn: map[snapshot.TableID]int32{}}
 	m.commitLocks.byName = map[string]*commitLock{}
-	m.claims.tables = map[snapshot.TableID]tableClaims{}
 	return m
 }
 
@@ -142,7 +141,6 @@ func (m *Manager) ColumnIDs(table *snapshot.Snapshot) func() int32 {
 // CleanUpTable removes what is left of a table that was dropped, or never committed, once its files are gone.
 func (m *Manager) CleanUpTable(ctx context.Context, table snapshot.TableID) {
 	_ = m.Store.Delete(ctx, table.Dir()) // It fails unless the folder is empty, and one that stays does no harm.
-	m.claims.forget(table)
 	m.columnsMu.Lock()
 	defer m.columnsMu.Unlock()
 	delete(m.lastColumn, table)

@@ -29,8 +29,8 @@ type Statement struct {
 	NewName string
 	// Where, if set, picks the rows that the request's ExpectedVersion is about.
 	Where *scan.Matcher
-	// Claims, if set, describes the rows that the statement updates or deletes. A Reset claims all.
-	Claims func(context.Context) ([]Claim, error)
+	// Writes describes the rows that the statement updates or deletes. It is nil for none, and for a Reset.
+	Writes func(context.Context) ([]WriteSet, error)
 	// Upload is the rows that the client sent, if it did.
 	Upload Upload
 	// Report, if set, adds to the outcome after the last Apply.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"flightd/internal/changes"
 	"flightd/internal/expire"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -30,9 +31,10 @@ type TableTxn struct {
 	// vacated marks a table that is missing because the transaction renamed another. Whatever has its name in
 	// the manifest is the business of that one's TableTxn.
 	vacated bool
-	// claimant is the commit's entry for the log of claims, and claimsSeen counts the entries that the checks have seen.
-	claimant   claimant
-	claimsSeen int64
+	// expired holds the deletes of expired rows between start and base. writes is what the commit tells other
+	// transactions, for those that they have passed over.
+	expired []changes.Change
+	writes  commitWrites
 
 	// snapshots holds base, and base after each edit. changes holds those edits.
 	snapshots []*snapshot.Snapshot
