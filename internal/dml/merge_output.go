@@ -41,6 +41,11 @@ func (m *merge) write(ctx context.Context, candidates []candidate) (u *ingest.Up
 		unnamed[column.ID] = !slices.ContainsFunc(rules, func(r *rule) bool { return r.sets(at) })
 		columns[at] = asWritten(column)
 	}
+	if m.evolution != nil { // Later statements know a new column by its id, even if no clause sets it.
+		for _, column := range m.evolution.Columns() {
+			unnamed[column.ID] = false
+		}
+	}
 	presenter := present.New(columns, m.table.Schema)
 	u, err = ingest.Write(ctx, m.txn, m.table, vec.Stream{Schema: presenter.Schema(), Each: func(yield func(arrow.RecordBatch) error) (err error) {
 		out.emit = presenter.Yielding(yield)
