@@ -282,3 +282,24 @@ def test_the_cost_follows_the_change(tmp_path, log, name):
         before = scrape(url)["scan_rows_read_total"]
         assert brief(table.changes(0, where="_change_type = 'delete'")) == [f"{version} delete 7 0"]
         assert 0 < scrape(url)["scan_rows_read_total"] - before < 50_000
+
+
+def test_a_filter_orders_the_categories_that_are_gone(db, name):
+    def levels(value, categories):
+        indices = pa.array([categories.index(value)], pa.int8())
+        return pa.table({"c": pa.DictionaryArray.from_arrays(indices, list(categories), ordered=True)})
+
+    def matching(after, where):
+        return "".join(table.changes(after, where=where).to_arrow()["c"].to_pylist())
+
+    table = db.table(name)
+    table.append(levels("a", "az"))
+    table.append(levels("m", "amz"))
+    table.restore(1)
+    assert matching(0, "c > 'a' AND c < 'z'") == matching(0, "c >= 'm'") == "mm"
+    table.overwrite(levels("b", "bz"), replace_schema=True)
+    assert matching(3, "c < 'z'") == "ab"
+    table.overwrite(levels("z", "zam"), replace_schema=True)
+    assert (matching(0, "c > 'a'"), matching(0, "c <= 'a'")) == ("mm", "aabbz")
+    table.overwrite(levels("m", "maz"), replace_schema=True)
+    assert len(matching(0, "c > 'a'") + matching(0, "c <= 'a'")) == len(matching(0, "true"))

@@ -36,16 +36,36 @@ func ownValues(kind changes.Kind, version *snapshot.Snapshot) []arrow.Array {
 	}
 }
 
+// replacedSchema is a schema that a restore, a replacement or an overwrite did away with. Unlike other changes,
+// those may leave a column unable to hold or to order its earlier values.
+type replacedSchema struct {
+	*snapshot.Schema
+	// undone is set for a restore that changed the columns.
+	undone bool
+}
+
+func appendReplaced(all []replacedSchema, c changes.Change) []replacedSchema {
+	if c.Before.Schema == c.After.Schema || !slices.Contains([]snapshot.Operation{snapshot.Restore, snapshot.Replace, snapshot.Overwrite}, c.Operation) {
+		return all
+	}
+	return append(all, replacedSchema{c.Before.Schema, c.Operation == snapshot.Restore && c.ChangesColumns(c.Before)})
+}
+
 // feedSchema returns the columns in which changes are given, from those of the last version and those that
-// restores have undone since the first.
-func feedSchema(last *snapshot.Schema, undone []*snapshot.Schema) *snapshot.Schema {
+// were replaced since the first.
+func feedSchema(last *snapshot.Schema, replaced []replacedSchema) *snapshot.Schema {
 	columns := slices.Clone(last.Columns)
 	for i, c := range columns {
-		for _, earlier := range undone {
+		for _, earlier := range slices.Backward(replaced) {
+			at, ok := earlier.Index(c.ID)
+			if !ok {
+				continue
+			}
 			// Rows that were written after a widening may not fit the type that a restore has brought back.
-			if at, ok := earlier.Index(c.ID); ok {
+			if earlier.undone {
 				c = evolve.Widest(c, earlier.Columns[at])
 			}
+			c = evolve.WithOrderedCategories(c, earlier.Columns[at])
 		}
 		// Rows from before a column was added have no value for it.
 		c.Field.Name, c.Field.Nullable = freeName(columns[i].Field.Name, columns), true

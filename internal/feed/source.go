@@ -54,17 +54,15 @@ func NewSource(svc *query.Service, t *txn.Txn, r Range) (*Source, error) {
 	if s.last = s.from; s.initialScan {
 		s.rows = s.from.Totals.LiveRows
 	}
-	var undone []*snapshot.Schema
+	var replaced []replacedSchema
 	err := changes.Commits(t.Manifest, s.from, last, func(c changes.Commit) error {
 		s.last, s.rows = c.After, s.rows+c.Net().Rows()
 		for _, change := range c.Changes {
-			if change.Operation == snapshot.Restore && change.ChangesColumns(change.Before) {
-				undone = append(undone, change.Before.Schema)
-			}
+			replaced = appendReplaced(replaced, change)
 		}
 		return nil
 	})
-	s.schema = feedSchema(s.last.Schema, undone)
+	s.schema = feedSchema(s.last.Schema, replaced)
 	return s, err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"flightd/internal/conform/cast"
 	"flightd/internal/snapshot"
+	"flightd/internal/value"
 	"flightd/internal/vec"
 )
 
@@ -13,7 +14,26 @@ func Widest(c, other snapshot.Column) snapshot.Column {
 	if c.Lineage != nil || other.Lineage != nil {
 		c.Field = widest(treeOf(c), treeOf(other)).Field
 	} else if isNarrower(treeOf(c), treeOf(other)) {
-		return other
+		return WithOrderedCategories(other, c)
+	}
+	return c
+}
+
+// WithOrderedCategories returns an ordered column with the categories of another version of it too. If the two
+// disagree on the order, those that it lacked go last.
+func WithOrderedCategories(c, other snapshot.Column) snapshot.Column {
+	if !value.IsOrdered(c.Field.Type) || !value.IsOrdered(other.Field.Type) || c.Categories == other.Categories {
+		return c
+	}
+	values, err := cast.Widen(other.Categories, c.Categories.DataType(), c.Field.Name)
+	if err != nil {
+		return c
+	}
+	lacked := vec.Take(values, vec.NewDifference(values.Data()).Subtract(c.Categories.Data()).Rows())
+	for _, sent := range []arrow.Array{values, lacked} {
+		if all := NewCategories(c); all.Join(sent.Data(), true) == nil {
+			return all.Column
+		}
 	}
 	return c
 }
