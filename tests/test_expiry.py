@@ -9,7 +9,9 @@ import pytest
 from helpers import MANUAL
 
 MONTH = "ts < now() - INTERVAL 30 DAY"
-COLUMNS = "id INT, ts TIMESTAMPTZ, day DATE, score REAL, Kind STRING, who STRUCT<seen: DATE>, untyped NULL"
+COLUMNS = (
+    "id INT, ts TIMESTAMPTZ, day DATE, score REAL, Kind STRING, who STRUCT<seen: DATE>, untyped NULL, made BIGINT"
+)
 
 
 @pytest.fixture
@@ -60,6 +62,11 @@ def test_the_background_deletes_what_matches(db, name):
         ("ts BETWEEN now() - INTERVAL 30 DAY AND now()", "newest rows"),
         ("day >= current_date - 7", "newest rows"),
         ("who.seen >= current_date - 7", "newest rows"),
+        ("made > epoch(now()) - 86400", "newest rows"),
+        ("id < 3 AND made > epoch_ms(now() - INTERVAL 30 DAY)", "newest rows"),
+        ("made < epoch_us(now() + INTERVAL 30 DAY)", "newest rows"),
+        ("epoch_ns(now()) - made < 86400e9", "newest rows"),
+        ("to_timestamp(made) > now() - INTERVAL 30 DAY", "newest rows"),
         ("Kind = 'log' AND ts > now() - INTERVAL 30 DAY", "newest rows"),
     ],
 )
@@ -82,6 +89,15 @@ def test_a_sound_filter_is_kept_as_written(table):
         "Kind = 'Log' OR " + MONTH,
         "Kind = 'Log' AND " + MONTH,
         "who.seen < current_date - 7",
+        "made < epoch(now())",
+        "made < epoch(now()) - 86400",
+        "made <= epoch_ms(now())",
+        "id > 3 AND made < epoch_ns(now() - INTERVAL 30 DAY)",
+        "made > epoch_ms(now()) + 3600000",
+        "made + id < epoch(now())",
+        "epoch_ms(made) < now() - INTERVAL 30 DAY",
+        "id < year(now()) - 7",
+        "made < CAST(epoch(now()) AS INT)",
         "",
     ]:
         table.alter(properties={"expire_where": where})
