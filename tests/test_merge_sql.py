@@ -73,6 +73,8 @@ def test_merge_agrees_with_duckdb(server, sql, name, rest):
         ("(VALUES (1), (2, 3)) s(id) ON t.id = s.id", ["2 values", "1 columns"]),
         ("(VALUES (1)) s ON t.id = s.id", ["s(id, n)"]),
         ("(VALUES (1.5)) s(id) ON t.id = s.id", ["1.5 does not fit"]),
+        ("moves s USING (id) WHEN NOT MATCHED THEN INSERT * EXCEPT (day)", ["out of the source"]),
+        ("moves s USING (id) WHEN MATCHED AND true THEN UPDATE SET * EXCLUDE (day)", ["out of the source"]),
     ],
 )
 def test_a_merge_that_cannot_run_says_why(sql, rest, words):
@@ -158,3 +160,9 @@ def test_the_examples_of_the_manual_run(own_server):
         exec(examples["python"], {"db": db})
     own_server.act("sql", statement=examples["sql"])
     assert own_server.get("orders").sort_by("id")["amount"].to_pylist() == [9, 1, 9]
+
+
+def test_a_star_leaves_alone_what_the_source_leaves_out(server, sql, name):
+    sql("MERGE INTO stock USING (SELECT * EXCEPT (day) FROM stock) s USING (id) WHEN MATCHED THEN UPDATE SET *")
+    found = server.get(f"{name}_stock")
+    assert sorted(found.to_pylist(), key=repr) == sorted(STOCK.to_pylist(), key=repr)

@@ -127,7 +127,7 @@ func (p *parser) star() *syntax.Node {
 	if !ahead.Accept("*") {
 		return nil
 	}
-	if *p.Parser = ahead; p.Accept("EXCLUDE") {
+	if *p.Parser = ahead; p.Accept("EXCLUDE") || p.Accept("EXCEPT") {
 		if p.Peek().Is("(") {
 			star.Args = enclosed(p, p.excluded)
 		} else {

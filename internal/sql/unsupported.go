@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"slices"
 	"strings"
 
 	"flightd/internal/expr/syntax"
@@ -35,7 +34,7 @@ func engineWork(before, t, after syntax.Token) string {
 	case t.Is("OVER") && before.Is(")"):
 		return "window functions"
 	case t.Is("RECURSIVE") && before.Is("WITH"), t.Is("EXISTS") && after.Is("("), t.Is("GROUPING") && after.Is("SETS"),
-		slices.ContainsFunc([]string{"UNION", "INTERSECT", "EXCEPT"}, t.Is):
+		t.Is("UNION"), t.Is("INTERSECT"), t.Is("EXCEPT") && !before.Is("*"):
 		return strings.ToUpper(t.Text)
 	}
 	return ""

@@ -120,7 +120,7 @@ func (p parser) update(c *Clause) {
 		return
 	}
 	p.Require("SET")
-	if c.Star = c.When == Matched && p.Accept("*"); c.Star {
+	if c.Star = c.When == Matched && p.star(); c.Star {
 		return
 	}
 	for more := true; more; more = p.Accept(",") {
@@ -134,7 +134,7 @@ func (p parser) insert(c *Clause) {
 	if !p.Accept("INSERT") {
 		p.Expected("INSERT or DO NOTHING")
 	}
-	if c.Action, c.Star = Insert, p.Accept("*"); c.Star || p.allColumns(c) {
+	if c.Action, c.Star = Insert, p.star(); c.Star || p.allColumns(c) {
 		return
 	}
 	if p.Peek().Is("(") {
@@ -144,6 +144,16 @@ func (p parser) insert(c *Clause) {
 		p.Expected("VALUES, or * for the columns that the source and the table both have")
 	}
 	c.Values = p.list(p.expression)
+}
+
+// star parses a *, if one comes next.
+func (p parser) star() bool {
+	found := p.Accept("*")
+	if next := p.Peek(); found && (next.Is("EXCEPT") || next.Is("EXCLUDE")) {
+		p.FailAt(next.Offset, errors.New("* takes every column that both sides have; list the columns to write, "+
+			"or leave the others out of the source, as with SELECT * EXCLUDE (…)"))
+	}
+	return found
 }
 
 // allColumns parses DuckDB's forms of *, if one comes next: BY NAME, or the end of the clause.
