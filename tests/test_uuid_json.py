@@ -1,5 +1,6 @@
 """UUID and JSON as column types."""
 
+import random
 import uuid
 
 import adbc_driver_flightsql.dbapi as adbc
@@ -8,6 +9,8 @@ import flightd
 import polars as pl
 import pyarrow as pa
 import pytest
+
+from benchmarks.server import Server
 
 A, B = uuid.UUID("123e4567-e89b-12d3-a456-426614174000"), uuid.UUID(int=2**128 - 1)
 
@@ -140,3 +143,30 @@ def test_uuids_as_partitions_and_as_keys_of_a_merge(db, name):
         (B, 3),
     ]
     assert db.table(name).files()[0].min["id"] in (str(A), str(B))
+
+
+def test_uuids_stay_uuids_through_a_restart_spills_and_the_feed(tmp_path):
+    ids = pa.ExtensionArray.from_storage(
+        pa.uuid(), pa.array([random.Random(n).randbytes(16) for n in range(20_000)], pa.binary(16))
+    )
+    least = min(ids.to_pylist())
+    sent = pa.table(
+        {"id": ids, "s": pa.StructArray.from_arrays([ids], ["u"]), "pad": ["x" * 2000] * len(ids)}
+    )
+    with Server(tmp_path, "--memory", "128MiB") as server:
+        with flightd.connect(server.url) as db:
+            db.table("t").append(sent)
+            db.sql("ALTER TABLE t RENAME COLUMN s.u TO v")
+            db.sql("CREATE TABLE texts (id STRING, s STRUCT<v: STRING>)")
+        server.stop()
+        server.start()
+        with flightd.connect(server.url) as db:
+            # The rows take 40 MB, which neither a sort nor a merge keeps in memory.
+            db.sql(
+                "CREATE TABLE sorted AS SELECT id, id::TEXT AS a, s.v::TEXT AS b, pad FROM (SELECT * FROM t ORDER BY id LIMIT 19999)"
+            )
+            assert rows(db, "SELECT min(id), min(a), min(b) FROM sorted") == [(least, str(least), str(least))]
+            db.sql("MERGE INTO texts USING t USING (id) WHEN NOT MATCHED THEN INSERT *")
+            assert rows(db, "SELECT min(id), min(s.v) FROM texts") == [(str(least), str(least))]
+            changed = f"SELECT s.v, s.v::TEXT FROM table_changes('t', 1) WHERE s.v = '{least.hex}'"
+            assert rows(db, changed) == [(least, str(least))]

@@ -133,7 +133,9 @@ func (r *PutRequest) plan(ctx context.Context, tt *txn.TableTxn, u *ingest.Uploa
 		}
 		change.replaces = func(f *snapshot.File) bool { return change.partitions[f.Partition] }
 		s := change.statement()
-		s.Writes = func(context.Context) ([]txn.WriteSet, error) { return []txn.WriteSet{{Partitions: change.partitions}}, nil }
+		s.Writes = func(context.Context) ([]txn.WriteSet, error) {
+			return []txn.WriteSet{{Partitions: change.partitions}}, nil
+		}
 		s.Apply = func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
 			// A concurrent overwrite with a new schema may have taken the partition columns away.
 			if err := r.checkPartitioned(at); err != nil {
