@@ -135,7 +135,7 @@ func (b *batch) take(r *request) (err error) {
 }
 
 func (m *Manifest) write(b *batch) error {
-	if len(b.swaps)+len(b.receipts) == 0 {
+	if len(b.swaps)+len(b.records)+len(b.receipts) == 0 {
 		return nil
 	}
 	m.writing.Lock()

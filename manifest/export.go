@@ -39,6 +39,7 @@ func (m *Manifest) Export(w io.Writer) (*Pin, error) {
 		if err == nil {
 			first := lastCheckpoint(txn, t.Table, t.Horizon)
 			err = errors.Join(
+				write(workloadKey(t.Table), nil),
 				write(checkpointPrefix(t.Table), checkpointKey(t.Table, first)),
 				write(tablePrefix(t.Table), versionKey(t.Table, first, "")))
 		}

@@ -143,7 +143,7 @@ func (m *Manifest) Erase(tables ...snapshot.TableID) error {
 	var prefixes [][]byte
 	var intents []*badger.Entry
 	for _, table := range tables {
-		prefixes = append(prefixes, checkpointPrefix(table), tablePrefix(table))
+		prefixes = append(prefixes, checkpointPrefix(table), tablePrefix(table), workloadKey(table))
 		intents = append(intents, badger.NewEntry(erasingKey(table), nil))
 	}
 	if err := m.dropPrefixes(prefixes, intents); err != nil {

@@ -18,6 +18,7 @@ type chunkSource struct {
 	piece
 	admits  admission
 	readAll bool
+	counts  *RowCounts
 	// arena is set by Visit. It holds the selection, and the columns that are not cached.
 	arena *vec.Arena
 	// reserved is set if the chunks' memory stays reserved for as long as the caller keeps slices of them.
@@ -30,11 +31,21 @@ type chunkSource struct {
 // source starts to read a piece.
 func (s *Scanner) source(p *plan, next piece) *chunkSource {
 	p.countRead(next)
-	return &chunkSource{Scanner: s, piece: next, admits: s.admission(p, next), readAll: p.ReadAll}
+	return &chunkSource{Scanner: s, piece: next, admits: s.admission(p, next), readAll: p.ReadAll, counts: p.RowCounts}
 }
 
 // matches returns the piece's live rows that pass the filter, or nil for the whole row group.
 func (c *chunkSource) matches(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
+	rows, err := c.filterRows(ctx, filter)
+	if c.counts != nil && rows == nil {
+		c.counts.Matched.Add(c.rows())
+	} else if c.counts != nil && len(rows) > 0 {
+		c.counts.Matched.Add(int64(len(rows)))
+	}
+	return rows, err
+}
+
+func (c *chunkSource) filterRows(ctx context.Context, filter *predicate.Filter) ([]int32, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

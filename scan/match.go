@@ -30,6 +30,8 @@ type Matcher struct {
 	// Load, if set, is called before each match, to set a Filter that is too large to keep between matches, such
 	// as that of a merge's keys.
 	Load func(context.Context) error
+	// RowCounts adds up what the matches so far have read.
+	RowCounts RowCounts
 
 	scanner *Scanner
 	seen    map[snapshot.FileID]cachedMatch
@@ -70,7 +72,7 @@ func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Ma
 	if err := m.load(ctx); err != nil {
 		return nil, err
 	}
-	p := newPlan(files, Query{Filter: m.Filter})
+	p := newPlan(files, Query{Filter: m.Filter, RowCounts: &m.RowCounts})
 	candidates := slices.Clone(p.files)
 	found := map[snapshot.FileID]*roaring.Bitmap{}
 	p.files = slices.DeleteFunc(p.files, func(c candidate) bool {

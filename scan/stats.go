@@ -10,6 +10,8 @@ import (
 // Rows that it never reached because of a limit count as neither.
 type RowCounts struct {
 	Read, Skipped atomic.Int64
+	// Matched counts the rows that were read, and passed the filter.
+	Matched atomic.Int64
 	// Summarized and GroupsSummarized count the rows and the row groups that a Visitor took from statistics.
 	Summarized, GroupsSummarized atomic.Int64
 	// FilesRead counts the files of which a row group was read. BytesRead is the stored size of the columns that

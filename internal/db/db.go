@@ -24,6 +24,7 @@ import (
 	"flightd/internal/query"
 	"flightd/internal/store"
 	"flightd/internal/txn"
+	"flightd/internal/workload/recorder"
 	"flightd/manifest"
 	"flightd/scan"
 )
@@ -106,6 +107,8 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 	db.every(ctx, o.MaintenanceInterval, maintain.NewExpirer(m, db.DML.Expire, o.MaintenanceInterval, time.Now).Round)
 	db.every(ctx, o.MaintenanceInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
 	db.every(ctx, o.MaintenanceInterval, db.delta.Compact)
+	db.every(ctx, o.MaintenanceInterval, db.Txns.Workload.Round)
+	db.every(ctx, o.MaintenanceInterval, db.Txns.Workload.Store)
 	return db, nil
 }
 
@@ -144,6 +147,7 @@ func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
 		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
 	env.Scanner.SpillDir = o.Dir
+	env.Workload = recorder.New(m, env.Scanner, memory.Total(), o.MaintenanceInterval)
 	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.MaintenanceInterval)}
 	db.Query = query.NewService(db.Txns, o.SlowScan)
 	db.DML = &dml.Service{Manager: db.Txns}
@@ -179,6 +183,7 @@ func (db *DB) Close() error {
 	}
 	db.stop()
 	db.workers.Wait()
+	db.Txns.Workload.Flush(ctx)
 	db.Maintain.EraseDropped()
 	db.Txns.Close()
 	return errors.Join(db.delta.PublishAll(ctx), l.Close(ctx), db.Txns.Manifest.Close())

@@ -3,6 +3,7 @@ package dml
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"flightd/internal/auth"
 	"flightd/internal/expr"
@@ -22,7 +23,13 @@ func (svc *Service) Delete(ctx context.Context, w txn.Write, where *expr.Unbound
 			return nil, err
 		}
 		change := &rowChange{operation: snapshot.Delete, matcher: svc.Scanner.Matcher(filter)}
-		return change.checkedStatement(tt, view.Properties.ConflictScope).Reporting(&change.removed), nil
+		s := change.checkedStatement(tt, view.Properties.ConflictScope).Reporting(&change.removed)
+		recordOnce := sync.OnceFunc(func() { record(tt.Txn, view, change.matcher) })
+		s.Apply = func(ctx context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
+			defer recordOnce()
+			return change.apply(ctx, at)
+		}
+		return s, nil
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"flightd/internal/column"
 	"flightd/internal/dml/clause"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
@@ -103,6 +104,11 @@ func (m *merge) plan(ctx context.Context, tt *txn.TableTxn) (_ *txn.Statement, e
 	if s.candidates, err = m.findCandidates(ctx, view); err != nil {
 		return nil, err
 	}
+	keys := make([]column.Leaf, len(m.keys))
+	for i, k := range m.keys {
+		keys[i] = k.Table.Leaf
+	}
+	record(m.txn, view, m.keyed, keys...)
 	if s.written, s.last, err = m.write(ctx, candidatesOf(view, s.candidates)); err != nil {
 		return nil, err
 	}

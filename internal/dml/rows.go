@@ -9,15 +9,22 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"flightd/internal/column"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/internal/value"
+	"flightd/internal/workload/recorder"
 	"flightd/scan"
 )
 
 // Service runs the statements.
 type Service struct{ *txn.Manager }
+
+// record adds a matcher's filter to the table's summary. keys is for a merge.
+func record(t *txn.Txn, table *snapshot.Snapshot, m *scan.Matcher, keys ...column.Leaf) {
+	t.Workload.Record(recorder.Observation{Table: table, Filter: m.Filter, Counts: &m.RowCounts, Keys: keys})
+}
 
 // rowChange removes rows and adds uploads. Every statement that changes rows is one.
 //

@@ -40,6 +40,7 @@ func (svc *Service) Update(ctx context.Context, w txn.Write, set []Set, where *e
 		if err != nil {
 			return nil, err
 		}
+		record(tt.Txn, view, u.matcher)
 		u.addMatches(matches, files)
 		return u.statement(tt), nil
 	})

@@ -11,6 +11,7 @@ import (
 	"flightd/internal/column"
 	"flightd/internal/conform/present"
 	"flightd/internal/vec"
+	"flightd/internal/workload/recorder"
 	"flightd/scan"
 )
 
@@ -113,9 +114,21 @@ func (svc *Service) track(ctx context.Context, s *Scan) *scanCost {
 	cost.RowCounts = s.Query.RowCounts
 	cost.end = func() {
 		end()
+		s.record()
 		s.report(ctx, cost)
 	}
 	return cost
+}
+
+// record adds the scan's filter to its table's summary. A scan in parts counts once.
+func (s *Scan) record() {
+	o := recorder.Observation{Table: s.Snapshot, Filter: s.Query.Filter, Parts: s.Query.Parts}
+	if !s.Query.ReadAll {
+		o.Counts = s.Query.RowCounts
+	}
+	if s.Query.Part == 0 {
+		s.svc.Workload.Record(o)
+	}
 }
 
 // report counts a scan, and logs it if it was slow. Of its filter the log gets only the columns.

@@ -183,6 +183,7 @@ func (t *Txn) handOver(change manifest.TableCommit) {
 		for _, id := range edit.Remove {
 			if file := change.Base.File(id); file != nil {
 				t.Scanner.Evict(file)
+				t.Workload.Evict(file)
 			}
 		}
 	}

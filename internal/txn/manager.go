@@ -24,6 +24,7 @@ import (
 	"flightd/internal/metrics"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
+	"flightd/internal/workload/recorder"
 	"flightd/manifest"
 	"flightd/scan"
 )
@@ -34,6 +35,7 @@ type Env struct {
 	Manifest *manifest.Manifest
 	Memory   *budget.Budget
 	Scanner  *scan.Scanner
+	Workload *recorder.Recorder
 	Metrics  *metrics.Metrics
 	Deleter  *store.Deleter
 	// Lease is nil where the store is open only to read.
