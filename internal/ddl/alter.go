@@ -23,9 +23,10 @@ type Alteration struct {
 	Widen, Add  []arrow.Field
 	DropNotNull []string
 	Comments    []Comment
-	// ClusterBy is nil to leave the keys alone, and empty for none.
-	ClusterBy  []column.Path
-	Properties snapshot.PropertyChanges
+	// ClusterBy is nil to leave the keys alone, and empty for none or with ClusterByAuto.
+	ClusterBy     []column.Path
+	ClusterByAuto bool
+	Properties    snapshot.PropertyChanges
 	// RenameTo is the table's new name, or nil.
 	RenameTo *string
 }
@@ -64,7 +65,8 @@ func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.O
 		}}
 		if namesColumns {
 			s.Validate = func(_ context.Context, other txn.Concurrent) error {
-				if other.ChangesColumns(other.Before) || !slices.Equal(other.Before.ClusterBy, other.After.ClusterBy) {
+				if other.ChangesColumns(other.Before) || !slices.Equal(other.Before.ClusterBy, other.After.ClusterBy) ||
+					other.Before.ClusterByAuto != other.After.ClusterByAuto {
 					return txn.Retriable(other.Conflict("changed the columns or the keys"))
 				}
 				return nil
@@ -76,7 +78,7 @@ func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.O
 
 func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.Definition, err error) {
 	if a.ClusterBy != nil {
-		d.ClusterBy = nil // The old keys are free to be dropped.
+		d.ClusterBy, d.ClusterByAuto = nil, a.ClusterByAuto // The old keys are free to be dropped.
 	}
 	for _, change := range []func(*snapshot.Definition) error{a.drop, a.rename, a.widenColumns} {
 		if err := change(&d); err != nil {
@@ -100,8 +102,10 @@ func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.De
 			return nil, err
 		}
 	}
-	d.Properties, err = d.Properties.With(a.Properties)
-	return &d, err
+	if d.Properties, err = d.Properties.With(a.Properties); err != nil {
+		return nil, err
+	}
+	return &d, d.CheckLayout()
 }
 
 // changeColumns gives the definition a schema in which change has altered the named columns.

@@ -16,7 +16,8 @@ func (svc *Service) Restore(ctx context.Context, w txn.Write, version int64) (tx
 			return nil, err
 		}
 		return &txn.Statement{Reset: txn.ResetBy(snapshot.Restore, target.Version), Apply: func(_ context.Context, at *snapshot.Snapshot) (snapshot.Edit, error) {
-			return restoring(at, target), nil
+			edit := restoring(at, target)
+			return edit, edit.Definition.CheckLayout()
 		}}, nil
 	})
 }

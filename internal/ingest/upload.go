@@ -30,9 +30,10 @@ type Options struct {
 
 // NewTable is what a new table has beside its columns.
 type NewTable struct {
-	ClusterBy   []column.Path
-	PartitionBy []string
-	Properties  snapshot.PropertyChanges
+	ClusterBy     []column.Path
+	ClusterByAuto bool
+	PartitionBy   []string
+	Properties    snapshot.PropertyChanges
 }
 
 // Define returns the definition of the table, with the columns of a schema that a client sent.
@@ -47,7 +48,7 @@ func (r NewTable) Define(sent *arrow.Schema, newID func() int32) (*snapshot.Defi
 // define starts from the properties of the table that is replaced. They stay, since some guard its
 // history, but for those that were about its old rows.
 func (r NewTable) define(schema *snapshot.Schema, old snapshot.Properties) (_ *snapshot.Definition, err error) {
-	d := &snapshot.Definition{Schema: schema}
+	d := &snapshot.Definition{Schema: schema, ClusterByAuto: r.ClusterByAuto}
 	if len(r.ClusterBy) > 0 {
 		if d.ClusterBy, err = d.Schema.ClusterKeys(r.ClusterBy); err != nil {
 			return nil, err
@@ -57,8 +58,10 @@ func (r NewTable) define(schema *snapshot.Schema, old snapshot.Properties) (_ *s
 		return nil, err
 	}
 	old.ExpireWhere, old.Comment = "", ""
-	d.Properties, err = old.With(r.Properties)
-	return d, err
+	if d.Properties, err = old.With(r.Properties); err != nil {
+		return nil, err
+	}
+	return d, d.CheckLayout()
 }
 
 // Upload is rows that are in durable files and not yet in a table.
@@ -170,7 +173,7 @@ func (u *Upload) replacing(d *snapshot.Definition, schema *snapshot.Schema) (*sn
 
 // withReplacedSchema keeps the keys and partition columns that the new schema has, by name.
 func withReplacedSchema(d *snapshot.Definition, schema *snapshot.Schema) *snapshot.Definition {
-	next := &snapshot.Definition{Schema: schema, Properties: d.Properties}
+	next := &snapshot.Definition{Schema: schema, Properties: d.Properties, ClusterByAuto: d.ClusterByAuto}
 	for _, key := range d.Keys() {
 		if c, err := column.Find(schema.Fields(), key.Name); err == nil && value.Orderable(c.Type) {
 			next.ClusterBy = append(next.ClusterBy, c.Leaf)

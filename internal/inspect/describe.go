@@ -60,16 +60,19 @@ func (svc *Service) snapshotAt(ctx context.Context, at query.At) (*snapshot.Snap
 
 // Description is the outcome of describe.
 type Description struct {
-	Table       string              `json:"table"`
-	Comment     *string             `json:"comment"`
-	Version     int64               `json:"version"`
-	Rows        int64               `json:"rows"`
-	Files       int64               `json:"files"`
-	Bytes       int64               `json:"bytes"`
-	Columns     []ColumnDescription `json:"columns"`
-	ClusterBy   []string            `json:"cluster_by"`
-	PartitionBy []string            `json:"partition_by"`
-	Properties  snapshot.Properties `json:"properties"`
+	Table     string              `json:"table"`
+	Comment   *string             `json:"comment"`
+	Version   int64               `json:"version"`
+	Rows      int64               `json:"rows"`
+	Files     int64               `json:"files"`
+	Bytes     int64               `json:"bytes"`
+	Columns   []ColumnDescription `json:"columns"`
+	ClusterBy []string            `json:"cluster_by"`
+	// ClusterByAuto says that the server chose the keys, and Learned then says why.
+	ClusterByAuto bool                `json:"cluster_by_auto"`
+	Learned       *Learned            `json:"learned,omitempty"`
+	PartitionBy   []string            `json:"partition_by"`
+	Properties    snapshot.Properties `json:"properties"`
 	// DeltaLocation is null where the table has no Delta log, and DeltaReason then says why.
 	DeltaLocation *string `json:"delta_location"`
 	DeltaReason   *string `json:"delta_reason"`
@@ -93,6 +96,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 		Table: s.Name, Version: s.Version, Rows: s.Totals.LiveRows, Files: s.Totals.Files, Bytes: s.Totals.Bytes,
 		ClusterBy: column.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties, Comment: optional(s.Properties.Comment),
 	}
+	d.ClusterByAuto, d.Learned = s.ClusterByAuto, svc.learned(s)
 	if svc.Lease == nil {
 		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
 	} else {

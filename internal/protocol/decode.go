@@ -54,6 +54,9 @@ func jsonFields(request reflect.Value) map[string]reflect.Value {
 }
 
 func describeType(t reflect.Type) string {
+	if t == reflect.TypeFor[keys]() {
+		return `a list of names, or "auto"`
+	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return describeType(t.Elem())

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -54,6 +55,28 @@ func (n Names) paths() []column.Path {
 		paths[i] = column.Path{name}
 	}
 	return paths
+}
+
+// keys is the value of cluster_by: Names, or "auto". A column of that name is given in a list.
+type keys struct {
+	// names is empty, and not nil, with auto.
+	names Names
+	auto  bool
+}
+
+func (k *keys) UnmarshalJSON(text []byte) error {
+	err := json.Unmarshal(text, &k.names)
+	if k.auto = err == nil && text[0] == '"' && strings.EqualFold(k.names[0], "auto"); k.auto {
+		k.names = Names{}
+	}
+	return err
+}
+
+func (k keys) MarshalJSON() ([]byte, error) {
+	if k.auto {
+		return json.Marshal("auto")
+	}
+	return json.Marshal(k.names)
 }
 
 // properties keeps each value as it was written, since a request's digest covers that text.

@@ -24,7 +24,7 @@ import (
 type createBody struct {
 	txn.Write
 	Schema      string     `json:"schema"`
-	ClusterBy   Names      `json:"cluster_by,omitempty"`
+	ClusterBy   keys       `json:"cluster_by,omitzero"`
 	PartitionBy Names      `json:"partition_by,omitempty"`
 	Properties  properties `json:"properties,omitempty"`
 	Replace     bool       `json:"replace,omitempty"`
@@ -35,7 +35,12 @@ func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	table := ingest.NewTable{ClusterBy: r.ClusterBy.paths(), PartitionBy: r.PartitionBy, Properties: r.Properties.changes()}
+	if len(r.ClusterBy.names) == 0 {
+		r.ClusterBy.names = nil // The digest leaves an empty list out.
+	}
+	table := ingest.NewTable{
+		ClusterBy: r.ClusterBy.names.paths(), ClusterByAuto: r.ClusterBy.auto, PartitionBy: r.PartitionBy, Properties: r.Properties.changes(),
+	}
 	if r.Replace {
 		return f.DB.DDL.Replace(ctx, r.Identify(snapshot.Create, r), table, vec.NoRows(schema))
 	}
@@ -44,7 +49,7 @@ func (f Front) create(ctx context.Context, r createBody) (txn.Outcome, error) {
 
 type alterBody struct {
 	txn.Write
-	ClusterBy      Names             `json:"cluster_by,omitzero"`
+	ClusterBy      keys              `json:"cluster_by,omitzero"`
 	Properties     properties        `json:"properties,omitempty"`
 	DropColumns    Names             `json:"drop_columns,omitempty"`
 	RenameColumns  pairs             `json:"rename_columns,omitempty"`
@@ -63,7 +68,7 @@ func (f Front) alter(ctx context.Context, r alterBody) (txn.Outcome, error) {
 	}
 	a := ddl.Alteration{
 		Drop: r.DropColumns, Widen: widen, Add: add, DropNotNull: r.DropNotNull,
-		ClusterBy: r.ClusterBy.paths(), Properties: r.Properties.changes(), RenameTo: r.RenameTo,
+		ClusterBy: r.ClusterBy.names.paths(), ClusterByAuto: r.ClusterBy.auto, Properties: r.Properties.changes(), RenameTo: r.RenameTo,
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.ColumnComments)) {
 		a.Comments = append(a.Comments, ddl.Comment{Column: name, Text: r.ColumnComments[name]})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flightd/internal/column"
+	"flightd/internal/fault"
 )
 
 // MaxKeys is the most clustering keys that a table may have.
@@ -19,8 +20,17 @@ type Definition struct {
 	// PartitionBy holds column ids.
 	PartitionBy []int32    `cbor:"3,keyasint"`
 	Properties  Properties `cbor:"4,keyasint"`
-	// ClusterByAuto says that the server chooses the keys and the cuts, from the table's filters.
+	// ClusterByAuto says that the server chooses the keys and the cuts, from the table's filters. ClusterBy is then empty.
 	ClusterByAuto bool `cbor:"5,keyasint,omitempty"`
+}
+
+// CheckLayout refuses AUTO with a curve, which has no cuts to choose.
+func (d *Definition) CheckLayout() error {
+	if d.ClusterByAuto && d.Properties.Layout != Tree {
+		return fault.Invalid("CLUSTER BY AUTO chooses the cuts of a tree, and the layout %q has no cuts: set the property layout to %q, or name the keys",
+			d.Properties.Layout, Tree)
+	}
+	return nil
 }
 
 // Keys returns the clustering keys under their present names and types.

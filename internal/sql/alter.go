@@ -24,7 +24,7 @@ func (p *parser) alter() (command, form) {
 	case "COMMENT":
 		a.commentOnTable(p.commentText())
 	case "CLUSTER":
-		a.named = p.clusterBy()
+		a.named, a.request.ClusterByAuto = p.clusterBy()
 		a.request.ClusterBy = paths(a.named)
 	case "SET":
 		p.Require("TBLPROPERTIES")

@@ -18,6 +18,7 @@ import (
 type creation struct {
 	*tableRef
 	ifMissing, replace     bool
+	clusterByAuto          bool
 	fields                 []arrow.Field
 	query                  *selection
 	clusterBy, partitionBy []name
@@ -49,7 +50,7 @@ func (p *parser) create() (command, form) {
 			p.Require("BY")
 			cr.partitionBy = enclosed(p, p.column)
 		case "CLUSTER":
-			cr.clusterBy = p.clusterBy()
+			cr.clusterBy, cr.clusterByAuto = p.clusterBy()
 		case "TBLPROPERTIES":
 			maps.Copy(cr.properties, p.properties(p.property))
 		case "COMMENT":
@@ -69,12 +70,13 @@ func (p *parser) create() (command, form) {
 	return cr, written
 }
 
-// clusterBy parses what follows CLUSTER. The result is never nil.
-func (p *parser) clusterBy() []name {
-	if p.Require("BY"); p.Accept("NONE") {
-		return []name{}
+// clusterBy parses what follows CLUSTER. The keys are never nil.
+func (p *parser) clusterBy() (keys []name, auto bool) {
+	p.Require("BY")
+	if auto = p.Accept("AUTO"); auto || p.Accept("NONE") {
+		return []name{}, auto
 	}
-	return enclosed(p, p.key)
+	return enclosed(p, p.key), false
 }
 
 func (cr *creation) run(c *call) (any, error) {
@@ -86,7 +88,7 @@ func (cr *creation) run(c *call) (any, error) {
 }
 
 func (cr *creation) create(c *call) (_ txn.Outcome, err error) {
-	r := ingest.NewTable{ClusterBy: paths(cr.clusterBy), PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
+	r := ingest.NewTable{ClusterBy: paths(cr.clusterBy), ClusterByAuto: cr.clusterByAuto, PartitionBy: texts(cr.partitionBy), Properties: cr.properties}
 	if cr.query == nil {
 		if err := cr.check(c, cr.fields); err != nil {
 			return txn.Outcome{}, err

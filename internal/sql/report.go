@@ -61,8 +61,9 @@ var forms = map[form]struct {
 	tableList:    {"tables", columns("schema:text name:text rows bytes")},
 	schemaList:   {"schemas", columns("schema:text")},
 	columnList:   {"columns", columns("name:text type:text nullable:bool comment:text")},
-	detail:       {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text comment:text")},
-	history:      {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
+	detail: {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text comment:text " +
+		"cluster_by_auto:bool learned:text")},
+	history: {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
 	clustering: {"columns", columns("column_name:text status:text num_files num_files_with_stats avg_coverage_pct:float avg_depth:float " +
 		"max_depth overlap_ratio:float skipping_effectiveness:float ideal_depth:float unclustered_bytes deleted_rows recommended:text")},
 }

@@ -81,11 +81,12 @@ class Session:
     ) -> Table:
         """Makes an empty table. `schema` is anything that pyarrow.schema takes.
 
-        With `replace`, a table that exists gets this as its next version.
+        `cluster_by="auto"` lets the server choose the keys. With `replace`, a table that exists gets
+        this as its next version.
         """
         definition: dict[str, Any] = {"schema": pa.schema(schema), "properties": properties}
         definition |= {"replace": replace or None}
-        definition |= {"cluster_by": names(cluster_by), "partition_by": names(partition_by)}
+        definition |= {"cluster_by": cluster_by, "partition_by": names(partition_by)}
         table = self.table(name)
         table._write("create_table", **definition, **options)
         return table

@@ -202,10 +202,11 @@ class Table:
     ) -> Report:
         """Changes keys, properties, columns or the name, and rewrites nothing.
 
-        `cluster_by=[]` removes the keys. After `rename_to`, this object still stands for the old name.
+        `cluster_by=[]` removes the keys, and `cluster_by="auto"` lets the server choose them.
+        After `rename_to`, this object still stands for the old name.
         """
         changes: dict[str, Any] = {
-            "cluster_by": names(cluster_by),
+            "cluster_by": cluster_by,
             "properties": properties,
             "add_columns": typed(add_columns),
             "rename_columns": rename_columns,
