@@ -10,7 +10,7 @@ import (
 
 // A wordSet numbers distinct words from 0, in the order in which it meets them.
 //
-// While the words lie close together, index has a slot for each word from base on. Otherwise it is a hash table with
+// While the words lie close together, index has a slot for each point of a grid. Otherwise it is a hash table with
 // linear probing. A slot holds a number plus one, or zero if it is empty.
 type wordSet struct {
 	words []int64
@@ -19,7 +19,7 @@ type wordSet struct {
 
 	index  []int32
 	hashed bool
-	base   int64
+	grid   grid
 }
 
 // hashSeed keeps anyone from choosing keys that collide.
@@ -66,10 +66,10 @@ func (s *wordSet) number(arena *vec.Arena, words []int64, numbers []int32) {
 // numberDirectly stops at the first word that has no slot, and returns its position.
 func (s *wordSet) numberDirectly(words []int64, numbers []int32) int {
 	for done := 0; ; done++ {
-		if done += copyKnown(s.index, s.base, words[done:], numbers[done:]); done == len(words) {
+		if done += copyKnown(s.index, s.grid, words[done:], numbers[done:]); done == len(words) {
 			return done
 		}
-		at := uint64(words[done] - s.base)
+		at := s.grid.position(words[done])
 		if at >= uint64(len(s.index)) {
 			return done
 		}
@@ -82,10 +82,10 @@ func (s *wordSet) numberDirectly(words []int64, numbers []int32) int {
 // It makes no call, so that all it needs stays in registers.
 //
 //go:noinline
-func copyKnown(index []int32, base int64, words []int64, numbers []int32) int {
+func copyKnown(index []int32, g grid, words []int64, numbers []int32) int {
 	numbers = numbers[:len(words)]
 	for i, word := range words {
-		at := uint64(word - base)
+		at := g.position(word)
 		if at >= uint64(len(index)) || index[at] == 0 {
 			return i
 		}
@@ -115,7 +115,7 @@ func (s *wordSet) shift() int { return (bits.LeadingZeros64(uint64(len(s.index))
 // find returns the slot that has a word's number, or the empty one that should.
 func (s *wordSet) find(word int64) *int32 {
 	if !s.hashed {
-		return &s.index[word-s.base]
+		return &s.index[s.grid.position(word)]
 	}
 	for at := int(hashWord(word) >> s.shift()); ; at = (at + 1) & (len(s.index) - 1) {
 		if slot := &s.index[at]; *slot == 0 || s.words[*slot-1] == word {
@@ -128,17 +128,16 @@ func (s *wordSet) find(word int64) *int32 {
 func (s *wordSet) reindex(coming []int64) {
 	// A direct index of this size costs less to clear than the coming words cost to hash.
 	leastDirectSlots := min(max(64*len(coming), 1<<10), 1<<16)
-	least, greatest := slices.Min(coming), slices.Max(coming)
-	for i, word := range s.words {
-		if int32(i+1) != s.null {
-			least, greatest = min(least, word), max(greatest, word)
-		}
+	all := [][]int64{coming, s.words}
+	if s.null != 0 {
+		all = [][]int64{coming, s.words[:s.null-1], s.words[s.null:]}
 	}
-	slots, span := 2*capacityFor(max(cap(s.words), len(s.words)+len(coming))), uint64(greatest-least)
+	least, stride, span := spacing(all)
+	slots := 2 * capacityFor(max(cap(s.words), len(s.words)+len(coming)))
 	if s.hashed = span >= uint64(max(2*slots, leastDirectSlots)); !s.hashed {
 		// The margins make reindexing rare when the words rise or fall.
-		margin := int(span/4 + 8)
-		slots, s.base = int(span)+2*margin, least-int64(margin)
+		margin := span/4 + 8
+		slots, s.grid = int(span+2*margin), newGrid(least-int64(margin*stride), stride)
 	}
 	s.index, s.words = make([]int32, slots), slices.Grow(s.words, vec.Bit(cap(s.words) == 0))
 	for i, word := range s.words {
