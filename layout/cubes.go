@@ -35,7 +35,7 @@ func (c *cube) size() int64 { return max(c.bytes, c.sealedBytes) }
 func (p *planner) cluster(files []*snapshot.File) {
 	part := &partition{planner: p, files: files, rows: sum(files, (*snapshot.File).LiveRows), bytes: sum(files, dataBytes)}
 	part.ranks = sync.OnceValue(func() *rankSpace { return newRankSpace(files, p.keys) })
-	appended, outdated, cubes := part.classify()
+	appended, refit, outdated, cubes := part.classify()
 	var open []*cube
 	var unpicked []*snapshot.File
 	for _, c := range cubes {
@@ -46,7 +46,7 @@ func (p *planner) cluster(files []*snapshot.File) {
 		p.tally.add(sealed, c.files...)
 		unpicked = append(unpicked, c.files...)
 	}
-	appended = p.takeEach(unclustered, appended)
+	appended = append(p.takeEach(unclustered, appended), p.takeEach(misfit, refit)...)
 	if p.Full {
 		appended = append(appended, p.takeEach(rebuilt, outdated)...)
 	} else {
@@ -61,15 +61,17 @@ func (p *planner) cluster(files []*snapshot.File) {
 	p.purge(unpicked)
 }
 
-// classify divides the files that match the request's filter into unclustered ones, those clustered
-// under other keys or another layout, and the cubes of the rest, oldest first.
-func (p *partition) classify() (appended, outdated []*snapshot.File, _ []*cube) {
+// classify divides the files that match the request's filter into unclustered ones, those to lay out again, those
+// clustered under other keys or another layout, and the cubes of the rest, oldest first.
+func (p *partition) classify() (appended, refit, outdated []*snapshot.File, _ []*cube) {
 	cubes := map[uint64]*cube{}
 	for _, f := range p.files {
 		var list *[]*snapshot.File
 		switch {
 		case f.Cluster == nil:
 			list = &appended
+		case p.Learning.Refit[f.ID]:
+			list = &refit
 		case !p.current(f):
 			list = &outdated
 		default:
@@ -85,7 +87,7 @@ func (p *partition) classify() (appended, outdated []*snapshot.File, _ []*cube) 
 			*list = append(*list, f)
 		}
 	}
-	return appended, outdated, slices.SortedFunc(maps.Values(cubes), func(a, b *cube) int { return cmp.Compare(a.id, b.id) })
+	return appended, refit, outdated, slices.SortedFunc(maps.Values(cubes), func(a, b *cube) int { return cmp.Compare(a.id, b.id) })
 }
 
 // takeEach returns those of the files that MaxBytes has room for.
@@ -151,20 +153,20 @@ func (p *partition) startCubes(files []*snapshot.File) {
 func (p *partition) write(r *run, c *cube) {
 	cluster := &snapshot.Cluster{
 		Keys: p.keys, Layout: p.layout, TargetBytes: p.target,
-		Cube: c.id, Run: uint64(slices.MaxFunc(r.files, byID).ID),
+		Cube: c.id, Run: uint64(slices.MaxFunc(r.files, byID).ID), FilterCount: p.Learning.FilterCount, Fit: p.Learning.Fit,
 	}
 	if c.bytes >= p.Properties.MaxCubeBytes {
 		cluster.SealedBytes = c.bytes
 	}
 	groupRows := p.groupRowsOf(r)
 	for _, files := range p.regions(r.files) {
-		p.add(Bin{Files: files, Cluster: cluster, GroupRows: groupRows, OtherRows: p.otherRows(files)})
+		p.add(Bin{Files: files, Cluster: cluster, GroupRows: groupRows, OtherRows: p.otherRows(files), Demand: p.Learning.Demand})
 	}
 }
 
 // otherRows summarizes each key over the partition's other files.
 func (p *partition) otherRows(files []*snapshot.File) [][]order.WeightedValue {
-	if len(p.keys) == 1 || len(files) == len(p.files) {
+	if len(p.keys) == 1 || len(files) == len(p.files) || p.layout == snapshot.Learned {
 		return nil
 	}
 	inside := make(map[snapshot.FileID]bool, len(files))

@@ -67,6 +67,9 @@ func (tb *table) addGrid(columns, rows, fileBytes int64, xs, ys span) (files []*
 		spans := []span{part(xs, i/rows, columns), part(ys, i%rows, rows)}
 		f := tb.add(fileBytes, spans...)
 		f.Cluster = &snapshot.Cluster{Keys: []column.Leaf{x, y}, Layout: snapshot.Tree, Cube: 1, Run: run, TargetBytes: mib}
+		if tb.ClusterByAuto {
+			f.Cluster.Layout = snapshot.Learned
+		}
 		for _, s := range spans {
 			var sample []value.Value
 			for tenth := range int64(10) {

@@ -14,6 +14,7 @@ import (
 	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/value"
+	"flightd/layout/cost"
 	"flightd/layout/order"
 	"flightd/skip"
 )
@@ -30,6 +31,19 @@ type Request struct {
 	ExtraRows int64
 	// Properties are the table's, with any that the request overrides.
 	Properties snapshot.Properties
+	// Learning is for a table under CLUSTER BY AUTO. While it has no keys, small files are only merged.
+	Learning Learning
+}
+
+// Learning is what the filters call for in a table under CLUSTER BY AUTO.
+type Learning struct {
+	Keys   []column.Leaf
+	Demand *cost.Demand
+	// FilterCount and Fit go into the Cluster of each new file.
+	FilterCount int64
+	Fit         *snapshot.Fit
+	// Refit holds clustered files that are to be laid out again, together with the unclustered ones.
+	Refit map[snapshot.FileID]bool
 }
 
 // Plan is the work of one OPTIMIZE.
@@ -39,6 +53,9 @@ type Plan struct {
 	// Reasons says why files were picked, or why none were.
 	Reasons []string
 }
+
+// Rows counts the rows that the plan copies.
+func (p Plan) Rows() int64 { return sum(p.Bins, Bin.Rows) }
 
 // Bin is one rewrite, of files of one partition.
 type Bin struct {
@@ -50,6 +67,8 @@ type Bin struct {
 	// OtherRows summarizes each key of Cluster over the partition's other rows. Filters range over
 	// all rows, so cells are made square in ranks among all rows, not among the bin's.
 	OtherRows [][]order.WeightedValue
+	// Demand is set in place of OtherRows if Cluster has the Learned layout.
+	Demand *cost.Demand
 	// GroupSizes is for a bin without Cluster. With 3 and 2, the first three files are concatenated, and
 	// so are the next two. If it is nil, each file is copied by itself with its row groups and Cluster.
 	GroupSizes []int
@@ -65,6 +84,11 @@ type Bin struct {
 
 // Rows counts the rows that the rewrite copies.
 func (b Bin) Rows() int64 { return sum(b.Files, (*snapshot.File).LiveRows) }
+
+// Groups returns about how many row groups the rewrite makes. Every file has at least one.
+func (b Bin) Groups() float64 {
+	return max(1, float64(b.Rows())/float64(b.GroupRows), float64(sum(b.Files, dataBytes))/float64(b.TargetBytes))
+}
 
 // Bytes returns the size on disk of the files that the rewrite replaces.
 func (b Bin) Bytes() int64 { return sum(b.Files, diskBytes) }
@@ -96,7 +120,7 @@ func Pick(s *snapshot.Snapshot, r Request) Plan {
 	p := newPlanner(s, r)
 	partitions := map[value.Key][]*snapshot.File{}
 	var newest *snapshot.File
-	changed := false
+	changed := len(r.Learning.Refit) > 0
 	for f := range s.Files() {
 		partitions[f.Partition] = append(partitions[f.Partition], f)
 		changed, newest = changed || f.Cluster == nil || p.tooManyDeletes(f), f
@@ -131,6 +155,9 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 		p.needsPurge = s.Schema.NeedsPurge()
 	}
 	p.layout = order.Effective(r.Properties.Layout, len(p.keys))
+	if s.ClusterByAuto {
+		p.keys, p.layout = sortLeaves(slices.Clone(r.Learning.Keys)), snapshot.Learned
+	}
 	for _, field := range s.Schema.Fields() {
 		p.rowBytes += leastRowBytes([]arrow.Field{{Type: field.Type}})
 	}
@@ -145,24 +172,32 @@ func keyLeaves(d *snapshot.Definition) []column.Leaf {
 			leaves = append(leaves, column.Leaf)
 		}
 	}
+	leaves = sortLeaves(leaves)
+	return leaves[:min(len(leaves), snapshot.MaxKeys)]
+}
+
+func sortLeaves(leaves []column.Leaf) []column.Leaf {
 	slices.SortFunc(leaves, func(a, b column.Leaf) int {
 		return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Node, b.Node))
 	})
-	leaves = slices.Compact(leaves)
-	return leaves[:min(len(leaves), snapshot.MaxKeys)]
+	return slices.Compact(leaves)
 }
 
 // fingerprint hashes the settings that decide which runs merge. It is never 0.
 func (p *planner) fingerprint() uint32 {
 	const rules = 2 // Raise it when the rules pick more than before, to have every table planned again.
-	q := p.Properties
-	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, rules, p.keys, p.layout, q.TargetFileBytes, q.Incremental,
+	q, keys := p.Properties, p.keys
+	if p.layout == snapshot.Learned {
+		keys = nil
+	}
+	return 1 | crc32.ChecksumIEEE(fmt.Append(nil, rules, keys, p.layout, q.TargetFileBytes, q.Incremental,
 		q.AutoRecluster, q.MinOffendingFiles, q.MinOverlapThreshold, q.MaxCubeBytes))
 }
 
-// current reports whether a file is clustered by the present keys and layout.
+// current reports whether a file is clustered by the present keys and layout. A learned file is, whatever its keys:
+// only its cost says when to lay it out again.
 func (p *planner) current(f *snapshot.File) bool {
-	return f.Cluster != nil && f.Cluster.Layout == p.layout && slices.Equal(f.Cluster.Keys, p.keys)
+	return f.Cluster != nil && f.Cluster.Layout == p.layout && (p.layout == snapshot.Learned || slices.Equal(f.Cluster.Keys, p.keys))
 }
 
 // tooManyDeletes reports whether a file's deleted rows call for a rewrite. Files clustered under

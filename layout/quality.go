@@ -2,7 +2,6 @@ package layout
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 
@@ -40,7 +39,7 @@ type ColumnReport struct {
 // Quality scores columns over boxes: the Stats of some of the snapshot's files, or those of
 // their row groups. Its time is n log n in the number of boxes and files.
 func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats) Report {
-	p := newPlanner(s, Request{Properties: s.Properties})
+	p := newPlanner(s, Request{Properties: s.Properties, Learning: Learning{Keys: LatestLearned(s).Keys}})
 	report := Report{Columns: make([]ColumnReport, len(columns)), DeletedRows: s.Totals.DeletedRows}
 	outdated := false
 	for f := range s.Files() {
@@ -49,7 +48,7 @@ func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats)
 			outdated = outdated || f.Cluster != nil
 		}
 	}
-	report.Recommended = recommend(s, outdated && len(p.keys) > 0)
+	report.Recommended = recommend(s, p.Request, outdated && len(p.keys) > 0)
 	forecast := newForecast(p, s, boxes)
 	for i, column := range columns {
 		report.Columns[i] = score(column, boxes, forecast)
@@ -64,7 +63,7 @@ func Depths(s *snapshot.Snapshot) map[string]float64 {
 		boxes = append(boxes, f.Stats)
 	}
 	depths := map[string]float64{}
-	for _, key := range s.Keys() {
+	for _, key := range Keys(s) {
 		if r := rangesOf(boxes, key.Leaf); len(r.own) > 0 {
 			depths[key.Name] = r.meanDepth()
 		}
@@ -72,15 +71,15 @@ func Depths(s *snapshot.Snapshot) map[string]float64 {
 	return depths
 }
 
-func recommend(s *snapshot.Snapshot, otherKeys bool) string {
-	reclustering := s.Properties
-	reclustering.AutoRecluster = true
+func recommend(s *snapshot.Snapshot, r Request, otherKeys bool) string {
+	reclustering := r
+	reclustering.Properties.AutoRecluster = true
 	switch {
 	case otherKeys:
 		return "full"
-	case len(Pick(s, Request{Properties: s.Properties}).Bins) > 0:
+	case len(Pick(s, r).Bins) > 0:
 		return "optimize"
-	case !s.Properties.AutoRecluster && len(Pick(s, Request{Properties: reclustering}).Bins) > 0:
+	case !s.Properties.AutoRecluster && len(Pick(s, reclustering).Bins) > 0:
 		return "full"
 	}
 	return "none"
@@ -154,7 +153,7 @@ func (r *ranges) maxDepth() (deepest int) {
 func (r *ranges) meanDepth() float64 {
 	total := 0
 	for _, b := range r.own {
-		number := Numbering(b.Min, b.Max)
+		number := value.Numbering(b.Min, b.Max)
 		low, high := number(b.Min), number(b.Max)
 		middle := low/2 + high/2
 		if middle <= low || middle >= high { // A float64 cannot tell the ends apart.
@@ -177,7 +176,7 @@ func (r *ranges) meanDepth() float64 {
 // coverage returns the mean share of the column's range that a box spans.
 func (r *ranges) coverage() float64 {
 	low, high := r.lows[0], r.highs[len(r.highs)-1]
-	number := Numbering(low, high)
+	number := value.Numbering(low, high)
 	whole := number(high)/2 - number(low)/2
 	if whole == 0 {
 		return 1
@@ -187,21 +186,4 @@ func (r *ranges) coverage() float64 {
 		total += (number(b.Max)/2 - number(b.Min)/2) / whole
 	}
 	return total / float64(len(r.own))
-}
-
-// Numbering returns a map from the values between low and high to finite numbers in the same
-// order. Strings count from the end of their common prefix.
-func Numbering(low, high value.Value) func(value.Value) float64 {
-	if !low.IsText() {
-		return func(v value.Value) float64 { return max(-math.MaxFloat64, min(v.Float(), math.MaxFloat64)) }
-	}
-	a, b := low.Text(), high.Text()
-	prefix := 0
-	for prefix < min(len(a), len(b)) && a[prefix] == b[prefix] {
-		prefix++
-	}
-	return func(v value.Value) float64 {
-		text := v.Text()
-		return float64(value.Prefix(text[min(prefix, len(text)):]))
-	}
 }

@@ -131,7 +131,7 @@ func (h histogram) rank(v value.Value) interval {
 	case exact:
 		return interval{at + gap*(h.below[i+1]-at), h.below[i+1] - point}
 	case i > 0 && i < len(h.values):
-		number := Numbering(h.values[i-1], h.values[i])
+		number := value.Numbering(h.values[i-1], h.values[i])
 		low, high := number(h.values[i-1])/2, number(h.values[i])/2
 		if place := (number(v)/2 - low) / (high - low); place > 0 && place <= 1 {
 			at += place * gap * (h.below[i+1] - at)

@@ -17,6 +17,7 @@ type reason int
 
 const (
 	unclustered reason = iota
+	misfit
 	rebuilt
 	notIncremental
 	small
@@ -40,6 +41,7 @@ func (t *tally) add(why reason, files ...*snapshot.File) {
 func (p *planner) reasons(s *snapshot.Snapshot) []string {
 	texts := [reasonCount]string{
 		unclustered:    "unclustered",
+		misfit:         "laid out for other filters than the present ones",
 		rebuilt:        "a full rebuild was asked for",
 		notIncremental: "incremental is false, so an unsealed cube is rewritten whole",
 		small:          "small, under half of the target size of " + humanize.IBytes(uint64(p.target)),
@@ -52,6 +54,9 @@ func (p *planner) reasons(s *snapshot.Snapshot) []string {
 	}
 	if p.Purge {
 		texts[deleted] = "deleted rows to purge, or columns that were dropped or widened"
+	}
+	if p.layout == snapshot.Learned && len(p.keys) == 0 {
+		texts[otherKeys] = "clustered, and there are no filters to learn from"
 	}
 	if len(p.bins) == 0 {
 		texts[overMaxBytes] = "past max_bytes"
@@ -86,6 +91,8 @@ func (p *planner) whyEmpty(s *snapshot.Snapshot) string {
 		return "the table has no files"
 	case p.tally[unmatched].files == s.Totals.Files:
 		return "no file matches the filter"
+	case len(p.keys) == 0 && s.ClusterByAuto:
+		return "the table has no filters to learn from yet, no small files worth merging and too few deleted rows"
 	case len(p.keys) == 0:
 		return "the table has no clustering keys, no small files worth merging and too few deleted rows"
 	case !p.Properties.AutoRecluster && p.Properties.Incremental:

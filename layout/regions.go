@@ -50,7 +50,10 @@ func (p *partition) cleanCut(all []placed) int {
 	}
 	least := max(binBytes/2, 4*p.target, bytes/8)
 	fileSide := order.CellSide(whole.lengths(), float64(bytes)/float64(p.target))
-	axes := []int{0, 1, 2, 3}[:len(whole)]
+	axes := make([]int, len(whole))
+	for k := range axes {
+		axes[k] = k
+	}
 	slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(whole[b].length(), whole[a].length()) })
 	for _, k := range axes {
 		if bytes < 2*binBytes || whole[k].length() < 4*fileSide {

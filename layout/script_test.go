@@ -124,12 +124,18 @@ func (s *script) span(name string) (ends span) {
 	return ends
 }
 
+func leavesOf(names string) (leaves []column.Leaf) {
+	for name := range strings.SplitSeq(names, ",") {
+		if leaf, ok := map[string]column.Leaf{"x": x, "y": y}[name]; ok {
+			leaves = append(leaves, leaf)
+		}
+	}
+	return leaves
+}
+
 func (s *script) alter() {
 	if keys := s.arg("cluster_by", ""); keys != "" {
-		s.ClusterBy = nil
-		for key := range strings.SplitSeq(keys, ",") {
-			s.ClusterBy = append(s.ClusterBy, map[string]column.Leaf{"x": x, "y": y}[key])
-		}
+		s.ClusterBy, s.ClusterByAuto = leavesOf(keys), keys == "auto"
 	}
 	changes := snapshot.PropertyChanges{}
 	for name := range s.args {
@@ -166,6 +172,12 @@ func (s *script) optimize(where string) (lines []string) {
 	r := Request{
 		Full: s.arg("full", "") != "", Purge: s.arg("purge", "") != "",
 		MaxBytes: s.number("max_bytes", "0"), ExtraRows: s.number("extra_rows", "0"),
+		Learning: Learning{Keys: leavesOf(s.arg("filtered", "")), Refit: map[snapshot.FileID]bool{}},
+	}
+	if s.args["refit"] != "" {
+		for ids := s.span("refit"); ids[0] <= ids[1]; ids[0]++ {
+			r.Learning.Refit[snapshot.FileID(ids[0])] = true
+		}
 	}
 	if where != "" {
 		var err error

@@ -236,11 +236,17 @@ func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query
 
 // GroupStats returns the statistics of the row groups that the filter may match.
 func (s *Scanner) GroupStats(ctx context.Context, table *snapshot.Snapshot, filter *predicate.Filter) (stats []*skip.Stats, err error) {
+	err = s.EachGroup(ctx, table, filter, func(_ *snapshot.File, group *skip.Stats) { stats = append(stats, group) })
+	return stats, err
+}
+
+// EachGroup is GroupStats for a caller that must know each row group's file.
+func (s *Scanner) EachGroup(ctx context.Context, table *snapshot.Snapshot, filter *predicate.Filter, visit func(*snapshot.File, *skip.Stats)) error {
 	for p, err := range s.pieces(ctx, newPlan(table.Files(), Query{Filter: filter})) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		stats = append(stats, p.reader.Groups()[p.group].Stats)
+		visit(p.file, p.reader.Groups()[p.group].Stats)
 	}
-	return stats, nil
+	return nil
 }

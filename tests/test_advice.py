@@ -24,7 +24,7 @@ def test_advice_finds_the_keys_and_predicts_what_they_read(server, name, rows, p
     assert server.act("advise_clustering", table=name) == {"filters": 0, "candidates": []}
     keys = sales.KEY_SETS["2keys"]
     filters = [sales.sql(terms) for kind in sales.filters(rows, keys, each=10).values() for terms in kind]
-    filters.append("product_id = 7")
+    filters.append("product_id = 7000")
     for where in filters:
         server.get(name, where=where, columns=[])
 

@@ -52,7 +52,13 @@ func compareLayouts(s *Server, rng *rand.Rand, types []arrow.DataType, rows int,
 		s.Must(name, restore(5), Optimize().With("full", true, "properties", object{"layout": layout, "target_file_bytes": fileBytes}))
 		skipped += compareFilters(s, name, rng, data)
 	}
-	return skipped
+	// The learned tree goes by the filters so far. IS NULL makes every column a key, if it can be one.
+	s.Must(name, restore(5), Action("alter_table", "cluster_by", "auto"))
+	for _, field := range data.Fields {
+		texts(s, name, "where", field.Name+" IS NULL")
+	}
+	s.Must(name, Optimize().With("full", true, "properties", object{"target_file_bytes": fileBytes}))
+	return skipped + compareFilters(s, name, rng, data)
 }
 
 // load creates a table that is clustered by every column that can be a key, and has four files at version 5.

@@ -29,6 +29,8 @@ type Service struct {
 
 	pauses  pauses
 	dropped droppedTables
+	// reviews holds the last review of each table, by id. Losing one costs only another review.
+	reviews sync.Map
 }
 
 // OptimizeRequest says which files an OPTIMIZE rewrites.
@@ -63,7 +65,7 @@ func (svc *Service) Optimize(ctx context.Context, w txn.Write, r OptimizeRequest
 	}
 	return svc.Run(ctx, w, auth.Admin, func(c *txn.Call) (txn.Outcome, error) {
 		o := &optimizer{Call: c, svc: svc, workers: runtime.GOMAXPROCS(0), report: report}
-		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(tt, r) }); err != nil {
+		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(ctx, tt, r) }); err != nil {
 			return txn.Outcome{}, err
 		}
 		if r.DryRun {
@@ -102,7 +104,7 @@ type optimizer struct {
 	inputReplaced bool
 }
 
-func (o *optimizer) plan(tt *txn.TableTxn, r OptimizeRequest) (err error) {
+func (o *optimizer) plan(ctx context.Context, tt *txn.TableTxn, r OptimizeRequest) (err error) {
 	if o.view, err = tt.Existing(); err != nil {
 		return err
 	}
@@ -113,9 +115,19 @@ func (o *optimizer) plan(tt *txn.TableTxn, r OptimizeRequest) (err error) {
 	if request.Where, err = r.Where.Filter(o.view.Schema.Fields()); err != nil {
 		return err
 	}
-	plan := layout.Pick(o.view, request)
-	o.asked, o.bins, o.done.Reasons = request, plan.Bins, plan.Reasons
-	return nil
+	asked := *o.view.Definition
+	asked.Properties, o.asked = request.Properties, request
+	if err := asked.CheckLayout(); err != nil {
+		return err
+	}
+	var plan layout.Plan
+	if o.view.ClusterByAuto {
+		plan, err = o.pickLearned(ctx, r.DryRun)
+	} else {
+		plan = layout.Pick(o.view, request)
+	}
+	o.bins, o.done.Reasons = plan.Bins, plan.Reasons
+	return err
 }
 
 // count adds a bin and its new files to an outcome.

@@ -86,8 +86,8 @@ func (o *optimizer) withMemory(ctx context.Context, wanted int64, work func(ctx 
 // holdsKeys reports whether the columns that a bin was planned by are still there.
 func holdsKeys(schema *snapshot.Schema, cluster *snapshot.Cluster) bool {
 	return cluster == nil || !slices.ContainsFunc(cluster.Keys, func(key column.Leaf) bool {
-		_, present := column.Of(schema.Fields(), key)
-		return !present
+		c, present := column.Of(schema.Fields(), key)
+		return !present || !value.Orderable(c.Type) // A learned key that held only nulls may have become a list.
 	})
 }
 

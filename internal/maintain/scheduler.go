@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"runtime"
+	"sync"
 	"time"
 
 	"flightd/internal/auth"
@@ -40,11 +40,15 @@ type Scheduler struct {
 	now      func() time.Time
 	tables   map[snapshot.TableID]*schedule
 	round    int
+	// filtered holds the ids of the tables whose summary has changed since the last look at it.
+	filtered sync.Map
 }
 
 // NewScheduler returns a scheduler whose Round is to be called once in each interval.
 func NewScheduler(svc *Service, interval time.Duration, now func() time.Time) *Scheduler {
-	return &Scheduler{Service: svc, interval: interval, now: now, tables: map[snapshot.TableID]*schedule{}}
+	k := &Scheduler{Service: svc, interval: interval, now: now, tables: map[snapshot.TableID]*schedule{}}
+	svc.Workload.Watch(func(table snapshot.TableID) { k.filtered.Store(table, true) })
+	return k
 }
 
 // schedule is what the background remembers of a table.
@@ -64,6 +68,9 @@ type schedule struct {
 	// many ExtraRows may merge the runs that the writes left. That at most doubles the work.
 	rewritten                          int64
 	nextOptimize, nextVacuum, vacuumed time.Time
+	// filterCount is the summary's Count when filters last called for a plan. They call for none before nextLearn.
+	filterCount int64
+	nextLearn   time.Time
 }
 
 // Round gives each table the background work that is due. A table with none costs one look-up.
@@ -77,6 +84,9 @@ func (k *Scheduler) Round(ctx context.Context) {
 			k.tables[table.Table] = s
 		}
 		s.round, listed = k.round, listed+1
+		if table.ClusterByAuto && !start.Before(s.nextLearn) {
+			k.noteFilters(table.Table, s)
+		}
 		if !table.Properties.AutoOptimize || !s.mayOptimize(table) && !s.mayVacuum(table, start) {
 			s.waiting = start
 			continue
@@ -95,7 +105,23 @@ func (k *Scheduler) Round(ctx context.Context) {
 		}
 	}
 	if listed < len(k.tables) {
-		maps.DeleteFunc(k.tables, func(_ snapshot.TableID, s *schedule) bool { return s.round != k.round })
+		for id, s := range k.tables {
+			if s.round != k.round {
+				delete(k.tables, id)
+				k.filtered.Delete(id)
+				k.reviews.Delete(id)
+			}
+		}
+	}
+}
+
+// noteFilters has a table planned again if it has had enough new filters.
+func (k *Scheduler) noteFilters(table snapshot.TableID, s *schedule) {
+	if _, changed := k.filtered.LoadAndDelete(table); !changed {
+		return
+	}
+	if summary := k.Workload.Summary(table); summary != nil && summary.Count >= s.filterCount+enoughFilters {
+		s.settled, s.declined, s.filterCount = 0, 0, summary.Count
 	}
 }
 
@@ -130,14 +156,15 @@ func (k *Scheduler) optimizeIfDue(ctx context.Context, table *manifest.Table, s 
 		if quiet {
 			o.extraRows = s.rewritten
 		}
-		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(tt, OptimizeRequest{}) }); err != nil {
+		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(ctx, tt, OptimizeRequest{}) }); err != nil {
 			return txn.Outcome{}, err
 		}
 		if !o.view.Properties.AutoOptimize { // It was turned off just now.
 			return txn.Outcome{}, nil
 		}
-		s.files = o.view.Totals.Files
-		if len(o.bins) > 0 && !urgent && !s.began && !worthwhile(o.bins) {
+		// Planning for new filters reads every footer, so it gets a small share of the time.
+		s.files, s.nextLearn = o.view.Totals.Files, k.now().Add(min(20*k.now().Sub(now), idleAfter*interval))
+		if len(o.bins) > 0 && !urgent && !s.began && !worthwhile(o.bins) && o.asked.Learning.Refit == nil {
 			s.declined = o.view.Version
 			return txn.Outcome{}, nil
 		}

@@ -64,7 +64,7 @@ func (svc *Service) PlanOptimize(ctx context.Context, w txn.Write, r OptimizeReq
 	_, err = svc.Run(ctx, w, auth.Admin, func(c *txn.Call) (none txn.Outcome, _ error) {
 		c.Txn.AtEnd(svc.pauses.pause(w.Table))
 		o := &optimizer{Call: c, svc: svc}
-		if err := o.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(tt, r) }); err != nil {
+		if err := o.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(ctx, tt, r) }); err != nil {
 			return none, err
 		}
 		p := &taskPlan{optimizer: o, tasks: divide(o.bins, wanted)}

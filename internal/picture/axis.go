@@ -9,7 +9,6 @@ import (
 	"flightd/internal/column"
 	"flightd/internal/predicate"
 	"flightd/internal/value"
-	"flightd/layout"
 	"flightd/skip"
 )
 
@@ -42,7 +41,7 @@ func newAxis(column column.Column, files []*skip.Stats) *axis {
 		}
 	}
 	if slices.SortFunc(a.bounds, value.Compare); len(a.bounds) > 0 {
-		a.number = layout.Numbering(a.bounds[0], a.bounds[len(a.bounds)-1])
+		a.number = value.Numbering(a.bounds[0], a.bounds[len(a.bounds)-1])
 	}
 	return a
 }

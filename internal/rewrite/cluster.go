@@ -30,7 +30,11 @@ type clustering struct {
 func (rw *rewriter) cluster(ctx context.Context, inputs []input, bytes int64) error {
 	c := &clustering{rewriter: rw}
 	var keyFields []column.Field
-	for _, leaf := range rw.bin.Cluster.Keys {
+	leaves := rw.bin.Cluster.Keys
+	if rw.bin.Demand != nil {
+		leaves = rw.bin.Demand.Columns
+	}
+	for _, leaf := range leaves {
 		key, found := column.Of(rw.schema.Fields(), leaf)
 		if !found {
 			return fault.Invalid("a clustering key of the plan is not in the schema; plan the OPTIMIZE again")
@@ -100,7 +104,7 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 	if int64(sample.Rows) < s.rows {
 		limitParts(int64(sample.Rows) / leastPartSampleRows)
 	}
-	return c.split(ctx, workers, s, c.order.Split(sample, cells, partCells), nil, func(parts []part) error {
+	return c.split(ctx, workers, s, c.order.Split(sample, cells, partCells, int(s.rows)/c.groupRows), nil, func(parts []part) error {
 		if files > 1 && workers > 1 {
 			return c.layOutInParallel(ctx, parts)
 		}

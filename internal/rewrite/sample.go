@@ -69,7 +69,11 @@ func sampleBytes(points ...vec.Batch) (total int64) {
 }
 
 func (c *clustering) learn(sample vec.Batch, rows int64) {
-	c.order = order.New(c.bin.Cluster.Layout, sample, rows, c.bin.OtherRows)
+	if c.bin.Demand != nil {
+		c.order = order.Learned(c.bin.Demand, sample)
+	} else {
+		c.order = order.New(c.bin.Cluster.Layout, sample, rows, c.bin.OtherRows)
+	}
 }
 
 // subsample keeps each point with a chance of wanted in all. The choice depends on its id alone, so

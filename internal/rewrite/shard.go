@@ -68,5 +68,5 @@ func (c *clustering) commonCuts(ctx context.Context, all source, files int) (*or
 	if err != nil {
 		return nil, err
 	}
-	return c.order.Split(sample, files, partCells), nil
+	return c.order.Split(sample, files, partCells, int(all.rows)/c.groupRows), nil
 }

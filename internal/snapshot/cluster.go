@@ -22,4 +22,14 @@ type Cluster struct {
 	// Fingerprint is set by the last rewrite of a plan that left nothing undone. It is a
 	// fingerprint of the properties that the plan was made under.
 	Fingerprint uint32 `cbor:"8,keyasint,omitempty"`
+	// FilterCount is, under the Learned layout, how many filters the table had ever had when the rewrite was planned.
+	FilterCount int64 `cbor:"9,keyasint,omitempty"`
+	// Fit is set by a learned rewrite that was large, or that laid files out again.
+	Fit *Fit `cbor:"10,keyasint,omitempty"`
+}
+
+// Fit holds the predicted shares of a table's rows that its filters read before and after an OPTIMIZE.
+type Fit struct {
+	Before float32 `cbor:"1,keyasint"`
+	After  float32 `cbor:"2,keyasint"`
 }

@@ -21,6 +21,8 @@ const (
 	Tree    Layout = "tree"
 	Hilbert Layout = "hilbert"
 	ZOrder  Layout = "zorder"
+	// Learned is the tree of CLUSTER BY AUTO. It appears in a file's Cluster, and is no value of the property.
+	Learned Layout = "learned"
 )
 
 // Scope says what two writes must share in order to conflict: a row, or only a partition.

@@ -1,5 +1,5 @@
 // Package order arranges rows by their clustering keys: it cuts them into cells, which become files
-// and row groups, with a k-d tree or along a Hilbert or Z-order curve. It does no I/O.
+// and row groups, with a k-d tree, plain or learned from filters, or along a Hilbert or Z-order curve. It does no I/O.
 package order
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
+	"flightd/layout/cost"
 )
 
 // MinGroupRows is the smallest row group that is worth making for the sake of skipping.
@@ -23,6 +24,15 @@ type Order struct {
 	rankTables []*rankTable
 	// partial is set if the partition has other rows than those being laid out.
 	partial bool
+	// demand is set for the learned tree.
+	demand *cost.Demand
+}
+
+// Learned returns the tree that cuts where the filters gain most. Its keys are the Demand's columns.
+func Learned(demand *cost.Demand, sample vec.Batch) *Order {
+	o := New(snapshot.Tree, sample, int64(sample.Rows), nil)
+	o.demand = demand
+	return o
 }
 
 // New learns the keys' ranks from a sample of one or more points, drawn from this many rows.
@@ -60,6 +70,9 @@ func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 		s.axes = append(s.axes, axis{codes[n:], codes[:n], table})
 		s.total = append(s.total, codes[n:])
 	}
+	if o.demand != nil {
+		s.ranker = &ranker{o.demand, points, slices.Clone(s.total)}
+	}
 	rows := len(s.total[0])
 	s.scratch, s.values = vec.Alloc[int32](arena, rows), vec.Alloc[uint64](arena, rows)
 	ids := vec.Alloc[uint64](arena, rows)[:0]
@@ -80,7 +93,8 @@ func (o *Order) space(arena *vec.Arena, points ...vec.Batch) *space {
 func (o *Order) Arrange(arena *vec.Arena, points []vec.Batch, files, groupRows int) [][][]int32 {
 	s := o.space(arena, points...)
 	var arranged [][][]int32
-	for _, file := range s.grow(sequenceIn(arena, 0, len(s.total[0])), files, 1).leaves(nil) {
+	all := sequenceIn(arena, 0, len(s.total[0]))
+	for _, file := range s.grow(all, files, 1, len(all)/groupRows).leaves(nil) {
 		rows, outliers := file.rows, [][]int32(nil)
 		if o.partial { // Ranked only among themselves, rows are evenly spread and have no outliers.
 			rows, outliers = s.splitOutliers(rows, len(rows)/groupRows+1)
@@ -96,23 +110,42 @@ func (o *Order) Arrange(arena *vec.Arena, points []vec.Batch, files, groupRows i
 
 // groups appends the row groups that some rows make.
 func (s *space) groups(groups [][]int32, rows []int32, groupRows int) [][]int32 {
-	for _, group := range s.grow(rows, (len(rows)+groupRows-1)/groupRows, 1).leaves(nil) {
-		s.sortGroup(group.rows)
+	count := (len(rows) + groupRows - 1) / groupRows
+	for _, group := range s.grow(rows, count, 1, count).leaves(nil) {
+		s.sortGroup(group.rows, s.filtered(group.box))
 		groups = append(groups, group.rows)
 	}
 	return groups
 }
 
+// filtered returns the keys that a row group is worth sorting by. Under the learned tree, those are the ones that the
+// filters which read it test most.
+func (s *space) filtered(box cost.Box) (axes []axis) {
+	if s.ranker == nil {
+		return s.axes
+	}
+	reach := make([]float64, len(box))
+	for k, profile := range s.ranker.Profiles(box) {
+		reach[k] = profile.Reach(box[k])
+	}
+	for k, a := range s.axes {
+		if reach[k] >= slices.Max(reach)/2 {
+			axes = append(axes, a)
+		}
+	}
+	return axes
+}
+
 // sortGroup sorts a row group by the two keys that have the fewest values in it, the fewest
 // first. A filter on either then matches runs of rows, which a scan copies whole or not at all.
-func (s *space) sortGroup(rows []int32) {
+func (s *space) sortGroup(rows []int32, axes []axis) {
 	const probes = 64
 	type key struct {
 		codes  []uint64
 		values int
 	}
 	var keys []key
-	for _, a := range s.axes {
+	for _, a := range axes {
 		probed := make([]uint64, 0, probes)
 		for i := range min(probes, len(rows)) {
 			probed = append(probed, a.codes[rows[i*len(rows)/min(probes, len(rows))]])
@@ -138,9 +171,10 @@ type Router struct {
 }
 
 // Split lays a sample of points out in about this many cells, but stops cutting at parts that
-// hold no more than partCells of them. Each part has some of the sample's rows.
-func (o *Order) Split(sample vec.Batch, cells, partCells int) *Router {
-	r := &Router{order: o, root: o.space(nil, sample).grow(sequence(0, sample.Rows), cells, partCells)}
+// hold no more than partCells of them. Each part has some of the sample's rows. All the rows that the
+// sample stands for are to make this many row groups.
+func (o *Order) Split(sample vec.Batch, cells, partCells, groups int) *Router {
+	r := &Router{order: o, root: o.space(nil, sample).grow(sequence(0, sample.Rows), cells, partCells, groups)}
 	var pivots []int32
 	var visit func(n *node)
 	visit = func(n *node) {
@@ -179,17 +213,4 @@ func (r *Router) Route(arena *vec.Arena, points []vec.Batch) [][]int32 {
 		rows[i] -= int32(r.pivots.Rows)
 	}
 	return parts
-}
-
-// Cells lays rows out on 1 to 4 key columns, as OPTIMIZE would, in about this many cells. It
-// returns the rows of each cell.
-func Cells(layout snapshot.Layout, keys []arrow.Array, cells int) [][]int32 {
-	rows := keys[0].Len()
-	if rows == 0 {
-		return nil
-	}
-	ids := vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, vec.Convert[uint64](sequence(0, rows)))
-	points := vec.Batch{Rows: rows, Columns: append(slices.Clip(keys), ids)}
-	arranged := New(layout, points, int64(rows), nil).Arrange(nil, []vec.Batch{points}, max(cells, 1), rows)
-	return slices.Concat(arranged...)
 }

@@ -36,11 +36,6 @@ func randomInts(rng *rand.Rand, n int, distinct int64) arrow.Array {
 	return ints(values...)
 }
 
-func pointsOf(keys ...arrow.Array) vec.Batch {
-	ids := vec.NewFixed(arrow.PrimitiveTypes.Uint64, nil, vec.Convert[uint64](sequence(0, keys[0].Len())))
-	return vec.Batch{Rows: ids.Len(), Columns: append(keys, ids)}
-}
-
 func orderableTypes() []arrow.DataType {
 	return slices.DeleteFunc(testgen.PlainTypes(), func(t arrow.DataType) bool { return !value.Orderable(t) })
 }
@@ -72,7 +67,7 @@ func TestEveryRowIsInOneCell(t *testing.T) {
 		for k := range keys {
 			keys[k] = testgen.Array(rng, types[rng.IntN(len(types))], n)
 		}
-		cells := Cells(layouts[seed%3], keys, 1+rng.IntN(40))
+		cells := cellsOf(layouts[seed%3], keys, 1+rng.IntN(40))
 		require.NotContains(t, cells, []int32{}, "seed %d", seed)
 		require.Equal(t, sequence(0, n), slices.Sorted(slices.Values(slices.Concat(cells...))), "seed %d", seed)
 	}
@@ -103,19 +98,19 @@ func TestTreeBoxesNeverOverlap(t *testing.T) {
 		for range rng.IntN(4) {
 			keys = append(keys, randomInts(rng, 3000, 1<<rng.IntN(12)))
 		}
-		points := pointsOf(keys...)
+		points := withIDs(keys)
 		sample := points.Slice(0, 300)
 		order := New(snapshot.Tree, sample, 3000, nil)
 		files := order.Arrange(nil, []vec.Batch{points}, 1+rng.IntN(9), 100)
 		requireApart(t, keys, slices.Concat(files...))
-		requireApart(t, keys, order.Split(sample, 12, 2).Route(nil, []vec.Batch{points.Slice(0, 1000), points.Slice(1000, 3000)}))
+		requireApart(t, keys, order.Split(sample, 12, 2, 12).Route(nil, []vec.Batch{points.Slice(0, 1000), points.Slice(1000, 3000)}))
 	}
 }
 
 func TestTreeCellsAreSquare(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	keys := []arrow.Array{randomInts(rng, 50_000, 1e6), randomInts(rng, 50_000, 1e6)}
-	for _, rows := range Cells(snapshot.Tree, keys, 49) {
+	for _, rows := range cellsOf(snapshot.Tree, keys, 49) {
 		require.InDelta(t, 50_000/49, len(rows), 2)
 		for _, key := range keys {
 			low, high := extent(rows, vec.Values[uint64](key.Data()))
@@ -136,7 +131,7 @@ func TestHilbertStepsToANeighbour(t *testing.T) {
 			}
 			columns[k] = ints(values...)
 		}
-		path := slices.Concat(Cells(snapshot.Hilbert, columns, n)...)
+		path := slices.Concat(cellsOf(snapshot.Hilbert, columns, n)...)
 		for i := 1; i < n; i++ {
 			var distance int64
 			for _, column := range columns {
@@ -160,7 +155,7 @@ func TestLateRowsGetTheirOwnGroups(t *testing.T) {
 			otherRows[k] = append(otherRows[k], WeightedValue{value.At(ints(n), 0), 8000})
 		}
 	}
-	points := pointsOf(ints(days...), randomInts(rng, 8000, 100))
+	points := withIDs([]arrow.Array{ints(days...), randomInts(rng, 8000, 100)})
 	for _, rows := range New(snapshot.Tree, points, 8000, otherRows).Arrange(nil, []vec.Batch{points}, 1, 1000)[0] {
 		low, high := extent(rows, vec.Convert[uint64](days))
 		require.Equal(t, low == 100, high == 100)
@@ -175,10 +170,10 @@ func BenchmarkArrange(b *testing.B) {
 		urls[i], regions[i] = fmt.Sprint("https://example.org/items/", rng.Int64N(1e9)), fmt.Sprint("region-", rng.IntN(24))
 	}
 	for name, key := range map[string]arrow.Array{"ints": randomInts(rng, n, 1e6), "strings": texts(urls...), "few strings": texts(regions...)} {
-		points := pointsOf(randomInts(rng, n, 1096), key)
+		points := withIDs([]arrow.Array{randomInts(rng, n, 1096), key})
 		for _, layout := range layouts {
 			order := New(layout, points, n, nil)
-			router := order.Split(points, 100, 1)
+			router := order.Split(points, 100, 1, 100)
 			for step, run := range map[string]func(){
 				"route":   func() { router.Route(nil, []vec.Batch{points}) },
 				"arrange": func() { order.Arrange(nil, []vec.Batch{points}, 1, 8192) },
@@ -202,4 +197,10 @@ func TestARankTableOfLongValuesStaysSmall(t *testing.T) {
 	s := newRankTable(texts(values...), 1, nil)
 	require.Less(t, vec.Bytes(s.values), int64(2*rankTableBytes))
 	require.GreaterOrEqual(t, s.values.Len(), minRankValues)
+}
+
+// cellsOf lays rows out in about this many cells, and returns the rows of each.
+func cellsOf(layout snapshot.Layout, keys []arrow.Array, cells int) [][]int32 {
+	points := withIDs(keys)
+	return slices.Concat(New(layout, points, int64(points.Rows), nil).Arrange(nil, []vec.Batch{points}, cells, points.Rows)...)
 }

@@ -12,6 +12,8 @@ type space struct {
 	// total lists the codes that define a total order of the rows, most significant first: the
 	// position on the curve if there is one, the keys, and last the rows' ids.
 	total [][]uint64
+	// ranker is set under the learned tree.
+	ranker *ranker
 
 	sorter
 	values []uint64
@@ -23,10 +25,13 @@ type axis struct {
 	*rankTable
 }
 
+// minWidth keeps a width from being 0.
+const minWidth = 1e-9
+
 // width returns the share of the table's rows that have a value from low to high.
 func (a axis) width(low, high uint64) float64 {
 	from, to := a.ranks[lastAtMost(a.tableCodes, low)], a.ranks[lastAtMost(a.tableCodes, high)]
-	return max(to.high-from.low, 1e-9)
+	return max(to.high-from.low, minWidth)
 }
 
 // A cut sends left the rows that come before a pivot row.

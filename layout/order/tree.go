@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"flightd/layout/cost"
 )
 
 const (
@@ -21,6 +23,8 @@ type node struct {
 	// A leaf has rows, which are to make this many cells.
 	rows  []int32
 	cells int
+	// box is set in a leaf of the learned tree.
+	box cost.Box
 }
 
 // leaves appends the leaves under n, in order.
@@ -32,20 +36,31 @@ func (n *node) leaves(to []*node) []*node {
 }
 
 // grow reorders rows into about the given number of cells. It stops at leaves that hold no more
-// than leafCells of them.
-func (s *space) grow(rows []int32, cells, leafCells int) *node {
-	cellRows := float64(len(rows)) / float64(cells)
-	var grow func(rows []int32) *node
-	grow = func(rows []int32) *node {
+// than leafCells of them. The rows are to make this many row groups in the end, and the learned tree may cut
+// off as little as one of those.
+func (s *space) grow(rows []int32, cells, leafCells, groups int) *node {
+	cellRows, groupRows := float64(len(rows))/float64(cells), float64(len(rows))/float64(max(cells, groups))
+	var grow func(rows []int32, box cost.Box) *node
+	grow = func(rows []int32, box cost.Box) *node {
 		cells := cellsIn(len(rows), cellRows)
 		if cells <= leafCells || len(rows) < 2 {
-			return &node{rows: rows, cells: cells}
+			return &node{rows: rows, cells: cells, box: box}
 		}
-		c := s.choose(rows, min(cells, len(rows)))
+		var c cut
+		var leftBox, rightBox cost.Box
+		if s.ranker == nil {
+			c = s.choose(rows, min(cells, len(rows)))
+		} else {
+			c, box = s.chooseLearned(rows, min(cellsIn(len(rows), groupRows), len(rows)), box)
+			leftBox, rightBox = s.ranker.boxesAfter(c, box)
+		}
 		left := s.divide(rows, c)
-		return &node{cut: c, left: grow(rows[:left]), right: grow(rows[left:])}
+		return &node{cut: c, left: grow(rows[:left], leftBox), right: grow(rows[left:], rightBox)}
 	}
-	return grow(rows)
+	if s.ranker == nil {
+		return grow(rows, nil)
+	}
+	return grow(rows, s.ranker.boxOf(rows))
 }
 
 func cellsIn(rows int, cellRows float64) int {
@@ -73,27 +88,34 @@ func (s *space) choose(rows []int32, cells int) cut {
 	wanted := len(rows) * leftCells(sides, cells) / cells
 	best, least := cut{axis: byCount}, worstUnevenness
 	for _, side := range sides {
-		codes := s.axes[side.axis].codes
-		code, less, equal := s.nth(rows, codes, wanted)
-		gaps := []int{less, less + equal}
-		if less+equal-wanted < wanted-less {
-			slices.Reverse(gaps)
+		c, uneven := s.cutNear(rows, side.axis, wanted, cellRows)
+		if uneven <= fairUnevenness {
+			return c
 		}
-		for _, left := range gaps {
-			uneven := max(unevenness(left, cellRows), unevenness(len(rows)-left, cellRows))
-			if uneven > least {
-				continue
-			}
-			best, least = cut{side.axis, rowWith(rows, codes, code), left > less}, uneven
-			if uneven <= fairUnevenness {
-				return best
-			}
+		if uneven <= least {
+			best, least = c, uneven
 		}
 	}
 	if best.axis == byCount {
 		best.pivot = s.nthRow(rows, wanted)
 	}
 	return best
+}
+
+// cutNear returns a cut on one key that sends about the wanted number of rows left, and how uneven it leaves the cells.
+// Of the two gaps beside the value at that place it takes the nearer, unless that is unfair and the other no worse.
+func (s *space) cutNear(rows []int32, axis, wanted int, cellRows float64) (cut, float64) {
+	codes := s.axes[axis].codes
+	code, less, equal := s.nth(rows, codes, wanted)
+	near, far := less, less+equal
+	if far-wanted < wanted-near {
+		near, far = far, near
+	}
+	uneven := unevenSides(near, len(rows), cellRows)
+	if other := unevenSides(far, len(rows), cellRows); uneven > fairUnevenness && other <= uneven {
+		near, uneven = far, other
+	}
+	return cut{axis, rowWith(rows, codes, code), near > less}, uneven
 }
 
 // sides returns the keys on which the rows differ, widest first.
@@ -104,6 +126,10 @@ func (s *space) sides(rows []int32) []side {
 			sides = append(sides, side{i, a.width(low, high)})
 		}
 	}
+	return widestFirst(sides)
+}
+
+func widestFirst(sides []side) []side {
 	slices.SortStableFunc(sides, func(a, b side) int { return cmp.Compare(b.width, a.width) })
 	return sides
 }
@@ -116,6 +142,11 @@ func leftCells(sides []side, cells int) int {
 	}
 	slabs := max(2, math.Round(sides[0].width/CellSide(widthsOf(sides), float64(cells))))
 	return max(1, int(math.Round(float64(cells)*math.Floor(slabs/2)/slabs)))
+}
+
+// unevenSides returns the unevenness of the worse side of a cut.
+func unevenSides(left, rows int, cellRows float64) float64 {
+	return max(unevenness(left, cellRows), unevenness(rows-left, cellRows))
 }
 
 // unevenness returns the factor by which the cells made of these rows miss their size.
