@@ -21,7 +21,9 @@ TABLE = "bench"
 CHUNK_ROWS = 500_000
 
 
-def load(server: Server, rows: pa.Table, keys: list[str], table: str = TABLE, **properties: Any) -> None:
+def load(
+    server: Server, rows: pa.Table, keys: list[str] | str, table: str = TABLE, **properties: Any
+) -> None:
     """Loads a table that only an explicit OPTIMIZE will change."""
     server.create(table, rows.schema, cluster_by=keys, properties={"auto_optimize": False, **properties})
     server.put(table, rows)

@@ -36,6 +36,7 @@ PARTS = {
         Part("clients", 30),
         Part("contention", 65),
         Part("settle", 35),
+        Part("learning", 220),
         Part("scale", 55),
         Part("memory", 75, timed=False),
         Part("spilling", 200, timed=False),
