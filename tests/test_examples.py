@@ -60,6 +60,9 @@ def test_the_demo(tmp_path):
         assert matches_before == matches_after != "0"
         assert float(after) < float(before) / 5
     assert len(re.findall(r"before .* optimize\n +after .* none\n", output)) == 2
+    learned = re.findall(r"([\d.]+)% +([\d.]+)%\n", output.split("with AUTO")[1])
+    assert len(learned) == 3
+    assert sum(float(after) for _, after in learned) < sum(float(before) for before, _ in learned) / 2
     assert not any(tmp_path.iterdir())
 
 

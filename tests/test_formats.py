@@ -79,6 +79,7 @@ def test_an_old_folder_opens_whole(fixture, source, tmp_path):
             described, settings = server.act("describe", table=name), table["settings"]
             assert described["properties"].items() >= settings.pop("properties").items()
             assert described.items() >= settings.items()
+            assert described.get("learned", {}).items() >= table.get("learned", {}).items()
 
             head = rows(name, table["history"][0]["version"])
             assert_skips_rightly(server, name, head)

@@ -15,6 +15,8 @@ type Advice struct {
 	// Filters counts all that the table has had. The advice goes by the latest.
 	Filters    int64              `json:"filters"`
 	Candidates []advice.Candidate `json:"candidates"`
+	// Learned says what CLUSTER BY AUTO would do for them.
+	Learned *Learned `json:"learned"`
 }
 
 // Advise ranks sets of keys by what the table's latest filters would read. It has no
@@ -25,18 +27,13 @@ func (svc *Service) Advise(ctx context.Context, table string) (Advice, error) {
 		return Advice{}, err
 	}
 	defer s.Close()
-	outcome := Advice{Candidates: []advice.Candidate{}}
-	summary, err := svc.Workload.Refresh(ctx, s.Snapshot)
-	if err != nil || summary == nil {
-		return outcome, err
+	candidates := []advice.Candidate{}
+	learned, err := svc.predict(ctx, s.Snapshot, func(model *advice.Model) (err error) {
+		candidates, err = model.Candidates(ctx)
+		return err
+	})
+	if err != nil {
+		return Advice{}, err
 	}
-	outcome.Filters = summary.Count
-	model, err := advice.Env{Scanner: svc.Scanner, Workload: svc.Workload, Memory: svc.Memory}.Load(ctx, s.Snapshot, summary)
-	if model == nil {
-		return outcome, err
-	}
-	defer model.Close()
-	candidates, err := model.Candidates(ctx)
-	outcome.Candidates = candidates[:min(len(candidates), maxCandidates)]
-	return outcome, err
+	return Advice{learned.Filters, candidates[:min(len(candidates), maxCandidates)], learned}, nil
 }

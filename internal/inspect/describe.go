@@ -18,6 +18,7 @@ import (
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
+	"flightd/layout"
 )
 
 // Service makes the reports. It is safe for concurrent use.
@@ -94,7 +95,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 	}
 	d := Description{
 		Table: s.Name, Version: s.Version, Rows: s.Totals.LiveRows, Files: s.Totals.Files, Bytes: s.Totals.Bytes,
-		ClusterBy: column.Names(s.Keys()), PartitionBy: []string{}, Properties: s.Properties, Comment: optional(s.Properties.Comment),
+		ClusterBy: column.Names(layout.Keys(s)), PartitionBy: []string{}, Properties: s.Properties, Comment: optional(s.Properties.Comment),
 	}
 	d.ClusterByAuto, d.Learned = s.ClusterByAuto, svc.learned(s)
 	if svc.Lease == nil {

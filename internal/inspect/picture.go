@@ -7,6 +7,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/picture"
 	"flightd/internal/value"
+	"flightd/layout"
 	"flightd/skip"
 )
 
@@ -34,5 +35,5 @@ func (svc *Service) Picture(ctx context.Context, r LayoutRequest) (string, error
 		files = append(files, file.Stats)
 	}
 	title := fmt.Sprintf("%s, version %d", s.Snapshot.Name, s.Version())
-	return picture.Draw(title, columns[:min(len(columns), 2)], files, s.Query.Filter)
+	return picture.Draw(title, svc.learned(s.Snapshot).notes(layout.Keys(s.Snapshot)), columns[:min(len(columns), 2)], files, s.Query.Filter)
 }

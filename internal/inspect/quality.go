@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 
+	"flightd/internal/advice"
 	"flightd/internal/column"
 	"flightd/internal/expr"
 	"flightd/internal/query"
@@ -32,21 +33,28 @@ const (
 	RowGroups
 )
 
+// QualityReport is the outcome of clustering_quality.
+type QualityReport struct {
+	layout.Report
+	// Learned is set under CLUSTER BY AUTO.
+	Learned *Learned `json:"learned,omitempty"`
+}
+
 // Quality scores the files, or the row groups, that the filter may match.
-func (svc *Service) Quality(ctx context.Context, r LayoutRequest, grain Grain) (layout.Report, error) {
+func (svc *Service) Quality(ctx context.Context, r LayoutRequest, grain Grain) (report QualityReport, _ error) {
 	s, err := svc.Query.Scan(ctx, r.scan())
 	if err != nil {
-		return layout.Report{}, err
+		return report, err
 	}
 	defer s.Close()
 	columns, err := columnsOrKeys(s.Snapshot, r.Columns)
 	if err != nil {
-		return layout.Report{}, err
+		return report, err
 	}
 	var boxes []*skip.Stats
 	if grain == RowGroups {
 		if boxes, err = svc.Scanner.GroupStats(ctx, s.Snapshot, s.Query.Filter); err != nil {
-			return layout.Report{}, err
+			return report, err
 		}
 	} else {
 		judge := skip.NewJudge(s.Query.Filter)
@@ -56,12 +64,15 @@ func (svc *Service) Quality(ctx context.Context, r LayoutRequest, grain Grain) (
 			}
 		}
 	}
-	return layout.Quality(s.Snapshot, columns, boxes), nil
+	if report.Report = layout.Quality(s.Snapshot, columns, boxes); s.Snapshot.ClusterByAuto {
+		report.Learned, err = svc.predict(ctx, s.Snapshot, func(*advice.Model) error { return nil })
+	}
+	return report, err
 }
 
 func columnsOrKeys(s *snapshot.Snapshot, names []column.Path) ([]column.Column, error) {
 	if len(names) == 0 {
-		return s.Keys(), nil
+		return layout.Keys(s), nil
 	}
 	return s.Schema.FindLeaves(names)
 }

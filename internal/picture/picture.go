@@ -21,6 +21,7 @@ const (
 	// The plot's size in pixels, and the least that a box is drawn with.
 	plotWidth, plotHeight = 420, 320
 	leastSide             = 1.5
+	lineHeight            = 16
 )
 
 //go:embed picture.svg.tmpl
@@ -32,8 +33,9 @@ var svg = template.Must(template.New("").Funcs(template.FuncMap{
 		_ = xml.EscapeText(&escaped, []byte(text)) // A Builder takes everything.
 		return escaped.String()
 	},
-	"x": func(at float64) string { return fmt.Sprintf("%.1f", at*plotWidth) },
-	"y": func(at float64) string { return fmt.Sprintf("%.1f", (1-at)*plotHeight) },
+	"below": func(start, lines int) int { return start + lines*lineHeight },
+	"x":     func(at float64) string { return fmt.Sprintf("%.1f", at*plotWidth) },
+	"y":     func(at float64) string { return fmt.Sprintf("%.1f", (1-at)*plotHeight) },
 }).Parse(source))
 
 type box struct{ x, y span }
@@ -47,15 +49,16 @@ func (b box) Geometry() string {
 // drawing is what the template shows.
 type drawing struct {
 	Title, Caption, XName, YName string
+	Notes                        []string
 	XTicks, YTicks               []tick
 	Skipped, Read, Filter        []box
 }
 
 // Draw shows each file as its box on two columns, or as a bar on one. With a filter, it highlights
-// the filter's box and the files that a scan reads.
-func Draw(title string, columns []column.Column, files []*skip.Stats, filter *predicate.Filter) (string, error) {
+// the filter's box and the files that a scan reads. The notes are lines of text below the plot.
+func Draw(title string, notes []string, columns []column.Column, files []*skip.Stats, filter *predicate.Filter) (string, error) {
 	x := newAxis(columns[0], files)
-	d := drawing{Title: title, XName: x.Name, XTicks: x.ticks(), YName: "files"}
+	d := drawing{Title: title, Notes: notes, XName: x.Name, XTicks: x.ticks(), YName: "files"}
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b *skip.Stats) int { return cmp.Compare(x.ofFile(a).from, x.ofFile(b).from) })
 	fileY := func(i int) span { return span{float64(i) / float64(len(files)), float64(i+1) / float64(len(files))} }

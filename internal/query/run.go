@@ -12,6 +12,7 @@ import (
 	"flightd/internal/conform/present"
 	"flightd/internal/vec"
 	"flightd/internal/workload/recorder"
+	"flightd/layout"
 	"flightd/scan"
 )
 
@@ -145,6 +146,6 @@ func (s *Scan) report(ctx context.Context, cost *scanCost) {
 	}
 	slog.Warn("slow scan", "table", s.Snapshot.Name, "version", s.Version(), "caller", auth.Name(ctx),
 		"seconds", took.Seconds(), "client_seconds", cost.waited.Seconds(),
-		"filter_columns", filtered, "cluster_by", column.Names(s.Snapshot.Keys()),
+		"filter_columns", filtered, "cluster_by", column.Names(layout.Keys(s.Snapshot)),
 		"rows_read", cost.Read.Load(), "rows_skipped", cost.Skipped.Load(), "rows_returned", cost.returned)
 }

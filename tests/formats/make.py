@@ -213,6 +213,16 @@ def reshaped(server):
     return t
 
 
+def learned(server):
+    """It is clustered by AUTO, and has a summary of filters and learned files."""
+    t = Table(server, "learned", sales(0, 1).schema, cluster_by="auto")
+    t.append(sales(0, 3000))
+    for where in ("k = 5", "row > 2900 AND region = 'north'", "region IS NULL"):
+        server.get(t.name, where=where)
+    t.optimize()
+    return t
+
+
 def requests(server):
     """Returns actions with request ids, whose stored digests must go on matching."""
     actions = [
@@ -251,7 +261,7 @@ def write(root):
     server.client = flight.connect(server.url, middleware=[Bearer(token)])
     try:
         tables = [types(server), columns(server), checkpoint(server), conversions(server), fields(server)]
-        tables.append(reshaped(server))
+        tables += [reshaped(server), learned(server)]
         repeats = requests(server)
         Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
         server.act("drop_table", table="dropped")
@@ -271,6 +281,8 @@ def write(root):
         assert [c["operation"] for c in histories[t.name]] == [o for o, _ in t.versions.values()][::-1]
         settings = {key: described[t.name][key] for key in ("cluster_by", "partition_by", "properties")}
         expected["tables"][t.name] = {"history": histories[t.name], "settings": settings}
+        if described[t.name]["cluster_by_auto"]:
+            expected["tables"][t.name]["learned"] = described[t.name]["learned"]
         for version, (_, rows) in t.versions.items():
             with pa.ipc.new_stream(str(root / f"{t.name}.{version}.arrows"), rows.schema) as out:
                 out.write_table(rows)

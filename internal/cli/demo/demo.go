@@ -1,4 +1,4 @@
-// Package demo loads a table, scans it, clusters it and scans it again, as any Flight client could.
+// Package demo loads a table, scans it, clusters it, scans it again and lets it learn a layout, as any Flight client could.
 package demo
 
 import (
@@ -64,7 +64,14 @@ func Run(ctx context.Context, address string, rows int, out io.Writer) (err erro
 	if err != nil {
 		return err
 	}
-	return printMeasurements(out, before, after)
+	if err := printMeasurements(out, before, after); err != nil {
+		return err
+	}
+	if err := learn(ctx, flightd, out); err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(out, "\nRun a server with: flightd serve\n")
+	return err
 }
 
 // measurement is how the table answers each of filters, and its quality report.

@@ -41,6 +41,6 @@ func printMeasurements(out io.Writer, before, after measurement) (err error) {
 		}
 	}
 	err = errors.Join(err, scores.Flush())
-	fmt.Fprint(out, "\nDepth is the number of files whose range holds a typical value. Run a server with: flightd serve\n")
+	fmt.Fprint(out, "\nDepth is the number of files whose range holds a typical value.\n")
 	return err
 }

@@ -13,6 +13,8 @@ import (
 	"flightd/internal/client"
 )
 
+const salesDays, salesCustomers = 1096, 100_000
+
 var (
 	salesSchema = arrow.NewSchema([]arrow.Field{
 		{Name: "order_id", Type: arrow.PrimitiveTypes.Int64},
@@ -55,13 +57,13 @@ func loadSales(ctx context.Context, flightd *client.Client, rows int) error {
 
 // orders returns those with ids in [from, to), spread evenly over three years and all customers.
 func orders(rng *rand.Rand, from, to int) arrow.RecordBatch {
-	const days, customers, maxCents = 1096, 100_000, 50_000
+	const maxCents = 50_000
 	b := array.NewRecordBuilder(memory.DefaultAllocator, salesSchema)
 	b.Reserve(to - from)
 	for id := from; id < to; id++ {
 		b.Field(0).(*array.Int64Builder).Append(int64(id))
-		b.Field(1).(*array.Date32Builder).Append(salesFirstDay + arrow.Date32(rng.IntN(days)))
-		b.Field(2).(*array.Int64Builder).Append(rng.Int64N(customers))
+		b.Field(1).(*array.Date32Builder).Append(salesFirstDay + arrow.Date32(rng.IntN(salesDays)))
+		b.Field(2).(*array.Int64Builder).Append(rng.Int64N(salesCustomers))
 		b.Field(3).(*array.StringBuilder).Append(salesRegions[rng.IntN(len(salesRegions))])
 		b.Field(4).(*array.Decimal128Builder).Append(decimal128.FromI64(rng.Int64N(maxCents)))
 	}
