@@ -53,6 +53,9 @@ func (p *Planner) Plan(q *Select, targets []column.Field) (*Plan, error) {
 		columns[i].Field = arrow.Field{Type: outputs.columns[i].typ, Nullable: true}
 		if isReference(o.tree) && target.Type == nil {
 			columns[i] = source.Columns[o.tree.Index]
+		} else if stored, ok := outputs.stored(i); ok && !o.computed && len(stored.Path) > 0 {
+			at, _ := source.Index(stored.Leaf.Column)
+			columns[i] = present.FieldAsColumn(source.Columns[at].Field, stored)
 		}
 		if columns[i].Field = vec.DeclareUUIDs(columns[i].Field); castsToJSON(o.tree) && target.Type == nil {
 			columns[i].Field = vec.WithExtension(columns[i].Field, vec.JSONExtension)

@@ -63,7 +63,7 @@ func (p *Presenter) Empty() (none vec.Batch) {
 		return none
 	}
 	for _, field := range p.schema.Fields() {
-		none.Columns = append(none.Columns, vec.Nulls(vec.Plain(field.Type), 0))
+		none.Columns = append(none.Columns, vec.Nulls(vec.PlainOf(field), 0))
 	}
 	return none
 }

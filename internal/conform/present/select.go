@@ -34,7 +34,7 @@ func Select(names []string, table *snapshot.Schema) (*Presenter, []column.Field,
 		}
 		s.inputs = append(s.inputs, column.Input{Column: c, Field: positions[c.Leaf.Column]})
 		if columns[i] = table.Columns[at]; len(c.Path) > 0 {
-			columns[i], hasFields = asColumn(columns[i].Field, c), true
+			columns[i], hasFields = FieldAsColumn(columns[i].Field, c), true
 		}
 	}
 	p := New(columns, table)
@@ -44,8 +44,8 @@ func Select(names []string, table *snapshot.Schema) (*Presenter, []column.Field,
 	return p, s.read, nil
 }
 
-// asColumn returns a field of a declared struct. It is null wherever a struct around it is.
-func asColumn(field arrow.Field, c column.Column) snapshot.Column {
+// FieldAsColumn returns a field of a declared struct. It is null wherever a struct around it is.
+func FieldAsColumn(field arrow.Field, c column.Column) snapshot.Column {
 	nullable := field.Nullable
 	for _, i := range c.Path {
 		field = vec.Children(field.Type)[i]
