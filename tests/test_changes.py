@@ -303,3 +303,20 @@ def test_a_filter_orders_the_categories_that_are_gone(db, name):
     assert (matching(0, "c > 'a'"), matching(0, "c <= 'a'")) == ("mm", "aabbz")
     table.overwrite(levels("m", "maz"), replace_schema=True)
     assert len(matching(0, "c > 'a'") + matching(0, "c <= 'a'")) == len(matching(0, "true"))
+
+
+@pytest.mark.parametrize(
+    "undo", ["RESTORE TABLE $t TO VERSION AS OF 1", "CREATE OR REPLACE TABLE $t $columns"]
+)
+def test_a_field_that_had_nulls_is_nullable(db, name, undo):
+    columns = "(l ARRAY<STRUCT<x: INT NOT NULL, y: INT NOT NULL>>)"
+    for statement in [
+        "CREATE TABLE $t $columns",
+        "ALTER TABLE $t ALTER COLUMN l.x DROP NOT NULL",
+        "INSERT INTO $t VALUES ([{'x': NULL, 'y': 1}])",
+        undo,
+    ]:
+        db.sql(statement.replace("$t", name).replace("$columns", columns))
+    found = db.table(name).changes(3).to_arrow()["l"]
+    assert found.to_pylist() == [[{"x": None, "y": 1}]]
+    assert [field.nullable for field in found.type.value_type] == [True, False]

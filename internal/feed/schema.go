@@ -65,7 +65,7 @@ func feedSchema(last *snapshot.Schema, replaced []replacedSchema) *snapshot.Sche
 			if earlier.undone {
 				c = evolve.Widest(c, earlier.Columns[at])
 			}
-			c = evolve.WithOrderedCategories(c, earlier.Columns[at])
+			c = evolve.Covering(c, earlier.Columns[at])
 		}
 		// Rows from before a column was added have no value for it.
 		c.Field.Name, c.Field.Nullable = freeName(columns[i].Field.Name, columns), true

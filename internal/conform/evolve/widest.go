@@ -9,19 +9,39 @@ import (
 	"flightd/internal/vec"
 )
 
-// Widest returns a column with its own struct fields, and types that also hold the rows of another version of it.
+// Widest returns a column with its own struct fields, and types that also hold the values of another version of it.
 func Widest(c, other snapshot.Column) snapshot.Column {
 	if c.Lineage != nil || other.Lineage != nil {
 		c.Field = widest(treeOf(c), treeOf(other)).Field
 	} else if isNarrower(treeOf(c), treeOf(other)) {
-		return WithOrderedCategories(other, c)
+		return Covering(other, c)
 	}
 	return c
 }
 
-// WithOrderedCategories returns an ordered column with the categories of another version of it too. If the two
-// disagree on the order, those that it lacked go last.
-func WithOrderedCategories(c, other snapshot.Column) snapshot.Column {
+// Covering returns a column that also allows the nulls of another version of it, and has its ordered categories.
+func Covering(c, other snapshot.Column) snapshot.Column {
+	c.Field = withNulls(treeOf(c), treeOf(other)).Field
+	return withOrderedCategories(c, other)
+}
+
+func withNulls(t, other tree) tree {
+	children, others := t.children(), other.children()
+	if t.Nullable = t.Nullable || other.Nullable; len(children) == 0 || len(others) == 0 || t.isFixed() {
+		return t
+	}
+	for i, child := range children {
+		if at := counterpart(others, child); at >= 0 {
+			children[i] = withNulls(child, others[at])
+		} else {
+			children[i].Nullable = true
+		}
+	}
+	return t.withChildren(children)
+}
+
+// withOrderedCategories puts those that c lacks last, if the two disagree on the order.
+func withOrderedCategories(c, other snapshot.Column) snapshot.Column {
 	if !value.IsOrdered(c.Field.Type) || !value.IsOrdered(other.Field.Type) || c.Categories == other.Categories {
 		return c
 	}
@@ -49,8 +69,6 @@ func widest(t, other tree) tree {
 	for i, child := range children {
 		if at := counterpart(others, child); at >= 0 {
 			children[i] = widest(child, others[at])
-		} else {
-			children[i].Nullable = true
 		}
 	}
 	return t.withChildren(children)
