@@ -9,7 +9,10 @@ import pytest
 from helpers import MANUAL
 
 MONTH = "ts < now() - INTERVAL 30 DAY"
-COLUMNS = "id INT, ts TIMESTAMPTZ, day DATE, score REAL, Kind STRING, who STRUCT<seen: DATE>, untyped NULL, made BIGINT"
+COLUMNS = (
+    "id INT, made BIGINT, ts TIMESTAMPTZ, day DATE, score REAL, Kind STRING, "
+    "who STRUCT<seen: DATE>, untyped NULL"
+)
 
 
 @pytest.fixture

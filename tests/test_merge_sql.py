@@ -163,8 +163,7 @@ def test_the_examples_of_the_manual_run(own_server):
 
 
 def test_a_star_leaves_alone_what_the_source_leaves_out(server, sql, name):
-    sql(
-        "MERGE INTO stock USING (SELECT * EXCEPT (day) FROM stock) s USING (id) WHEN MATCHED THEN UPDATE SET *"
-    )
+    source = "(SELECT * EXCEPT (day) FROM stock) s"
+    sql(f"MERGE INTO stock USING {source} USING (id) WHEN MATCHED THEN UPDATE SET *")
     found = server.get(f"{name}_stock")
     assert sorted(found.to_pylist(), key=repr) == sorted(STOCK.to_pylist(), key=repr)

@@ -163,10 +163,37 @@ def test_uuids_stay_uuids_through_a_restart_spills_and_the_feed(tmp_path):
         with flightd.connect(server.url) as db:
             # The rows take 40 MB, which neither a sort nor a merge keeps in memory.
             db.sql(
-                "CREATE TABLE sorted AS SELECT id, id::TEXT AS a, s.v::TEXT AS b, pad FROM (SELECT * FROM t ORDER BY id LIMIT 19999)"
+                "CREATE TABLE sorted AS SELECT id, id::TEXT AS a, s.v::TEXT AS b, pad "
+                "FROM (SELECT * FROM t ORDER BY id LIMIT 19999)"
             )
             assert rows(db, "SELECT min(id), min(a), min(b) FROM sorted") == [(least, str(least), str(least))]
             db.sql("MERGE INTO texts USING t USING (id) WHEN NOT MATCHED THEN INSERT *")
             assert rows(db, "SELECT min(id), min(s.v) FROM texts") == [(str(least), str(least))]
             changed = f"SELECT s.v, s.v::TEXT FROM table_changes('t', 1) WHERE s.v = '{least.hex}'"
             assert rows(db, changed) == [(least, str(least))]
+
+
+def test_a_subquery_keeps_the_type(db, table):
+    name = table.name
+    assert rows(db, f"SELECT (SELECT id FROM {name}), (SELECT max(id) FROM {name})::TEXT") == [(A, str(A))]
+    assert rows(db, f"SELECT '{A.hex}' IN (SELECT id FROM {name})") == [(True,)]
+    assert rows(db, f"SELECT (SELECT id::BLOB FROM {name})") == [(A.bytes,)]
+
+
+def test_a_selected_field_keeps_the_type(db, name):
+    db.sql(f"CREATE TABLE {name} (s STRUCT<id: UUID, doc: JSON>)")
+    db.sql(f"INSERT INTO {name} VALUES ({{'id': '{A}', 'doc': '1'}}), (NULL)")
+    db.sql(f"CREATE OR REPLACE TABLE {name} AS SELECT s.id, s.doc FROM {name} ORDER BY 2")
+    assert db.table(name).schema.types == [pa.uuid(), pa.json_()]
+    assert rows(db, f"SELECT * FROM {name} ORDER BY doc") == [(A, "1"), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("have", "wanted"),
+    [("JSON", "STRING"), ("ARRAY<STRING>", "ARRAY<JSON>"), ("MAP<INT, JSON>", "MAP<BIGINT, STRING>")],
+)
+def test_a_change_of_type_that_would_be_ignored_is_refused(db, name, have, wanted):
+    db.sql(f"CREATE TABLE {name} (a {have})")
+    with pytest.raises(flightd.InvalidError, match="CREATE OR REPLACE"):
+        db.sql(f"ALTER TABLE {name} ALTER COLUMN a TYPE {wanted}")
+    db.sql(f"ALTER TABLE {name} ALTER COLUMN a TYPE {have.replace('INT', 'BIGINT')}")

@@ -162,15 +162,21 @@ def test_the_type_that_a_refusal_suggests_takes_the_append(db, name, first, seco
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "example"),
-    [([1], [2.5], "ARRAY<.*?>"), ({"a": 1, "b": "x"}, {"a": 2.5, "b": "y"}, "STRUCT<.*?>")],
+    ("first", "second"),
+    [
+        ([1], [2.5]),
+        ([[1]], [[2.5]]),
+        ({"a": [1]}, {"a": [2.5]}),
+        ([{"a": 1, "b": "x"}], [{"a": 2.5, "b": "y"}]),
+    ],
 )
-def test_a_refusal_shows_how_to_widen_a_nested_type(db, name, first, second, example):
+def test_a_refusal_shows_how_to_widen_a_nested_type(db, name, first, second):
     table = db.table(name)
     table.append([{"v": first}])
-    with pytest.raises(flightd.InvalidError, match="the column's whole type") as refusal:
+    with pytest.raises(flightd.InvalidError, match="or widen") as refusal:
         table.append([{"v": second}])
-    db.sql(f"ALTER TABLE {name} ALTER COLUMN v TYPE {re.search(example, str(refusal.value))[0]}")
+    path, wider = re.search(r"widen (\S+) to (\S+)", str(refusal.value)).groups()
+    db.sql(f"ALTER TABLE {name} ALTER COLUMN {path} TYPE {wider}")
     table.append([{"v": second}])
     assert table.scan().to_arrow()["v"].to_pylist() == [first, second]
 

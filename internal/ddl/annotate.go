@@ -15,6 +15,9 @@ import (
 	"flightd/internal/vec"
 )
 
+// maxCommentBytes keeps comments from filling the schema, which every scan sends in one message.
+const maxCommentBytes = 16 << 10
+
 // Comment gives a column or a struct's field a comment or, with no text, none.
 type Comment struct{ Column, Text string }
 
@@ -26,6 +29,9 @@ func (a Alteration) annotate(d *snapshot.Definition) error {
 		}
 	}
 	for _, c := range a.Comments {
+		if len(c.Text) > maxCommentBytes {
+			return fault.Invalid("a comment may have %d bytes, and that of column %q has %d", maxCommentBytes, c.Column, len(c.Text))
+		}
 		if err := changeField(d, c.Column, func(f arrow.Field) arrow.Field { return vec.WithComment(f, c.Text) }); err != nil {
 			return err
 		}
@@ -48,11 +54,20 @@ func changeField(d *snapshot.Definition, name string, change func(arrow.Field) a
 	})
 }
 
-// checkExtension refuses to make a column UUID or JSON by a widening, which would check none of its values.
+// checkExtension refuses a widening that asks for UUID or JSON where the column has another type, or for plain text
+// in place of JSON. It would change neither.
 func checkExtension(have, wider arrow.Field) error {
-	if name := value.TypeName(wider); name != wider.Type.String() && name != value.TypeName(have) {
+	name := value.TypeName(wider)
+	if name != value.TypeName(have) && (name != wider.Type.String() || vec.IsJSON(have)) {
 		return fault.Invalid("column %q cannot be widened to %s; use CREATE OR REPLACE TABLE ... AS SELECT, with a CAST of that column",
 			have.Name, name)
+	}
+	parts, widerParts := vec.Children(have.Type), vec.Children(wider.Type)
+	for i := 0; i < len(parts) && len(parts) == len(widerParts); i++ {
+		parts[i].Name = have.Name
+		if err := checkExtension(parts[i], widerParts[i]); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -20,7 +20,8 @@ type rowError struct {
 	row    int
 	path   string
 	reason string
-	nested bool
+	// part is path as widen_columns takes it, which also names the items of lists.
+	part string
 	// value and to are set where a value does not fit a type, and wider if a wider type holds it.
 	value     string
 	to, wider arrow.DataType
@@ -44,22 +45,22 @@ func lossy(d arrow.ArrayData, row int, to arrow.DataType) error {
 	return r
 }
 
-func (r *rowError) advice() string {
+func (r *rowError) advice(column string) string {
 	if r.wider == nil {
 		return ""
 	}
-	wider, how := spelling.Replace(r.wider.String()), "widen_columns, or ALTER COLUMN in SQL"
+	wider, what := spelling.Replace(r.wider.String()), "that type"
 	if r.fixed {
 		return fmt.Sprintf(", or overwrite the table with replace_schema and give the column the type %s, which it cannot be widened to", wider)
-	} else if r.nested {
-		how = fmt.Sprintf("ALTER COLUMN in SQL with the column's whole type, as in ARRAY<%s> or STRUCT<a: %[1]s, b: STRING>", wider)
+	} else if r.part != "" {
+		what = column + r.part
 	}
-	return fmt.Sprintf(", or widen that type to %s (%s)", wider, how)
+	return fmt.Sprintf(", or widen %s to %s (widen_columns, or ALTER COLUMN in SQL)", what, wider)
 }
 
 // CheckAdvice keeps an array's error from suggesting a type that its column cannot be widened to.
 func CheckAdvice(err error, canWiden func(to arrow.DataType) bool) error {
-	if r, ok := errors.AsType[*rowError](err); ok && r.wider != nil && !r.nested {
+	if r, ok := errors.AsType[*rowError](err); ok && r.wider != nil && r.part == "" {
 		r.fixed = !canWiden(r.wider)
 	}
 	return err
@@ -69,7 +70,9 @@ func CheckAdvice(err error, canWiden func(to arrow.DataType) bool) error {
 func inList(err error, l vec.Lists) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
 		r.row = sort.Search(l.Len(), func(row int) bool { return int(l.Offsets[row+1]) > r.row })
-		r.nested = true
+		if r.part == "" || strings.HasPrefix(r.part, ".element") { // Before any other name it may be left out.
+			r.part = ".element" + r.part
+		}
 	}
 	return err
 }
@@ -77,7 +80,7 @@ func inList(err error, l vec.Lists) error {
 // inField turns a field's error into that of its struct.
 func inField(err error, name string) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
-		r.path, r.nested = "."+name+r.path, true
+		r.path, r.part = "."+name+r.path, "."+name+r.part
 	}
 	return err
 }
@@ -93,7 +96,7 @@ func Renumber(err error, number func(row int) int) error {
 // InColumn names the column in an array's error, and counts its rows from firstRow.
 func InColumn(err error, name string, firstRow int64) error {
 	if r, ok := errors.AsType[*rowError](err); ok {
-		return fault.Invalid("column %q, row %d: %s%s", name+r.path, firstRow+int64(r.row), r.reason, r.advice())
+		return fault.Invalid("column %q, row %d: %s%s", name+r.path, firstRow+int64(r.row), r.reason, r.advice(name))
 	}
 	return fmt.Errorf("column %q: %w", name, err)
 }

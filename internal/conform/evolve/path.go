@@ -15,7 +15,7 @@ import (
 // Part is something within a column: a struct's field, a list's items, or a map's keys or values.
 // It stays valid while other fields are dropped or renamed.
 type Part struct {
-	// Name is as the user wrote it.
+	// Name is as the user wrote it, less any quotes that it does not need.
 	Name   string
 	column int32
 	// numbers holds the column.Member.Number of each step down from the column.
@@ -58,6 +58,9 @@ func follow(table *snapshot.Schema, name string, path []string) (*Part, error) {
 	i, err := table.Find(path[0])
 	if err != nil {
 		return nil, err
+	}
+	if bare := strings.Join(path, "."); slices.Equal(column.SplitPath(bare), path) {
+		name = bare
 	}
 	p := &Part{Name: name, column: table.Columns[i].ID, at: treeOf(table.Columns[i])}
 	for depth := 1; depth < len(path); depth++ {

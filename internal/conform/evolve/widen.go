@@ -22,8 +22,11 @@ func WidenColumn(c snapshot.Column, to arrow.DataType) (snapshot.Column, error) 
 	}
 	from, plain := c.Plain().Type, vec.Plain(to)
 	if !cast.CanConvert(from, plain) {
-		return c, fault.Invalid("column %q cannot change from %s to %s, which is not a wider type; "+
-			"overwrite the table with replace_schema instead", c.Field.Name, c.Field.Type, to)
+		advice := "overwrite the table with replace_schema instead"
+		if arrow.IsNested(from.ID()) && from.ID() == plain.ID() {
+			advice = "add, drop, rename or widen each field by its path, such as who.age, or " + advice
+		}
+		return c, fault.Invalid("column %q cannot change from %s to %s, which is not a wider type; %s", c.Field.Name, c.Field.Type, to, advice)
 	}
 	field := typeMerger{leaf: func(have, other arrow.DataType) arrow.DataType {
 		if arrow.TypeEqual(vec.Plain(have), vec.Plain(other)) {
