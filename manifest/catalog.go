@@ -63,6 +63,8 @@ type Table struct {
 	Changed CommitRef
 	// LastColumn is the highest column id that any version used.
 	LastColumn int32
+	// Indexes serve every version. They are absent from a Table that is loaded as an old version.
+	Indexes []*snapshot.Index
 
 	obsolete snapshot.Map[snapshot.FileID, ObsoleteFile]
 	// replayBytes is the cost of replaying the commits since the last checkpoint, whose size is checkpointBytes.
@@ -84,21 +86,22 @@ type ObsoleteFile struct {
 
 // head is the stored record of a table's latest version. Each commit replaces it.
 type head struct {
-	Table      snapshot.TableID `cbor:"1,keyasint"`
-	Name       string           `cbor:"2,keyasint"`
-	Version    int64            `cbor:"3,keyasint"`
-	Horizon    int64            `cbor:"4,keyasint"`
-	Changed    CommitRef        `cbor:"5,keyasint"`
-	LastColumn int32            `cbor:"6,keyasint"`
+	Table      snapshot.TableID  `cbor:"1,keyasint"`
+	Name       string            `cbor:"2,keyasint"`
+	Version    int64             `cbor:"3,keyasint"`
+	Horizon    int64             `cbor:"4,keyasint"`
+	Changed    CommitRef         `cbor:"5,keyasint"`
+	LastColumn int32             `cbor:"6,keyasint"`
+	Indexes    []snapshot.FileID `cbor:"7,keyasint,omitempty"`
 }
 
 func (t *Table) head() head {
-	return head{t.Table, t.Name, t.Version, t.Horizon, t.Changed, t.LastColumn}
+	return head{t.Table, t.Name, t.Version, t.Horizon, t.Changed, t.LastColumn, t.indexIDs()}
 }
 
-// Needs reports whether any readable version holds the file.
+// Needs reports whether any readable version holds the file, or it is one of the table's indexes.
 func (t *Table) Needs(id snapshot.FileID) bool {
-	return t.File(id) != nil || t.obsolete.Get(id).ID == id
+	return t.File(id) != nil || t.obsolete.Get(id).ID == id || slices.ContainsFunc(t.Indexes, func(x *snapshot.Index) bool { return x.ID == id })
 }
 
 // ObsoleteBy returns the files that no version from horizon on holds.

@@ -100,6 +100,9 @@ func (m *Manifest) load() error {
 				return err
 			}
 			table, err := loadTable(txn, h, h.Version)
+			if err == nil {
+				table.Indexes, err = loadIndexes(txn, h)
+			}
 			if err != nil {
 				return fmt.Errorf("table %q: %w", h.Name, err)
 			}

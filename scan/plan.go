@@ -81,6 +81,8 @@ type plan struct {
 	plainBytes, matchingRows int64
 	// summary is a Visitor's Summary, or nil.
 	summary func(*skip.Stats) bool
+	// lookups holds what indexes say of the filter's terms.
+	lookups map[*predicate.Condition]*lookup
 	// chosen, if set, yields the pieces to read, in place of those of the files.
 	chosen iter.Seq2[piece, error]
 }
@@ -145,6 +147,9 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			if verdict == skip.Maybe {
 				verdict = p.verdict(group.Stats)
 			}
+			if verdict == skip.Maybe && p.Parts <= 1 && p.ruledOut(c.file.ID, i, group.Stats) {
+				verdict = skip.None
+			}
 			next := piece{
 				candidate: candidate{c.file, verdict}, reader: reader, filterReader: reader, group: i, to: group.Rows, firstOfFile: len(pieces) == 0,
 			}
@@ -169,7 +174,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 		}
 	}
 	if p.Parts > 1 {
-		return partOf(all, int64(p.Part), int64(p.Parts))
+		return p.unlessRuledOut(partOf(all, int64(p.Part), int64(p.Parts)))
 	}
 	return all
 }
@@ -215,7 +220,7 @@ type Explanation struct {
 
 // Explain counts what Run would read without a limit. Its row counts leave deleted rows out.
 func (s *Scanner) Explain(ctx context.Context, table *snapshot.Snapshot, q Query) (Explanation, error) {
-	p := newPlan(q.Files(table), q)
+	p := s.plan(ctx, q.Files(table), q)
 	e := Explanation{
 		FilesTotal: table.Totals.Files, RowGroupsTotal: table.Totals.Groups, RowsTotal: table.Totals.LiveRows,
 		FilesRead: int64(len(p.files)),

@@ -76,7 +76,7 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 
 // PlainBytes returns the decoded size of what a query reads.
 func (s *Scanner) PlainBytes(ctx context.Context, files iter.Seq[*snapshot.File], q Query) (bytes int64, err error) {
-	for next, err := range s.pieces(ctx, newPlan(files, q)) {
+	for next, err := range s.pieces(ctx, s.plan(ctx, files, q)) {
 		if err != nil {
 			return 0, err
 		}

@@ -29,7 +29,7 @@ func (s *Scanner) RunByFile(ctx context.Context, files iter.Seq[*snapshot.File],
 			return nil
 		}
 	}
-	p := newPlan(files, q)
+	p := s.plan(ctx, files, q)
 	// A caller that can flush copies the rows that it buffers, so it gets slices while memory is plentiful. Their
 	// chunks stay reserved until the flush.
 	sliced := s.memory.Reserve(ctx, budget.Scans)

@@ -3,12 +3,14 @@ package scan
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/maypok86/otter/v2"
 
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
+	"flightd/internal/index"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 )
@@ -21,6 +23,8 @@ const arrayOverheadBytes = 512
 type Scanner struct {
 	// SpillDir is where Top puts rows that do not fit in memory. Set it before use.
 	SpillDir string
+	// Indexes, if set, returns a table's index files. Set it before use.
+	Indexes func(snapshot.TableID) []*snapshot.Index
 
 	store   store.Store
 	budget  *budget.Budget
@@ -30,6 +34,10 @@ type Scanner struct {
 	chunks       *otter.Cache[chunkKey, *chunk]
 	chunkBytes   atomic.Int64
 	hits, misses atomic.Int64
+
+	indexReader index.Reader
+	// damaged holds the ids of the index files that must not be used.
+	damaged sync.Map
 }
 
 // Files are immutable and their ids are never reused, so no entry goes stale.
@@ -42,7 +50,7 @@ type chunkKey struct {
 // other work needs the memory.
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Calls.Size() / 4
-	s := &Scanner{store: st, budget: memory, memory: memory.Calls}
+	s := &Scanner{store: st, budget: memory, memory: memory.Calls, indexReader: index.Reader{Store: st}}
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },
@@ -55,6 +63,9 @@ func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 		MaximumWeight: 1,
 		Weigher:       func(_ chunkKey, c *chunk) uint32 { return weight(c.bytes()) },
 	})
+	if st.Remote() { // The system caches the pages of a disk.
+		s.indexReader.Cache = blockCache{s}
+	}
 	// Resizing resets the cache's frequency counts, so the size changes in large increments, and grows late.
 	increment := footerBytes / 2
 	memory.Watch(func(free int64) {

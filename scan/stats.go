@@ -3,6 +3,7 @@ package scan
 import (
 	"sync/atomic"
 
+	"flightd/internal/column"
 	"flightd/internal/snapshot"
 )
 
@@ -17,6 +18,16 @@ type RowCounts struct {
 	// FilesRead counts the files of which a row group was read. BytesRead is the stored size of the columns that
 	// those row groups may need, whether they come from the store or the cache.
 	FilesRead, RowsInFilesRead, GroupsRead, BytesRead atomic.Int64
+
+	indexed atomic.Pointer[[]column.Leaf]
+}
+
+// Indexed returns the columns whose indexes let the scan skip most of what they cover.
+func (c *RowCounts) Indexed() []column.Leaf {
+	if leaves := c.indexed.Load(); leaves != nil {
+		return *leaves
+	}
+	return nil
 }
 
 // countRead counts a piece that is about to be read.

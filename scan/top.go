@@ -93,7 +93,7 @@ func (s *Scanner) search(ctx context.Context, table *snapshot.Snapshot, q Query,
 	if *q.Limit == 0 {
 		return nil, nil
 	}
-	t.plan = newPlan(q.Files(table), Query{Fields: t.inputs.Fields, Filter: q.Filter, ReadAll: q.ReadAll, RowCounts: q.RowCounts})
+	t.plan = s.plan(ctx, q.Files(table), Query{Fields: t.inputs.Fields, Filter: q.Filter, ReadAll: q.ReadAll, RowCounts: q.RowCounts})
 	if err := t.run(ctx); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type Visitor struct {
 // Visit gives every matching row of a table to v, on every core. It ignores the query's Limit and Parts.
 func (s *Scanner) Visit(ctx context.Context, table *snapshot.Snapshot, q Query, v Visitor) error {
 	q.Limit, q.Part, q.Parts = nil, 0, 0
-	p := newPlan(q.Files(table), q)
+	p := s.plan(ctx, q.Files(table), q)
 	if p.summary = v.Summary; p.summary != nil {
 		p.files = slices.DeleteFunc(p.files, func(c candidate) bool {
 			return c.verdict == skip.All && c.file.DeletedRows() == 0 && p.summarize(c.file.Stats, c.file.Groups)

@@ -29,7 +29,12 @@ type Judge struct{ condition *predicate.Condition }
 func NewJudge(f *predicate.Filter) *Judge { return &Judge{f.Condition()} }
 
 // Verdict judges the rows that s describes. It also holds for any part of them.
-func (j *Judge) Verdict(s *Stats) Verdict { return judge(j.condition, s) }
+func (j *Judge) Verdict(s *Stats) Verdict { return judge(j.condition, s, nil) }
+
+// VerdictGiven is Verdict for a caller that knows of some Within terms that no row passes them, as from an index.
+func (j *Judge) VerdictGiven(s *Stats, fails func(*predicate.Condition) bool) Verdict {
+	return judge(j.condition, s, fails)
+}
 
 // Residual returns what is left to test of a filter, in the rows that s describes. Most row groups on the edge of a box
 // cross only one of its sides, so the other columns need not even be read.
@@ -37,20 +42,23 @@ func Residual(f *predicate.Filter, s *Stats) *predicate.Filter {
 	if c := f.Condition(); c.Op != predicate.And || len(c.Terms) > longList {
 		return f
 	}
-	return f.Without(func(term *predicate.Condition) bool { return judge(term, s) == All })
+	return f.Without(func(term *predicate.Condition) bool { return judge(term, s, nil) == All })
 }
 
 // judge needs no three-valued logic, because a Condition has no NOT and states whether nulls pass.
-func judge(c *predicate.Condition, s *Stats) Verdict {
+func judge(c *predicate.Condition, s *Stats, fails func(*predicate.Condition) bool) Verdict {
 	switch c.Op {
 	case predicate.Within:
+		if fails != nil && fails(c) {
+			return None
+		}
 		return judgeWithin(c, s)
 	case predicate.And:
 		// No row passes if some term is None. All rows pass if every term is All.
-		return judgeTerms(c.Terms, s, None, All)
+		return judgeTerms(c.Terms, s, fails, None, All)
 	case predicate.Or:
 		// All rows pass if some term is All. No row passes if every term is None.
-		return judgeTerms(c.Terms, s, All, None)
+		return judgeTerms(c.Terms, s, fails, All, None)
 	}
 	return Maybe
 }
@@ -59,9 +67,9 @@ func judge(c *predicate.Condition, s *Stats) Verdict {
 // a later term cannot decide: if some row may have this key, not all rows have another.
 const longList = 64
 
-func judgeTerms(terms []*predicate.Condition, s *Stats, decisive, unanimous Verdict) Verdict {
+func judgeTerms(terms []*predicate.Condition, s *Stats, fails func(*predicate.Condition) bool, decisive, unanimous Verdict) Verdict {
 	for _, term := range terms {
-		switch judge(term, s) {
+		switch judge(term, s, fails) {
 		case decisive:
 			return decisive
 		case Maybe:

@@ -17,6 +17,7 @@ import (
 	"flightd/internal/deltalog"
 	"flightd/internal/dml"
 	"flightd/internal/fault"
+	"flightd/internal/indexer"
 	"flightd/internal/inspect"
 	"flightd/internal/lease"
 	"flightd/internal/maintain"
@@ -105,6 +106,7 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 	db.every(ctx, o.MaintenanceInterval, db.Maintain.EraseDroppedThenRest)
 	db.every(ctx, o.MaintenanceInterval, maintain.NewScheduler(db.Maintain, o.MaintenanceInterval, time.Now).Round)
 	db.every(ctx, o.MaintenanceInterval, maintain.NewExpirer(m, db.DML.Expire, o.MaintenanceInterval, time.Now).Round)
+	db.every(ctx, o.MaintenanceInterval, db.Maintain.Indexer.Round)
 	db.every(ctx, o.MaintenanceInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
 	db.every(ctx, o.MaintenanceInterval, db.delta.Compact)
 	db.every(ctx, o.MaintenanceInterval, db.Txns.Workload.Round)
@@ -146,12 +148,12 @@ func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
 		Dir: o.Dir, Store: st, Manifest: m, Lease: l, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
 		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
-	env.Scanner.SpillDir = o.Dir
+	env.Scanner.SpillDir, env.Scanner.Indexes = o.Dir, m.Indexes
 	env.Workload = recorder.New(m, env.Scanner, memory.Total(), o.MaintenanceInterval)
 	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.MaintenanceInterval)}
 	db.Query = query.NewService(db.Txns, o.SlowScan)
 	db.DML = &dml.Service{Manager: db.Txns}
-	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
+	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta, Indexer: indexer.New(db.Txns, o.MaintenanceInterval, time.Now)}
 	db.DDL = &ddl.Service{Manager: db.Txns, Maintain: db.Maintain}
 	db.Inspect = &inspect.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
 	env.Metrics = metrics.New(db.Inspect.Gauges)

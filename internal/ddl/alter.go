@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -36,7 +37,8 @@ type Rename struct{ From, To string }
 
 // Alter changes a table's columns, keys, properties or name. It rewrites no file.
 func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.Outcome, error) {
-	namesColumns := len(a.Drop)+len(a.Rename)+len(a.Widen)+len(a.Add)+len(a.DropNotNull)+len(a.Comments) > 0 || a.ClusterBy != nil || a.setsExpiry()
+	// The names in a filter must mean the same columns at the commit.
+	namesColumns := len(a.Drop)+len(a.Rename)+len(a.Widen)+len(a.Add)+len(a.DropNotNull)+len(a.Comments) > 0 || a.ClusterBy != nil || a.sets("expire_where")
 	if !namesColumns && len(a.Properties) == 0 && a.RenameTo == nil {
 		return txn.Outcome{}, fault.Invalid("alter_table has nothing to change: give cluster_by, properties, " +
 			"add_columns, rename_columns, widen_columns, drop_columns, drop_not_null, column_comments or rename_to")
@@ -45,7 +47,7 @@ func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.O
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	return svc.RunStatement(ctx, w, auth.Admin, func(tt *txn.TableTxn) (*txn.Statement, error) {
+	outcome, err := svc.RunStatement(ctx, w, auth.Admin, func(tt *txn.TableTxn) (*txn.Statement, error) {
 		view, err := tt.Existing()
 		if err != nil {
 			return nil, err
@@ -74,6 +76,10 @@ func (svc *Service) Alter(ctx context.Context, w txn.Write, a Alteration) (txn.O
 		}
 		return s, nil
 	})
+	if err == nil && w.Transaction == "" && a.sets("index_columns") {
+		svc.Maintain.Indexer.Update(ctx, cmp.Or(newName, w.Table))
+	}
+	return outcome, err
 }
 
 func (a Alteration) apply(d snapshot.Definition, newIDs []int32) (_ *snapshot.Definition, err error) {

@@ -72,10 +72,10 @@ func checkExtension(have, wider arrow.Field) error {
 	return nil
 }
 
-// setsExpiry reports whether the alteration has a filter, whose names must mean the same columns at the commit.
-func (a Alteration) setsExpiry() bool {
+// sets reports whether the alteration gives a property a value.
+func (a Alteration) sets(property string) bool {
 	for name, given := range a.Properties {
-		if strings.EqualFold(name, "expire_where") && given != nil {
+		if strings.EqualFold(name, property) && given != nil {
 			return true
 		}
 	}

@@ -11,27 +11,35 @@ import (
 
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
+	"flightd/internal/indexer"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 )
 
 // Checked is what Check found.
 type Checked struct {
-	Tables int   `json:"tables"`
-	Files  int   `json:"files"`
-	Bytes  int64 `json:"bytes"`
+	Tables int `json:"tables"`
+	Files  int `json:"files"`
+	// Indexes counts the index files, which Files does not. Bytes includes them.
+	Indexes int   `json:"indexes"`
+	Bytes   int64 `json:"bytes"`
 	// Problems names each damaged thing.
 	Problems []string `json:"problems"`
 }
 
-// Check verifies the manifest, and every byte and statistic of the files of every readable version.
+// Check verifies the manifest, and every byte and statistic of the files of every readable version, and the indexes.
 // The store must be open only to read, so that none of those is deleted meanwhile.
 func (svc *Service) Check(ctx context.Context) (Checked, error) {
 	checked, m := Checked{Problems: []string{}}, svc.Manifest
 	for table := range m.Catalog().Tables() {
 		checked.Tables++
 		files, err := m.ReadableFiles(table)
-		for _, problem := range append(checked.verify(ctx, svc.Store, files), err) {
+		problems := append(checked.verify(ctx, svc.Store, files), err)
+		for _, x := range table.Indexes {
+			checked.Indexes, checked.Bytes = checked.Indexes+1, checked.Bytes+x.Bytes
+			problems = append(problems, indexer.Check(ctx, svc.Env, table.Snapshot, x))
+		}
+		for _, problem := range problems {
 			if problem != nil {
 				checked.Problems = append(checked.Problems, fmt.Sprintf("table %q: %v", table.Name, problem))
 			}

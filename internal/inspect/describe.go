@@ -13,6 +13,7 @@ import (
 	"flightd/internal/conform/present"
 	"flightd/internal/deltalog"
 	"flightd/internal/fault"
+	"flightd/internal/indexer"
 	"flightd/internal/query"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -70,10 +71,11 @@ type Description struct {
 	Columns   []ColumnDescription `json:"columns"`
 	ClusterBy []string            `json:"cluster_by"`
 	// ClusterByAuto says that the server chose the keys, and Learned then says why.
-	ClusterByAuto bool                `json:"cluster_by_auto"`
-	Learned       *Learned            `json:"learned,omitempty"`
-	PartitionBy   []string            `json:"partition_by"`
-	Properties    snapshot.Properties `json:"properties"`
+	ClusterByAuto bool                  `json:"cluster_by_auto"`
+	Learned       *Learned              `json:"learned,omitempty"`
+	PartitionBy   []string              `json:"partition_by"`
+	Properties    snapshot.Properties   `json:"properties"`
+	Indexes       []indexer.Description `json:"indexes"`
 	// DeltaLocation is null where the table has no Delta log, and DeltaReason then says why.
 	DeltaLocation *string `json:"delta_location"`
 	DeltaReason   *string `json:"delta_reason"`
@@ -98,6 +100,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 		ClusterBy: column.Names(layout.Keys(s)), PartitionBy: []string{}, Properties: s.Properties, Comment: optional(s.Properties.Comment),
 	}
 	d.ClusterByAuto, d.Learned = s.ClusterByAuto, svc.learned(s)
+	d.Indexes = indexer.Describe(s, svc.Manifest.Indexes(s.Table))
 	if svc.Lease == nil {
 		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
 	} else {

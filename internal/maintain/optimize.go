@@ -12,6 +12,7 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/deltalog"
 	"flightd/internal/expr"
+	"flightd/internal/indexer"
 	"flightd/internal/query"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
@@ -24,8 +25,9 @@ const progressInterval = 100 * time.Millisecond
 // Service runs maintenance. It is safe for concurrent use.
 type Service struct {
 	*txn.Manager
-	Query *query.Service
-	Delta *deltalog.Publisher
+	Query   *query.Service
+	Delta   *deltalog.Publisher
+	Indexer *indexer.Indexer
 
 	pauses  pauses
 	dropped droppedTables
@@ -81,6 +83,9 @@ func (svc *Service) Optimize(ctx context.Context, w txn.Write, r OptimizeRequest
 			if err := o.completePurge(ctx); err != nil {
 				return txn.Outcome{}, err
 			}
+		}
+		if !c.Txn.Explicit() {
+			svc.Indexer.Update(ctx, w.Table)
 		}
 		return o.finish(ctx, r.Purge)
 	})

@@ -54,7 +54,7 @@ func (svc *Service) Vacuum(ctx context.Context, r VacuumRequest) (Vacuumed, erro
 		defer release()
 		outcome, err := svc.vacuum(ctx, head, r)
 		if table := svc.Manifest.Catalog().ByID(head.Table); err == nil && !r.DryRun && table != nil {
-			err = svc.Manifest.EraseForgotten(table)
+			err = errors.Join(svc.Indexer.Erase(ctx, table.Table), svc.Manifest.EraseForgotten(table))
 		}
 		return outcome, err
 	})

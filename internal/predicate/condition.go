@@ -3,6 +3,8 @@ package predicate
 import (
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -37,6 +39,9 @@ type Condition struct {
 	keep    Selector // tests a Within or an Opaque; on an And or an Or, a faster way to test Terms
 	mayFail bool     // it contains an Opaque, whose evaluation may return an error
 }
+
+// Type returns the type of a Within's column.
+func (c *Condition) Type() arrow.DataType { return c.input.Type }
 
 // Constant returns the condition that every row passes, or that none does.
 func Constant(passes bool) *Condition {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"flightd/internal/column"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -87,7 +86,7 @@ func keysOf(tests []*Condition, negated bool) []value.Key {
 		if negated {
 			set = set.Complement()
 		}
-		values, ok := set.members(test.input.Column, maxTermKeys)
+		values, ok := set.Members(test.input.Type, maxTermKeys)
 		if test.Null != negated {
 			values = append(values, value.Value{})
 		}
@@ -103,24 +102,6 @@ func keysOf(tests []*Condition, negated bool) []value.Key {
 		keys = longer
 	}
 	return keys
-}
-
-// members lists the values of a column that are in the set, unless it has a range or more than most.
-func (s Set) members(c column.Column, most int) (values []value.Value, ok bool) {
-	if value.KindOf(c.Type) == value.KindBool {
-		return slices.DeleteFunc([]value.Value{value.Bool(false), value.Bool(true)}, func(v value.Value) bool { return !s.Has(v) }), true
-	}
-	if s.start || len(s.cuts)%2 == 1 || len(s.cuts) > 2*most {
-		return nil, false
-	}
-	u := value.UnitOf(c.Type)
-	for cuts := range slices.Chunk(s.cuts, 2) {
-		if single := Comparing(Equal, cuts[0], u.Scale).FloorsIn(u); value.Compare(single.cuts[1], cuts[1]) != 0 {
-			return nil, false
-		}
-		values = append(values, cuts[0])
-	}
-	return values, true
 }
 
 // keySelector selects the rows whose key over these slots is in keys, or is not if among is false.

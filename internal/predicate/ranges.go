@@ -36,7 +36,7 @@ func (c *Condition) TestsEquality() bool {
 		return false
 	}
 	single := func(cuts []value.Value) bool {
-		_, ok := Set{cuts: cuts}.members(c.input.Column, 1)
+		_, ok := Set{cuts: cuts}.Members(c.Type(), 1)
 		return ok
 	}
 	return single(cuts[:2]) || len(cuts) > 2 && single(cuts[len(cuts)-2:])

@@ -1,7 +1,10 @@
 package predicate
 
 import (
+	"math"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/value"
 )
@@ -113,6 +116,35 @@ func Points(values []value.Value, scale int32) Set {
 		}
 	}
 	return s
+}
+
+// Members lists the values of a type that are in the set, unless they are more than most.
+func (s Set) Members(t arrow.DataType, most int) (values []value.Value, ok bool) {
+	// A range of floats or strings has few members only if it joins neighbours, such as "a" and "a\x00".
+	const mostNeighbours = 8
+	if value.KindOf(t) == value.KindBool {
+		return slices.DeleteFunc([]value.Value{value.Bool(false), value.Bool(true)}, func(v value.Value) bool { return !s.Has(v) }), true
+	}
+	if s.start || len(s.cuts)%2 == 1 || len(s.cuts) > 2*most {
+		return nil, false
+	}
+	u := value.UnitOf(t)
+	for cuts := range slices.Chunk(s.cuts, 2) {
+		v, end, limit := cuts[0], cuts[1], most
+		if !v.IsExact() {
+			limit = min(most, len(values)+mostNeighbours)
+		} else if end.Float()-v.Float() > float64(2*most)*u.Value(1).Float()+math.Abs(v.Float())/(1<<50) {
+			return nil, false // This only saves counting them, so it allows for the rounding of floats.
+		}
+		for value.Compare(v, end) < 0 {
+			if values = append(values, v); len(values) > limit {
+				return nil, false
+			} else if _, v = v.Edges(u.Scale); v.IsExact() {
+				v = u.Round(v, value.Ceiling)
+			}
+		}
+	}
+	return values, true
 }
 
 // combine returns the intersection (And) or the union (Or) of one or more sets, by merge sort.

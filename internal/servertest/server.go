@@ -100,7 +100,7 @@ func (s *Server) Stop() {
 	}
 }
 
-// Stored returns the names of the data files in the store, in order.
+// Stored returns the names of the data and index files in the store, in order.
 func (s *Server) Stored() (names []string) {
 	entries, err := s.Store.Store.List(context.Background(), snapshot.DataDir)
 	require.NoError(s.T, err)
@@ -132,7 +132,7 @@ func (s *Server) RequireIdle() {
 	}, Patience, time.Millisecond, "memory is still reserved")
 }
 
-// RequireClean vacuums all the tables, which must leave only their present files. It then stops
+// RequireClean vacuums all the tables, which must leave only their present files and indexes. It then stops
 // the server and checks its data.
 func (s *Server) RequireClean(tables ...string) {
 	s.T.Helper()
@@ -140,6 +140,10 @@ func (s *Server) RequireClean(tables ...string) {
 	for _, name := range tables {
 		require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, Patience, time.Millisecond)
 		needed = append(needed, s.Files(name)...)
+		s.DB.Maintain.Indexer.Update(s.T.Context(), name)
+		for _, x := range s.DB.Txns.Manifest.Catalog().Table(name).Indexes {
+			needed = append(needed, path.Base(x.Path()))
+		}
 	}
 	s.RequireStored(needed)
 	s.RequireIdle()

@@ -25,10 +25,10 @@ func (t TableID) Dir() string { return fmt.Sprintf("%s/%d", DataDir, t) }
 // Path returns the place of one of a table's files.
 func (t TableID) Path(file FileID) string { return fmt.Sprintf("%s/%d.parquet", t.Dir(), file) }
 
-// ParsePath is the inverse of Path.
+// ParsePath is the inverse of Path, and of an Index's.
 func ParsePath(path string) (table TableID, file FileID, ok bool) {
-	_, err := fmt.Sscanf(path, DataDir+"/%d/%d.parquet", &table, &file)
-	return table, file, err == nil && table.Path(file) == path
+	_, err := fmt.Sscanf(path, DataDir+"/%d/%d.", &table, &file)
+	return table, file, err == nil && (table.Path(file) == path || table.indexPath(file) == path)
 }
 
 // File describes one Parquet file as a version sees it. It is immutable once in an Edit.

@@ -52,6 +52,8 @@ type Properties struct {
 	// ExpireWhere is the filter for the rows that the background deletes, or "". Package expire keeps it valid.
 	ExpireWhere string `json:"expire_where"`
 	Comment     string `json:"comment"`
+	// IndexColumns is kept valid by package index.
+	IndexColumns IndexColumns `json:"index_columns"`
 }
 
 // DefaultProperties returns the settings of a new table.
@@ -103,6 +105,7 @@ func (p Properties) With(changes PropertyChanges) (Properties, error) {
 		"publish_delta":  boolean(&p.PublishDelta, d.PublishDelta),
 		"expire_where":   text(&p.ExpireWhere),
 		"comment":        text(&p.Comment),
+		"index_columns":  p.IndexColumns.set,
 	}
 	names := slices.Sorted(maps.Keys(setters))
 	for _, name := range slices.Sorted(maps.Keys(changes)) {

@@ -87,7 +87,7 @@ func (s showProperties) run(c *call) (any, error) {
 		return nil, err
 	}
 	var all map[string]any
-	text, _ := json.Marshal(description.Properties) // They are numbers, strings and booleans.
+	text, _ := json.Marshal(description.Properties) // They always encode.
 	err = json.Unmarshal(text, &all)
 	maps.DeleteFunc(all, func(key string, _ any) bool { return s.key != "" && key != s.key })
 	return map[string]any{"properties": propertyRows("key", all)}, err

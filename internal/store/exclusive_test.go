@@ -73,7 +73,9 @@ func TestExclusiveMovesOnOtherFileSystems(t *testing.T) {
 // unconditional is a store that ignores the condition of Add.
 type unconditional struct{ Store }
 
-func (u unconditional) Add(ctx context.Context, path string) (Writer, error) { return u.Replace(ctx, path) }
+func (u unconditional) Add(ctx context.Context, path string) (Writer, error) {
+	return u.Replace(ctx, path)
+}
 
 func TestCheckExclusive(t *testing.T) {
 	disk := NewDisk(t.TempDir())

@@ -9,6 +9,7 @@ import (
 	"flightd/internal/changes"
 	"flightd/internal/expire"
 	"flightd/internal/fault"
+	"flightd/internal/index"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
 )
@@ -132,6 +133,8 @@ func (tt *TableTxn) apply(ctx context.Context, s *Statement) error {
 		return err
 	}
 	if edit.Definition, err = expire.Carry(view, edit); err != nil {
+		return err
+	} else if edit.Definition, err = index.Carry(view, edit.Definition); err != nil {
 		return err
 	}
 	if tt.Txn.Explicit() && !pairsUpdates(view, edit) {

@@ -223,6 +223,17 @@ def learned(server):
     return t
 
 
+def indexed(server):
+    """It has index files on a string and an integer, which cover a file with a deleted row."""
+    t = Table(server, "indexed", sales(0, 1).schema)
+    t.append(sales(0, 800))
+    t.append(sales(800, 800))
+    t.delete(7)
+    t.act("alter_table", properties={"index_columns": ["note", "k"]})
+    assert len(server.act("describe", table=t.name)["indexes"]) == 2
+    return t
+
+
 def requests(server):
     """Returns actions with request ids, whose stored digests must go on matching."""
     actions = [
@@ -261,7 +272,7 @@ def write(root):
     server.client = flight.connect(server.url, middleware=[Bearer(token)])
     try:
         tables = [types(server), columns(server), checkpoint(server), conversions(server), fields(server)]
-        tables += [reshaped(server), learned(server)]
+        tables += [reshaped(server), learned(server), indexed(server)]
         repeats = requests(server)
         Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
         server.act("drop_table", table="dropped")

@@ -24,6 +24,17 @@ func KeyFilter(rng *rand.Rand, t Table) (text string, rows []int32) {
 	return generate(rng, t, (*generator).keys)
 }
 
+// LookupFilter is Filter for tests of equality, on one orderable column or struct field or on two. The table must have one.
+func LookupFilter(rng *rand.Rand, t Table) (text string, rows []int32) {
+	return generate(rng, t, func(g *generator) predicate {
+		g.columns = slices.DeleteFunc(g.columns, func(c operand) bool { return !value.Orderable(c.typ) })
+		a, b := g.in(pick(rng, g.columns...)), pick(rng, g.in, g.test)(pick(rng, g.columns...))
+		return pick(rng, a,
+			predicate{a.text + " AND " + b.text, func(row int) truth { return min(a.at(row), b.at(row)) }},
+			predicate{a.text + " OR " + b.text, func(row int) truth { return max(a.at(row), b.at(row)) }})
+	})
+}
+
 func generate(rng *rand.Rand, t Table, draw func(*generator) predicate) (text string, rows []int32) {
 	g := &generator{rng: rng}
 	for i, field := range t.Fields {

@@ -105,6 +105,9 @@ func (t *table) addLookups(o Observation, tests []*predicate.Condition, now time
 			Leaf: test.Leaf, Weight: 1, Used: now,
 			RowsRead: parts * float64(o.Counts.Read.Load()), RowsMatched: parts * float64(o.Counts.Matched.Load()),
 		}
+		if slices.Contains(o.Counts.Indexed(), test.Leaf) {
+			l.Indexed = now
+		}
 		t.lookups = workload.AddLookup(t.lookups, l)
 	}
 }
