@@ -13,7 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"flightd/internal/inspect"
-	"flightd/internal/sql"
+	"flightd/internal/sql/catalog"
+	"flightd/internal/sql/report"
 	"flightd/internal/vec"
 )
 
@@ -24,14 +25,14 @@ type row = map[string]any
 // catalog answers the commands of Flight SQL that describe the server. There are no catalogs and
 // no keys, and a schema is the part of tables' names before the last dot.
 func (s *service) catalog(ctx context.Context, command proto.Message) (vec.Stream, error) {
-	none := func(schema *arrow.Schema) (vec.Stream, error) { return sql.Tabulate[row](schema, nil), nil }
+	none := func(schema *arrow.Schema) (vec.Stream, error) { return report.Tabulate[row](schema, nil), nil }
 	switch command := command.(type) {
 	case *pb.CommandGetSqlInfo:
-		return sql.Tabulate(schema_ref.SqlInfo, s.sqlInfo(ctx, command.Info)), nil
+		return report.Tabulate(schema_ref.SqlInfo, s.sqlInfo(ctx, command.Info)), nil
 	case *pb.CommandGetXdbcTypeInfo:
-		return sql.Tabulate(schema_ref.XdbcTypeInfo, typeInfo(command.DataType)), nil
+		return report.Tabulate(schema_ref.XdbcTypeInfo, typeInfo(command.DataType)), nil
 	case *pb.CommandGetTableTypes:
-		return sql.Tabulate(schema_ref.TableTypes, []row{{"table_type": tableType}}), nil
+		return report.Tabulate(schema_ref.TableTypes, []row{{"table_type": tableType}}), nil
 	case *pb.CommandGetDbSchemas:
 		return s.schemas(ctx, command)
 	case *pb.CommandGetTables:
@@ -56,7 +57,7 @@ type listing struct {
 func (s *service) matching(ctx context.Context, r *pb.CommandGetTables) (found []listing, err error) {
 	var matches [2]func(string) bool
 	for i, pattern := range []*string{r.DbSchemaFilterPattern, r.TableNameFilterPattern} {
-		if matches[i], err = sql.Like(*cmp.Or(pattern, new("%"))); err != nil {
+		if matches[i], err = catalog.Like(*cmp.Or(pattern, new("%"))); err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +66,7 @@ func (s *service) matching(ctx context.Context, r *pb.CommandGetTables) (found [
 		return nil, nil
 	}
 	for _, t := range s.db.Inspect.List(ctx) {
-		if schema, name := sql.SplitName(t.Name); matches[0](schema) && matches[1](name) {
+		if schema, name := catalog.SplitName(t.Name); matches[0](schema) && matches[1](name) {
 			found = append(found, listing{t, schema, name})
 		}
 	}
@@ -79,7 +80,7 @@ func (s *service) schemas(ctx context.Context, r *pb.CommandGetDbSchemas) (vec.S
 	for _, t := range slices.CompactFunc(found, func(a, b listing) bool { return a.schema == b.schema }) {
 		rows = append(rows, row{"catalog_name": nil, "db_schema_name": t.schema})
 	}
-	return sql.Tabulate(schema_ref.DBSchemas, rows), err
+	return report.Tabulate(schema_ref.DBSchemas, rows), err
 }
 
 func (s *service) tables(ctx context.Context, r *pb.CommandGetTables) (vec.Stream, error) {
@@ -91,9 +92,9 @@ func (s *service) tables(ctx context.Context, r *pb.CommandGetTables) (vec.Strea
 		}
 	}
 	if r.IncludeSchema {
-		return sql.Tabulate(schema_ref.TablesWithIncludedSchema, rows), err
+		return report.Tabulate(schema_ref.TablesWithIncludedSchema, rows), err
 	}
-	return sql.Tabulate(schema_ref.Tables, rows), err
+	return report.Tabulate(schema_ref.Tables, rows), err
 }
 
 // typeInfo lists the SQL types in the order of their JDBC codes: all, or those of one code.

@@ -11,6 +11,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
 	"flightd/internal/sql"
+	"flightd/internal/sql/catalog"
 	"flightd/internal/txn"
 )
 
@@ -48,7 +49,7 @@ func (s *service) ingest(ctx context.Context, r *pb.CommandStatementIngest, in *
 	if current.isADBC(ctx) { // The driver reads a dictionary's ordered flag from the wrong place.
 		rows = dataframe.RestoreOrder(rows)
 	}
-	write := txn.Write{Table: sql.JoinName(r.GetSchema(), r.Table)}
+	write := txn.Write{Table: catalog.JoinName(r.GetSchema(), r.Table)}
 	switch write.Transaction, err = s.transactions.resolve(ctx, current, string(r.TransactionId)); {
 	case err != nil:
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"google.golang.org/grpc/metadata"
 
-	"flightd/internal/sql"
+	"flightd/internal/conform"
 	"flightd/internal/vec"
 )
 
@@ -86,9 +86,9 @@ func rowsFor(ctx context.Context, rows vec.Stream) (vec.Stream, error) {
 	}
 	fields := schemaFor(ctx, rows.Schema).Fields()
 	if slices.EqualFunc(fields, rows.Schema.Fields(), func(a, b arrow.Field) bool { return arrow.TypeEqual(a.Type, b.Type) }) {
-		return sql.Relabel(rows, fields), nil
+		return conform.WithFields(rows, fields), nil
 	}
-	return sql.Retype(rows, fields)
+	return conform.Retype(rows, fields)
 }
 
 // parameterType returns the type to announce for a parameter that meets t. Other drivers send the

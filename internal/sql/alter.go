@@ -7,6 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/ddl"
+	"flightd/internal/sql/catalog"
+	"flightd/internal/sql/report"
 )
 
 // alteration is ALTER TABLE, which makes one change.
@@ -17,7 +19,7 @@ type alteration struct {
 	named []name
 }
 
-func (p *parser) alter() (command, form) {
+func (p *parser) alter() (command, report.Form) {
 	p.Require("TABLE")
 	a := &alteration{tableRef: p.table()}
 	switch p.oneOf("CLUSTER", "SET", "UNSET", "ADD", "RENAME", "DROP", "ALTER", "COMMENT") {
@@ -57,7 +59,7 @@ func (p *parser) alter() (command, form) {
 		a.named = []name{p.key()}
 		p.columnChange(a, a.named[0].spelled())
 	}
-	return a, written
+	return a, report.Written
 }
 
 // columnChange parses what follows ALTER COLUMN and its name.
@@ -82,8 +84,8 @@ func (p *parser) columnChange(a *alteration, column string) {
 func (p *parser) newTableName(old string) string {
 	parts, _ := p.path("a table")
 	name := strings.Join(parts, ".")
-	if schema, _ := SplitName(old); name != "" && !strings.Contains(name, ".") {
-		return JoinName(schema, name)
+	if schema, _ := catalog.SplitName(old); name != "" && !strings.Contains(name, ".") {
+		return catalog.JoinName(schema, name)
 	}
 	return strings.Join(withoutEmptySchema(parts), ".")
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"flightd/internal/dml"
+	"flightd/internal/sql/report"
 )
 
 // assignment is column = value.
@@ -17,7 +18,7 @@ type update struct {
 	set []assignment
 }
 
-func (p *parser) update() (command, form) {
+func (p *parser) update() (command, report.Form) {
 	u := &update{tableRef: p.table()}
 	u.alias = p.tableAlias()
 	p.Require("SET")
@@ -27,7 +28,7 @@ func (p *parser) update() (command, form) {
 		return assignment{column, p.expression()}
 	})
 	p.where(u.tableRef)
-	return u, written
+	return u, report.Written
 }
 
 func (u *update) run(c *call) (any, error) {
@@ -48,7 +49,7 @@ func (u *update) run(c *call) (any, error) {
 
 type deletion struct{ *tableRef }
 
-func (p *parser) delete() (command, form) {
+func (p *parser) delete() (command, report.Form) {
 	p.Require("FROM")
 	t := p.table()
 	word := p.Peek()
@@ -56,7 +57,7 @@ func (p *parser) delete() (command, form) {
 	if p.where(t); t.alias != "" && t.where == nil && !word.Is("AS") { // A typo taken for an alias would delete every row.
 		p.refuse(word.Offset, "unexpected %q: add a WHERE or, to delete all rows, leave the word out", t.alias)
 	}
-	return deletion{t}, written
+	return deletion{t}, report.Written
 }
 
 func (d deletion) run(c *call) (any, error) {
@@ -72,7 +73,7 @@ type truncation struct {
 	partition []assignment
 }
 
-func (p *parser) truncate() (command, form) {
+func (p *parser) truncate() (command, report.Form) {
 	p.Accept("TABLE")
 	t := &truncation{p.table(), p.partition()}
 	for _, a := range t.partition {
@@ -80,7 +81,7 @@ func (p *parser) truncate() (command, form) {
 			p.FailAt(a.column.offset, errors.New("TRUNCATE needs a value for each column in PARTITION"))
 		}
 	}
-	return t, written
+	return t, report.Written
 }
 
 func (t *truncation) run(c *call) (any, error) {

@@ -4,16 +4,17 @@ import (
 	"flightd/internal/ddl"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/snapshot"
+	"flightd/internal/sql/report"
 )
 
 // comment parses COMMENT ON TABLE and COMMENT ON COLUMN, which are alterations.
-func (p *parser) comment() (command, form) {
+func (p *parser) comment() (command, report.Form) {
 	p.Require("ON")
 	if p.oneOf("TABLE", "COLUMN") == "TABLE" {
 		a := &alteration{tableRef: p.table()}
 		p.Require("IS")
 		a.commentOnTable(p.commentText())
-		return a, written
+		return a, report.Written
 	}
 	parts, offset := p.path("a column")
 	last := len(parts) - 1
@@ -23,7 +24,7 @@ func (p *parser) comment() (command, form) {
 	a := &alteration{tableRef: p.tableNamed(parts[:last], offset), named: []name{{text: parts[last], offset: offset}}}
 	p.Require("IS")
 	a.request.Comments = []ddl.Comment{{Column: parts[last], Text: p.commentText()}}
-	return a, written
+	return a, report.Written
 }
 
 func (a *alteration) commentOnTable(text string) {

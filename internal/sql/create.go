@@ -10,6 +10,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/ingest"
 	"flightd/internal/snapshot"
+	"flightd/internal/sql/report"
 	"flightd/internal/txn"
 	"flightd/internal/vec"
 )
@@ -25,12 +26,12 @@ type creation struct {
 	properties             snapshot.PropertyChanges
 }
 
-func (p *parser) create() (command, form) {
+func (p *parser) create() (command, report.Form) {
 	replace := p.phrase("OR", "REPLACE")
 	if replace {
 		p.Require("TABLE")
 	} else if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
-		return p.createSchema(), written
+		return p.createSchema(), report.Written
 	}
 	at := p.Peek().Offset
 	cr := &creation{replace: replace, ifMissing: p.phrase("IF", "NOT", "EXISTS"), tableRef: p.table(), properties: snapshot.PropertyChanges{}}
@@ -67,7 +68,7 @@ func (p *parser) create() (command, form) {
 	if cr.fields == nil && cr.query == nil {
 		p.Expected("the columns in parentheses, or AS SELECT")
 	}
-	return cr, written
+	return cr, report.Written
 }
 
 // clusterBy parses what follows CLUSTER. The keys are never nil.
@@ -128,11 +129,11 @@ type drop struct {
 	ifExists bool
 }
 
-func (p *parser) drop() (command, form) {
+func (p *parser) drop() (command, report.Form) {
 	if p.oneOf("TABLE", "SCHEMA") == "SCHEMA" {
-		return p.dropSchema(), written
+		return p.dropSchema(), report.Written
 	}
-	return drop{ifExists: p.phrase("IF", "EXISTS"), tableRef: p.table()}, written
+	return drop{ifExists: p.phrase("IF", "EXISTS"), tableRef: p.table()}, report.Written
 }
 
 func (d drop) run(c *call) (any, error) {

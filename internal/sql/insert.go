@@ -8,9 +8,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/column"
+	"flightd/internal/conform"
 	"flightd/internal/dml"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/query"
+	"flightd/internal/sql/report"
 	"flightd/internal/vec"
 )
 
@@ -31,7 +33,7 @@ type target struct {
 	fixed *expression
 }
 
-func (p *parser) insert() (command, form) {
+func (p *parser) insert() (command, report.Form) {
 	i := &insert{overwrite: p.oneOf("INTO", "OVERWRITE") == "OVERWRITE"}
 	if i.overwrite {
 		p.Accept("INTO")
@@ -51,7 +53,7 @@ func (p *parser) insert() (command, form) {
 		p.oneOf("VALUES", "SELECT")
 		i.rows = separated(p, func() []*expression { return enclosed(p, p.expression) })
 	}
-	return i, written
+	return i, report.Written
 }
 
 // targets returns the columns that the rows fill, in order, and those that PARTITION fixes.
@@ -149,7 +151,7 @@ func (i *insert) selected(c *call, given, fixed []target) (vec.Stream, error) {
 	for at, t := range targets {
 		fields[at].Name = t.Name
 	}
-	return Relabel(result.Stream, fields), nil
+	return conform.WithFields(result.Stream, fields), nil
 }
 
 func plainSchema(targets []target) *arrow.Schema {

@@ -7,6 +7,7 @@ import (
 
 	"flightd/internal/maintain"
 	"flightd/internal/snapshot"
+	"flightd/internal/sql/report"
 )
 
 type optimization struct {
@@ -14,7 +15,7 @@ type optimization struct {
 	full, purge, dryRun bool
 }
 
-func (p *parser) optimize() (command, form) {
+func (p *parser) optimize() (command, report.Form) {
 	p.Accept("TABLE")
 	o := &optimization{tableRef: p.table(), full: p.Accept("FULL"), purge: p.Accept("PURGE")}
 	if p.Peek().Is("ZORDER") {
@@ -22,17 +23,17 @@ func (p *parser) optimize() (command, form) {
 	}
 	p.where(o.tableRef)
 	o.dryRun = p.phrase("DRY", "RUN")
-	return o, optimized
+	return o, report.Optimized
 }
 
 // reorg parses Delta's spelling of OPTIMIZE ... PURGE.
-func (p *parser) reorg() (command, form) {
+func (p *parser) reorg() (command, report.Form) {
 	p.Accept("TABLE")
 	o := &optimization{tableRef: p.table(), purge: true}
 	if p.where(o.tableRef); !p.phrase("APPLY", "(", "PURGE", ")") {
 		p.Expected("APPLY (PURGE)")
 	}
-	return o, optimized
+	return o, report.Optimized
 }
 
 func (o *optimization) run(c *call) (any, error) {
@@ -58,7 +59,7 @@ type vacuum struct {
 
 var secondsIn = map[string]int64{"SECOND": 1, "MINUTE": 60, "HOUR": 60 * 60, "DAY": 24 * 60 * 60}
 
-func (p *parser) vacuum() (command, form) {
+func (p *parser) vacuum() (command, report.Form) {
 	v := &vacuum{tableRef: p.table()}
 	if p.Accept("RETAIN") {
 		v.retain = p.typed(arrow.PrimitiveTypes.Int64)
@@ -68,7 +69,7 @@ func (p *parser) vacuum() (command, form) {
 		}
 	}
 	v.dryRun = p.phrase("DRY", "RUN")
-	return v, vacuumed
+	return v, report.Vacuumed
 }
 
 func (v *vacuum) run(c *call) (any, error) {
@@ -86,14 +87,14 @@ func (v *vacuum) run(c *call) (any, error) {
 
 type restoration struct{ *tableRef }
 
-func (p *parser) restore() (command, form) {
+func (p *parser) restore() (command, report.Form) {
 	p.Accept("TABLE")
 	t := p.table()
 	p.Accept("TO")
 	if p.timeTravel(t); t.version == nil && t.asOf == nil {
 		p.Expected("VERSION AS OF or TIMESTAMP AS OF")
 	}
-	return restoration{t}, written
+	return restoration{t}, report.Written
 }
 
 func (r restoration) run(c *call) (any, error) {

@@ -13,6 +13,7 @@ import (
 	"flightd/internal/expr/syntax"
 	"flightd/internal/ingest"
 	"flightd/internal/query"
+	"flightd/internal/sql/report"
 	"flightd/internal/vec"
 )
 
@@ -28,7 +29,7 @@ type merge struct {
 	addColumns bool
 }
 
-func (p *parser) merge() (command, form) {
+func (p *parser) merge() (command, report.Form) {
 	m := &merge{addColumns: p.phrase("WITH", "SCHEMA", "EVOLUTION")}
 	p.Require("INTO")
 	m.into = p.table()
@@ -60,7 +61,7 @@ func (p *parser) merge() (command, form) {
 		m.on = p.typed(arrow.FixedWidthTypes.Boolean).Node
 	}
 	m.clauses = clause.Parse(p.Parser, func() *syntax.Node { return p.expression().Node })
-	return m, merged
+	return m, report.Merged
 }
 
 // equate returns the ON that USING (columns) stands for.

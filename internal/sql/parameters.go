@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"flightd/internal/column"
+	"flightd/internal/conform"
 	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
@@ -92,7 +93,7 @@ func (c *call) parameterRows(types map[int]arrow.DataType) (vec.Stream, error) {
 		sent[i].Name = "parameter"
 		plain[i] = arrow.Field{Name: parameterName(i), Type: cmp.Or(types[i], vec.PlainOf(sent[i])), Nullable: true}
 	}
-	return Retype(Relabel(*c.Rows, sent), plain)
+	return conform.Retype(conform.WithFields(*c.Rows, sent), plain)
 }
 
 // runEachRow runs the statement for each row of parameters. Several run in the request's
@@ -117,7 +118,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	// Each row runs when the next arrives, since only then is it known to be one of several.
 	err = eachRow(rows, func(params []value.Param) error {
 		if seen++; seen > 1 {
-			if !c.writes() || !c.form.countsRows() {
+			if !c.writes() || !c.form.CountsRows() {
 				return fault.Invalid("this statement takes one row of parameters; to match many values, pass a list to IN (?)")
 			}
 			if c.Transaction == "" {
@@ -137,7 +138,7 @@ func (c *call) runEachRow() (_ any, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case seen == 0 && c.form.countsRows():
+	case seen == 0 && c.form.CountsRows():
 		return total, nil
 	case seen == 0:
 		return nil, c.wrongParameterCount(0)

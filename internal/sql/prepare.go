@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/db"
+	"flightd/internal/expr"
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
 	"flightd/internal/value"
@@ -39,7 +38,7 @@ func Prepare(ctx context.Context, db *db.DB, text, transaction string) (_ Signat
 }
 
 func (c *call) signature() (Signature, error) {
-	s := Signature{Result: forms[c.form].schema, Update: c.form.countsRows(), Parameters: make([]arrow.Field, c.placeholders)}
+	s := Signature{Result: c.form.Schema(), Update: c.form.CountsRows(), Parameters: make([]arrow.Field, c.placeholders)}
 	if err := c.startReads(); err != nil {
 		return s, err
 	}
@@ -57,7 +56,7 @@ func (c *call) signature() (Signature, error) {
 		return s, nil
 	}
 	wanted, own, err := c.targetTypes()
-	typesIn := map[*selection]typeFinder{nil: own}
+	typesIn := map[*selection]expr.TypeFinder{nil: own}
 	for _, e := range c.parameterized {
 		if typesIn[e.selection] == nil && err == nil {
 			if typesIn[e.selection], err = c.typesIn(e.selection); c.mayLackValues(err) {
@@ -67,7 +66,7 @@ func (c *call) signature() (Signature, error) {
 		if err != nil {
 			break
 		}
-		typesIn[e.selection].infer(e.Node, cmp.Or(wanted[e.Node], e.want), func(index int, t arrow.DataType) {
+		typesIn[e.selection].Infer(e.Node, cmp.Or(wanted[e.Node], e.want), func(index int, t arrow.DataType) {
 			s.Parameters[index] = arrow.Field{Name: parameterName(index), Type: cmp.Or[arrow.DataType](t, arrow.BinaryTypes.String), Nullable: true}
 		})
 	}
@@ -80,10 +79,7 @@ func (c *call) mayLackValues(err error) bool {
 	return c.placeholders > 0 && errors.Is(err, fault.ErrInvalid)
 }
 
-// typeFinder returns the type of an expression with no ?, or nil.
-type typeFinder func(*syntax.Node) arrow.DataType
-
-func (c *call) typesIn(q *selection) (typeFinder, error) {
+func (c *call) typesIn(q *selection) (expr.TypeFinder, error) {
 	request, err := c.request(q)
 	if err != nil {
 		return nil, err
@@ -93,7 +89,7 @@ func (c *call) typesIn(q *selection) (typeFinder, error) {
 
 // targetTypes returns the types of the expressions whose values go to a column of the statement's own table, and
 // the finder for expressions over that table.
-func (c *call) targetTypes() (wanted map[*syntax.Node]arrow.DataType, own typeFinder, err error) {
+func (c *call) targetTypes() (wanted map[*syntax.Node]arrow.DataType, own expr.TypeFinder, err error) {
 	var s source
 	own = func(n *syntax.Node) arrow.DataType {
 		if s.Definition != nil {
@@ -149,48 +145,4 @@ func (i *insert) leadingValues() [][]*syntax.Node {
 		rows[0] = append(rows[0], i.query.Items[at].Tree)
 	}
 	return rows
-}
-
-// sameTypeFunctions take arguments of one type, and return that type.
-var sameTypeFunctions = []string{"coalesce", "ifnull", "nullif", "greatest", "least"}
-
-// infer calls found for each ? of a tree, with the type that it meets or with nil.
-func (typeOf typeFinder) infer(n *syntax.Node, want arrow.DataType, found func(index int, t arrow.DataType)) {
-	switch {
-	case n.Kind == syntax.Param:
-		found(n.Index, want)
-	case n.Kind == syntax.Like, n.Kind == syntax.Concat:
-		want = arrow.BinaryTypes.String
-	case n.Kind == syntax.And, n.Kind == syntax.Or, n.Kind == syntax.Not:
-		want = arrow.FixedWidthTypes.Boolean
-	case n.Kind == syntax.Compare, n.Kind == syntax.Is, n.Kind == syntax.Between, n.Kind == syntax.In:
-		want = typeOf.among(n.Args)
-	case keepsType(n):
-		want = cmp.Or(typeOf.among(n.Args), want)
-	default:
-		want = nil // A string holds any value exactly, and converts to every type.
-	}
-	for _, arg := range n.Args {
-		typeOf.infer(arg, want, found)
-	}
-}
-
-func keepsType(n *syntax.Node) bool {
-	return n.Kind == syntax.Arithmetic || n.Kind == syntax.Negate ||
-		n.Kind == syntax.Call && slices.Contains(sameTypeFunctions, strings.ToLower(n.Text))
-}
-
-// among returns the type of the first operand that is no literal and no ?, or nil.
-func (typeOf typeFinder) among(operands []*syntax.Node) (t arrow.DataType) {
-	for i := 0; i < len(operands) && t == nil; i++ {
-		switch n := operands[i]; {
-		case n.Kind == syntax.Cast:
-			t, _ = value.ParseType(n.Text) // An unknown type is refused when the statement runs.
-		case keepsType(n):
-			t = typeOf.among(n.Args)
-		case n.Kind == syntax.Name || len(n.Args) > 0:
-			t = typeOf(n)
-		}
-	}
-	return t
 }

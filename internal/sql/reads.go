@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	"flightd/internal/expr"
 	"flightd/internal/fault"
 	"flightd/internal/query"
+	"flightd/internal/sql/catalog"
+	"flightd/internal/sql/report"
 	"flightd/internal/txn"
 	"flightd/internal/vec"
 )
@@ -61,7 +64,7 @@ func (c *call) startReads() error {
 	}
 	var names []string
 	for _, t := range c.tables {
-		if t.selected && !t.isSystem() {
+		if t.selected && !catalog.IsSystem(t.text) {
 			names = append(names, t.text)
 		}
 	}
@@ -70,7 +73,7 @@ func (c *call) startReads() error {
 		return err
 	}
 	c.planner, planner.Statement = planner, expr.Unbound{Source: c.text, Params: c.params, Now: c.seen.Now}
-	planner.ReadAll, planner.Dry = c.Skipping != nil && !*c.Skipping, c.preparing || c.form == explained
+	planner.ReadAll, planner.Dry = c.Skipping != nil && !*c.Skipping, c.preparing || c.form == report.Explained
 	for _, q := range c.subqueries {
 		request, err := c.request(q)
 		if err == nil {
@@ -110,11 +113,11 @@ func (c *call) request(q *selection) (_ *query.Select, err error) {
 }
 
 func (c *call) source(t *tableRef) (query.Source, error) {
-	if t.isSystem() {
-		rows, err := c.systemTable(t)
-		if err != nil {
-			return nil, err
+	if catalog.IsSystem(t.text) {
+		if t.version != nil || t.asOf != nil {
+			return nil, c.errorAt(t.offset, fmt.Errorf("%s has no earlier versions", t.text))
 		}
+		rows := catalog.SystemTable(t.text, c.db.Inspect.List(c.ctx))
 		return query.InMemory(rows.Schema().Fields(), vec.Batch{Rows: int(rows.NumRows()), Columns: rows.Columns()}), nil
 	}
 	var pin TablePin

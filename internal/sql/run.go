@@ -10,6 +10,7 @@ import (
 	"flightd/internal/db"
 	"flightd/internal/fault"
 	"flightd/internal/maintain"
+	"flightd/internal/sql/report"
 	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
@@ -52,8 +53,8 @@ type Request struct {
 type Ticket struct {
 	SQL string `json:"sql"`
 	Options
-	Pin    *Pin    `json:"pin,omitempty"`
-	Report *Report `json:"report,omitempty"`
+	Pin    *Pin           `json:"pin,omitempty"`
+	Report *report.Report `json:"report,omitempty"`
 }
 
 // Result is what a statement gives. A SELECT reads nothing until Each is called.
@@ -95,7 +96,7 @@ func Run(ctx context.Context, db *db.DB, r Request) (*Result, error) {
 // RunTicket runs the statement of a ticket, unless the ticket holds its result.
 func RunTicket(ctx context.Context, db *db.DB, t Ticket) (*Result, error) {
 	if t.Report != nil {
-		rows, err := t.Report.rows()
+		rows, err := t.Report.Rows()
 		return &Result{Stream: rows, Close: func() {}, Ticket: t, Rows: -1}, err
 	}
 	return (&call{db: db, Request: Request{Statement: t.SQL, Options: t.Options}, ctx: ctx, pin: t.Pin}).start()
@@ -130,7 +131,7 @@ func (c *call) start() (_ *Result, err error) {
 	if result, isQuery := outcome.(*Result); isQuery {
 		return result, nil
 	}
-	return c.report(outcome)
+	return c.result(outcome)
 }
 
 func (c *call) wrongParameterCount(values int) error {
@@ -139,7 +140,7 @@ func (c *call) wrongParameterCount(values int) error {
 
 // writes reports whether the statement commits to a table.
 func (s *statement) writes() bool {
-	return len(s.tables) > 0 && (s.form.countsRows() || s.form == optimized)
+	return len(s.tables) > 0 && (s.form.CountsRows() || s.form == report.Optimized)
 }
 
 // runOrReplay first looks for an earlier run with the same request id, since the table may have changed

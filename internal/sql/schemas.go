@@ -1,23 +1,12 @@
 package sql
 
 import (
-	"slices"
 	"strings"
 
 	"flightd/internal/fault"
+	"flightd/internal/sql/catalog"
 	"flightd/internal/txn"
 )
-
-// schemas returns, in order, those of the tables that the caller may read. A schema is not stored:
-// it is the part of a table's name before the last dot.
-func (c *call) schemas() (names []string) {
-	for _, t := range c.db.Inspect.List(c.ctx) {
-		schema, _ := SplitName(t.Name)
-		names = append(names, schema)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
 
 func (p *parser) schemaName() string {
 	parts, _ := p.path("a schema")
@@ -33,7 +22,7 @@ func (s showSchemas) run(c *call) (any, error) {
 		return nil, err
 	}
 	rows := []map[string]any{}
-	for _, name := range c.schemas() {
+	for _, name := range catalog.Schemas(c.db.Inspect.List(c.ctx)) {
 		if matches(name) {
 			rows = append(rows, map[string]any{"schema": name})
 		}
@@ -66,7 +55,7 @@ func (p *parser) dropSchema() command {
 
 func (d dropSchema) run(c *call) (any, error) {
 	for _, t := range c.db.Inspect.List(c.ctx) {
-		if schema, _ := SplitName(t.Name); strings.EqualFold(schema, d.name) {
+		if schema, _ := catalog.SplitName(t.Name); strings.EqualFold(schema, d.name) {
 			return nil, fault.Invalid("schema %q still has the table %q, and DROP SCHEMA drops no tables; use DROP TABLE for each", d.name, t.Name)
 		}
 	}

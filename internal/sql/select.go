@@ -6,6 +6,7 @@ import (
 
 	"flightd/internal/expr/syntax"
 	"flightd/internal/query"
+	"flightd/internal/sql/report"
 )
 
 // maxSelectDepth bounds how deeply SELECTs nest in the text.
@@ -182,4 +183,4 @@ func (p *parser) namedQuery() *fromItem {
 // explain is EXPLAIN SELECT.
 type explain struct{ *selection }
 
-func (p *parser) explain() (command, form) { return explain{p.subquery()}, explained }
+func (p *parser) explain() (command, report.Form) { return explain{p.subquery()}, report.Explained }

@@ -7,6 +7,7 @@ import (
 
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/sql/report"
 )
 
 // Settings holds the properties that SET has overridden for OPTIMIZE. The client keeps them and
@@ -20,18 +21,18 @@ var optimizeProperties = strings.Fields("target_file_bytes layout incremental au
 // setting is SET or RESET. One without a name resets all.
 type setting property
 
-func (p *parser) set() (command, form) {
+func (p *parser) set() (command, report.Form) {
 	if p.atLast() {
-		return showSettings{}, settings
+		return showSettings{}, report.Settings
 	}
-	return p.setting(p.property()), settings
+	return p.setting(p.property()), report.Settings
 }
 
-func (p *parser) reset() (command, form) {
+func (p *parser) reset() (command, report.Form) {
 	if p.Accept("ALL") || p.atLast() {
-		return setting{}, settings
+		return setting{}, report.Settings
 	}
-	return p.setting(p.defaultProperty()), settings
+	return p.setting(p.defaultProperty()), report.Settings
 }
 
 func (p *parser) setting(property property) setting {

@@ -1,37 +1,14 @@
 package sql
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/fault"
 	"flightd/internal/inspect"
+	"flightd/internal/sql/catalog"
+	"flightd/internal/sql/report"
 )
-
-// Like returns the test for a pattern of names, which ignores letter case as table names do.
-// In it % stands for any text, _ for any character, and a backslash escapes the next.
-func Like(pattern string) (func(string) bool, error) {
-	translated := likeParts.ReplaceAllStringFunc(pattern, func(part string) string {
-		switch {
-		case part == "%":
-			return ".*"
-		case part == "_":
-			return "."
-		case part != `\`:
-			part = strings.TrimPrefix(part, `\`)
-		}
-		return regexp.QuoteMeta(part)
-	})
-	compiled, err := regexp.Compile("(?is)^" + translated + "$")
-	if err != nil {
-		return nil, fault.Invalid("the pattern %.80q cannot be used: %v", pattern, err)
-	}
-	return compiled.MatchString, nil
-}
-
-var likeParts = regexp.MustCompile(`(?s)\\?.`)
 
 // showTables is SHOW TABLES.
 type showTables struct {
@@ -39,19 +16,19 @@ type showTables struct {
 	pattern *expression
 }
 
-func (p *parser) show() (command, form) {
+func (p *parser) show() (command, report.Form) {
 	switch p.oneOf("TABLES", "SCHEMAS", "TBLPROPERTIES") {
 	case "TBLPROPERTIES":
-		return p.showProperties(), propertyList
+		return p.showProperties(), report.PropertyList
 	case "SCHEMAS":
-		return showSchemas{p.like()}, schemaList
+		return showSchemas{p.like()}, report.SchemaList
 	}
 	var s showTables
 	if p.Accept("IN") || p.Accept("FROM") {
 		s.schema = new(p.schemaName())
 	}
 	s.pattern = p.like()
-	return s, tableList
+	return s, report.TableList
 }
 
 // like parses the pattern of a SHOW, if one comes next.
@@ -65,13 +42,13 @@ func (p *parser) like() *expression {
 // matcher returns the test of such a pattern. With none, every name matches.
 func (c *call) matcher(pattern *expression) (func(string) bool, error) {
 	if pattern == nil {
-		return Like("%")
+		return catalog.Like("%")
 	}
 	one, err := c.notNull(pattern, pattern.want)
 	if err != nil {
 		return nil, err
 	}
-	return Like(one.ValueStr(0))
+	return catalog.Like(one.ValueStr(0))
 }
 
 func (s showTables) run(c *call) (any, error) {
@@ -81,7 +58,7 @@ func (s showTables) run(c *call) (any, error) {
 	}
 	rows := []map[string]any{}
 	for _, t := range c.db.Inspect.List(c.ctx) {
-		if schema, name := SplitName(t.Name); matches(name) && (s.schema == nil || strings.EqualFold(*s.schema, schema)) {
+		if schema, name := catalog.SplitName(t.Name); matches(name) && (s.schema == nil || strings.EqualFold(*s.schema, schema)) {
 			rows = append(rows, map[string]any{"schema": schema, "name": name, "rows": t.Rows, "bytes": t.Bytes})
 		}
 	}
@@ -95,21 +72,21 @@ type description struct {
 	keys  []name
 }
 
-func (p *parser) describe() (command, form) {
-	shown := columnList
+func (p *parser) describe() (command, report.Form) {
+	shown := report.ColumnList
 	// Each of these words may also be the name of the table.
 	ahead := *p.Parser
 	if first, second := ahead.Next(), ahead.Next(); isName(first) && isName(second) && !ahead.Peek().Is("AS") {
 		aspect := p.oneOf("TABLE", "DETAIL", "HISTORY", "CLUSTERING")
-		shown = map[string]form{"TABLE": columnList, "DETAIL": detail, "HISTORY": history, "CLUSTERING": clustering}[aspect]
+		shown = map[string]report.Form{"TABLE": report.ColumnList, "DETAIL": report.Detail, "HISTORY": report.History, "CLUSTERING": report.Clustering}[aspect]
 	}
 	d := &description{tableRef: p.table()}
 	switch shown {
-	case history:
+	case report.History:
 		if p.Accept("LIMIT") {
 			d.limit = p.typed(arrow.PrimitiveTypes.Int64)
 		}
-	case clustering:
+	case report.Clustering:
 		if p.Peek().Is("(") {
 			d.keys = enclosed(p, p.key)
 		}
@@ -126,7 +103,7 @@ func (d *description) run(c *call) (any, error) {
 		return nil, err
 	}
 	switch c.form {
-	case history:
+	case report.History:
 		r := inspect.HistoryRequest{Table: d.text}
 		if d.limit != nil {
 			if r.Limit, err = c.count(d.limit); err != nil {
@@ -134,7 +111,7 @@ func (d *description) run(c *call) (any, error) {
 			}
 		}
 		return c.db.Inspect.History(c.ctx, r)
-	case clustering:
+	case report.Clustering:
 		if err := c.checkKeys(s.Schema.Fields(), d.keys...); err != nil {
 			return nil, err
 		}

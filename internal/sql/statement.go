@@ -7,6 +7,7 @@ import (
 
 	"flightd/internal/expr/syntax"
 	"flightd/internal/fault"
+	"flightd/internal/sql/report"
 )
 
 // MaxStatementBytes bounds the memory of a parsed statement, which is many times its text.
@@ -17,7 +18,7 @@ type statement struct {
 	text    string
 	command command
 	// form names the table that shows the outcome, for all but a SELECT.
-	form form
+	form report.Form
 	// tables lists those that the text names, in order.
 	tables []*tableRef
 	// subqueries lists those in expressions, each after those that it holds.
@@ -33,7 +34,7 @@ type command interface {
 }
 
 // verbs holds the parser of each kind of statement, which starts after the first word.
-var verbs = map[string]func(*parser) (command, form){
+var verbs = map[string]func(*parser) (command, report.Form){
 	"INSERT":   (*parser).insert,
 	"UPDATE":   (*parser).update,
 	"DELETE":   (*parser).delete,

@@ -25,22 +25,6 @@ type tableRef struct {
 	selected bool
 }
 
-// SplitName returns the schema and the table that a dotted name shows as.
-func SplitName(name string) (schema, table string) {
-	if dot := strings.LastIndexByte(name, '.'); dot > 0 && dot < len(name)-1 {
-		return name[:dot], name[dot+1:]
-	}
-	return "", name
-}
-
-// JoinName reverses SplitName.
-func JoinName(schema, table string) string {
-	if schema == "" {
-		return table
-	}
-	return schema + "." + table
-}
-
 func (p *parser) table() *tableRef {
 	return p.tableNamed(p.path("a table"))
 }

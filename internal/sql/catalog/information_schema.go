@@ -1,13 +1,14 @@
-package sql
+package catalog
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"flightd/internal/inspect"
+	"flightd/internal/sql/report"
 	"flightd/internal/vec"
 )
 
@@ -15,26 +16,23 @@ import (
 // an int or nil for each column. The one catalog is "".
 var systemTables = map[string]struct {
 	schema *arrow.Schema
-	rows   func(c *call, add func(row ...any))
+	rows   func(tables []inspect.Listing, add func(row ...any))
 }{
-	"information_schema.schemata": {columns("catalog_name:text schema_name:text schema_owner:text"), listSchemas},
-	"information_schema.tables":   {columns("table_catalog:text table_schema:text table_name:text table_type:text table_comment:text"), listTables},
-	"information_schema.columns": {columns("table_catalog:text table_schema:text table_name:text column_name:text ordinal_position " +
+	"information_schema.schemata": {report.Columns("catalog_name:text schema_name:text schema_owner:text"), listSchemas},
+	"information_schema.tables":   {report.Columns("table_catalog:text table_schema:text table_name:text table_type:text table_comment:text"), listTables},
+	"information_schema.columns": {report.Columns("table_catalog:text table_schema:text table_name:text column_name:text ordinal_position " +
 		"column_default:text is_nullable:text data_type:text character_maximum_length numeric_precision numeric_precision_radix " +
 		"numeric_scale datetime_precision column_comment:text"), listColumns},
 }
 
-// isSystem reports whether a name in FROM means a table that the server computes.
-func (t *tableRef) isSystem() bool { return systemTables[strings.ToLower(t.text)].schema != nil }
+// IsSystem reports whether a name in FROM means a table that the server computes.
+func IsSystem(name string) bool { return systemTables[strings.ToLower(name)].schema != nil }
 
-// systemTable returns the rows of such a table, in plain types.
-func (c *call) systemTable(t *tableRef) (arrow.RecordBatch, error) {
-	if t.version != nil || t.asOf != nil {
-		return nil, c.errorAt(t.offset, fmt.Errorf("%s has no earlier versions", t.text))
-	}
-	table := systemTables[strings.ToLower(t.text)]
+// SystemTable returns the rows of such a table, in plain types.
+func SystemTable(name string, tables []inspect.Listing) arrow.RecordBatch {
+	table := systemTables[strings.ToLower(name)]
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, table.schema)
-	table.rows(c, func(row ...any) {
+	table.rows(tables, func(row ...any) {
 		for i, cell := range row {
 			switch cell := cell.(type) {
 			case string:
@@ -46,24 +44,24 @@ func (c *call) systemTable(t *tableRef) (arrow.RecordBatch, error) {
 			}
 		}
 	})
-	return builder.NewRecordBatch(), nil
+	return builder.NewRecordBatch()
 }
 
-func listSchemas(c *call, add func(...any)) {
-	for _, name := range c.schemas() {
+func listSchemas(tables []inspect.Listing, add func(...any)) {
+	for _, name := range Schemas(tables) {
 		add("", name, nil)
 	}
 }
 
-func listTables(c *call, add func(...any)) {
-	for _, t := range c.db.Inspect.List(c.ctx) {
+func listTables(tables []inspect.Listing, add func(...any)) {
+	for _, t := range tables {
 		schema, name := SplitName(t.Name)
 		add("", schema, name, "BASE TABLE", nullIfEmpty(t.Comment))
 	}
 }
 
-func listColumns(c *call, add func(...any)) {
-	for _, t := range c.db.Inspect.List(c.ctx) {
+func listColumns(tables []inspect.Listing, add func(...any)) {
+	for _, t := range tables {
 		schema, name := SplitName(t.Name)
 		for i, field := range t.Schema.Fields() {
 			nullable := "NO"

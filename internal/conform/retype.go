@@ -1,4 +1,4 @@
-package sql
+package conform
 
 import (
 	"slices"
@@ -7,13 +7,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"flightd/internal/conform"
 	"flightd/internal/snapshot"
 	"flightd/internal/vec"
 )
 
-// Relabel gives a stream other fields of the same types, and no metadata of its own.
-func Relabel(rows vec.Stream, fields []arrow.Field) vec.Stream {
+// WithFields gives a stream other fields of the same types, and no metadata of its own.
+func WithFields(rows vec.Stream, fields []arrow.Field) vec.Stream {
 	schema := arrow.NewSchema(fields, nil)
 	return vec.Stream{Schema: schema, Each: func(yield func(arrow.RecordBatch) error) error {
 		return rows.Each(func(batch arrow.RecordBatch) error {
@@ -29,8 +28,8 @@ func Retype(rows vec.Stream, fields []arrow.Field) (vec.Stream, error) {
 		sent[i].Name += " #" + strconv.Itoa(i+1) // A result may repeat a name.
 		columns[i] = snapshot.Column{ID: int32(i + 1), Field: arrow.Field{Name: sent[i].Name, Type: field.Type, Nullable: true}}
 	}
-	rows = Relabel(rows, sent)
-	converter, err := conform.NewConverter(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, conform.Options{})
+	rows = WithFields(rows, sent)
+	converter, err := NewConverter(snapshot.NewSchema(columns, arrow.Metadata{}), rows.Schema, Options{})
 	if err != nil {
 		return vec.Stream{}, err
 	}

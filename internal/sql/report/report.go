@@ -1,9 +1,8 @@
-package sql
+// Package report shows the outcome of a statement other than SELECT as a table.
+package report
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,62 +13,61 @@ import (
 	"flightd/internal/vec"
 )
 
+// maxBatchBytes is the JSON that goes into one batch, which keeps a message under 4 MiB.
+const maxBatchBytes = 1 << 20
+
+// Form names a way to show an outcome as a table.
+type Form string
+
+// The forms.
 const (
-	// maxTicketBytes bounds the outcome that a ticket carries for a statement that only reads. A larger
-	// one is left out, and DoGet runs the statement again.
-	maxTicketBytes = 64 << 10
-	// maxBatchBytes is the JSON that goes into one batch, which keeps a message under 4 MiB.
-	maxBatchBytes = 1 << 20
+	Written      Form = "write"
+	Merged       Form = "merge"
+	Optimized    Form = "optimize"
+	Vacuumed     Form = "vacuum"
+	Explained    Form = "explain"
+	Settings     Form = "settings"
+	PropertyList Form = "properties"
+	TableList    Form = "tables"
+	SchemaList   Form = "schemas"
+	ColumnList   Form = "columns"
+	Detail       Form = "detail"
+	History      Form = "history"
+	Clustering   Form = "clustering"
 )
 
-// form names a way to show an outcome as a table.
-type form string
+// CountsRows reports whether the outcome is a version and counts of rows.
+func (f Form) CountsRows() bool { return f == Written || f == Merged }
 
-const (
-	written      form = "write"
-	merged       form = "merge"
-	optimized    form = "optimize"
-	vacuumed     form = "vacuum"
-	explained    form = "explain"
-	settings     form = "settings"
-	propertyList form = "properties"
-	tableList    form = "tables"
-	schemaList   form = "schemas"
-	columnList   form = "columns"
-	detail       form = "detail"
-	history      form = "history"
-	clustering   form = "clustering"
-)
-
-// countsRows reports whether the outcome is a version and counts of rows.
-func (f form) countsRows() bool { return f == written || f == merged }
+// Schema returns the form's columns, or nil for the zero Form.
+func (f Form) Schema() *arrow.Schema { return forms[f].schema }
 
 // forms gives each form its columns, which are keys of the outcome. With a list, there is a row
 // for each item under that key.
-var forms = map[form]struct {
+var forms = map[Form]struct {
 	list   string
 	schema *arrow.Schema
 }{
-	written:   {"", columns("version rows replayed:bool")},
-	merged:    {"", columns("version rows inserted updated deleted replayed:bool")},
-	optimized: {"", columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
-	vacuumed:  {"", columns("files_deleted bytes_deleted oldest_version held_back:bool")},
-	explained: {"", columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read " +
+	Written:   {"", Columns("version rows replayed:bool")},
+	Merged:    {"", Columns("version rows inserted updated deleted replayed:bool")},
+	Optimized: {"", Columns("version files_removed files_added bytes_removed bytes_added rows_rewritten reasons:texts replayed:bool")},
+	Vacuumed:  {"", Columns("files_deleted bytes_deleted oldest_version held_back:bool")},
+	Explained: {"", Columns("files_total files_read row_groups_total row_groups_read rows_total rows_in_files_read rows_read bytes_read " +
 		"row_groups_from_statistics rows_from_statistics")},
-	settings:     {"settings", columns("property:text value:text")},
-	propertyList: {"properties", columns("key:text value:text")},
-	tableList:    {"tables", columns("schema:text name:text rows bytes")},
-	schemaList:   {"schemas", columns("schema:text")},
-	columnList:   {"columns", columns("name:text type:text nullable:bool comment:text")},
-	detail: {"", columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text comment:text " +
+	Settings:     {"settings", Columns("property:text value:text")},
+	PropertyList: {"properties", Columns("key:text value:text")},
+	TableList:    {"tables", Columns("schema:text name:text rows bytes")},
+	SchemaList:   {"schemas", Columns("schema:text")},
+	ColumnList:   {"columns", Columns("name:text type:text nullable:bool comment:text")},
+	Detail: {"", Columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text comment:text " +
 		"cluster_by_auto:bool learned:text")},
-	history: {"commits", columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
-	clustering: {"columns", columns("column_name:text status:text num_files num_files_with_stats avg_coverage_pct:float avg_depth:float " +
+	History: {"commits", Columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
+	Clustering: {"columns", Columns("column_name:text status:text num_files num_files_with_stats avg_coverage_pct:float avg_depth:float " +
 		"max_depth overlap_ratio:float skipping_effectiveness:float ideal_depth:float unclustered_bytes deleted_rows recommended:text")},
 }
 
-// columns reads a list of names, each with a type unless it is an integer.
-func columns(list string) *arrow.Schema {
+// Columns reads a list of names, each with a type unless it is an integer.
+func Columns(list string) *arrow.Schema {
 	types := map[string]arrow.DataType{
 		"": arrow.PrimitiveTypes.Int64, "float": arrow.PrimitiveTypes.Float64, "bool": arrow.FixedWidthTypes.Boolean,
 		"text": arrow.BinaryTypes.String, "texts": arrow.ListOf(arrow.BinaryTypes.String), "time": arrow.FixedWidthTypes.Timestamp_ns,
@@ -84,31 +82,14 @@ func columns(list string) *arrow.Schema {
 
 // Report is the outcome of a statement other than SELECT, in a shape that a ticket can carry.
 type Report struct {
-	Form    form            `json:"form"`
+	Form    Form            `json:"form"`
 	Outcome json.RawMessage `json:"outcome"`
-}
-
-func (c *call) report(outcome any) (*Result, error) {
-	text, err := json.Marshal(outcome)
-	if err != nil {
-		return nil, err
-	}
-	report := &Report{c.form, text}
-	ticket := Ticket{Report: report}
-	if len(text) > maxTicketBytes && !c.writes() {
-		ticket = Ticket{SQL: c.text, Options: c.Options}
-	}
-	rows, err := report.rows()
-	result := &Result{Stream: rows, Close: func() {}, Outcome: outcome, Ticket: ticket, Rows: -1, Changed: changed(outcome)}
-	if _, sets := c.command.(setting); sets {
-		result.Settings = c.Settings
-	}
-	return result, err
 }
 
 type object = map[string]json.RawMessage
 
-func (r *Report) rows() (vec.Stream, error) {
+// Rows returns the table.
+func (r *Report) Rows() (vec.Stream, error) {
 	f, known := forms[r.Form]
 	if !known {
 		return vec.Stream{}, errBadReport
@@ -165,5 +146,3 @@ func Tabulate[T any](schema *arrow.Schema, rows []T) vec.Stream {
 		return yield(builder.NewRecordBatch())
 	}}
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
