@@ -22,10 +22,10 @@ COLUMNS = {
 }
 
 
-def filters(table: pa.Table, mix: str, count: int, seed: int) -> list[Filter]:
+def filters(table: pa.Table, mix: str, count: int, seed: int, sampled: int = 20_000) -> list[Filter]:
     """Returns `count` filters of a mix. Learn from one seed, and measure on another."""
     rng, columns = np.random.default_rng(seed), COLUMNS[mix]
-    sample = table.select(columns).take(rng.integers(0, table.num_rows, 20_000))
+    sample = table.select(columns).take(rng.integers(0, table.num_rows, sampled))
     ordered = {name: sorted(sample[name].drop_null().to_pylist()) for name in columns}
 
     def span(name: str, share: float = 0) -> Term:

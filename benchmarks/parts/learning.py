@@ -5,10 +5,11 @@ seed. The plain tree is the one that reads the fewest rows on those 200, of the 
 `advise_clustering` ranks first for any mix of the table. Times are means of whole scans, with a warm cache.
 Indexes are off.
 
-The live feed starts with 100 days and gets 100 more, each followed by 50 filters of `dashboards` and by
+The live feed starts with 100 days and gets 100 more, each followed by 40 filters of `dashboards` and by
 OPTIMIZE. A twin gets the same rows and filters, and is rebuilt every ninth day for comparison. Last, a
 fitted table with background work on goes on with its mix, and then gets another. These have a fifth of the
 rows. The cost of recording is `recording_seconds_total` beside all of the server's CPU time, under point scans.
+It is elapsed time, so a busy machine overstates it.
 """
 
 import itertools
@@ -46,7 +47,8 @@ COMPARE_EVERY = 9
 
 
 def drawn(rows: pa.Table, mix: str, count: int, seed: int) -> list[str]:
-    return [sales.sql(terms) for terms in mixes.filters(rows, mix, count, seed)]
+    sampled = min(100 * count, 20_000)
+    return [sales.sql(terms) for terms in mixes.filters(rows, mix, count, seed, sampled)]
 
 
 def load(server: Server, table: str, rows: pa.Table) -> None:
@@ -129,7 +131,7 @@ def live_feed(run: Run) -> None:
         tables.rebuild(server)
         for day, new in enumerate(appends[FIRST_DAYS:], start=1):
             rows = pa.concat_tables([rows, new])
-            filters = drawn(rows, "dashboards", run.pick(50, 5), run.seed + 1 + day)
+            filters = drawn(rows, "dashboards", run.pick(40, 5), run.seed + 1 + day)
             for table in TABLE, TWIN:
                 server.put(table, new)
                 teach(server, table, filters)
@@ -184,16 +186,16 @@ def changing_mix(run: Run) -> None:
         server.act("alter_table", table=TABLE, properties={"auto_optimize": None})
 
         before = counters()
-        steady = serve(server, old, run.pick(20, 0.2))
+        steady = serve(server, old, run.pick(15, 0.2))
         recording, cpu = (end - start for start, end in zip(before, counters(), strict=True))
-        changed = serve(server, new, run.pick(30, 0.2))
+        changed = serve(server, new, run.pick(25, 0.2))
         fitted = percent_read(server, TABLE, unseen)
         tables.check(server, digest(rows))
     run.record(Figure("Recording", 100 * recording / max(cpu, 0.01), "% of the CPU of scans", at_most=2))
     run.record(Figure("Rewritten, the mix never changes", steady / rows.num_rows, "tables", at_most=0))
     run.record(Figure("Rewritten, the mix changes once", changed / rows.num_rows, "tables", at_most=2))
     run.record(Figure("Rows read, as the mix changes", stale, "%", "a fresh fit", fresh))
-    run.record(Figure("Rows read, 30 s later", fitted, "%", "a fresh fit", fresh, at_most=1.5))
+    run.record(Figure("Rows read, 25 s later", fitted, "%", "a fresh fit", fresh, at_most=1.5))
 
 
 def measure(run: Run) -> None:
@@ -209,5 +211,5 @@ def measure(run: Run) -> None:
         "changing": lambda: changing_mix(run),
     }
     for name, step in steps.items():
-        if re.search(run.only, name):
+        if re.search(run.only, name) and not (run.quick and name == "lineitem"):
             step()

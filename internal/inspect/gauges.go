@@ -35,7 +35,7 @@ func (svc *Service) Gauges(report metrics.Report) {
 	report("cache_misses_total", "Column chunks not found in the cache.", float64(cache.Misses), nil)
 	report("cache_bytes", "Decoded data in the cache.", float64(cache.Bytes), nil)
 	report("cache_limit_bytes", "What the cache may hold now.", float64(cache.LimitBytes), nil)
-	report("recording_seconds_total", "Time spent on recording, ranking and storing filters.", svc.Workload.Spent().Seconds(), nil)
+	report("recording_seconds_total", "Time spent on recording and ranking filters.", svc.Workload.Spent().Seconds(), nil)
 	for name, pool := range map[string]*budget.Pool{"calls": svc.Memory.Calls, "rewrites": svc.Memory.Spillable} {
 		labels := map[string]string{"pool": name}
 		report("memory_pool_bytes", "Memory that is reserved in a pool.", float64(pool.Used()), labels)

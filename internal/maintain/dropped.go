@@ -53,7 +53,6 @@ func (svc *Service) deleteFiles(ctx context.Context, table snapshot.TableID) err
 		return err
 	}
 	svc.CleanUpTable(ctx, table)
-	svc.Query.Recent.Forget(table)
 	svc.dropped.emptied = append(svc.dropped.emptied, table)
 	return nil
 }

@@ -110,7 +110,6 @@ func (svc *Service) track(ctx context.Context, s *Scan) *scanCost {
 	if s == nil {
 		return cost
 	}
-	svc.Recent.add(s)
 	end := svc.CountScan(&s.Query)
 	cost.RowCounts = s.Query.RowCounts
 	cost.end = func() {

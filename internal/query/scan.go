@@ -13,7 +13,6 @@ import (
 	"flightd/internal/conform/present"
 	"flightd/internal/expr"
 	"flightd/internal/fault"
-	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/txn"
 	"flightd/scan"
@@ -27,7 +26,6 @@ const (
 // Service plans reads. It is safe for concurrent use.
 type Service struct {
 	*txn.Manager
-	Recent Recent
 	// slowScan is how long a scan must take to be logged. At 0, none is.
 	slowScan time.Duration
 	running  atomic.Int32
@@ -35,7 +33,7 @@ type Service struct {
 
 // NewService returns a service that logs the scans that take slowScan or longer.
 func NewService(m *txn.Manager, slowScan time.Duration) *Service {
-	return &Service{Manager: m, slowScan: slowScan, Recent: Recent{filters: map[snapshot.TableID][]*predicate.Filter{}}}
+	return &Service{Manager: m, slowScan: slowScan}
 }
 
 // Busy reports whether any scan is running.

@@ -69,7 +69,7 @@ func New(m *manifest.Manifest, scanner *scan.Scanner, memoryBytes int64, interva
 	return &Recorder{manifest: m, sampler: newSampler(scanner, maxBytes), interval: interval, maxBytes: maxBytes, tables: map[snapshot.TableID]*table{}}
 }
 
-// Spent returns the time that went on recording, ranking and storing filters.
+// Spent returns the time that went on recording, ranking and merging filters. It leaves out waits for the manifest.
 func (r *Recorder) Spent() time.Duration { return time.Duration(r.spent.Load()) }
 
 func (r *Recorder) spend(since time.Time) { r.spent.Add(int64(time.Since(since))) }

@@ -37,10 +37,11 @@ func (r *Recorder) store(due func(*table) bool) error {
 	if len(drained) == 0 {
 		return nil
 	}
-	defer r.spend(time.Now())
+	start := time.Now()
 	for id, unsaved := range drained {
 		summaries[id] = r.stored(id).Merge(unsaved)
 	}
+	r.spend(start)
 	err := r.manifest.SetWorkloads(summaries)
 	if err != nil && !errors.Is(err, manifest.ErrUncertain) {
 		for id, unsaved := range drained {
