@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -46,22 +47,22 @@ func (c *changesCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	return c.with(func(flightd *client.Client) error {
 		for {
-			through, err := follow(ctx, flightd, ticket, out)
-			if status.Code(err) != codes.Aborted || through == 0 {
+			rows, err := flightd.Get(ctx, ticket)
+			if err != nil {
 				return err
 			}
-			// The columns have changed, so a new stream must go on.
+			through, err := follow(rows, out)
+			if code := status.Code(err); through == 0 || code != codes.Aborted && (code != codes.Unavailable || !flightd.FailsOver()) {
+				return err
+			}
+			// The columns have changed or the server is gone, so a new stream must go on.
 			ticket["changes_after"], ticket["initial_scan"] = through, false
 		}
 	})
 }
 
 // follow writes each batch of one stream as it comes, and returns the version that the last one ended, or 0.
-func follow(ctx context.Context, flightd *client.Client, ticket client.Object, out io.Writer) (through int64, err error) {
-	rows, err := flightd.Get(ctx, ticket)
-	if err != nil {
-		return 0, err
-	}
+func follow(rows *flight.Reader, out io.Writer) (through int64, err error) {
 	defer rows.Release()
 	for rows.Next() {
 		batch, err := array.NewRecordReader(rows.Schema(), []arrow.RecordBatch{rows.RecordBatch()})

@@ -123,7 +123,7 @@ func tableNames(ctx context.Context, traced *kong.Context) (names []string) {
 	for _, flag := range traced.Flags() {
 		given[flag.Name], _ = traced.FlagValue(flag).(string)
 	}
-	_ = serverFlags{given["server"], given["token"], given["tls-ca"]}.with(func(flightd *client.Client) error {
+	_ = serverFlags{Server: given["server"], Token: given["token"], TLSCA: given["tls-ca"]}.with(func(flightd *client.Client) error {
 		tables, err := flightd.Tables(ctx)
 		for _, t := range tables {
 			names = append(names, t.Table)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"time"
 
 	"flightd/internal/cli"
 	"flightd/internal/client"
@@ -14,14 +15,15 @@ import (
 
 // serverFlags says which server a command calls.
 type serverFlags struct {
-	Server string `group:"Connection:" env:"FLIGHTD_URL" default:"grpc://127.0.0.1:8815" placeholder:"URL" help:"grpc://HOST:PORT or grpc+tls://HOST:PORT (default: ${default})."`
-	Token  string `group:"Connection:" env:"FLIGHTD_TOKEN" help:"Sent as a bearer header. Other users can see a flag, so prefer the variable."`
-	TLSCA  string `group:"Connection:" env:"FLIGHTD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
+	Server string        `group:"Connection:" env:"FLIGHTD_URL" default:"grpc://127.0.0.1:8815" placeholder:"URL" help:"grpc://HOST:PORT or grpc+tls://HOST:PORT, or those of a store's servers with commas between them (default: ${default})."`
+	Token  string        `group:"Connection:" env:"FLIGHTD_TOKEN" help:"Sent as a bearer header. Other users can see a flag, so prefer the variable."`
+	TLSCA  string        `group:"Connection:" env:"FLIGHTD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
+	Wait   time.Duration `group:"Connection:" env:"FLIGHTD_WAIT" default:"30s" placeholder:"DURATION" help:"With several servers, how long to wait for a primary (default: ${default})."`
 }
 
 // with calls use with a client of the server, and rewords the error for the user.
 func (f serverFlags) with(use func(*client.Client) error) error {
-	flightd, err := client.Target{URL: f.Server, Token: f.Token, CAFile: f.TLSCA}.Dial()
+	flightd, err := client.Target{URL: f.Server, Token: f.Token, CAFile: f.TLSCA, Wait: f.Wait}.Dial()
 	if err != nil {
 		return cli.Usage(err.Error())
 	}

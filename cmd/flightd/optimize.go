@@ -44,7 +44,7 @@ func (c *optimizeCommand) Run(ctx context.Context, out io.Writer) error {
 	err := c.with(func(flightd *client.Client) error {
 		bar := cli.NewProgressBar("Optimizing " + c.Table)
 		defer bar.Close()
-		return flightd.Stream(ctx, "optimize", body, func(text json.RawMessage) error {
+		return flightd.Stream(ctx, "optimize", flightd.Identify(body), func(text json.RawMessage) error {
 			last = text
 			err := json.Unmarshal(text, &result)
 			if p := result.Progress; p != nil {

@@ -83,48 +83,67 @@ func (c *putCommand) Run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-func (c *putCommand) load(ctx context.Context, flightd *client.Client) (client.Written, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	id := cmp.Or(c.RequestID, rand.Text())
-	var upload *client.Upload
+func (c *putCommand) load(ctx context.Context, flightd *client.Client) (written client.Written, err error) {
+	var rows *input.Rows
+	if err := cli.Interruptible(ctx, func() (err error) {
+		rows, err = input.Open(ctx, c.Paths, func() (*arrow.Schema, error) { return c.existing(ctx, flightd) })
+		return err
+	}); err != nil {
+		return written, err
+	}
+	defer rows.Close()
+	if c.Mode == "upsert" || c.Mode == "merge" {
+		if err := rows.RequireSameColumns(); err != nil {
+			return written, err
+		}
+	}
+	id, attempts, mayHaveLanded := cmp.Or(c.RequestID, rand.Text()), 0, false
+	var failure error
+	err = flightd.Retry(ctx, client.Call{NeedsPrimary: true, Repeatable: rows.Repeatable}, func(server *client.Client) error {
+		if attempts++; attempts > 1 && !rows.Repeatable() { // Part of the stream is used up, even if the server refused it.
+			return cli.Explain(c.Server, failure)
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		var upload *client.Upload
+		if upload, failure = c.send(ctx, server, rows, id); failure == nil {
+			written, failure = upload.Finish()
+			mayHaveLanded = mayHaveLanded || !client.DidNothing(failure)
+		}
+		return failure
+	})
+	f, ok := errors.AsType[cli.Failure](cli.Explain(c.Server, err))
+	switch {
+	case ok && mayHaveLanded && (f.Code == cli.ExitUnreachable || f.Code == cli.ExitInterrupted):
+		f.Advice = "The rows may have been committed. To have them once, repeat the command with --request-id " + id
+	case ok && f.Code == cli.ExitUnreachable:
+		f.Advice = cmp.Or(f.Advice, "Nothing was written.")
+	default:
+		return written, err
+	}
+	return written, f
+}
+
+// send starts an upload, and sends all the rows.
+func (c *putCommand) send(ctx context.Context, server *client.Client, rows *input.Rows, id string) (*client.Upload, error) {
+	upload, err := server.Put(ctx, c.request(c.Table, client.Object{
+		"mode": c.Mode, "on": c.On, "add_columns": c.AddColumns, "replace_schema": c.ReplaceSchema,
+		"clauses": c.Clauses, "latest_by": c.LatestBy, "null_keys_match": c.NullKeysMatch,
+		"expected_version": c.ExpectedVersion, "note": c.Note, "request_id": id,
+	}), rows.Schema)
+	if err != nil {
+		return nil, err
+	}
 	bar := cli.NewProgressBar("Writing " + c.Table)
 	defer bar.Close()
-	err := cli.Interruptible(ctx, func() error {
-		rows, err := input.Open(ctx, c.Paths, func() (*arrow.Schema, error) { return c.existing(ctx, flightd) })
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		if c.Mode == "upsert" || c.Mode == "merge" {
-			if err := rows.RequireSameColumns(); err != nil {
-				return err
-			}
-		}
-		upload, err = flightd.Put(ctx, c.request(c.Table, client.Object{
-			"mode": c.Mode, "on": c.On, "add_columns": c.AddColumns, "replace_schema": c.ReplaceSchema,
-			"clauses": c.Clauses, "latest_by": c.LatestBy, "null_keys_match": c.NullKeysMatch,
-			"expected_version": c.ExpectedVersion, "note": c.Note, "request_id": id,
-		}), rows.Schema)
-		if err != nil {
-			return err
-		}
-		var sent int64
+	var sent int64
+	return upload, cli.Interruptible(ctx, func() error {
 		return rows.Each(func(record arrow.RecordBatch) error {
 			sent += record.NumRows()
 			bar.Show(sent, int64(rows.Done), int64(rows.Files()))
 			return upload.Write(record)
 		})
 	})
-	if err != nil {
-		return client.Written{}, err
-	}
-	written, err := upload.Finish()
-	if f, ok := errors.AsType[cli.Failure](cli.Explain(c.Server, err)); ok && (f.Code == cli.ExitUnreachable || f.Code == cli.ExitInterrupted) {
-		f.Advice = "The rows may have been committed. To have them once, repeat the command with --request-id " + id
-		return written, f
-	}
-	return written, err
 }
 
 // existing returns the columns that the rows must fit, or nil.

@@ -51,7 +51,11 @@ func (c *sqlCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	return c.with(func(flightd *client.Client) error {
 		s := shell.Session{Client: flightd, Server: c.Server, Show: func(ctx context.Context, statement, transaction string) error {
-			return c.show(ctx, flightd, client.Object{"sql": statement, "params": c.params(), "transaction": transaction}, out)
+			ticket := client.Object{"sql": statement, "params": c.params(), "transaction": transaction}
+			if transaction == "" { // A transaction ends with its server, and holds only so many ids.
+				flightd.Identify(ticket)
+			}
+			return c.show(ctx, flightd, ticket, out)
 		}}
 		defer s.Close(ctx)
 		if !interactive {

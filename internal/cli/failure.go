@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flightd/internal/client"
 	"flightd/internal/output"
 )
 
@@ -71,7 +72,13 @@ func Explain(server string, err error) error {
 	case codes.Unauthenticated:
 		return Failure{ExitFailed, message, "Give a token that the server knows, with FLIGHTD_TOKEN or --token."}
 	case codes.Unavailable:
-		return unreachable(server, message)
+		f := unreachable(server, message)
+		if errors.As(err, new(client.OutcomeUnknown)) {
+			f.Advice = "The outcome is unknown: a change may have been committed. See the table's history before you repeat it."
+		} else if strings.HasPrefix(message, "not primary: ") && !strings.Contains(server, ",") {
+			f.Advice = "Nothing was written. To have the primary found, give --server the addresses of all servers, with commas between them."
+		}
+		return f
 	}
 	return Failure{Code: ExitFailed, Message: message}
 }

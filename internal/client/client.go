@@ -1,4 +1,4 @@
-// Package client calls a flightd server over Arrow Flight.
+// Package client calls a flightd server, or the servers of one store, over Arrow Flight.
 package client
 
 import (
@@ -22,14 +22,29 @@ import (
 type Object = map[string]any
 
 // Client is safe for concurrent use.
-type Client struct{ flight.Client }
+type Client struct {
+	// Client is nil if there are several servers. Retry then gives one's.
+	flight.Client
+	group *group
+}
+
+// Close ends the connections.
+func (c *Client) Close() (err error) {
+	if c.group == nil {
+		return c.Client.Close()
+	}
+	for _, m := range c.group.members {
+		err = errors.Join(err, m.client.Close())
+	}
+	return err
+}
 
 // EncodeSchema returns a schema as create_table takes it.
 func EncodeSchema(schema *arrow.Schema) string {
 	return base64.StdEncoding.EncodeToString(flight.SerializeSchema(schema, memory.DefaultAllocator))
 }
 
-// Stream runs an action, and passes on each of its results.
+// Stream runs an action, and passes on each of its results. Only one with a request id is repeated once there is a result.
 func (c *Client) Stream(ctx context.Context, action string, body any, each func(json.RawMessage) error) error {
 	text, err := json.Marshal(body)
 	if err != nil {
@@ -37,11 +52,19 @@ func (c *Client) Stream(ctx context.Context, action string, body any, each func(
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	results, err := c.DoAction(ctx, &flight.Action{Type: action, Body: text})
-	if err != nil {
-		return err
-	}
-	return receiveAll(results.Recv, func(result *flight.Result) error { return each(result.Body) })
+	call := callOf(body)
+	repeatable, begun := call.Repeatable(), false
+	call.Repeatable = func() bool { return repeatable && (!begun || call.RequestID != "") }
+	return c.Retry(ctx, call, func(server *Client) error {
+		results, err := server.DoAction(ctx, &flight.Action{Type: action, Body: text})
+		if err != nil {
+			return err
+		}
+		return receiveAll(results.Recv, func(result *flight.Result) error {
+			begun = true
+			return each(result.Body)
+		})
+	})
 }
 
 // receiveAll passes on each message of a stream, up to its end or the first error.
@@ -73,22 +96,28 @@ func (c *Client) Do(ctx context.Context, action string, body, outcome any) error
 }
 
 // Get scans a table. Each batch is valid until the reader's next.
-func (c *Client) Get(ctx context.Context, ticket any) (*flight.Reader, error) {
+func (c *Client) Get(ctx context.Context, ticket any) (rows *flight.Reader, err error) {
 	text, err := json.Marshal(ticket)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := c.DoGet(ctx, &flight.Ticket{Ticket: text})
-	if err != nil {
-		return nil, err
-	}
-	return flight.NewRecordReader(stream)
+	err = c.Retry(ctx, callOf(ticket), func(server *Client) error {
+		stream, err := server.DoGet(ctx, &flight.Ticket{Ticket: text})
+		if err == nil {
+			rows, err = flight.NewRecordReader(stream)
+		}
+		return err
+	})
+	return rows, err
 }
 
 // Schema returns a table's columns.
 func (c *Client) Schema(ctx context.Context, table string) (*arrow.Schema, error) {
-	result, err := c.GetSchema(ctx, &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{table}})
-	if err != nil {
+	var result *flight.SchemaResult
+	if err := c.Retry(ctx, callOf(nil), func(server *Client) (err error) {
+		result, err = server.GetSchema(ctx, &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{table}})
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	return flight.DeserializeSchema(result.Schema, memory.DefaultAllocator)
@@ -103,13 +132,15 @@ type Listing struct {
 
 // Tables lists every table, in order of name.
 func (c *Client) Tables(ctx context.Context) (tables []Listing, err error) {
-	infos, err := c.ListFlights(ctx, &flight.Criteria{})
-	if err != nil {
-		return nil, err
-	}
-	err = receiveAll(infos.Recv, func(info *flight.FlightInfo) error {
-		tables = append(tables, Listing{strings.Join(info.GetFlightDescriptor().GetPath(), "."), info.TotalRecords, info.TotalBytes})
-		return nil
+	err = c.Retry(ctx, callOf(nil), func(server *Client) error {
+		infos, err := server.ListFlights(ctx, &flight.Criteria{})
+		if tables = nil; err != nil {
+			return err
+		}
+		return receiveAll(infos.Recv, func(info *flight.FlightInfo) error {
+			tables = append(tables, Listing{strings.Join(info.GetFlightDescriptor().GetPath(), "."), info.TotalRecords, info.TotalBytes})
+			return nil
+		})
 	})
 	return tables, err
 }
@@ -129,6 +160,7 @@ type Written struct {
 }
 
 // Put starts an upload, which Finish ends with the end marker. Without that the server commits nothing.
+// With several servers, call it within Retry.
 func (c *Client) Put(ctx context.Context, command Object, schema *arrow.Schema) (*Upload, error) {
 	marked := Object{"end_marker": true}
 	maps.Copy(marked, command)

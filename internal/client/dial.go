@@ -5,16 +5,20 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"math"
 	"net"
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 
 	"flightd/internal/fault"
 	"flightd/internal/wire"
@@ -34,26 +38,53 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 		grpc.WithStaticStreamWindowSize(16 << 20),
 		grpc.WithStaticConnWindowSize(16 << 20),
 	}, options...)...)
-	return &Client{c}, err
+	return &Client{Client: c}, err
 }
 
 // Target says where a server is, and how to authenticate to it.
 type Target struct {
-	// URL is grpc://host:port or grpc+tls://host:port.
+	// URL is grpc://host:port or grpc+tls://host:port, or several with commas between them.
 	URL   string
 	Token string
 	// CAFile holds, as PEM, the certificates to trust in place of the system's.
 	CAFile string
+	// Wait is how long a call looks for a server that can take it, if there are several.
+	Wait time.Duration
 }
 
 // Dial returns a client of the target.
 func (t Target) Dial() (*Client, error) {
-	parsed, err := url.Parse(t.URL)
+	urls := strings.Fields(strings.ReplaceAll(t.URL, ",", " "))
+	// A frozen server leaves its connections open, and only pings show that. A lone one may be behind a proxy,
+	// and by default those allow a ping every five minutes.
+	if len(urls) < 2 {
+		return t.dial(strings.Join(urls, ""), grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute, Timeout: time.Minute}))
+	}
+	if n := strings.Count(strings.ToLower(t.URL), "grpc+tls://"); n > 0 && n < len(urls) {
+		return nil, fault.Invalid("some of the servers have TLS and some have none: write grpc+tls:// for all")
+	}
+	c := &Client{group: &group{wait: t.Wait}}
+	for _, address := range urls {
+		server, err := t.dial(address,
+			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}), // gRPC pings no sooner.
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 2, MaxDelay: time.Second},
+				MinConnectTimeout: 5 * time.Second,
+			}))
+		if err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.group.members = append(c.group.members, member{address, server})
+	}
+	return c, nil
+}
+
+func (t Target) dial(address string, options ...grpc.DialOption) (*Client, error) {
+	parsed, err := url.Parse(address)
 	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.RequestURI(), "/") != "" ||
 		parsed.Scheme != "grpc" && parsed.Scheme != "grpc+tcp" && parsed.Scheme != "grpc+tls" {
 		return nil, fault.Invalid("the server's address must be grpc://HOST:PORT or grpc+tls://HOST:PORT")
 	}
-	var options []grpc.DialOption
 	if parsed.Scheme == "grpc+tls" {
 		roots, err := readRoots(t.CAFile)
 		if err != nil {
@@ -61,7 +92,7 @@ func (t Target) Dial() (*Client, error) {
 		}
 		options = append(options, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))
 	} else if t.CAFile != "" {
-		return nil, fault.Invalid("certificates to trust were given, but %s has no TLS; write grpc+tls://%s", t.URL, parsed.Host)
+		return nil, fault.Invalid("certificates to trust were given, but %s has no TLS; write grpc+tls://%s", address, parsed.Host)
 	}
 	if token := strings.TrimSpace(t.Token); strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return nil, fault.Invalid("the token must be printable ASCII")

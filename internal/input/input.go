@@ -88,8 +88,12 @@ func (r *Rows) Close() {
 	}
 }
 
-// Each passes on every row, in batches that suit a Flight message. It may be called once.
+// Repeatable reports whether Each may be called more than once.
+func (r *Rows) Repeatable() bool { return r.files[0].stream == nil }
+
+// Each passes on every row, in batches that suit a Flight message.
 func (r *Rows) Each(yield func(arrow.RecordBatch) error) error {
+	r.Done = 0
 	for _, f := range r.files {
 		var yieldErr error
 		err := f.read(r.Schema, func(record arrow.RecordBatch) error {

@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.flight as flight
 
 from ._errors import ConflictError, InvalidError, UnavailableError, typed_errors
 from ._json import command
@@ -20,7 +19,7 @@ T = TypeVar("T")
 class Changes(Scan):
     """A Scan of the rows that changed, with _change_type, _commit_version and _commit_timestamp.
 
-    One that follows is for iterating. It goes on through a change of columns or a restart of the server.
+    One that follows is for iterating. It goes on through a change of columns, a restart or a failover.
     """
 
     #: While iterating, the last version whose changes have all been yielded.
@@ -36,33 +35,37 @@ class Changes(Scan):
 
     def commits(self) -> Iterator[tuple[int, pa.Table]]:
         """Yields a version, and the changes of one or more whole commits up to it. There may be no rows."""
-        batches = []
-        for batch, through in self._messages():
+        batches: list[pa.RecordBatch] = []
+        for batch, through in self._messages(take_back=batches.clear):
             batches.append(batch)
             if through is not None:
                 yield through, pa.Table.from_batches(batches)
-                batches = []
+                batches.clear()
 
-    def _messages(self) -> Iterator[tuple[pa.RecordBatch, int | None]]:
-        self.through, ticket = None, self._ticket
+    def _messages(
+        self, take_back: Callable[[], None] | None = None
+    ) -> Iterator[tuple[pa.RecordBatch, int | None]]:
+        """A new stream sends all of a commit again, so it needs `take_back` if part of one was yielded."""
+        self.through, ticket, failures = None, self._ticket, 0
         while True:
-            stream, through = self._open_ticket(ticket), None
+            stream, partial = self._channel.get(ticket), False
             try:
                 while chunk := interruptibly(stream.read_chunk):
                     through = json.loads(bytes(chunk.app_metadata or b"{}")).get("through")
-                    self.through = through or self.through
+                    if not (partial := through is None):
+                        self.through, failures = through, -1
                     yield chunk.data, through
                 return
             except (ConflictError, UnavailableError):
-                if through is None:  # Part of a commit may have been yielded, and would come again.
+                self._channel.servers.forget()
+                if (failures := failures + 1) > self._channel.settings.retries or partial and not take_back:
                     raise
-                ticket = command(self._request | {"changes_after": through, "initial_scan": None})
             finally:
                 stream.cancel()
-
-    def _open_ticket(self, ticket: bytes) -> flight.FlightStreamReader:
-        channel = self._channel
-        return channel.call(lambda: channel.client.do_get(flight.Ticket(ticket), channel.options))
+            if take_back:
+                take_back()
+            if self.through is not None:
+                ticket = command(self._request | {"changes_after": self.through, "initial_scan": None})
 
     @property
     def _takes_filters(self) -> bool:

@@ -1,23 +1,28 @@
-"""Calls to one server, with its credentials, retries and typed errors."""
+"""Calls to a connection's servers, with its credentials, retries and typed errors."""
 
 import json
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.flight as flight
 
 from ._display import Report
-from ._errors import UnavailableError, typed_errors
+from ._errors import NotFoundError, UnavailableError, typed_errors
 from ._json import command
+from ._servers import Need, NoServerError, Servers
 
 T = TypeVar("T")
 OnProgress = Callable[[Report], object]
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5
+SEARCH_PAUSE_SECONDS = 0.2
+# A server whose message starts so has done nothing.
+REFUSALS = ("not primary: ", "out of touch: ", "behind: ")
 
 
 def identified(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,38 +30,82 @@ def identified(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {**fields, "request_id": fields.get("request_id") or uuid.uuid4().hex}
 
 
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `connect`, once checked."""
+
+    urls: tuple[str, ...]
+    token: str = field(repr=False)
+    roots: bytes | None
+    retries: int
+    wait: float
+    spread_reads: bool
+
+
 class Channel:
     """It may be shared by threads. A pickled one connects anew, and holds the token."""
 
-    def __init__(self, url: str, token: str | None, roots: bytes | None, retries: int) -> None:
-        self.url, self.token, self.roots, self.retries = url, token, roots, retries
-        # By default gRPC fails calls for up to two minutes before it dials again.
-        redial = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 1000)]
-        agent = ("grpc.primary_user_agent", "flightd-python")  # The server words its advice for it.
-        settings: dict[str, Any] = {"tls_root_certs": roots, "generic_options": [*redial, agent]}
-        self.client = flight.FlightClient(url, **settings)
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.url = settings, ",".join(settings.urls)
+        headers = [(b"authorization", f"Bearer {settings.token}".encode())] if settings.token else []
+        self.servers = Servers(settings.urls, settings.roots, headers)
         self.options = flight.FlightCallOptions(
-            headers=[(b"authorization", f"Bearer {token}".encode())] if token else [],
+            headers=headers,
             # gRPC leaves a small message wherever it was read to. Only a misaligned buffer is copied.
             read_options=pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Channel, (self.url, self.token, self.roots, self.retries)
+        return Channel, (self.settings,)
 
-    def call(self, attempt: Callable[[], T], request_id: str | None = None, *, repeatable: bool = True) -> T:
-        """Runs attempt, and again after a pause each time that the server cannot be reached."""
-        failures = 0
+    def close(self) -> None:
+        for server in self.servers.all:
+            server.client.close()
+
+    def call(
+        self,
+        attempt: Callable[[flight.FlightClient], T],
+        request_id: str | None = None,
+        *,
+        repeatable: bool = True,
+        need: Need = Need.LATEST,
+    ) -> T:
+        """Runs attempt on a server, and again after a pause each time that it is unavailable.
+
+        An attempt that may have taken effect is followed by another only if the call is repeatable.
+        """
+        outage: Outage | None = None
         while True:
+            server = None
             try:
+                server = self.servers.pick(need)
                 with typed_errors():
-                    return attempt()
+                    return attempt(server.client)
             except UnavailableError as error:
-                if failures >= self.retries or not repeatable:
-                    cause = f"cannot reach flightd at {self.url}: {error}{tls_hint(self.url, str(error))}"
-                    raise unavailable(cause, request_id) from None
-            time.sleep(min(FIRST_PAUSE_SECONDS * 2**failures, LONGEST_PAUSE_SECONDS))
-            failures += 1
+                self.servers.forget()
+                outage = outage or Outage(self, repeatable)
+                if (pause := outage.pause_after(error)) is None:
+                    cause = explain(error, server.url if server else self.url)
+                    raise unavailable(cause, request_id, unknown=outage.unknown) from None
+            except NotFoundError as error:
+                if outage and str(error).startswith("the transaction is not open"):
+                    raise NotFoundError(
+                        "the transaction is not open, as its server was lost; nothing was committed, "
+                        "so begin a new one"
+                    ) from None
+                raise
+            finally:
+                if server:
+                    self.servers.called(server)
+            time.sleep(pause)
+
+    def read(self, request: bytes, attempt: Callable[[flight.FlightClient], T]) -> T:
+        """Is `call` for a scan, which may go to a follower unless it is in a transaction."""
+        spreads = self.settings.spread_reads and b'"transaction"' not in request
+        return self.call(attempt, need=Need.ANY if spreads else Need.LATEST)
+
+    def get(self, ticket: bytes) -> flight.FlightStreamReader:
+        return self.read(ticket, lambda client: client.do_get(flight.Ticket(ticket), self.options))
 
     def act(
         self, name: str, body: Mapping[str, Any], progress: OnProgress | None = None, repeatable: bool = True
@@ -64,9 +113,9 @@ class Channel:
         """Returns an action's outcome."""
         action = flight.Action(name, command(body))
 
-        def attempt() -> Report:
+        def attempt(client: flight.FlightClient) -> Report:
             outcome = Report()
-            for result in self.client.do_action(action, self.options):
+            for result in client.do_action(action, self.options):
                 outcome = parse(result.body)
                 if progress and "progress" in outcome:
                     progress(outcome.progress)
@@ -75,13 +124,52 @@ class Channel:
         return self.call(attempt, body.get("request_id"), repeatable=repeatable)
 
     def plan(self, request: Mapping[str, Any]) -> flight.FlightInfo:
-        descriptor = flight.FlightDescriptor.for_command(command(request))
-        return self.call(lambda: self.client.get_flight_info(descriptor, self.options))
+        descriptor = flight.FlightDescriptor.for_command(text := command(request))
+        return self.read(text, lambda client: client.get_flight_info(descriptor, self.options))
 
     def schema(self, request: Mapping[str, Any]) -> pa.Schema:
         """Unlike plan, this makes a transaction depend on no rows."""
         descriptor = flight.FlightDescriptor.for_command(command(request))
-        return self.call(lambda: self.client.get_schema(descriptor, self.options)).schema
+        return self.call(lambda client: client.get_schema(descriptor, self.options)).schema
+
+    def primary_url(self) -> str:
+        """Returns the address for a driver that takes only one. While there is no primary, a follower's."""
+        return self.call(lambda client: next(s.url for s in self.servers.all if s.client is client))
+
+
+class Outage:
+    """The failures of one call. A search for a server is bounded by `wait`, and all else by `retries`."""
+
+    def __init__(self, channel: Channel, repeatable: bool) -> None:
+        self.channel, self.repeatable = channel, repeatable
+        self.failures = 0
+        self.deadline: float | None = None
+        #: Whether an attempt may have taken effect.
+        self.unknown = False
+
+    def pause_after(self, error: UnavailableError) -> float | None:
+        """Returns the seconds until the next attempt, or None to give up."""
+        settings, harmless = self.channel.settings, did_nothing(error)
+        self.unknown = self.unknown or not harmless
+        # Until some server has said its role, the addresses may just be wrong.
+        if harmless and self.channel.servers.first:
+            self.deadline = self.deadline or time.monotonic() + settings.wait
+            return SEARCH_PAUSE_SECONDS if time.monotonic() < self.deadline else None
+        if self.failures >= settings.retries or not self.repeatable:
+            return None
+        self.failures, self.deadline = self.failures + 1, None
+        return float(min(FIRST_PAUSE_SECONDS * 2 ** (self.failures - 1), LONGEST_PAUSE_SECONDS))
+
+
+def did_nothing(error: UnavailableError) -> bool:
+    return isinstance(error, NoServerError) or str(error).startswith((*REFUSALS, "failed to connect"))
+
+
+def explain(error: UnavailableError, url: str) -> str:
+    if str(error).startswith(REFUSALS):
+        return f"flightd at {url} refused the call: {error}"
+    cause = "no server can take the call" if isinstance(error, NoServerError) else f"cannot reach flightd at {url}"
+    return f"{cause}: {error}{tls_hint(url, str(error))}"
 
 
 def tls_hint(url: str, failure: str) -> str:
@@ -95,10 +183,13 @@ def tls_hint(url: str, failure: str) -> str:
     return ""
 
 
-def unavailable(cause: str, request_id: str | None) -> UnavailableError:
-    advice = f"; the write may have landed, so repeat it with request_id={request_id!r}" if request_id else ""
-    error = UnavailableError(cause + advice)
-    error.request_id = request_id
+def unavailable(cause: str, request_id: str | None, *, unknown: bool) -> UnavailableError:
+    if request_id and unknown:
+        cause += f"; the outcome is unknown: the write may have landed, so repeat it with {request_id=}"
+    elif request_id:
+        cause += "; nothing was written"
+    error = UnavailableError(cause)
+    error.request_id, error.outcome_unknown = request_id, unknown
     return error
 
 

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import pyarrow as pa
 
-from ._channel import Channel, identified
+from ._channel import Channel, Settings, identified
 from ._display import ProgressBar, Report, Rows
 from ._errors import Error, InvalidError, UnavailableError
 from ._json import command, encode_params
@@ -20,20 +20,28 @@ DEFAULT_URL = "grpc://127.0.0.1:8815"
 
 
 def connect(
-    url: str | None = None,
+    url: str | Sequence[str] | None = None,
     *,
     token: str | None = None,
     tls_root_certs: bytes | str | Path | None = None,
     retries: int = 5,
+    wait: float = 30,
+    spread_reads: bool = False,
 ) -> "Connection":
     """Returns a connection, which dials on first use and may be shared by threads.
 
     `url` and `token` default to FLIGHTD_URL and FLIGHTD_TOKEN. `tls_root_certs` is PEM, or a PEM file's
     path. A call that cannot reach the server is repeated up to `retries` times.
+
+    `url` may list the servers of one store, or have commas between them. Calls then go to the primary, and
+    a write waits up to `wait` seconds for there to be one. With `spread_reads`, scans go to a follower.
     """
-    url = url or os.environ.get("FLIGHTD_URL") or DEFAULT_URL
-    scheme, _, address = url.rpartition("://")
-    if scheme in ("", "grpc+tls"):
+    if url is None or isinstance(url, str):
+        url = [url or os.environ.get("FLIGHTD_URL") or DEFAULT_URL]
+    given = [one.strip() for text in url for one in text.split(",") if one.strip()]
+    if not given:
+        raise InvalidError("the list of servers is empty")
+    if all(one.rpartition("://")[0] in ("", "grpc+tls") for one in given):
         tls_root_certs = tls_root_certs or os.environ.get("FLIGHTD_TLS_CA") or None
     if isinstance(tls_root_certs, str) and "-----BEGIN" in tls_root_certs:
         tls_root_certs = tls_root_certs.encode()
@@ -41,18 +49,26 @@ def connect(
         tls_root_certs = Path(tls_root_certs).read_bytes()
     if tls_root_certs is not None and b"-----BEGIN" not in tls_root_certs:
         raise InvalidError("the root certificates to trust hold no certificate in PEM")
-    scheme = scheme or ("grpc+tls" if tls_root_certs else "grpc")
-    if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
-        raise InvalidError(
-            f"{url!r} is not a flightd address: write grpc://host:port or grpc+tls://host:port"
-        )
-    if tls_root_certs and scheme != "grpc+tls":
-        raise InvalidError(f"tls_root_certs is given, but {url} is not encrypted: write grpc+tls://{address}")
+    urls = tuple(dict.fromkeys(with_scheme(one, tls_root_certs) for one in given))
+    if len({one.startswith("grpc+tls") for one in urls}) > 1:
+        raise InvalidError("some of the servers have TLS and some have none: write grpc+tls:// for all")
     token = os.environ.get("FLIGHTD_TOKEN", "") if token is None else token
     token = token.strip()  # One that was read from a file ends in a newline.
     if not (token.isascii() and token.isprintable()):
         raise InvalidError("the token must be printable ASCII")
-    return Connection(Channel(f"{scheme}://{address}", token, tls_root_certs, retries))
+    return Connection(Channel(Settings(urls, token, tls_root_certs, retries, wait, spread_reads)))
+
+
+def with_scheme(url: str, roots: bytes | None) -> str:
+    scheme, _, address = url.rpartition("://")
+    scheme = scheme or ("grpc+tls" if roots else "grpc")
+    if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
+        raise InvalidError(
+            f"{url!r} is not a flightd address: write grpc://host:port or grpc+tls://host:port"
+        )
+    if roots and scheme != "grpc+tls":
+        raise InvalidError(f"tls_root_certs is given, but {url} is not encrypted: write grpc+tls://{address}")
+    return f"{scheme}://{address}"
 
 
 class Session:
@@ -108,12 +124,12 @@ class Session:
 
 
 class Connection(Session):
-    """A client of one server. `connect` makes it."""
+    """A client of the servers of one store. `connect` makes it."""
 
     def tables(self) -> Rows:
         """Lists each table's name, rows and bytes."""
         channel = self._channel
-        listed = channel.call(lambda: list(channel.client.list_flights(options=channel.options)))
+        listed = channel.call(lambda client: list(client.list_flights(options=channel.options)))
         return Rows(
             Report(
                 table=b".".join(info.descriptor.path).decode(),
@@ -137,7 +153,7 @@ class Connection(Session):
         return self._channel.act(name, body, repeatable=bool(body.get("request_id")))
 
     def close(self) -> None:
-        self._channel.client.close()
+        self._channel.close()
 
     def __enter__(self) -> Self:
         return self

@@ -45,9 +45,10 @@ class PermissionDeniedError(Error):
 
 
 class UnavailableError(Error, ConnectionError):
-    """The server could not be reached. A write may have landed, so repeat it with `request_id`."""
+    """No server could be reached. If `outcome_unknown`, a write may have landed: repeat it with `request_id`."""
 
     request_id: str | None = None
+    outcome_unknown: bool = False
 
 
 KINDS: dict[str, type[Error]] = {

@@ -74,11 +74,11 @@ class Scan:
         narrow._schema = schema
         return narrow
 
-    def _open(self) -> flight.FlightStreamReader:
-        return self._channel.client.do_get(flight.Ticket(self._ticket), self._channel.options)
+    def _open(self, client: flight.FlightClient) -> flight.FlightStreamReader:
+        return client.do_get(flight.Ticket(self._ticket), self._channel.options)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return read(self._channel.call(self._open))
+        return read(self._channel.get(self._ticket))
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
@@ -87,7 +87,7 @@ class Scan:
         return self.to_reader().__arrow_c_stream__(requested_schema)
 
     def to_reader(self) -> pa.RecordBatchReader:
-        return self._channel.call(lambda: self._open().to_reader())
+        return self._channel.read(self._ticket, lambda client: self._open(client).to_reader())
 
     def to_arrow(self) -> pa.Table:
         return self._collect(None)
@@ -99,8 +99,8 @@ class Scan:
         return self._narrow(None, TRUE, num_rows)._collect(num_rows)
 
     def _collect(self, limit: int | None) -> pa.Table:
-        def attempt() -> pa.Table:
-            stream, batches, rows = self._open(), [], 0
+        def attempt(client: flight.FlightClient) -> pa.Table:
+            stream, batches, rows = self._open(client), [], 0
             schema = stream.schema
             for batch in first_rows(read(stream), limit):
                 batches.append(batch)
@@ -109,7 +109,7 @@ class Scan:
             return pa.Table.from_batches(batches, schema)
 
         with ProgressBar("Reading") as bar:
-            return self._channel.call(attempt)
+            return self._channel.read(self._ticket, attempt)
 
     def to_pandas(self, **options: Any) -> Any:
         """The options are those of pyarrow.Table.to_pandas."""

@@ -23,10 +23,11 @@ class Source:
         self.data = data
         self.schema: pa.Schema = self.data.schema
         self.rows = self.data.num_rows if isinstance(self.data, pa.Table) else None
+        self.repeatable = isinstance(self.data, pa.Table | Scan)
         self.spent = False
 
     def messages(self) -> Iterator[pa.RecordBatch]:
-        self.spent = not isinstance(self.data, pa.Table | Scan)
+        self.spent = not self.repeatable
         plain = pa.schema(map(without_views, self.schema))
         has_views = plain != self.schema
         for batch in batches(self.data):

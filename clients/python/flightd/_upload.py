@@ -14,6 +14,7 @@ from ._columns import Converter
 from ._display import ProgressBar, Report
 from ._errors import InvalidError, NotFoundError, typed_errors
 from ._json import command
+from ._servers import Need
 from ._source import Source, to_arrow
 
 
@@ -48,9 +49,12 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
     source = Source(arrow)
     descriptor = flight.FlightDescriptor.for_command(command({**request, "end_marker": True}))
 
-    def send(messages: Iterator[pa.RecordBatch] | None) -> Report:
+    marked = False
+
+    def send(client: flight.FlightClient, messages: Iterator[pa.RecordBatch] | None) -> Report:
         """Without the end marker the server commits nothing, so None only asks for an earlier outcome."""
-        writer, replies = channel.client.do_put(descriptor, source.schema, channel.options)
+        nonlocal marked
+        writer, replies = client.do_put(descriptor, source.schema, channel.options)
         rows = 0
         try:
             if messages is not None:
@@ -60,6 +64,7 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
                     rows += batch.num_rows
                     bar.show(rows, source.rows)
                 else:
+                    marked = True
                     write(writer, pa.py_buffer(b"end"))
         except BaseException:
             with suppress(pa.ArrowException, OSError):  # The server's complaint would hide the cause.
@@ -70,18 +75,20 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
             reply = replies.read()
         return parse(reply)
 
-    def attempt() -> Report | None:
+    def attempt(client: flight.FlightClient) -> Report | None:
         if not source.spent:
-            return send(source.messages())
+            return send(client, source.messages())
         with suppress(InvalidError), typed_errors():
-            return send(None)
+            return send(client, None)
         return None
 
+    if not source.repeatable:  # It must not be used up on a server that is no longer the primary.
+        channel.servers.forget()
     with ProgressBar(f"Writing {request['table']}") as bar:
-        outcome = channel.call(attempt, request.get("request_id"))
+        outcome = channel.call(attempt, request.get("request_id"), need=Need.PRIMARY)
     if outcome is None:
         cause = "the connection broke during the upload, and its stream cannot be read twice"
-        raise unavailable(cause, request.get("request_id"))
+        raise unavailable(cause, request.get("request_id"), unknown=marked)
     return outcome
 
 

@@ -54,7 +54,9 @@ func (s *Session) run(ctx context.Context, statement string) error {
 		return errors.New("no transaction is open")
 	case ends:
 		body := client.Object{"transaction": s.transaction}
-		s.transaction = ""
+		if s.transaction = ""; action == "commit" {
+			s.Client.Identify(body)
+		}
 		return s.Client.Do(ctx, action, body, nil)
 	case s.transaction != "":
 		return errors.New("a transaction is open already; COMMIT or ROLLBACK it first")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.flight as flight
 from pyspark.sql import datasource as source
 from pyspark.sql.types import StructType
 
@@ -58,6 +57,6 @@ def read_endpoint(
     channel: Channel, partition: source.InputPartition, columns: StructType
 ) -> Iterator[pa.RecordBatch]:
     schema = arrow_schema(columns)
-    stream = channel.call(lambda: channel.client.do_get(flight.Ticket(partition.value), channel.options))
+    stream = channel.get(partition.value)
     # A feed adds its own columns if the schema has none of them.
     return (convert(batch.select(range(len(schema))), schema) for batch in read(stream))

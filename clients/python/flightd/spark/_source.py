@@ -21,7 +21,8 @@ from ._types import spark_schema
 from ._writer import Writer
 
 COMMON = ("path", "url", "token", "tls_root_certs")
-READ = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "changes_after", "initial_scan")
+READ: tuple[str, ...] = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "changes_after", "initial_scan")
+READ += ("spread_reads",)
 WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
 MERGE = (
     *COMMON,
@@ -90,7 +91,8 @@ class FlightdSource(DataSource):
     @cached_property
     def _channel(self) -> Channel:
         get = self.options.get
-        return connect(get("url"), token=get("token"), tls_root_certs=get("tls_root_certs"))._channel
+        access: dict[str, Any] = {"token": get("token"), "tls_root_certs": get("tls_root_certs")}
+        return connect(get("url"), **access, spread_reads=self._flag("spread_reads"))._channel
 
     @property
     def _table(self) -> str:

@@ -65,14 +65,14 @@ class Dialect(DefaultDialect):
 
     def connect(self, *arguments: Any, **options: Any) -> Any:
         with connect(*arguments, **options) as unused:  # It checks the arguments and fills in their defaults.
-            channel = unused._channel
+            url, settings = unused._channel.primary_url(), unused._channel.settings
         given = {
-            DatabaseOptions.AUTHORIZATION_HEADER: channel.token and f"Bearer {channel.token}",
-            DatabaseOptions.TLS_ROOT_CERTS: channel.roots and channel.roots.decode(),
+            DatabaseOptions.AUTHORIZATION_HEADER: settings.token and f"Bearer {settings.token}",
+            DatabaseOptions.TLS_ROOT_CERTS: settings.roots and settings.roots.decode(),
             DatabaseOptions.WITH_MAX_MSG_SIZE: str(2**31 - 1),  # One row may pass the driver's 16 MiB.
         }
         return dbapi.connect(
-            channel.url, {key.value: text for key, text in given.items() if text}, autocommit=True
+            url, {key.value: text for key, text in given.items() if text}, autocommit=True
         )
 
     def get_isolation_level_values(self, dbapi_connection: Any) -> Any:
