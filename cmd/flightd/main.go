@@ -23,6 +23,7 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" help:"Load, scan, OPTIMIZE and scan again, with no set-up."`
 	Check   checkCommand   `cmd:"" help:"Verify the manifest and every data file of a stopped server."`
 	Rewrite rewriteCommand `cmd:"" help:"Run one task of an OPTIMIZE against the store, as Spark's executors do."`
+	Write   writeCommand   `cmd:"" help:"Write one task's rows straight to the store, as Spark's executors do."`
 
 	Put      putCommand      `cmd:"" help:"Load Parquet or Arrow into a table, as one commit."`
 	Get      getCommand      `cmd:"" help:"Show a table's rows, or save them as Parquet, Arrow or JSON lines."`

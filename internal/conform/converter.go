@@ -165,6 +165,19 @@ func (c *Converter) Schema() *snapshot.Schema {
 	return c.schema
 }
 
+// JoinCategories takes the place of Convert for rows that another converter of the same table and stream has
+// converted. It is given that one's Schema.
+func (c *Converter) JoinCategories(converted *snapshot.Schema) error {
+	for _, in := range c.inputs {
+		if in.categories != nil {
+			if err := in.categories.JoinAll(converted.Columns[in.target].Categories); err != nil {
+				return cast.InColumn(err, in.name, 0)
+			}
+		}
+	}
+	return nil
+}
+
 // Convert checks a batch and returns its values for Columns. The result may share the batch's
 // bytes, but stays good after the batch is released.
 func (c *Converter) Convert(rec arrow.RecordBatch) (vec.Batch, error) {

@@ -54,13 +54,8 @@ func (svc *Service) Put(ctx context.Context, r PutRequest, source vec.Stream) (t
 }
 
 func (r *PutRequest) run(ctx context.Context, c *txn.Call, source vec.Stream) (txn.Outcome, error) {
-	var view *snapshot.Snapshot
-	if err := c.WithTable(ctx, func(tt *txn.TableTxn) (err error) {
-		if view = tt.Snapshot(); r.mustExist() {
-			_, err = tt.Existing()
-		}
-		return cmp.Or(err, r.checkPartitioned(view))
-	}); err != nil {
+	view, err := r.view(ctx, c)
+	if err != nil {
 		return txn.Outcome{}, err
 	}
 	receive := r.receive
@@ -71,6 +66,22 @@ func (r *PutRequest) run(ctx context.Context, c *txn.Call, source vec.Stream) (t
 	if err != nil {
 		return txn.Outcome{}, err
 	}
+	return r.add(ctx, c, view, u)
+}
+
+// view returns the table that the rows are written for.
+func (r *PutRequest) view(ctx context.Context, c *txn.Call) (view *snapshot.Snapshot, err error) {
+	err = c.WithTable(ctx, func(tt *txn.TableTxn) (err error) {
+		if view = tt.Snapshot(); r.mustExist() {
+			_, err = tt.Existing()
+		}
+		return cmp.Or(err, r.checkPartitioned(view))
+	})
+	return view, err
+}
+
+// add commits an upload, adds it to its transaction, or holds it.
+func (r *PutRequest) add(ctx context.Context, c *txn.Call, view *snapshot.Snapshot, u *received) (txn.Outcome, error) {
 	u.Add = func(ctx context.Context) (txn.Outcome, error) {
 		return c.Execute(ctx, func(tt *txn.TableTxn) (*txn.Statement, error) { return u.plan(ctx, tt) })
 	}
@@ -97,6 +108,10 @@ func (r *PutRequest) receive(ctx context.Context, t *txn.Txn, view *snapshot.Sna
 	if err != nil {
 		return nil, err
 	}
+	return r.written(u), nil
+}
+
+func (r *PutRequest) written(u *ingest.Upload) *received {
 	return &received{rows: u.Rows, plan: func(ctx context.Context, tt *txn.TableTxn) (*txn.Statement, error) {
 		s, err := r.plan(ctx, tt, u)
 		if err != nil {
@@ -104,7 +119,7 @@ func (r *PutRequest) receive(ctx context.Context, t *txn.Txn, view *snapshot.Sna
 		}
 		s.Upload = u
 		return s.Reporting(&u.Rows), nil
-	}}, nil
+	}}
 }
 
 // checkPartitioned refuses to overwrite the partitions of a table that has none, which would remove every row.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"flightd/internal/budget"
 	"flightd/internal/column"
 	"flightd/internal/conform"
 	"flightd/internal/conform/evolve"
@@ -88,43 +87,36 @@ type Upload struct {
 // Write writes a stream for a table, which need not exist.
 func Write(ctx context.Context, t *txn.Txn, base *snapshot.Snapshot, source vec.Stream, o Options) (*Upload, error) {
 	u := &Upload{txn: t, Options: o, base: base, sent: source.Schema}
-	definition, err := u.startingDefinition(source.Schema)
+	w, err := u.start(ctx)
 	if err != nil {
 		return nil, err
 	}
-	decoded := t.Memory.Calls.Reserve(ctx, budget.Batches)
-	defer decoded.Release()
-	converter, err := conform.NewConverter(definition.Schema, source.Schema, conform.Options{
-		AddColumns: o.AddColumns, NewID: t.ColumnIDs(base), MaxBytes: int64(t.Memory.MaxBatchBytes()),
-		PartitionBy: definition.PartitionBy,
-		Reserve:     func(bytes int64) error { return decoded.Grow(ctx, bytes) },
-	})
+	files, updated, err := w.write(ctx, source, o.IsUpdate)
 	if err != nil {
 		return nil, err
 	}
-	u.Files, u.Updated, err = writeFiles(ctx, t, base.Table, converter.Columns(), definition.PartitionBy, func(add func(rows) error) error {
-		return source.Each(func(record arrow.RecordBatch) error {
-			defer decoded.Release() // The fileWriter has reserved the rows by then.
-			b, err := converter.Convert(record)
-			if err != nil {
-				return err
-			}
-			u.Rows += int64(b.Rows)
-			return add(rows{b, o.IsUpdate != nil && o.IsUpdate()})
-		})
-	})
-	if err == nil {
-		err = converter.Finish()
-	}
-	if err != nil {
-		return nil, err
-	}
-	u.definition = definition.WithSchema(converter.Schema())
-	for _, column := range converter.Columns() {
-		i, _ := u.definition.Schema.Index(column.ID)
-		u.columns = append(u.columns, u.definition.Schema.Columns[i])
-	}
+	u.Updated = updated
+	u.finish(w.Converter, files)
 	return u, nil
+}
+
+// start matches the stream's columns with the table's.
+func (u *Upload) start(ctx context.Context) (_ *streamWriter, err error) {
+	if u.definition, err = u.startingDefinition(u.sent); err != nil {
+		return nil, err
+	}
+	t := u.txn
+	return newStreamWriter(ctx, Env{t.Store, t.Memory, t.NewFile}, u.base.Table, u.definition.Schema, u.sent, conform.Options{
+		AddColumns: u.AddColumns, NewID: t.ColumnIDs(u.base), PartitionBy: u.definition.PartitionBy,
+	})
+}
+
+// finish takes the files, and the columns as their rows left them.
+func (u *Upload) finish(converter *conform.Converter, files []*snapshot.File) {
+	u.definition, u.columns, u.Files = u.definition.WithSchema(converter.Schema()), converter.Columns(), files
+	for _, file := range files {
+		u.Rows += file.Rows
+	}
 }
 
 // Columns returns those in the files that the request names.

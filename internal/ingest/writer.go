@@ -22,7 +22,6 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/txn"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 	"flightd/scan"
@@ -52,8 +51,8 @@ type rows struct {
 
 // fileWriter writes a stream of plain batches as data files.
 type fileWriter struct {
+	Env
 	ctx     context.Context
-	txn     *txn.Txn
 	table   snapshot.TableID
 	columns []snapshot.Column
 	// partitionBy holds positions in columns, or -1 for a column that the stream leaves null.
@@ -78,18 +77,18 @@ type fileWriter struct {
 
 // writeFiles writes the batches that feed adds, and returns their files once those are durable, with the
 // positions of the updated rows.
-func writeFiles(ctx context.Context, t *txn.Txn, table snapshot.TableID, columns []snapshot.Column, partitionBy []int32,
+func writeFiles(ctx context.Context, env Env, table snapshot.TableID, columns []snapshot.Column, partitionBy []int32,
 	feed func(add func(rows) error) error,
 ) (files []*snapshot.File, updated scan.Matches, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &fileWriter{txn: t, table: table, columns: columns, memory: t.Memory.Calls.Reserve(ctx, budget.Uploads), updated: scan.Matches{}}
+	s := &fileWriter{Env: env, table: table, columns: columns, memory: env.Memory.Calls.Reserve(ctx, budget.Uploads), updated: scan.Matches{}}
 	for _, id := range partitionBy {
 		s.partitionBy = append(s.partitionBy, slices.IndexFunc(columns, func(c snapshot.Column) bool { return c.ID == id }))
 	}
 	s.writers, s.ctx = errgroup.WithContext(ctx)
 	// Twice the cores, since a writer that waits for its sync leaves one free.
-	s.writers.SetLimit(store.Parallelism(t.Store, 2*runtime.GOMAXPROCS(0)))
+	s.writers.SetLimit(store.Parallelism(s.Store, 2*runtime.GOMAXPROCS(0)))
 	s.quiet = time.AfterFunc(quietFlush, s.flushIfQuiet)
 
 	if err = s.take(feed); err != nil {
@@ -105,7 +104,7 @@ func writeFiles(ctx context.Context, t *txn.Txn, table snapshot.TableID, columns
 		return nil, nil, err
 	}
 	slices.SortFunc(s.files, func(a, b *snapshot.File) int { return cmp.Compare(a.ID, b.ID) })
-	return s.files, s.updated, t.Store.SyncDir(ctx, table.Dir())
+	return s.files, s.updated, s.Store.SyncDir(ctx, table.Dir())
 }
 
 func (s *fileWriter) take(feed func(add func(rows) error) error) (err error) {
@@ -117,7 +116,7 @@ func (s *fileWriter) take(feed func(add func(rows) error) error) (err error) {
 func (s *fileWriter) add(b rows) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pool := s.txn.Memory.Calls
+	pool := s.Memory.Calls
 	limit := min(fileBytes, pool.Size()/8)
 	if len(s.partitionBy) > 0 {
 		limit = min(partitionedBytes, pool.Size()/4)
@@ -163,7 +162,7 @@ func (s *fileWriter) add(b rows) error {
 func (s *fileWriter) flushIfQuiet() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.added) >= quietFlush || s.txn.Memory.Calls.Contended() {
+	if time.Since(s.added) >= quietFlush || s.Memory.Calls.Contended() {
 		s.flush()
 	} else if len(s.buffered) > 0 {
 		s.quiet.Reset(contendedFlush)
@@ -173,7 +172,7 @@ func (s *fileWriter) flushIfQuiet() {
 // ramp makes an upload's first files smaller, so that a short one is also written on every core,
 // and while it still arrives. On a remote store, the extra requests would cost more than that saves.
 func (s *fileWriter) ramp(limit int64) int64 {
-	if len(s.partitionBy) > 0 || s.txn.Store.Remote() {
+	if len(s.partitionBy) > 0 || s.Store.Remote() {
 		return limit
 	}
 	return min(limit, max(firstFileBytes, s.flushedBytes/2))
@@ -194,7 +193,7 @@ func (s *fileWriter) flush() {
 	s.flushedBytes += s.bufferedBytes
 	s.buffered, s.bufferedBytes, s.releases = nil, 0, nil
 	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
-	id, idErr := s.txn.NewFile(s.ctx, s.table)
+	id, idErr := s.NewFile(s.ctx, s.table)
 	s.writing.Add(1)
 	s.writers.Go(func() (err error) {
 		defer s.writing.Done()
@@ -238,7 +237,7 @@ func (s *fileWriter) writePartitions(batches []rows) error {
 	for _, key := range slices.Sorted(maps.Keys(partitions)) {
 		group.Go(func() (err error) {
 			defer fault.Recover(&err)
-			id, err := s.txn.NewFile(s.ctx, s.table)
+			id, err := s.NewFile(s.ctx, s.table)
 			if err != nil {
 				return err
 			}
@@ -294,12 +293,12 @@ func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, updated 
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	w, err := datafile.Create(s.ctx, s.txn.Store, s.table, id, s.columns)
+	w, err := datafile.Create(s.ctx, s.Store, s.table, id, s.columns)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	w.MemoryBytes = s.txn.Memory.Total()
+	w.MemoryBytes = s.Memory.Total()
 	groups := vec.Packer{MaxRows: datafile.GroupRows, MaxBytes: datafile.GroupBytes, Emit: w.WriteGroup}
 	for b := range batches {
 		if err := groups.Add(b); err != nil {

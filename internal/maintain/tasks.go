@@ -99,6 +99,35 @@ func divide(bins []layout.Bin, wanted int) (tasks []task) {
 	return tasks
 }
 
+// StartRequest names a task of a plan.
+type StartRequest struct {
+	Transaction string `json:"transaction"`
+	Plan        string `json:"plan"`
+	Task        int    `json:"task"`
+}
+
+// StartTask begins an attempt, and returns what rewrite.RunTask needs. The first good report of each task counts.
+func (svc *Service) StartTask(ctx context.Context, r StartRequest) (txn.Started, error) {
+	return txn.WithStaged(ctx, svc.Manager, r.Transaction, r.Plan, func(p *taskPlan) (txn.Started, error) {
+		if r.Task < 0 || r.Task >= len(p.tasks) {
+			return txn.Started{}, fault.Invalid("there is no task %d: the plan has %d, counted from 0", r.Task, len(p.tasks))
+		}
+		t := p.tasks[r.Task]
+		if t.finished() {
+			return txn.Started{}, nil
+		}
+		encoded, err := rewrite.EncodeTask(p.view.Schema, t.bin, t.shard)
+		finish := func(ctx context.Context, issued map[snapshot.FileID]bool, encoded []byte) (txn.Finished, error) {
+			report, err := rewrite.CheckReport(ctx, svc.Store, t.bin, issued, encoded)
+			if err == nil {
+				t.finish(ctx, p.Txn, report)
+			}
+			return txn.Finished{}, err
+		}
+		return p.Txn.StartAttempt(&txn.Attempt{Table: t.table(), Finish: finish}, encoded), err
+	})
+}
+
 func (p *taskPlan) addStatements(ctx context.Context, tt *txn.TableTxn) error {
 	if tt.Snapshot() != p.view {
 		return fault.Invalid("the transaction of plan_optimize must hold no other write to table %q", p.Table)

@@ -116,6 +116,19 @@ func (f Front) Put(ctx context.Context, r PutCommand, source vec.Stream) (outcom
 	return outcome, err
 }
 
+type startWriteBody struct {
+	txn.Write
+	Schema string `json:"schema"`
+}
+
+func (f Front) startWrite(ctx context.Context, r startWriteBody) (txn.Started, error) {
+	schema, err := decodeSchema("schema", r.Schema)
+	if err != nil {
+		return txn.Started{}, err
+	}
+	return f.DB.DML.StartWrite(ctx, r.Write, schema)
+}
+
 // countedStream counts the rows of a stream, and fails it unless they are as many as expected.
 type countedStream struct {
 	vec.Stream

@@ -6,51 +6,32 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 
-	"flightd/internal/datafile"
 	"flightd/internal/fault"
-	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
+	"flightd/internal/task"
 	"flightd/layout"
 )
 
-const (
-	// footerReads is how many footers are fetched at once.
-	footerReads = 16
-	// mapBufferBytes is one read of a stored map, and the most of a joined one that stays in memory.
-	mapBufferBytes = 4 << 20
-)
+// mapBufferBytes is one read of a stored map, and the most of a joined one that stays in memory.
+const mapBufferBytes = 4 << 20
 
 // CheckReport decodes a task's report, and checks it against the ids that the task was given and
 // against the files' footers. It reads no rows.
 func CheckReport(ctx context.Context, st store.Store, bin layout.Bin, issued map[snapshot.FileID]bool, encoded []byte) (*Report, error) {
 	var r Report
-	if err := decode("report", encoded, &r); err != nil {
+	if err := task.Decode("report", encoded, &r); err != nil {
 		return nil, err
 	}
-	unused, like := maps.Clone(issued), bin.Files[0]
-	for _, f := range r.Files {
-		if f == nil || !unused[f.ID] || f.Table != like.Table {
-			return nil, fault.Invalid("the report names a file that its attempt was not given")
-		}
-		if f.Rows <= 0 || f.Deleted != nil || f.Partition != like.Partition || !sameLayout(f.Cluster, bin.Cluster) {
-			return nil, fault.Invalid("the report's file %s does not follow the plan", f.Path())
-		}
-		delete(unused, f.ID)
-	}
-	if !unused[r.Map.ID] {
+	if !issued[r.Map.ID] {
 		return nil, fault.Invalid("the report names a map of rows that its attempt was not given")
 	}
-	return &r, parallel.Each(ctx, footerReads, slices.Values(r.Files), func(ctx context.Context, f *snapshot.File) error {
-		err := datafile.VerifyFooter(ctx, st, f)
-		if errors.Is(err, fault.ErrCorrupt) { // No data is lost: the inputs are still there.
-			return fault.Invalid("file %s is not as its task reports; the executors must write to the server's own store", f.Path())
-		}
-		return err
+	like := bin.Files[0]
+	return &r, task.CheckFiles(ctx, st, like.Table, issued, r.Files, func(f *snapshot.File) bool {
+		return f.ID != r.Map.ID && f.Partition == like.Partition && sameLayout(f.Cluster, bin.Cluster)
 	})
 }
 
@@ -106,7 +87,7 @@ func (r *Result) liveDigest() (digest uint64) {
 // fetch records the origins in a stored map.
 func (r *Result) fetch(file storedFile, want rowMap) error {
 	got := rowMap{ID: want.ID}
-	decoder := decoding.NewDecoder(bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(file, 0, want.Bytes), &got), mapBufferBytes))
+	decoder := task.Decoding.NewDecoder(bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(file, 0, want.Bytes), &got), mapBufferBytes))
 	for {
 		var o origin
 		err := decoder.Decode(&o)

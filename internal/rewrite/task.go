@@ -6,20 +6,14 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"math"
 
-	"github.com/fxamacker/cbor/v2"
-
-	"flightd/internal/fault"
 	"flightd/internal/snapshot"
+	"flightd/internal/task"
 	"flightd/layout"
 )
 
-// taskFormat must rise with any change to the types that tasks and reports encode, or to how shards divide a bin's rows.
-const taskFormat = 3
-
-// A task is a shard of a bin, on its way to another machine.
-type task struct {
+// A shardTask is a shard of a bin, on its way to another machine.
+type shardTask struct {
 	Schema *snapshot.Schema
 	Bin    layout.Bin
 	Shard  Shard
@@ -41,40 +35,16 @@ type rowMap struct {
 	Checksum uint32
 }
 
-var (
-	encoding, _ = cbor.EncOptions{String: cbor.StringToByteString}.EncMode()
-	decoding, _ = cbor.DecOptions{
-		ByteStringToString: cbor.ByteStringToStringAllowed, FieldNameByteString: cbor.FieldNameByteStringAllowed,
-		MaxArrayElements: math.MaxInt32,
-	}.DecMode()
-)
-
-func encode(value any) ([]byte, error) {
-	data, err := encoding.Marshal(value)
-	return append([]byte{taskFormat}, data...), err
-}
-
-func decode(what string, data []byte, value any) (err error) {
-	defer fault.Recover(&err)
-	if len(data) == 0 || data[0] != taskFormat {
-		return fault.Invalid("the %s has another format; give the executors the server's version of flightd", what)
-	}
-	if err := decoding.Unmarshal(data[1:], value); err != nil {
-		return fault.Invalid("the %s is damaged: %v", what, err)
-	}
-	return nil
-}
-
 // EncodeTask returns a shard of a bin as RunTask takes it.
 func EncodeTask(schema *snapshot.Schema, bin layout.Bin, shard Shard) ([]byte, error) {
-	return encode(task{schema, bin, shard})
+	return task.Encode(shardTask{schema, bin, shard})
 }
 
 // RunTask runs an encoded task, and returns the report that CheckReport takes. Beside the new files
 // it stores the map of their rows, under one more id. On error, it leaves nothing in the store.
 func RunTask(ctx context.Context, env Env, encoded []byte) (_ []byte, err error) {
-	var t task
-	if err := decode("task", encoded, &t); err != nil {
+	var t shardTask
+	if err := task.Decode("task", encoded, &t); err != nil {
 		return nil, err
 	}
 	env.Shard = t.Shard
@@ -87,7 +57,7 @@ func RunTask(ctx context.Context, env Env, encoded []byte) (_ []byte, err error)
 	if err := report.storeMap(ctx, env, t.Bin.Files[0].Table, result.origins); err != nil {
 		return nil, errors.Join(err, result.deleteFiles(ctx, env))
 	}
-	return encode(report)
+	return task.Encode(report)
 }
 
 func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, origins []origin) (err error) {
@@ -100,7 +70,7 @@ func (r *Report) storeMap(ctx context.Context, env Env, table snapshot.TableID, 
 	}
 	defer file.Abort()
 	out := bufio.NewWriterSize(io.MultiWriter(file, &r.Map), mapBufferBytes)
-	encoder := encoding.NewEncoder(out)
+	encoder := task.Encoding.NewEncoder(out)
 	for _, o := range origins {
 		if err := o.load(); err != nil {
 			return err

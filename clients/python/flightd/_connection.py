@@ -185,19 +185,9 @@ class Transaction(Session):
         self._ended.set()
         self._channel.act("rollback", {"transaction": self.id}, repeatable=False)
 
-    def _beat(self) -> None:
-        pause = 0.0
-        while not self._ended.wait(pause):
-            try:
-                pause = self._channel.act("keep_alive", {"transaction": self.id}).idle_seconds / 4
-            except UnavailableError:
-                pause = 1
-            except Error:  # The next call in the transaction reports it.
-                return
-
     def __enter__(self) -> Self:
         if self._keep_alive:
-            threading.Thread(target=self._beat, daemon=True).start()
+            keep_alive_until(self._ended, self._channel, self.id)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -208,3 +198,17 @@ class Transaction(Session):
             return
         with suppress(Error):  # The block's exception matters more, and the transaction expires anyway.
             self.rollback()
+
+
+def keep_alive_until(done: threading.Event, channel: Channel, transaction: str) -> None:
+    def beat() -> None:
+        pause = 0.0
+        while not done.wait(pause):
+            try:
+                pause = channel.act("keep_alive", {"transaction": transaction}).idle_seconds / 4
+            except UnavailableError:
+                pause = 1
+            except Error:  # The next call in the transaction reports it.
+                return
+
+    threading.Thread(target=beat, daemon=True).start()

@@ -76,6 +76,16 @@ func (c *Categories) Join(values arrow.ArrayData, ordered bool) error {
 	return nil
 }
 
+// JoinAll is Join for the categories of another copy of the column, which are nil if they outgrew the limit.
+func (c *Categories) JoinAll(categories arrow.Array) error {
+	if categories == nil {
+		return c.overflow()
+	} else if !arrow.TypeEqual(categories.DataType(), c.Column.Categories.DataType()) {
+		return fault.Invalid("its categories have another type")
+	}
+	return c.Join(categories.Data(), true)
+}
+
 // interleave orders all ids so that the known ones and the sent ones both keep their order. A new
 // value goes just before the next known value that was sent, or else to the end.
 func (c *Categories) interleave(sent []int32) ([]int32, error) {

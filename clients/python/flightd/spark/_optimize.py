@@ -10,7 +10,7 @@ from .._connection import Transaction
 from .._display import Report
 from .._errors import InvalidError
 from .._table import Params, Table
-from .._tasks import run_task
+from .._tasks import run_task, task_command
 
 
 def optimize(
@@ -40,7 +40,7 @@ def optimize(
     scope = {"where": where, "params": params, "full": full, "purge": purge, "max_bytes": max_bytes}
     request = {"table": table.name, "properties": properties, "note": note, **scope}
     plan = channel.act("plan_optimize", request | {"tasks": tasks or context.defaultParallelism})
-    command = [binary, "rewrite", f"--memory={memory}", *([f"--store={store}"] if store else [])]
+    command = task_command(binary, "rewrite", memory, store)
     keys = {"transaction": plan.transaction, "plan": plan.plan}
 
     def run(task: int) -> None:

@@ -14,16 +14,17 @@ from .._channel import Channel
 from .._connection import connect
 from .._errors import InvalidError
 from .._scan import Scan
+from .._tasks import task_command
 from ._reader import Reader, is_feed
 from ._stream_reader import StreamReader
 from ._stream_writer import StreamWriter
 from ._types import spark_schema
-from ._writer import Writer
+from ._writer import Direct, Writer
 
 COMMON = ("path", "url", "token", "tls_root_certs")
 READ: tuple[str, ...] = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "changes_after", "initial_scan")
 READ += ("spread_reads",)
-WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema")
+WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema", "direct", "binary", "memory", "store")
 MERGE = (
     *COMMON,
     "transaction",
@@ -75,13 +76,15 @@ class FlightdSource(DataSource):
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
         start: dict[str, Any] = {key: self._flag(key) for key in ("add_columns", "replace_schema")}
         start |= {"mode": "overwrite" if overwrite else "append", "note": self.options.get("note")}
+        direct = None
         if "on" not in self.options and "clauses" not in self.options:
             check_names(self.options, WRITE)
+            direct = self._direct
         elif overwrite:
             raise InvalidError('a merge takes mode("append"), as it keeps the rows that it does not change')
         else:
             start |= self._merge
-        return Writer(self._channel, self._table, schema, start, self.options.get("transaction"))
+        return Writer(self._channel, self._table, schema, start, self.options.get("transaction"), direct)
 
     def streamWriter(self, schema: StructType, overwrite: bool) -> StreamWriter:
         if "transaction" in self.options:
@@ -122,6 +125,12 @@ class FlightdSource(DataSource):
             "changes_after": self._json("changes_after", int, "a number"),
             "initial_scan": self._flag("initial_scan") or None,
         }
+
+    @property
+    def _direct(self) -> Direct | None:
+        get, required = self.options.get, self._json("direct", bool, "true or false")
+        command = task_command(get("binary", "flightd"), "write", get("memory", "512MiB"), get("store"))
+        return None if required is False else Direct(command, bool(required))
 
     @property
     def _merge(self) -> dict[str, Any]:
