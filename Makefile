@@ -27,7 +27,7 @@ test: build .venv/ready
 	RAPID_SEED=1 go test -race ./...
 	$(PYTHON) -m pytest
 
-test-integration: build spark bin/weed
+test-integration: build spark bin/weed bin/minio
 	$(PYTHON) -m pytest tests/integration
 
 # Minimizing each new input would take nearly all of the time.
@@ -55,6 +55,10 @@ spark: .venv/pyspark
 bin/weed:
 	micromamba create --yes --quiet --prefix $(CURDIR)/bin/seaweedfs --channel conda-forge --override-channels seaweedfs=4.18
 	ln -sf seaweedfs/bin/weed $@
+
+bin/minio:
+	micromamba create --yes --quiet --prefix $(CURDIR)/bin/minio-server --channel conda-forge --override-channels minio-server=2025.01.20.14.49.07
+	ln -sf minio-server/bin/minio $@
 
 .venv/ready: requirements-dev.txt
 	python3 -m venv .venv

@@ -53,9 +53,68 @@ def environment(endpoint: str) -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if not k.startswith("AWS_")} | settings(endpoint)
 
 
-class Seaweed:
-    """Runs SeaweedFS in an empty folder, with one bucket."""
+class S3Server:
+    """Runs a command that serves S3 on a port, in an empty folder, and makes one bucket."""
 
+    def __init__(self, folder: Path, port: int, command: list[str], variables: dict[str, str]) -> None:
+        self.port = port
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.environment = environment(self.endpoint)
+        self.log = folder / "server.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log)
+        try:
+            self.files = self.connect()
+        except BaseException:
+            self.stop()
+            raise
+
+    def connect(self) -> S3FileSystem:
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # pyarrow has an AWS SDK too.
+        files = S3FileSystem(
+            access_key=KEY,
+            secret_key=SECRET,
+            region=REGION,
+            endpoint_override=self.endpoint,
+            allow_bucket_creation=True,
+            request_timeout=START_SECONDS,
+        )
+        deadline = time.monotonic() + START_SECONDS
+        while True:
+            try:
+                socket.create_connection(("127.0.0.1", self.port)).close()
+                files.create_dir(BUCKET)
+                # A new master of SeaweedFS holds up writes for 15 seconds, though it may let the first through.
+                for _ in range(2):
+                    with files.open_output_stream(f"{BUCKET}/ready") as probe:
+                        probe.write(b"ready")
+                return files
+            except OSError as error:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(
+                        f"The server did not start:\n{self.log.read_text()[-2000:]}"
+                    ) from error
+                time.sleep(0.1)
+
+    def url(self, prefix: str) -> str:
+        return f"s3://{BUCKET}/{prefix}"
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def run(self, *command: str) -> int:
+        """Runs a command, such as Go's tests, that finds the bucket in FLIGHTD_TEST_S3."""
+        return subprocess.call(command, env=self.environment | {"FLIGHTD_TEST_S3": f"s3://{BUCKET}"})
+
+
+class Seaweed(S3Server):
     def __init__(self, folder: Path) -> None:
         identity = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
         identities = [identity | {"actions": ["Admin", "Read", "List", "Tagging", "Write"]}]
@@ -78,62 +137,13 @@ class Seaweed:
         self.sockets = [
             Path(f"/tmp/seaweedfs-{role}-grpc-{ports[role + '.port.grpc']}.sock") for role in ROLES
         ]
-        self.port = ports["s3.port"]
-        self.endpoint = f"http://127.0.0.1:{self.port}"
-        self.environment = environment(self.endpoint)
-        self.log = folder / "weed.log"
         command = [str(BINARY), "-logtostderr", "server", *(f"-{k}={v}" for k, v in flags.items())]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log)
-        try:
-            self.files = self.connect()
-        except BaseException:
-            self.stop()
-            raise
-
-    def connect(self) -> S3FileSystem:
-        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # pyarrow has an AWS SDK too.
-        files = S3FileSystem(
-            access_key=KEY,
-            secret_key=SECRET,
-            region=REGION,
-            endpoint_override=self.endpoint,
-            allow_bucket_creation=True,
-            request_timeout=START_SECONDS,
-        )
-        deadline = time.monotonic() + START_SECONDS
-        while True:
-            try:
-                socket.create_connection(("127.0.0.1", self.port)).close()
-                files.create_dir(BUCKET)
-                # A new master holds up writes for 15 seconds, though it may let the first through.
-                for _ in range(2):
-                    with files.open_output_stream(f"{BUCKET}/ready") as probe:
-                        probe.write(b"ready")
-                return files
-            except OSError as error:
-                if self.process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"SeaweedFS did not start:\n{self.log.read_text()[-2000:]}") from error
-                time.sleep(0.1)
-
-    def url(self, prefix: str) -> str:
-        return f"s3://{BUCKET}/{prefix}"
+        super().__init__(folder, ports["s3.port"], command, {})
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        super().stop()
         for path in self.sockets:
             path.unlink(missing_ok=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def run(self, *command: str) -> int:
-        """Runs a command, such as Go's tests, that finds the bucket in FLIGHTD_TEST_S3."""
-        return subprocess.call(command, env=self.environment | {"FLIGHTD_TEST_S3": f"s3://{BUCKET}"})
 
 
 if __name__ == "__main__":
