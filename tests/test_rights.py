@@ -50,6 +50,9 @@ CALLS = {
     "DoPut overwrite": put(mode="overwrite"),
     "DoPut overwrite_partitions": put(mode="overwrite_partitions"),
     "DoPut upsert": put(mode="upsert", on="x"),
+    "start_write": lambda s, t: s.act(
+        "start_write", table=t, schema=encode_schema(ROWS.schema), **s.act("begin")
+    ),
     "begin": lambda s, t: s.act("begin"),
     "create_table": lambda s, t: s.act("create_table", table=t + "_new", schema=encode_schema(ROWS.schema)),
     "delete": act("delete", where="x = 1"),
@@ -87,6 +90,7 @@ IN_TRANSACTION = {
     "keep_alive": {},
     "accept": {"held": ["key"]},
     "start_task": {"plan": "key", "task": 0},
+    "probe_store": {"attempt": "key"},
     "task_file": {"attempt": "key"},
     "finish_task": {"attempt": "key", "report": ""},
 }

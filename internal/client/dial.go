@@ -65,7 +65,9 @@ func (t Target) Dial() (*Client, error) {
 	}
 	c := &Client{group: &group{wait: t.Wait}}
 	for _, address := range urls {
+		var server *Client
 		server, err := t.dial(address,
+			grpc.WithPerRPCCredentials(requirePrimary(func() bool { return c.group.primary.Load() == server })),
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}), // gRPC pings no sooner.
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 2, MaxDelay: time.Second},

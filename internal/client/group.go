@@ -33,6 +33,19 @@ type member struct {
 	client *Client
 }
 
+// requirePrimary adds a header to the calls of a server that is taken for the primary. That may come back as a standby at
+// the same address, and the header makes it refuse reads too.
+type requirePrimary func() bool
+
+func (isPrimary requirePrimary) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if !isPrimary() {
+		return nil, nil
+	}
+	return map[string]string{"flightd-require": "primary"}, nil
+}
+
+func (requirePrimary) RequireTransportSecurity() bool { return false }
+
 // answer is what a server says of itself.
 type answer struct {
 	member

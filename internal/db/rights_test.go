@@ -33,11 +33,11 @@ func TestNoOperationRunsWithoutAPrincipal(t *testing.T) {
 	// These bodies take each request past its checks of form.
 	bodies := map[string]object{
 		"create_table": {"table": "t", "schema": client.EncodeSchema(Schema)}, "alter_table": {"table": "t", "cluster_by": []string{}},
-		"restore": {"table": "t", "version": 1}, "delete": {"table": "t", "where": "true"},
+		"start_write": {"table": "t", "schema": client.EncodeSchema(Schema)}, "restore": {"table": "t", "version": 1}, "delete": {"table": "t", "where": "true"},
 		"update": {"table": "t", "where": "true", "set": object{"v": "1"}}, "sql": {"statement": "SELECT * FROM t"},
 		"accept": {"transaction": "x", "held": []string{"x"}}, "begin": {}, "backup": {},
 	}
-	for _, name := range strings.Fields("commit rollback keep_alive start_task task_file finish_task") {
+	for _, name := range strings.Fields("commit rollback keep_alive start_task probe_store task_file finish_task") {
 		bodies[name] = object{"transaction": "x"}
 	}
 	for _, action := range front.Actions() {

@@ -15,11 +15,11 @@ import (
 
 // StartWrite begins a held append whose files another machine writes. Its report makes it a held upload like any other.
 func (svc *Service) StartWrite(ctx context.Context, w txn.Write, sent *arrow.Schema) (started txn.Started, err error) {
-	if w.Transaction == "" || w.RequestID != "" {
-		return started, fault.Invalid(`start_write needs a "transaction", and takes no "request_id"`)
-	}
 	r := &PutRequest{Write: w, MustExist: true, Hold: true}
 	_, err = svc.Run(ctx, w, auth.Write, func(c *txn.Call) (none txn.Outcome, _ error) {
+		if !c.Txn.Explicit() {
+			return none, fault.Invalid(`start_write needs a "transaction"`)
+		}
 		view, err := r.view(ctx, c)
 		if err != nil {
 			return none, err

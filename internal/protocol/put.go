@@ -117,7 +117,8 @@ func (f Front) Put(ctx context.Context, r PutCommand, source vec.Stream) (outcom
 }
 
 type startWriteBody struct {
-	txn.Write
+	tableBody
+	transactionBody
 	Schema string `json:"schema"`
 }
 
@@ -126,7 +127,7 @@ func (f Front) startWrite(ctx context.Context, r startWriteBody) (txn.Started, e
 	if err != nil {
 		return txn.Started{}, err
 	}
-	return f.DB.DML.StartWrite(ctx, r.Write, schema)
+	return f.DB.DML.StartWrite(ctx, txn.Write{Table: r.Table, Transaction: r.Transaction}, schema)
 }
 
 // countedStream counts the rows of a stream, and fails it unless they are as many as expected.

@@ -16,8 +16,12 @@ import (
 	"flightd/layout"
 )
 
-// mapBufferBytes is one read of a stored map, and the most of a joined one that stays in memory.
-const mapBufferBytes = 4 << 20
+const (
+	// footerReads is how many footers are fetched at once.
+	footerReads = 16
+	// mapBufferBytes is one read of a stored map, and the most of a joined one that stays in memory.
+	mapBufferBytes = 4 << 20
+)
 
 // CheckReport decodes a task's report, and checks it against the ids that the task was given and
 // against the files' footers. It reads no rows.

@@ -168,6 +168,21 @@ def test_a_copy_survives_an_executors_death(read, write, server, db, table, kill
     eventually(lambda: not unlisted_files(server, copy))
 
 
+def test_tasks_write_to_the_store_or_else_upload(spark, write, db, name, tmp_path):
+    frame, calls, binary = spark.range(100, numPartitions=2), tmp_path / "calls", tmp_path / "flightd"
+    binary.write_text(f"#!/bin/sh\n'{BINARY}' \"$@\" && echo \"$1\" >> '{calls}'\n")
+    binary.chmod(0o700)
+    write(frame, name, binary=str(binary))
+    write(frame, name, binary=str(binary), direct=False)
+    write(frame, name, binary=str(binary), store=str(tmp_path))
+    write(frame, name, binary=str(tmp_path / "missing"))
+    with pytest.raises(Exception, match="cannot write to the store"):
+        write(frame, name, store=str(tmp_path), direct=True)
+    assert calls.read_text().split() == ["write", "write"]
+    assert db.table(name).describe().version == 4
+    assert sorted(db.table(name).scan().to_arrow()["id"].to_pylist()) == sorted(4 * list(range(100)))
+
+
 def test_a_failed_overwrite_changes_nothing(spark, write, server, table):
     frame = spark.range(4, numPartitions=2).selectExpr("id / 3 * (id DIV 2) AS order_id")
     with pytest.raises(Exception, match="does not fit"):

@@ -13,7 +13,7 @@ import pyarrow.flight as flight
 from ._display import Report
 from ._errors import NotFoundError, UnavailableError, typed_errors
 from ._json import command
-from ._servers import Need, NoServerError, Servers
+from ._servers import Need, NoServerError, Server, Servers
 
 T = TypeVar("T")
 OnProgress = Callable[[Report], object]
@@ -49,11 +49,6 @@ class Channel:
         self.settings, self.url = settings, ",".join(settings.urls)
         headers = [(b"authorization", f"Bearer {settings.token}".encode())] if settings.token else []
         self.servers = Servers(settings.urls, settings.roots, headers)
-        self.options = flight.FlightCallOptions(
-            headers=headers,
-            # gRPC leaves a small message wherever it was read to. Only a misaligned buffer is copied.
-            read_options=pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific),
-        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Channel, (self.settings,)
@@ -64,7 +59,7 @@ class Channel:
 
     def call(
         self,
-        attempt: Callable[[flight.FlightClient], T],
+        attempt: Callable[[Server], T],
         request_id: str | None = None,
         *,
         repeatable: bool = True,
@@ -80,7 +75,7 @@ class Channel:
             try:
                 server = self.servers.pick(need)
                 with typed_errors():
-                    return attempt(server.client)
+                    return attempt(server)
             except UnavailableError as error:
                 self.servers.forget()
                 outage = outage or Outage(self, repeatable)
@@ -99,13 +94,13 @@ class Channel:
                     self.servers.called(server)
             time.sleep(pause)
 
-    def read(self, request: bytes, attempt: Callable[[flight.FlightClient], T]) -> T:
+    def read(self, request: bytes, attempt: Callable[[Server], T]) -> T:
         """Is `call` for a scan, which may go to a follower unless it is in a transaction."""
         spreads = self.settings.spread_reads and b'"transaction"' not in request
         return self.call(attempt, need=Need.ANY if spreads else Need.LATEST)
 
     def get(self, ticket: bytes) -> flight.FlightStreamReader:
-        return self.read(ticket, lambda client: client.do_get(flight.Ticket(ticket), self.options))
+        return self.read(ticket, lambda server: server.client.do_get(flight.Ticket(ticket), server.options))
 
     def act(
         self, name: str, body: Mapping[str, Any], progress: OnProgress | None = None, repeatable: bool = True
@@ -113,9 +108,9 @@ class Channel:
         """Returns an action's outcome."""
         action = flight.Action(name, command(body))
 
-        def attempt(client: flight.FlightClient) -> Report:
+        def attempt(server: Server) -> Report:
             outcome = Report()
-            for result in client.do_action(action, self.options):
+            for result in server.client.do_action(action, server.options):
                 outcome = parse(result.body)
                 if progress and "progress" in outcome:
                     progress(outcome.progress)
@@ -125,16 +120,16 @@ class Channel:
 
     def plan(self, request: Mapping[str, Any]) -> flight.FlightInfo:
         descriptor = flight.FlightDescriptor.for_command(text := command(request))
-        return self.read(text, lambda client: client.get_flight_info(descriptor, self.options))
+        return self.read(text, lambda server: server.client.get_flight_info(descriptor, server.options))
 
     def schema(self, request: Mapping[str, Any]) -> pa.Schema:
         """Unlike plan, this makes a transaction depend on no rows."""
         descriptor = flight.FlightDescriptor.for_command(command(request))
-        return self.call(lambda client: client.get_schema(descriptor, self.options)).schema
+        return self.call(lambda server: server.client.get_schema(descriptor, server.options)).schema
 
     def primary_url(self) -> str:
         """Returns the address for a driver that takes only one. While there is no primary, a follower's."""
-        return self.call(lambda client: next(s.url for s in self.servers.all if s.client is client))
+        return self.call(lambda server: server.url)
 
 
 class Outage:
@@ -168,7 +163,11 @@ def did_nothing(error: UnavailableError) -> bool:
 def explain(error: UnavailableError, url: str) -> str:
     if str(error).startswith(REFUSALS):
         return f"flightd at {url} refused the call: {error}"
-    cause = "no server can take the call" if isinstance(error, NoServerError) else f"cannot reach flightd at {url}"
+    cause = (
+        "no server can take the call"
+        if isinstance(error, NoServerError)
+        else f"cannot reach flightd at {url}"
+    )
     return f"{cause}: {error}{tls_hint(url, str(error))}"
 
 

@@ -128,8 +128,7 @@ class Connection(Session):
 
     def tables(self) -> Rows:
         """Lists each table's name, rows and bytes."""
-        channel = self._channel
-        listed = channel.call(lambda client: list(client.list_flights(options=channel.options)))
+        listed = self._channel.call(lambda server: list(server.client.list_flights(options=server.options)))
         return Rows(
             Report(
                 table=b".".join(info.descriptor.path).decode(),

@@ -14,6 +14,7 @@ from ._display import ProgressBar, Report
 from ._errors import InvalidError, typed_errors
 from ._json import Encoded, command
 from ._pushdown.condition import TRUE, Condition
+from ._servers import Server
 
 
 class Scan:
@@ -74,8 +75,8 @@ class Scan:
         narrow._schema = schema
         return narrow
 
-    def _open(self, client: flight.FlightClient) -> flight.FlightStreamReader:
-        return client.do_get(flight.Ticket(self._ticket), self._channel.options)
+    def _open(self, server: Server) -> flight.FlightStreamReader:
+        return server.client.do_get(flight.Ticket(self._ticket), server.options)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return read(self._channel.get(self._ticket))
@@ -87,7 +88,7 @@ class Scan:
         return self.to_reader().__arrow_c_stream__(requested_schema)
 
     def to_reader(self) -> pa.RecordBatchReader:
-        return self._channel.read(self._ticket, lambda client: self._open(client).to_reader())
+        return self._channel.read(self._ticket, lambda server: self._open(server).to_reader())
 
     def to_arrow(self) -> pa.Table:
         return self._collect(None)
@@ -99,8 +100,8 @@ class Scan:
         return self._narrow(None, TRUE, num_rows)._collect(num_rows)
 
     def _collect(self, limit: int | None) -> pa.Table:
-        def attempt(client: flight.FlightClient) -> pa.Table:
-            stream, batches, rows = self._open(client), [], 0
+        def attempt(server: Server) -> pa.Table:
+            stream, batches, rows = self._open(server), [], 0
             schema = stream.schema
             for batch in first_rows(read(stream), limit):
                 batches.append(batch)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.flight as flight
 
 from ._errors import Error, InvalidError, UnavailableError, typed_errors
@@ -39,8 +40,9 @@ class NoServerError(UnavailableError):
 
 
 class Server:
-    def __init__(self, url: str, roots: bytes | None, has_peers: bool) -> None:
-        self.url = url
+    def __init__(self, url: str, roots: bytes | None, headers: Headers, *, has_peers: bool) -> None:
+        self.url, self.headers = url, headers
+        self.expect(primary=False)
         # A frozen server leaves its connections open, and only pings show that. A lone one may be behind a
         # proxy, and by default those allow a ping every five minutes.
         ping_ms, answer_ms = (2000, 5000) if has_peers else (360_000, 60_000)
@@ -62,10 +64,18 @@ class Server:
         # written or read if it began to catch up after that, and `caught_up` is then the same object.
         self.missed, self.caught_up = object(), object()
 
-    def role(self, headers: Headers, *, catch_up: bool = False) -> dict[str, Any]:
+    def expect(self, *, primary: bool) -> None:
+        """A primary may come back as a standby at the same address. The header makes that refuse reads too."""
+        self.options = flight.FlightCallOptions(
+            headers=[*self.headers, (b"flightd-require", b"primary")] if primary else self.headers,
+            # gRPC leaves a small message wherever it was read to. Only a misaligned buffer is copied.
+            read_options=pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific),
+        )
+
+    def role(self, *, catch_up: bool = False) -> dict[str, Any]:
         action = flight.Action("role", b'{"catch_up": true}' if catch_up else b"{}")
         seconds = CATCH_UP_SECONDS if catch_up else ROLE_SECONDS
-        options = flight.FlightCallOptions(timeout=seconds, headers=headers)
+        options = flight.FlightCallOptions(timeout=seconds, headers=self.headers)
         with typed_errors():
             try:
                 *_, result = self.client.do_action(action, options)
@@ -82,8 +92,7 @@ class Servers:
     """
 
     def __init__(self, urls: Sequence[str], roots: bytes | None, headers: Headers) -> None:
-        self.all = [Server(url, roots, has_peers=len(urls) > 1) for url in urls]
-        self.headers = headers
+        self.all = [Server(url, roots, headers, has_peers=len(urls) > 1) for url in urls]
         #: The first server that answered, and the identity of its store.
         self.first: tuple[str, str | None] | None = None
         self.forget()
@@ -109,7 +118,7 @@ class Servers:
         missed = follower.missed
         if need is Need.LATEST or follower.caught_up is not missed:
             try:
-                follower.role(self.headers, catch_up=True)
+                follower.role(catch_up=True)
             except UnavailableError as error:
                 raise NoServerError(f"{follower.url} cannot catch up: {error}") from None
             follower.caught_up = missed
@@ -134,6 +143,7 @@ class Servers:
                 raise InvalidError(
                     f"{self.first[0]} and {server.url} serve different stores; list the servers of one"
                 )
+            server.expect(primary=answer["role"] == "primary")
             if answer["serving"]:
                 serving[answer["role"] == "primary"].append(server)
             states.append(f"{server.url} is a {answer['role']}{'' if answer['serving'] else ' out of touch'}")
@@ -148,7 +158,7 @@ class Servers:
 
         def ask(server: Server) -> dict[str, Any] | Error:
             try:
-                return server.role(self.headers)
+                return server.role()
             except Error as error:
                 return error
 

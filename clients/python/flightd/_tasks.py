@@ -41,7 +41,9 @@ class Relay:
             request = json.loads(line)
             if "error" in request:
                 raise KINDS.get(request["code"], Error)(request["error"])
-            action = "probe_store" if request.pop("probe", False) else "finish_task" if request else "task_file"
+            action = (
+                "probe_store" if request.pop("probe", False) else "finish_task" if request else "task_file"
+            )
             outcome = self.channel.act(action, {**self.attempt, **request})
             self.send(outcome)
             if action == last:
@@ -61,7 +63,9 @@ class Relay:
 
 
 @contextmanager
-def spawn(command: Sequence[str], files: Sequence[int] = ()) -> Iterator[tuple["subprocess.Popen[bytes]", IO[str]]]:
+def spawn(
+    command: Sequence[str], files: Sequence[int] = ()
+) -> Iterator[tuple["subprocess.Popen[bytes]", IO[str]]]:
     """Yields a process and its standard error. Leaving the block closes its input, which stops it."""
     with tempfile.TemporaryFile("w+") as errors:
         pipe = subprocess.PIPE
@@ -110,7 +114,9 @@ def write_task(
             with open(read_end, "rb"):
                 process = stack.enter_context(spawn([*command, f"/dev/fd/{read_end}"], [read_end]))
             started = channel.act("start_write", {**target, "schema": schema})
-            relay = Relay(channel, {"transaction": target["transaction"], "attempt": started.attempt}, *process)
+            relay = Relay(
+                channel, {"transaction": target["transaction"], "attempt": started.attempt}, *process
+            )
             relay.send(started)
             relay.until("probe_store")
         except Error as error:

@@ -14,7 +14,7 @@ from ._columns import Converter
 from ._display import ProgressBar, Report
 from ._errors import InvalidError, NotFoundError, typed_errors
 from ._json import command
-from ._servers import Need
+from ._servers import Need, Server
 from ._source import Source, to_arrow
 
 
@@ -51,10 +51,10 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
 
     marked = False
 
-    def send(client: flight.FlightClient, messages: Iterator[pa.RecordBatch] | None) -> Report:
+    def send(server: Server, messages: Iterator[pa.RecordBatch] | None) -> Report:
         """Without the end marker the server commits nothing, so None only asks for an earlier outcome."""
         nonlocal marked
-        writer, replies = client.do_put(descriptor, source.schema, channel.options)
+        writer, replies = server.client.do_put(descriptor, source.schema, server.options)
         rows = 0
         try:
             if messages is not None:
@@ -75,11 +75,11 @@ def upload(channel: Channel, data: Any, request: Mapping[str, Any]) -> Report:
             reply = replies.read()
         return parse(reply)
 
-    def attempt(client: flight.FlightClient) -> Report | None:
+    def attempt(server: Server) -> Report | None:
         if not source.spent:
-            return send(client, source.messages())
+            return send(server, source.messages())
         with suppress(InvalidError), typed_errors():
-            return send(client, None)
+            return send(server, None)
         return None
 
     if not source.repeatable:  # It must not be used up on a server that is no longer the primary.

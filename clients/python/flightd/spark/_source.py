@@ -22,9 +22,29 @@ from ._types import spark_schema
 from ._writer import Direct, Writer
 
 COMMON = ("path", "url", "token", "tls_root_certs")
-READ: tuple[str, ...] = (*COMMON, "columns", "where", "params", "version", "as_of", "tasks", "changes_after", "initial_scan")
+READ: tuple[str, ...] = (
+    *COMMON,
+    "columns",
+    "where",
+    "params",
+    "version",
+    "as_of",
+    "tasks",
+    "changes_after",
+    "initial_scan",
+)
 READ += ("spread_reads",)
-WRITE = (*COMMON, "transaction", "note", "add_columns", "replace_schema", "direct", "binary", "memory", "store")
+WRITE = (
+    *COMMON,
+    "transaction",
+    "note",
+    "add_columns",
+    "replace_schema",
+    "direct",
+    "binary",
+    "memory",
+    "store",
+)
 MERGE = (
     *COMMON,
     "transaction",

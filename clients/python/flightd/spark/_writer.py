@@ -82,7 +82,9 @@ class Writer(DataSourceArrowWriter):
                 failures[self.direct, self.channel.url] = time.monotonic() + FAILURE_SECONDS
                 logging.getLogger("flightd").warning("uploading through the server, as %s", error)
         # Starting before the first batch arrives keeps the transaction from going idle.
-        return Held(upload(self.channel, itertools.chain([self.schema.empty_table()], batches), self.each).held)
+        return Held(
+            upload(self.channel, itertools.chain([self.schema.empty_table()], batches), self.each).held
+        )
 
     def write_direct(self, batches: Iterator[pa.RecordBatch], direct: Direct) -> Held:
         task = TaskContext.get()

@@ -71,9 +71,7 @@ class Dialect(DefaultDialect):
             DatabaseOptions.TLS_ROOT_CERTS: settings.roots and settings.roots.decode(),
             DatabaseOptions.WITH_MAX_MSG_SIZE: str(2**31 - 1),  # One row may pass the driver's 16 MiB.
         }
-        return dbapi.connect(
-            url, {key.value: text for key, text in given.items() if text}, autocommit=True
-        )
+        return dbapi.connect(url, {key.value: text for key, text in given.items() if text}, autocommit=True)
 
     def get_isolation_level_values(self, dbapi_connection: Any) -> Any:
         return ["AUTOCOMMIT", "SERIALIZABLE"]
