@@ -84,7 +84,7 @@ class S3Server:
             try:
                 socket.create_connection(("127.0.0.1", self.port)).close()
                 files.create_dir(BUCKET)
-                # A new master of SeaweedFS holds up writes for 15 seconds, though it may let the first through.
+                # A new SeaweedFS holds up writes for 15 seconds, though it may let the first through.
                 for _ in range(2):
                     with files.open_output_stream(f"{BUCKET}/ready") as probe:
                         probe.write(b"ready")

@@ -8,7 +8,7 @@ from benchmarks import seaweed
 
 MINIO = seaweed.BINARY.with_name("minio")
 
-del test_the_benchmark_part_runs  # noqa: F821. It starts SeaweedFS by itself.
+del test_the_benchmark_part_runs  # It starts SeaweedFS by itself.  # noqa: F821
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,7 @@ class PermissionDeniedError(Error):
 
 
 class UnavailableError(Error, ConnectionError):
-    """No server could be reached. If `outcome_unknown`, a write may have landed: repeat it with `request_id`."""
+    """No server took the call. If `outcome_unknown`, a write may have landed: repeat it with `request_id`."""
 
     request_id: str | None = None
     outcome_unknown: bool = False

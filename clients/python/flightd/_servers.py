@@ -65,7 +65,7 @@ class Server:
         self.missed, self.caught_up = object(), object()
 
     def expect(self, *, primary: bool) -> None:
-        """A primary may come back as a standby at the same address. The header makes that refuse reads too."""
+        """A primary may come back as a standby at the same address. The header makes that refuse reads."""
         self.options = flight.FlightCallOptions(
             headers=[*self.headers, (b"flightd-require", b"primary")] if primary else self.headers,
             # gRPC leaves a small message wherever it was read to. Only a misaligned buffer is copied.
@@ -130,7 +130,7 @@ class Servers:
                 other.missed = object()
 
     def search(self, need: Need) -> tuple[Server | None, Server | None, str]:
-        """Returns the primary and one follower, of those that serve, and the state of each server in words."""
+        """Returns the primary and one follower, of those that serve, and each server's state in words."""
         serving: dict[bool, list[Server]] = {True: [], False: []}
         states, refusals = [], []
         for server, answer in self.survey(need).items():

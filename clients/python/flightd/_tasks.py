@@ -53,7 +53,7 @@ class Relay:
         raise Error(f"the task's flightd exited with {code}: {self.errors.read().strip()}")
 
     def finish(self) -> Report:
-        """Closes the process's input at the end. Before its report is taken, that makes it delete its files."""
+        """Closes the process's input at the end, which stops it if a call has failed."""
         assert self.child.stdin
         try:
             return self.until("finish_task")
@@ -73,7 +73,8 @@ def spawn(
             child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, pass_fds=files)
         except OSError as error:
             raise InvalidError(
-                f"{command[0]!r} is not on this executor ({error.strerror}); install it, or give its path as binary"
+                f"{command[0]!r} is not on this executor ({error.strerror}); "
+                "install it, or give its path as binary"
             ) from None
         with child:
             try:
@@ -122,7 +123,8 @@ def write_task(
         except Error as error:
             raise NoStoreError(f"this executor cannot write to the store: {error}") from None
         finished = stack.enter_context(ThreadPoolExecutor(1)).submit(relay.finish)
-        # An exception leaves the stream without its end, which the process refuses. If that has exited, it says why.
+        # An exception leaves the stream without its end, which the process refuses.
+        # If the pipe breaks, the process has exited, and the relay says why.
         with suppress(BrokenPipeError), rows:
             stream = pa.ipc.new_stream(rows, schema)
             for batch in batches:
