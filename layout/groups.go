@@ -2,6 +2,7 @@ package layout
 
 import (
 	"math"
+	"slices"
 
 	"flightd/internal/snapshot"
 	"flightd/layout/order"
@@ -15,7 +16,9 @@ const maxRefinement = 8
 // A run with a hundredth of the rows, spread over both of two keys, would have row groups ten times as
 // wide as those of a rebuilt table, and filters would skip few of them. So it gets smaller ones.
 func (p *partition) groupRowsOf(r *run) int {
-	if r.rows == p.rows {
+	// Files that are laid out again are not sparse: they hold their part of the table. And with finer row groups,
+	// every such rewrite would seem to pay.
+	if r.rows == p.rows || slices.ContainsFunc(r.files, func(f *snapshot.File) bool { return p.Learning.Refit[f.ID] }) {
 		return p.groupRows
 	}
 	widths := p.coreOf(r).lengths()

@@ -4,12 +4,14 @@ import random
 from statistics import mean
 
 import pytest
+from helpers import INVALID, eventually, refused
 from test_tasks import Plan
 
 from benchmarks import sales
 from benchmarks.server import Server
 
 ROWS = sales.rows(300_000)
+MANUAL = {"auto_optimize": False, "index_columns": "none"}
 
 
 def dashboards(seed):
@@ -22,7 +24,7 @@ def dashboards(seed):
 
 
 def taught(server, name, rows=ROWS, **options):
-    server.create(name, rows.schema, cluster_by="auto", properties={"auto_optimize": False}, **options)
+    server.create(name, rows.schema, cluster_by="auto", properties=MANUAL, **options)
     server.put(name, rows)
     for where in dashboards(1):
         server.get(name, where=where, columns=[])
@@ -62,7 +64,7 @@ def test_a_bin_that_spills_is_cut_as_well(tmp_path):
 
 def test_each_partition_is_cut_for_the_filters_that_reach_it(server, name):
     rows = ROWS.append_column("side", [[i % 2 for i in range(len(ROWS))]])
-    server.create(name, rows.schema, cluster_by="auto", partition_by=["side"], properties={"auto_optimize": False})
+    server.create(name, rows.schema, cluster_by="auto", partition_by=["side"], properties=MANUAL)
     server.put(name, rows)
     filters = ["side = 0 AND customer_id = {}", "side = 1 AND product_id = {}"]
     for i in range(0, 50_000, 2500):
@@ -75,5 +77,18 @@ def test_each_partition_is_cut_for_the_filters_that_reach_it(server, name):
 
 def test_a_curve_cannot_be_asked_of_one_optimize(server, name):
     server.create(name, ROWS.schema, cluster_by="auto")
-    with pytest.raises(Exception, match="hilbert"):
+    with refused(INVALID, "hilbert"):
         server.act("optimize", table=name, properties={"layout": "hilbert"})
+
+
+def test_lookups_that_an_index_serves_get_no_cuts(server, name):
+    rows = ROWS.append_column("id", [random.Random(1).sample(range(10**9), len(ROWS))])
+    ids = rows["id"].slice(0, 20).to_pylist()
+    server.create(name, rows.schema, cluster_by="auto", properties=MANUAL | {"index_columns": "id"})
+    server.put(name, rows)
+    eventually(lambda: server.act("explain", table=name, where=f"id = {ids[0]}")["rows_read"] < len(rows) / 2)
+    for i, known in enumerate(ids):
+        server.get(name, where=f"id = {known}")
+        server.get(name, where=f"customer_id = {i * 50_000}")
+    server.act("optimize", table=name)
+    assert server.act("describe", table=name)["cluster_by"] == ["customer_id"]

@@ -26,6 +26,12 @@ type Env struct {
 // It reads a little of each file that the recorder has not sampled yet.
 func (e Env) Learn(ctx context.Context, table *snapshot.Snapshot, summary *workload.Summary) (layout.Learning, error) {
 	filters := summary.At(table.Schema.Fields(), table.Totals.LiveRows)
+	var served []int
+	for i, f := range filters {
+		if indexed(f, summary) {
+			served, filters[i].Terms = append(served, i), nil
+		}
+	}
 	keys := cost.Keys(table.Definition, filters)
 	if len(keys) == 0 {
 		return layout.Learning{}, nil
@@ -44,7 +50,11 @@ func (e Env) Learn(ctx context.Context, table *snapshot.Snapshot, summary *workl
 		}
 		scales[i] = cost.NewScale(sorted)
 	}
-	return layout.Learning{Keys: keys, Demand: cost.Expect(filters, columns, scales), FilterCount: summary.Count}, nil
+	demand := cost.Expect(filters, columns, scales)
+	for _, i := range served {
+		demand.Filters[i].Terms = []cost.Term{{}} // With no range, it reads next to nothing under any layout.
+	}
+	return layout.Learning{Keys: keys, Demand: demand, FilterCount: summary.Count}, nil
 }
 
 // Load returns the model of a pinned table, with its sample, or nil if no layout would serve its filters.

@@ -13,8 +13,12 @@ import (
 	"flightd/skip"
 )
 
-// maxGroups bounds the row groups that a model goes by. In a larger table, each stands for its neighbours.
-const maxGroups = 1 << 14
+const (
+	// maxGroups bounds the row groups that a model goes by. In a larger table, each stands for its neighbours.
+	maxGroups = 1 << 14
+	// A cell takes cellBytes, and sideBytes for each column.
+	cellBytes, sideBytes = 112, 24
+)
 
 // Model predicts what a table's filters read. Its present layout is known from the row groups' statistics, and others
 // are tried on a sample.
@@ -24,7 +28,8 @@ type Model struct {
 	learning layout.Learning
 	memory   *budget.Reservation
 	// present holds the row groups of each file.
-	present map[snapshot.FileID][]cell
+	present      map[snapshot.FileID][]cell
+	presentBytes int64
 
 	// sample has the Demand's columns. sampled has its rows from each file, and sampledFrom the file of each row.
 	sample      vec.Batch
@@ -55,6 +60,7 @@ func (e Env) Model(ctx context.Context, table *snapshot.Snapshot, learning layou
 		cells := m.present[file.ID]
 		if group++; len(cells) == 0 || group%stride == 0 {
 			cells = append(cells, cell{box: learning.Demand.BoxOf(stats)})
+			m.presentBytes += cellBytes + sideBytes*int64(len(learning.Demand.Columns))
 		}
 		cells[len(cells)-1].rows += float64(stats.Rows) * float64(file.LiveRows()) / float64(file.Rows)
 		m.present[file.ID] = cells
@@ -63,6 +69,7 @@ func (e Env) Model(ctx context.Context, table *snapshot.Snapshot, learning layou
 		return nil, err
 	}
 	m.memory = e.Memory.Spillable.Reserve(ctx, budget.Spillable)
+	m.memory.Adjust(m.presentBytes)
 	return m, nil
 }
 

@@ -46,6 +46,9 @@ func (m *Model) Refit(ctx context.Context, r layout.Request, volume float64) (be
 
 	usual, _ := plan(nil)
 	before, tableRows := m.After(usual).Share, float64(m.table.Totals.LiveRows)
+	if allWasted/tableRows < before-before/minGain {
+		return nil, nil
+	}
 	least, n := before/minGain, 0
 	var setWasted, setRows, setFilters float64
 	for _, share := range wasteShares {

@@ -47,7 +47,7 @@ func (m *Model) Sample(ctx context.Context) error {
 		for parts = append(parts, part); !m.memory.GrowOrSpill(workingBytes(part)) && len(m.sampledFrom) > 1; stride *= 2 {
 			part = m.everyOther(vec.ConcatBatches(parts))
 			parts = []vec.Batch{part}
-			m.memory.Release()
+			m.memory.Adjust(m.presentBytes - m.memory.Held())
 		}
 		return nil
 	})

@@ -53,6 +53,7 @@ func (svc *Service) deleteFiles(ctx context.Context, table snapshot.TableID) err
 		return err
 	}
 	svc.CleanUpTable(ctx, table)
+	svc.reviews.Delete(table)
 	svc.dropped.emptied = append(svc.dropped.emptied, table)
 	return nil
 }

@@ -18,9 +18,11 @@ const (
 	enoughFilters = 32
 
 	// A review reads the filtered columns of the whole table. So it waits until filters have read the table once, and
-	// twice as long after each that found nothing, up to longestReviewWait. A cost that has moved by costDrift ends the wait.
-	longestReviewWait = 64
-	costDrift         = 1.1
+	// waitGrowth times as long after each review, up to longestWaitReads. If the layout's cost moves by costDrift, the
+	// wait starts over.
+	waitGrowth       = 4
+	longestWaitReads = 1024
+	costDrift        = 1.2
 
 	// A plan that rewrites reportedShare of the table records what the filters read before and after it.
 	reportedShare = 0.25
@@ -58,10 +60,8 @@ func (o *optimizer) pickLearned(ctx context.Context, dryRun bool) (plan layout.P
 // plan that is large.
 func (o *optimizer) review(ctx context.Context, env advice.Env, plan layout.Plan, summary *workload.Summary, dryRun bool) (layout.Plan, error) {
 	r, planned := &o.asked, layout.LatestLearned(o.view).FilterCount
-	last := review{filterCount: planned}
-	if found, ok := o.svc.reviews.Load(o.view.Table); ok {
-		last, _ = found.(review)
-	}
+	found, _ := o.svc.reviews.LoadOrStore(o.view.Table, review{filterCount: planned})
+	last, _ := found.(review)
 	filters := math.Abs(float64(summary.Count - last.filterCount)) // A summary that was lost starts again from 0.
 	// With no filter since the last rewrite was planned, this is a second OPTIMIZE, and must write nothing.
 	due := filters >= enoughFilters && summary.Count != planned && r.Properties.AutoRecluster && !r.Full && !r.Purge &&
@@ -75,9 +75,11 @@ func (o *optimizer) review(ctx context.Context, env advice.Env, plan layout.Plan
 		return plan, err
 	}
 	defer model.Close()
-	next := review{summary.Count, model.Clustered(), min(max(2*last.wait, 1), longestReviewWait)}
-	reads, drifted := filters*next.share, max(next.share, last.share) >= costDrift*min(next.share, last.share)
-	if due = due && reads >= 1 && (drifted || reads >= last.wait); !due && !large {
+	share, wait := model.Clustered(), last.wait
+	if max(share, last.share) >= costDrift*min(share, last.share) {
+		wait = 1
+	}
+	if due = due && filters*share >= wait; !due && !large {
 		return plan, nil
 	}
 	if err = model.Sample(ctx); err == nil && due {
@@ -94,7 +96,7 @@ func (o *optimizer) review(ctx context.Context, env advice.Env, plan layout.Plan
 		}
 	}
 	if due && !dryRun {
-		o.svc.reviews.Store(o.view.Table, next)
+		o.svc.reviews.Store(o.view.Table, review{summary.Count, share, min(waitGrowth*wait, longestWaitReads)})
 	}
 	return plan, nil
 }

@@ -109,7 +109,6 @@ func (k *Scheduler) Round(ctx context.Context) {
 			if s.round != k.round {
 				delete(k.tables, id)
 				k.filtered.Delete(id)
-				k.reviews.Delete(id)
 			}
 		}
 	}

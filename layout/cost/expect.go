@@ -118,12 +118,25 @@ func spread(ranges []placed) {
 		if to < n {
 			bucket.To = min(bucket.To, (last+ranges[to].at)/2)
 		}
-		for _, r := range ranges[from:to] {
-			for _, end := range []*Interval{&r.Low, &r.High} {
-				if end.From > 0 && end.From < 1 {
-					*end = Interval{end.From - r.at + bucket.From, end.From - r.at + bucket.To}
-				}
+		for i := from; i < to; i++ {
+			// The next range has a chance of about 1/n to lie beyond all so far, and missing it may cost a whole scan.
+			within, span := bucket, ranges[n-1].at-ranges[0].at
+			if i == 0 {
+				within.From = max(first-span, 0)
 			}
+			if i == n-1 {
+				within.To = min(last+span, 1)
+			}
+			ranges[i].slide(within)
+		}
+	}
+}
+
+// slide lets a range's place lie anywhere in an interval. An open end stays.
+func (r placed) slide(within Interval) {
+	for _, end := range []*Interval{&r.Low, &r.High} {
+		if end.From > 0 && end.From < 1 {
+			*end = Interval{end.From - r.at + within.From, end.From - r.at + within.To}
 		}
 	}
 }
