@@ -39,7 +39,11 @@ type ColumnReport struct {
 // Quality scores columns over boxes: the Stats of some of the snapshot's files, or those of
 // their row groups. Its time is n log n in the number of boxes and files.
 func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats) Report {
-	p := newPlanner(s, Request{Properties: s.Properties, Learning: Learning{Keys: LatestLearned(s).Keys}})
+	request := Request{Properties: s.Properties}
+	for _, key := range Keys(s) {
+		request.Learning.Keys = append(request.Learning.Keys, key.Leaf)
+	}
+	p := newPlanner(s, request)
 	report := Report{Columns: make([]ColumnReport, len(columns)), DeletedRows: s.Totals.DeletedRows}
 	outdated := false
 	for f := range s.Files() {
@@ -48,7 +52,7 @@ func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats)
 			outdated = outdated || f.Cluster != nil
 		}
 	}
-	report.Recommended = recommend(s, p.Request, outdated && len(p.keys) > 0)
+	report.Recommended = recommend(s, request, outdated && len(p.keys) > 0)
 	forecast := newForecast(p, s, boxes)
 	for i, column := range columns {
 		report.Columns[i] = score(column, boxes, forecast)
