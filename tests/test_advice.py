@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import sales
 
-MANUAL = {"auto_optimize": False}
+MANUAL = {"auto_optimize": False, "index_columns": "none"}
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -21,7 +21,8 @@ def rows():
 def test_advice_finds_the_keys_and_predicts_what_they_read(server, name, rows, partition_by):
     server.create(name, rows.schema, partition_by=partition_by, properties=MANUAL)
     server.put(name, rows)
-    assert server.act("advise_clustering", table=name) == {"filters": 0, "candidates": []}
+    advice = server.act("advise_clustering", table=name)
+    assert (advice["filters"], advice["candidates"]) == (0, [])
     keys = sales.KEY_SETS["2keys"]
     filters = [sales.sql(terms) for kind in sales.filters(rows, keys, each=10).values() for terms in kind]
     filters.append("product_id = 7000")

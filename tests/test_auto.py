@@ -92,7 +92,7 @@ def test_a_table_learns_across_a_restart_and_says_why(own_server, name, tmp_path
 
     server, rows = own_server, sales.rows(300_000)
     filters = [sales.sql(terms) for terms in mixes.filters(rows, "dashboards", 100, 1)]
-    server.create(name, rows.schema, cluster_by="auto", properties=MANUAL)
+    server.create(name, rows.schema, cluster_by="auto", properties=MANUAL | {"index_columns": "none"})
     server.put(name, rows)
     assert server.act("describe", table=name)["learned"] == {"filters": 0, "kinds": [], "last_fit": None}
     assert "no keys yet" in CommandLine(server.url, tmp_path)("quality", name).decode()

@@ -20,7 +20,7 @@ func fillAuto(s *Server, rng *rand.Rand, name string, properties ...any) []Row {
 	for i := range rows {
 		rows[i] = R(rng.Int64N(1e6), rng.Int64N(1e6), rng.Int64N(1e6))
 	}
-	s.Must(name, Create(append(properties, "target_file_bytes", "64KiB")...).With("cluster_by", "auto"), Append(rows...))
+	s.Must(name, Create(append(properties, "target_file_bytes", "64KiB", "index_columns", "none")...).With("cluster_by", "auto"), Append(rows...))
 	return Sorted(rows)
 }
 
