@@ -52,7 +52,7 @@ def drawn(rows: pa.Table, mix: str, count: int, seed: int) -> list[str]:
 
 
 def load(server: Server, table: str, rows: pa.Table) -> None:
-    tables.load(server, rows, "auto", table)
+    tables.load(server, rows, "auto", table, index_columns="none")
 
 
 def teach(server: Server, table: str, filters: Iterable[str]) -> None:
