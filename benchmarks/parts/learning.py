@@ -8,8 +8,8 @@ Indexes are off.
 The live feed starts with 100 days and gets 100 more, each followed by 40 filters of `dashboards` and by
 OPTIMIZE. A twin gets the same rows and filters, and is rebuilt every ninth day for comparison. Last, a
 fitted table with background work on goes on with its mix, and then gets another. These have a fifth of the
-rows. The cost of recording is `recording_seconds_total` beside all of the server's CPU time, under point scans.
-It is elapsed time, so a busy machine overstates it.
+rows. The cost of recording is `recording_seconds_total` beside all of the server's CPU time,
+under point scans. It is elapsed time, so a busy machine overstates it.
 """
 
 import itertools

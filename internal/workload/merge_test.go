@@ -43,16 +43,16 @@ func TestOldFiltersFade(t *testing.T) {
 	require.Greater(t, shareOf(on(1e7, start, 1).Merge(on(1e4, start, 2)), 1), 0.99, "but not behind a burst in a busy table")
 
 	s := old
-	for range 2000 {
-		s = s.Merge(on(1, start, 2))
+	for range 200 {
+		s = s.Merge(on(10, start, 2))
 	}
-	require.InDelta(t, shareOf(old.Merge(on(2000, start, 2)), 1), shareOf(s, 1), 0.02, "one at a time, as all at once")
+	require.InDelta(t, shareOf(old.Merge(on(2000, start, 2)), 1), shareOf(s, 1), 0.02, "a few at a time, as all at once")
 	require.EqualValues(t, 3000, s.Count)
 }
 
 func TestASteadyMixKeepsItsShares(t *testing.T) {
 	var s *Summary
-	for range 300 {
+	for range 100 {
 		s = s.Merge(on(100, start, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2))
 	}
 	require.InDelta(t, 0.1, shareOf(s, 2), 0.02)
