@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ._channel import Channel
 from ._display import Report
-from ._errors import KINDS, Error, InvalidError
+from ._errors import KINDS, Error, InvalidError, NotFoundError, PermissionDeniedError
 
 
 class NoStoreError(InvalidError):
@@ -120,6 +120,8 @@ def write_task(
             )
             relay.send(started)
             relay.until("probe_store")
+        except (NotFoundError, PermissionDeniedError):  # An upload would fail in the same way.
+            raise
         except Error as error:
             raise NoStoreError(f"this executor cannot write to the store: {error}") from None
         finished = stack.enter_context(ThreadPoolExecutor(1)).submit(relay.finish)
