@@ -69,7 +69,7 @@ func (s *Scanner) admission(p *plan, next piece) admission {
 		return float64(bytes)/float64(next.rows())*float64(p.matchingRows) <= float64(s.chunkBytes.Load())
 	}
 	switch {
-	case s.chunks == nil || p.ReadOnce:
+	case s.chunks == nil || p.ReadOnce || s.isFirstLookup(p, next):
 		return admitNothing
 	case fits(next.plainBytes):
 		return admitPlain
@@ -77,6 +77,16 @@ func (s *Scanner) admission(p *plan, next piece) admission {
 		return admitEncoded
 	}
 	return admitNothing
+}
+
+// isFirstLookup reports whether an index has led to a row group on a disk, and none did lately. A look-up wants a row or
+// two of it, and it takes several times longer to decode them all for the cache.
+func (s *Scanner) isFirstLookup(p *plan, next piece) bool {
+	if len(p.lookups) == 0 || s.store.Remote() {
+		return false
+	}
+	hash := predicate.Mix(uint64(next.file.ID)<<20 + uint64(next.group))
+	return s.lookedUp[hash%uint64(len(s.lookedUp))].Swap(hash) != hash
 }
 
 // keepsPlain reports whether the piece's plain columns go into the cache. They push nothing out, and leave an eighth of it

@@ -38,6 +38,8 @@ type Scanner struct {
 	indexReader index.Reader
 	// damaged holds the ids of the index files that must not be used.
 	damaged sync.Map
+	// lookedUp holds hashes of the row groups that indexes led to lately.
+	lookedUp [4096]atomic.Uint64
 }
 
 // Files are immutable and their ids are never reused, so no entry goes stale.

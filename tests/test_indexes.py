@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from helpers import INVALID, eventually, load, refused, values
 
-from benchmarks.server import BINARY
+from benchmarks.server import BINARY, Server
 
 GROUP_ROWS = 8192
 ROWS = 12 * GROUP_ROWS
@@ -165,3 +165,19 @@ def test_lookups_and_merges_get_an_index_unasked(own_server):
         "alter_table", table="found", properties={"index_columns": "auto"}
     )  # It drops what is not wanted.
     assert read(server, "found", "who.email = 'user50000@example.org'") == GROUP_ROWS
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_backup_has_the_indexes_that_are_whole(own_server, tmp_path, damaged):
+    load(own_server, "t", PEOPLE)
+    own_server.act("alter_table", table="t", properties={"index_columns": "id"})
+    if damaged:
+        next(own_server.data.glob("tables/*/*.index")).write_bytes(b"short")
+    for _ in range(2):
+        subprocess.run([BINARY, "backup", tmp_path / "backups", "--server", own_server.url], check=True)
+    subprocess.run([BINARY, "restore-backup", tmp_path / "backups", "--data", tmp_path / "new"], check=True)
+    subprocess.run([BINARY, "check", "--data", tmp_path / "new"], check=True)
+    assert damaged or len(list(tmp_path.glob("new/tables/*/*.index"))) == 1
+    with Server(tmp_path / "new") as restored:
+        assert values(restored, "t", "id = 'id-50000'", "n") == [50000]
+        eventually(lambda: read(restored, "t", "id = 'id-50000'") == GROUP_ROWS)

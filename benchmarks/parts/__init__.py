@@ -32,6 +32,7 @@ PARTS = {
         Part("changes", 100),
         Part("follow", 5),
         Part("merge", 150),
+        Part("lookups", 200),
         Part("files", 40),
         Part("clients", 30),
         Part("contention", 65),

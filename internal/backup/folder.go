@@ -44,7 +44,7 @@ type Backup struct {
 	Format int `json:"format"`
 	// Manifest is the name of the server's manifest.
 	Manifest string `json:"manifest"`
-	// Files gives the size of each data file, by its name in filesDir.
+	// Files gives the size of each data file and index file, by its name in filesDir.
 	Files map[string]int64 `json:"files"`
 }
 

@@ -67,7 +67,9 @@ func (f *Folder) Restore(ctx context.Context, b Backup, options RestoreOptions) 
 	if err != nil {
 		return restored, err
 	}
-	restored, err = f.restoreFiles(ctx, m, options)
+	if restored, err = f.restoreFiles(ctx, m, options); err == nil {
+		err = f.restoreIndexes(ctx, m, options.Store)
+	}
 	if err := errors.Join(err, m.Close()); err != nil {
 		return restored, err
 	}

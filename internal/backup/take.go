@@ -55,6 +55,9 @@ func (f *Folder) Take(ctx context.Context, server *client.Client, options TakeOp
 	if err := r.receive(ctx, server, request); err != nil {
 		return taken, err
 	}
+	if err := r.listIndexes(ctx); err != nil {
+		return taken, err
+	}
 	return r.taken, f.publish(ctx, r.taken.Backup)
 }
 
@@ -91,6 +94,7 @@ type receiver struct {
 	// files holds the data files that the manifest names, by export.FileName. It is nil until the manifest has
 	// arrived.
 	files     map[string]*snapshot.File
+	indexes   map[string]*snapshot.Index
 	verifying *errgroup.Group
 
 	// part names what is being received. Its bytes go to out, which writes to file, and finish completes it.
@@ -145,6 +149,8 @@ func (r *receiver) switchPart(ctx context.Context, part string) (err error) {
 		return nil
 	case part == export.ManifestPart:
 		return r.startManifest(ctx)
+	case r.indexes[part] != nil:
+		return r.startIndex(ctx, part)
 	case r.files[part] == nil:
 		return fmt.Errorf("the server sent %q, which is not in its manifest", part)
 	}
@@ -177,7 +183,7 @@ func (r *receiver) readManifest() error {
 	if err != nil {
 		return err
 	}
-	r.files, r.taken.Manifest = map[string]*snapshot.File{}, m.Identity().Name
+	r.files, r.indexes, r.taken.Manifest = map[string]*snapshot.File{}, indexesByName(m), m.Identity().Name
 	for _, file := range files {
 		name := export.FileName(file)
 		r.files[name], r.taken.Files[name] = file, file.Bytes

@@ -389,3 +389,20 @@ func TestVacuumErasesTheHashesOfPurgedRows(t *testing.T) {
 		s.RequireClean("t")
 	}
 }
+
+func TestMergeOnLongKeysUsesTheIndex(t *testing.T) {
+	t.Parallel()
+	s, schema := Start(t, Disk, noBackground), arrow.NewSchema([]arrow.Field{{Name: "url", Type: arrow.BinaryTypes.String}}, nil)
+	url := func(end string) string { return strings.Repeat("long/", 50) + end }
+	s.Must("t", Create().With("schema", client.EncodeSchema(schema)),
+		uploadText(t, schema, url("a"), url("z")), uploadText(t, schema, url("m")), indexColumns("url"))
+	other := s.Files("t")[0]
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if path.Base(op.Path) == other {
+			return errInjected
+		}
+		return do()
+	})
+	s.Must("t", uploadText(t, schema, url("m")).With("mode", "upsert", "on", "url"))
+	require.EqualValues(t, 3, s.Describe("t").Rows)
+}

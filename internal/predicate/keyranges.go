@@ -18,6 +18,9 @@ const (
 	coarseRanges   = 1024
 	// maxTextBytes is how much of a string is kept. A longer one stands for all that start as it does.
 	maxTextBytes = 64
+	// An index needs whole values, so strings of up to maxLongBytes are kept whole until they fill allLongBytes.
+	maxLongBytes = 1 << 10
+	allLongBytes = 512 << 10
 	// rangeBytes is about the memory of one range, in a set and in its filter.
 	rangeBytes = 384
 )
@@ -28,10 +31,11 @@ type keyRanges struct {
 	// outside selects the values that are not in coarse. It is nil until there are such ranges.
 	outside Selector
 	// pending holds the other values, and cut the strings among them that were shortened.
-	pending []value.Value
-	cut     []Set
-	scale   int32
-	null    bool
+	pending   []value.Value
+	cut       []Set
+	longBytes int
+	scale     int32
+	null      bool
 }
 
 func (r *keyRanges) add(a arrow.Array) {
@@ -43,7 +47,7 @@ func (r *keyRanges) add(a arrow.Array) {
 	for _, row := range rows {
 		switch v := value.View(a, int(row)); {
 		case v.IsNull():
-		case v.IsText() && len(v.Text()) > maxTextBytes:
+		case v.IsText() && !r.keepsWhole(len(v.Text())):
 			r.cut = append(r.cut, startingWith(strings.Clone(v.Text()[:maxTextBytes])))
 		default:
 			r.pending = append(r.pending, value.At(a, int(row)))
@@ -53,6 +57,14 @@ func (r *keyRanges) add(a arrow.Array) {
 		r.coarse, r.pending, r.cut = r.set().coarsened(coarseRanges), r.pending[:0], nil
 		r.outside = withinSelector(column.Input{Column: column.Column{Type: a.DataType()}}, r.coarse.Complement(), false)
 	}
+}
+
+func (r *keyRanges) keepsWhole(bytes int) bool {
+	if bytes <= maxTextBytes {
+		return true
+	}
+	r.longBytes += bytes
+	return bytes <= maxLongBytes && r.longBytes <= allLongBytes
 }
 
 func (r *keyRanges) set() Set {

@@ -27,7 +27,8 @@ func bloomWords(keys, maxBytes int64) int64 {
 
 // KeySetBytes bounds the memory of NewKeySet's result and its filter.
 func KeySetBytes(columns int, keys, maxBytes int64) int64 {
-	return 8*bloomWords(keys, maxBytes) + int64(columns)*min(keys, 2*maxExactValues)*rangeBytes
+	longBytes := 2 * min(keys*maxLongBytes, allLongBytes) // A string is in both cuts of its range.
+	return 8*bloomWords(keys, maxBytes) + int64(columns)*(min(keys, 2*maxExactValues)*rangeBytes+longBytes)
 }
 
 // NewKeySet returns an empty set for about so many keys. Its Bloom filter stays within maxBytes.

@@ -15,6 +15,7 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/fault"
+	"flightd/internal/index"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/txn"
@@ -54,14 +55,19 @@ func FileName(f *snapshot.File) string {
 	return fmt.Sprintf("%d/%d-%08x.parquet", f.Table, f.ID, f.Footer.Checksum)
 }
 
+// IndexName is FileName for an index file.
+func IndexName(x *snapshot.Index) string {
+	return fmt.Sprintf("%d/%d-%08x.index", x.Table, x.ID, x.Salt)
+}
+
 // Fingerprint is a short hash of a file's FileName and size, so that a million files fit one request.
 func Fingerprint(name string, bytes int64) []byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", name, bytes))
 	return sum[:fingerprintBytes]
 }
 
-// Run sends all tables as they are at one moment: the manifest, and then each file of a
-// readable version that the caller lacks. Until it ends, none of these is deleted.
+// Run sends all tables as they are at one moment: the manifest, and then each index file and each file of a
+// readable version that the caller lacks. Until it ends, no data file of those is deleted.
 func Run(ctx context.Context, env *txn.Env, r Request, send func(Piece) error) (outcome Outcome, err error) {
 	if _, err := auth.Require(ctx, auth.Admin, "*"); err != nil {
 		return outcome, err
@@ -81,6 +87,16 @@ func Run(ctx context.Context, env *txn.Env, r Request, send func(Piece) error) (
 	files, err := env.Manifest.AllReadableFiles(pin.Catalog)
 	if err := cmp.Or(err, buffered.Flush()); err != nil {
 		return outcome, err
+	}
+	// No pin holds an index file, so these go first. The receiver does without one that is missing or stops short.
+	for table := range pin.Catalog.Tables() {
+		for _, x := range table.Indexes {
+			if out.part = IndexName(x); have[string(Fingerprint(out.part, x.Bytes))] {
+				continue
+			} else if err := index.Copy(ctx, out, env.Store, x); err != nil && !errors.Is(err, fault.ErrCorrupt) {
+				return outcome, err
+			}
+		}
 	}
 	for _, file := range files {
 		if out.part = FileName(file); !have[string(Fingerprint(out.part, file.Bytes))] {
