@@ -22,7 +22,7 @@ from importlib.metadata import distribution
 from statistics import mean
 
 import duckdb
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 import pyarrow as pa
 
 from benchmarks import mixes, sales, tables
@@ -152,7 +152,7 @@ def serve(server: Server, filters: list[str], duration: float) -> int:
     def files() -> dict[str, int]:
         return {file["path"]: file["rows"] for file in server.act("files", table=TABLE)["files"]}
 
-    first, seen, endless = files(), {}, itertools.cycle(filters)
+    first, seen, endless = files(), files(), itertools.cycle(filters)
     deadline = time.monotonic() + duration
     while time.monotonic() < deadline:
         for where in itertools.islice(endless, 50):
