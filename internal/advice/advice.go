@@ -26,9 +26,16 @@ type Env struct {
 // It reads a little of each file that the recorder has not sampled yet.
 func (e Env) Learn(ctx context.Context, table *snapshot.Snapshot, summary *workload.Summary) (layout.Learning, error) {
 	filters := summary.At(table.Schema.Fields(), table.Totals.LiveRows)
+	if len(filters) == 0 {
+		return layout.Learning{}, nil
+	}
+	ids, err := e.indexedIDs(ctx, table, summary)
+	if err != nil {
+		return layout.Learning{}, err
+	}
 	var served []int
 	for i, f := range filters {
-		if indexed(f, summary) {
+		if looksUp(f, ids) {
 			served, filters[i].Terms = append(served, i), nil
 		}
 	}
