@@ -1,14 +1,16 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/fault"
+	"flightd/internal/snapshot"
 )
 
 // A Badger transaction holds about 15% of a memtable. If a batch is larger than maxBatchBytes, its records are
@@ -18,13 +20,15 @@ const (
 	entryOverheadBytes = 128
 )
 
-// batch is a group commit: the commits that share one synced Badger transaction.
+// batch is a group commit: the commits that share one entry of the log, and one synced Badger transaction.
 type batch struct {
 	catalog Catalog
-	swaps   []swap
+	// term is the one in which the catalog was read.
+	term  *term
+	swaps []swap
 	// records cannot be read until a head names their version, so they may be written early.
-	records     []*badger.Entry
-	receipts    []*badger.Entry
+	records     []mutation
+	receipts    []mutation
 	checkpoints []*Table
 	bytes       int64
 }
@@ -43,7 +47,8 @@ func (b *batch) addRecord(key []byte, value any) (int64, error) {
 func (b *batch) addExpiring(key []byte, value any) error {
 	pieces, size, err := entries(key, value)
 	for _, piece := range pieces {
-		b.receipts = append(b.receipts, piece.WithTTL(ReceiptLifetime))
+		piece.ExpiresAt = uint64(time.Now().Add(ReceiptLifetime).Unix())
+		b.receipts = append(b.receipts, piece)
 	}
 	b.bytes += size + entryOverheadBytes
 	return err
@@ -51,7 +56,7 @@ func (b *batch) addExpiring(key []byte, value any) error {
 
 func (b *batch) holdsReceipt(id string) bool {
 	key := receiptKey(id)
-	return slices.ContainsFunc(b.receipts, func(e *badger.Entry) bool { return slices.Equal(e.Key, key) })
+	return slices.ContainsFunc(b.receipts, func(c mutation) bool { return slices.Equal(c.Key, key) })
 }
 
 func (b *batch) join(part *batch) {
@@ -108,14 +113,23 @@ func (m *Manifest) drain() {
 
 // commitBatch answers the requests that fit one batch, and returns the rest.
 func (m *Manifest) commitBatch(requests []*request) []*request {
-	b := &batch{catalog: m.Catalog()}
+	m.writing.Lock()
+	unsettled := m.settle()
+	b := &batch{catalog: m.Catalog(), term: m.term.Load()}
+	m.writing.Unlock()
 	var errs []error
 	for _, r := range requests {
 		if errs = append(errs, b.take(r)); b.bytes > maxBatchBytes {
 			break
 		}
 	}
-	err := m.write(b)
+	// A batch with nothing to store succeeds though the store is away, as for an OPTIMIZE that has committed its bins.
+	var err error
+	if len(b.swaps)+len(b.records)+len(b.receipts) > 0 {
+		if err = unsettled; err == nil {
+			err = m.commit(b)
+		}
+	}
 	for i, failure := range errs {
 		if failure == nil {
 			failure = err
@@ -134,82 +148,64 @@ func (b *batch) take(r *request) (err error) {
 	return err
 }
 
-func (m *Manifest) write(b *batch) error {
-	if len(b.swaps)+len(b.records)+len(b.receipts) == 0 {
-		return nil
-	}
+func (m *Manifest) commit(b *batch) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	if err := m.makeRoom(b.bytes); err != nil {
-		return err
-	}
-	applied := false
-	write := func() error {
-		if b.bytes > maxBatchBytes {
-			if err := m.writeAll(b.records); err != nil {
-				return err
-			}
-			b.records = nil
-		}
-		err := m.db.Update(b.swapHeads)
-		applied = err == nil
-		return err
-	}
-	var err error
-	if m.options.AroundWrite != nil {
-		err = m.options.AroundWrite(write)
-	} else {
-		err = write()
-	}
-	if applied {
-		m.publish(b)
-	}
-	if errors.Is(err, badger.ErrTxnTooBig) {
-		return fault.Exhausted("the commit has too many tables or request ids; split the transaction")
-	} else if err != nil {
+	if b.term != m.term.Load() {
+		return commitlog.ErrNotPrimary
+	} else if m.options.AroundWrite == nil {
+		return m.write(b)
+	} else if err := m.options.AroundWrite(func() error { return m.write(b) }); err != nil {
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
 	return nil
 }
 
-// swapHeads writes the batch. It is the optimistic version check: each stored head must be the version that its
-// commit built on.
-func (b *batch) swapHeads(txn *badger.Txn) error {
+// mutations returns the batch's changes: some that may be written early, and those of its Badger transaction.
+func (b *batch) mutations() (early, last []mutation, err error) {
+	if b.bytes > 0 && b.bytes <= maxBatchBytes {
+		last = slices.Clip(b.records)
+	} else {
+		early = b.records
+	}
+	last = append(last, b.receipts...)
 	for _, s := range b.swaps {
-		key := headKey(s.from.Table)
-		var stored head
-		if err := get(txn, key, &stored); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
-			return err
+		change := mutation{Key: headKey(s.from.Table), Kind: deleteKey}
+		if s.to != nil {
+			if change.Value, err = encode(s.to.head()); err != nil {
+				return nil, nil, err
+			}
+			change.Kind = setKey
 		}
-		if stored.Version != s.from.Version {
+		last = append(last, change)
+	}
+	return early, last, nil
+}
+
+// checkHeads is the optimistic version check: each stored head must be the version that the batch built on.
+func (b *batch) checkHeads(txn *badger.Txn) error {
+	checked := map[snapshot.TableID]bool{}
+	for _, s := range b.swaps {
+		if checked[s.from.Table] {
+			continue
+		}
+		checked[s.from.Table] = true
+		var stored head
+		if err := getIfAny(txn, headKey(s.from.Table), &stored); err != nil {
+			return err
+		} else if stored.Version != s.from.Version {
 			return fmt.Errorf("table %q is at version %d on disk but %d in memory; restart the server",
 				s.from.Name, stored.Version, s.from.Version)
-		}
-		if err := setHead(txn, key, s.to); err != nil {
-			return err
-		}
-	}
-	for _, entry := range slices.Concat(b.records, b.receipts) {
-		if err := txn.SetEntry(entry); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
-func setHead(txn *badger.Txn, key []byte, table *Table) error {
-	if table == nil {
-		return txn.Delete(key)
-	}
-	value, err := encode(table.head())
-	if err != nil {
-		return err
-	}
-	return txn.Set(key, value)
-}
-
 // publish shows a written batch to readers, and starts the checkpoints that are due.
 func (m *Manifest) publish(b *batch) {
+	if len(b.swaps) == 0 {
+		return
+	}
 	m.pins.Lock()
 	m.catalog.Store(&b.catalog)
 	for _, s := range b.swaps {

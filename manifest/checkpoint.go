@@ -72,16 +72,16 @@ func (m *Manifest) checkpoint(t *Table) error {
 		return err
 	}
 	// Commits may run between two pieces. The checkpoint key, which says that all are there, comes last.
-	for _, entry := range append(pieces, badger.NewEntry(checkpointKey(t.Table, t.Version), nil)) {
-		if err := m.update(func(txn *badger.Txn) error { return txn.SetEntry(entry) }); err != nil {
+	for ; len(pieces) > 1; pieces = pieces[1:] {
+		if err := m.store(pieces[0]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return m.store(pieces[0], mutation{Key: checkpointKey(t.Table, t.Version)})
 }
 
 func (m *Manifest) hasCheckpoint(table snapshot.TableID, version int64) (saved bool, err error) {
-	err = m.db.View(func(txn *badger.Txn) error {
+	err = m.view(func(txn *badger.Txn) error {
 		saved = lastCheckpoint(txn, table, version) == version
 		return nil
 	})
@@ -104,6 +104,14 @@ func loadTable(txn *badger.Txn, h head, version int64) (t *Table, err error) {
 			}
 		})
 	}
+	return advance(txn, t, h, version)
+}
+
+// advance applies the commits from an earlier version of a table up to this one.
+func advance(txn *badger.Txn, from *Table, h head, version int64) (t *Table, err error) {
+	t = new(*from)
+	t.Snapshot = new(*from.Snapshot)
+	t.Name = h.Name
 	for t.Version < version {
 		var edits []storedEdit
 		size, err := getSized(txn, versionKey(h.Table, t.Version, editsPart), &edits)

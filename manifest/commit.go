@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 )
@@ -16,7 +17,7 @@ var (
 	// ErrRepeated is returned for a proposal with a receipt whose id is taken.
 	ErrRepeated = fault.Conflict("another call with the same request_id committed first")
 	// ErrUncertain wraps a failed write. The commit may be stored all the same, so its files must not be deleted.
-	ErrUncertain = errors.New("the commit may or may not have landed")
+	ErrUncertain = commitlog.ErrUncertain
 )
 
 // Proposal is all that one commit stores, atomically.
@@ -49,6 +50,8 @@ func (m *Manifest) Commit(propose func(Catalog) (Proposal, error)) error {
 		part := &batch{catalog: b.catalog}
 		for _, change := range proposal.Changes {
 			if err := part.addChange(change); err != nil {
+				return nil, err
+			} else if err := m.checkNewFiles(b.catalog, change); err != nil {
 				return nil, err
 			}
 		}

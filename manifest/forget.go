@@ -31,7 +31,7 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Obs
 
 	oldest := t
 	if horizon < t.Version {
-		if err := m.db.View(func(txn *badger.Txn) (err error) {
+		if err := m.view(func(txn *badger.Txn) (err error) {
 			oldest, err = loadTable(txn, t.head(), horizon)
 			return err
 		}); err != nil {
@@ -62,34 +62,31 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Obs
 // deleteBelow deletes the records of a table's versions below horizon.
 func (m *Manifest) deleteBelow(table snapshot.TableID, horizon int64) error {
 	const keysPerWrite = 2000
-	// The checkpoint keys go first, so that none of them names a checkpoint that is partly deleted.
-	for _, prefix := range [][]byte{checkpointPrefix(table), tablePrefix(table)} {
-		for from := prefix; from != nil; {
-			if err := m.update(func(txn *badger.Txn) error {
-				remaining, count := items(txn, prefix, from), 0
-				from = nil
-				for item := range remaining {
-					key := item.KeyCopy(nil)
-					if numberAfter(prefix, key) >= uint64(horizon) {
-						break
-					} else if count++; count > keysPerWrite {
-						from = key
-						break
-					} else if err := txn.Delete(key); err != nil {
-						return err
-					}
+	var deletes []mutation
+	if err := m.view(func(txn *badger.Txn) error {
+		// The checkpoint keys go first, so that none of them names a checkpoint that is partly deleted.
+		for _, prefix := range [][]byte{checkpointPrefix(table), tablePrefix(table)} {
+			for item := range items(txn, prefix, nil) {
+				if numberAfter(prefix, item.Key()) >= uint64(horizon) {
+					break
 				}
-				return nil
-			}); err != nil {
-				return err
+				deletes = append(deletes, mutation{Key: item.KeyCopy(nil), Kind: deleteKey})
 			}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(deletes, keysPerWrite) {
+		if err := m.store(some...); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// EraseForgotten rewrites Badger's files without the records of a table's forgotten versions. Deleting a key
-// leaves its bytes on disk, and statistics may show deleted values. Commits wait meanwhile.
+// EraseForgotten rewrites Badger's files and the log without the records of a table's forgotten versions. Deleting
+// a key leaves its bytes in both, and statistics may show deleted values. Commits wait for Badger's part.
 func (m *Manifest) EraseForgotten(t *Table) error {
 	if saved, err := m.hasCheckpoint(t.Table, t.Horizon); err != nil || !saved {
 		return err // Nothing was forgotten yet, and the edits under version 0 are still needed.
@@ -97,23 +94,18 @@ func (m *Manifest) EraseForgotten(t *Table) error {
 	return m.dropPrefixes(prefixesBelow(t.Table, t.Horizon), nil)
 }
 
-// dropPrefixes stores some entries, and then rewrites Badger's files without the keys under the prefixes.
-func (m *Manifest) dropPrefixes(prefixes [][]byte, first []*badger.Entry) error {
-	// DropPrefix skips a prefix whose keys are all deleted, so each prefix gets a live key.
+// dropPrefixes makes some changes, and then rewrites Badger's files and the log without the keys under the prefixes.
+func (m *Manifest) dropPrefixes(prefixes [][]byte, changes []mutation) error {
 	for _, prefix := range prefixes {
-		first = append(first, badger.NewEntry(slices.Concat(prefix, []byte(placeholderPart)), nil))
+		changes = append(changes, mutation{Key: prefix, Kind: erasePrefix})
 	}
-	m.erasing.Lock()
-	defer m.erasing.Unlock()
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	if err := m.makeRoom(0); err != nil {
+	m.copying.Lock()
+	err := m.store(changes...)
+	m.copying.Unlock()
+	if err != nil {
 		return err
 	}
-	if err := m.writeAll(first); err != nil {
-		return err
-	}
-	return m.db.DropPrefix(prefixes...)
+	return m.eraseFromLog()
 }
 
 // DroppedAt returns the version that dropped a pinned table.
@@ -135,32 +127,32 @@ func (m *Manifest) Erasable() (tables []snapshot.TableID) {
 	return tables
 }
 
-// Erase rewrites Badger's files without any record of some Erasable tables. Commits wait meanwhile. After a crash
-// in the middle, the tables are Erasable again.
+// Erase is EraseForgotten for all records of some Erasable tables. After a crash in the middle, the tables are
+// Erasable again.
 func (m *Manifest) Erase(tables ...snapshot.TableID) error {
 	m.checkpointing.Lock()
 	defer m.checkpointing.Unlock()
 	var prefixes [][]byte
-	var intents []*badger.Entry
+	var intents, done []mutation
 	for _, table := range tables {
 		prefixes = append(prefixes, checkpointPrefix(table), tablePrefix(table), workloadKey(table))
-		intents = append(intents, badger.NewEntry(erasingKey(table), nil))
+		intents = append(intents, mutation{Key: erasingKey(table)})
+		done = append(done, mutation{Key: erasingKey(table), Kind: deleteKey})
 	}
 	if err := m.dropPrefixes(prefixes, intents); err != nil {
 		return err
+	} else if err := m.store(done...); err != nil {
+		return err
 	}
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	done := m.db.NewWriteBatch()
-	defer done.Cancel()
-	for _, table := range tables {
-		if err := done.Delete(erasingKey(table)); err != nil {
-			return err
-		}
-		m.pins.Lock()
+	m.forgetDropped(tables)
+	return nil
+}
+
+func (m *Manifest) forgetDropped(erased []snapshot.TableID) {
+	m.pins.Lock()
+	defer m.pins.Unlock()
+	for _, table := range erased {
 		delete(m.pins.dropped, table)
 		delete(m.pins.horizons, table)
-		m.pins.Unlock()
 	}
-	return done.Flush()
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/snapshot"
@@ -62,16 +61,16 @@ func TestRecordsDoNotGrowWithAge(t *testing.T) {
 			counts = append(counts, countKeys(t, m, nil))
 		}
 	}
-	// The head, and its checkpoint with a checkpoint key and a summary.
-	require.Equal(t, []int{4, 4, 4}, counts)
+	// The position, the head, and its checkpoint with a checkpoint key and a summary.
+	require.Equal(t, []int{5, 5, 5}, counts)
 }
 
 func TestMoreRecordsAreDeletedThanFitOneWrite(t *testing.T) {
 	m := open(t, t.TempDir(), Options{})
 	defer m.Close()
-	var records []*badger.Entry
+	var records []mutation
 	for version := range int64(5000) {
-		records = append(records, badger.NewEntry(versionKey(1, version, summaryPart), nil))
+		records = append(records, mutation{Key: versionKey(1, version, summaryPart)})
 	}
 	require.NoError(t, m.writeAll(records))
 	require.NoError(t, m.deleteBelow(1, 4990))

@@ -62,17 +62,17 @@ func (m *Manifest) SwapIndexes(table snapshot.TableID, add *snapshot.Index, remo
 		return err
 	}
 	// What a failure or a crash leaves here is never read, and goes at the next call.
-	_ = m.update(func(txn *badger.Txn) error {
+	var unused []mutation
+	_ = m.view(func(txn *badger.Txn) error {
 		prefix, kept := indexPrefix(table), next.indexIDs()
 		for item := range items(txn, prefix, nil) {
 			if !slices.Contains(kept, snapshot.FileID(numberAfter(prefix, item.Key()))) {
-				if err := txn.Delete(item.KeyCopy(nil)); err != nil {
-					return err
-				}
+				unused = append(unused, mutation{Key: item.KeyCopy(nil), Kind: deleteKey})
 			}
 		}
 		return nil
 	})
+	_ = m.store(unused...)
 	return nil
 }
 

@@ -14,6 +14,10 @@ import (
 // Numbers in keys are fixed-width hex, so that keys sort by them.
 var (
 	identityKey    = []byte("identity")
+	positionKey    = []byte("position")
+	tokensKey      = []byte("tokens")
+	recoveryKey    = []byte("recovery")
+	loadingKey     = []byte("loading")
 	headPrefix     = []byte("head/")
 	versionsPrefix = []byte("version/")
 	erasingPrefix  = []byte("erasing/")

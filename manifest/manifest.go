@@ -1,17 +1,24 @@
 // Package manifest keeps every table's versions in Badger and swaps their heads atomically.
 // It is the only code that knows Badger. docs/format.md describes what it stores.
+//
+// A manifest may have a log in a store. Each write then goes to the log before Badger, and other manifests follow
+// by applying the same changes.
 package manifest
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/snapshot"
 	"flightd/internal/space"
 )
@@ -23,20 +30,34 @@ type Manifest struct {
 	options Options
 	catalog atomic.Pointer[Catalog]
 
-	// writing is held for every write to db, and protects identity.
+	// writing is held for every write to db or to the log.
 	writing  sync.Mutex
-	identity Identity
-	recovery recovery
+	identity atomic.Pointer[Identity]
+	recovery atomic.Pointer[recovery]
+	position atomic.Pointer[commitlog.Position]
+	// written, if set, is called after each write.
+	written func(commitlog.Position)
+
+	log commitlog.Log
+	// partial is set while Badger holds only some of a checkpoint. writing protects it.
+	partial bool
+	// term is nil until the first TakeOver. firstID is below no id that was handed out since the last.
+	term    atomic.Pointer[term]
+	firstID atomic.Uint64
+	// Lock ids before writing.
+	ids ids
 
 	queue queue
 	pins  pins
 	// watched holds the channels of Superseded. The lock of pins protects it.
 	watched map[snapshot.TableID]chan struct{}
 
-	// checkpointing is held while checkpoints are written or removed. Lock it before writing.
+	// checkpointing is held while tables' checkpoints are written or removed. Lock it before copying.
 	checkpointing sync.Mutex
-	// erasing is read-locked by reads of versions that no pin holds, because Badger's DropPrefix removes keys even
-	// from open transactions. Lock it before writing.
+	// copying is held while Badger is copied to the log's checkpoint, and by all that erases keys, because Badger's
+	// DropPrefix and DropAll remove keys even from open transactions. Lock it before writing.
+	copying sync.Mutex
+	// erasing does the same for short reads, which read-lock it. Lock it after writing.
 	erasing    sync.RWMutex
 	background sync.WaitGroup
 }
@@ -50,22 +71,14 @@ type Options struct {
 	AroundWrite func(write func() error) error
 }
 
-// Identity ties a manifest to the store of its data files.
-type Identity struct {
-	Name string `cbor:"1,keyasint"`
-	// IDLimit is above every table and file id that was ever handed out.
-	IDLimit uint64 `cbor:"2,keyasint"`
-	// Token is random for each lease. It tells apart two copies of a manifest that leased the same ids.
-	Token string `cbor:"3,keyasint"`
-	// StoredLease is the last lease whose lease file is known to be in the store, and Store is the store's location
-	// at that time.
-	StoredLease uint64 `cbor:"4,keyasint"`
-	Store       string `cbor:"5,keyasint"`
-}
+// stepDownTime bounds how long Close waits for the store.
+const stepDownTime = 5 * time.Second
 
 // Open loads the manifest in dir, or starts an empty one.
 func Open(dir string, opts Options) (*Manifest, error) {
 	m := &Manifest{dir: dir, options: opts, pins: newPins(), watched: map[snapshot.TableID]chan struct{}{}}
+	m.catalog.Store(&Catalog{})
+	m.identity.Store(&Identity{Name: rand.Text(), IDLimit: firstIDLimit})
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = m.makeRoom(0)
@@ -76,56 +89,41 @@ func Open(dir string, opts Options) (*Manifest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the manifest in %s: %w", dir, err)
 	}
-	if err := m.load(); err != nil {
+	if err = m.discardPartialLoad(); err == nil {
+		err = m.load()
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("read the manifest in %s: %w", dir, err), m.db.Close())
 	}
 	m.RefillReserve()
 	return m, nil
 }
 
-func (m *Manifest) load() error {
-	m.identity = Identity{Name: rand.Text(), IDLimit: 1}
-	catalog := Catalog{}
+// discardPartialLoad empties a Badger that a crash left half filled.
+func (m *Manifest) discardPartialLoad() error {
 	err := m.db.View(func(txn *badger.Txn) error {
-		if err := get(txn, identityKey, &m.identity); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
-			return err
-		}
-		if err := get(txn, recoveryKey, &m.recovery); err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
-			return err
-		}
-		live := map[snapshot.TableID]bool{}
-		for item := range items(txn, headPrefix, nil) {
-			var h head
-			if err := get(txn, item.KeyCopy(nil), &h); err != nil {
-				return err
-			}
-			table, err := loadTable(txn, h, h.Version)
-			if err == nil {
-				table.Indexes, err = loadIndexes(txn, h)
-			}
-			if err != nil {
-				return fmt.Errorf("table %q: %w", h.Name, err)
-			}
-			catalog = catalog.with(table.withHorizon(h.Horizon))
-			live[h.Table] = true
-		}
-		for _, id := range tablesWithVersions(txn) {
-			if !live[id] {
-				m.pins.dropped[id] = 0
-			}
-		}
-		for item := range items(txn, erasingPrefix, nil) {
-			m.pins.dropped[snapshot.TableID(numberAfter(erasingPrefix, item.Key()))] = 0
-		}
-		return nil
+		_, err := txn.Get(loadingKey)
+		return err
 	})
-	m.catalog.Store(&catalog)
-	return err
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return m.db.DropAll()
 }
 
-// Close waits for checkpoints and closes Badger. No other call may be under way.
+// Close waits for checkpoints, steps down and closes Badger. No other call may be under way.
 func (m *Manifest) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stepDownTime)
+	defer cancel()
+	if t := m.term.Load(); t != nil {
+		defer context.AfterFunc(ctx, t.end)()
+	}
 	m.background.Wait()
+	if err := m.StepDown(ctx); err != nil {
+		slog.Warn("the log does not say that this server has stopped, so another will wait for its silence", "error", err)
+	}
 	if err := m.makeRoom(0); err != nil {
 		return fmt.Errorf("leave the manifest's log to the next start: %w", err)
 	}
@@ -138,28 +136,3 @@ func (m *Manifest) Dir() string { return m.dir }
 
 // Catalog returns every table's latest durable version. To read their files, use Pin.
 func (m *Manifest) Catalog() Catalog { return *m.catalog.Load() }
-
-// Identity returns the manifest's name and lease.
-func (m *Manifest) Identity() Identity {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	return m.identity
-}
-
-// Lease durably reserves the count ids below the returned IDLimit.
-func (m *Manifest) Lease(count uint64) (Identity, error) {
-	return m.changeIdentity(func(i *Identity) { i.IDLimit, i.Token = i.IDLimit+count, rand.Text() })
-}
-
-// RecordLease durably notes that the store at this location has the lease file of the latest lease.
-func (m *Manifest) RecordLease(store string) error {
-	_, err := m.changeIdentity(func(i *Identity) { i.StoredLease, i.Store = i.IDLimit, store })
-	return err
-}
-
-func (m *Manifest) changeIdentity(change func(*Identity)) (Identity, error) {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	change(&m.identity)
-	return m.identity, m.put(identityKey, m.identity)
-}

@@ -232,7 +232,7 @@ func TestDroppedTableIsErasedOnceUnpinned(t *testing.T) {
 	defer m.Close()
 	require.Equal(t, []snapshot.TableID{1}, m.Erasable())
 	require.NoError(t, m.Erase(1))
-	require.Zero(t, countKeys(t, m, nil))
+	require.Equal(t, 1, countKeys(t, m, nil), "only the position is left")
 }
 
 func TestNewerOrDamagedRecordIsRefused(t *testing.T) {

@@ -18,7 +18,7 @@ func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error)
 		return nil, nil, err
 	}
 	if version != t.Version {
-		if err := m.viewPast(func(txn *badger.Txn) (err error) {
+		if err := m.view(func(txn *badger.Txn) (err error) {
 			t, err = loadTable(txn, t.head(), version)
 			return err
 		}); err != nil {
@@ -32,7 +32,7 @@ func (m *Manifest) At(t *Table, version int64) (*snapshot.Snapshot, *Pin, error)
 // Edits returns the edits of the commit that followed a pinned version, given that version's definition.
 func (m *Manifest) Edits(table snapshot.TableID, after int64, before *snapshot.Definition) ([]snapshot.Edit, error) {
 	var stored []storedEdit
-	if err := m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, after, editsPart), &stored) }); err != nil {
+	if err := m.view(func(txn *badger.Txn) error { return get(txn, versionKey(table, after, editsPart), &stored) }); err != nil {
 		return nil, err
 	}
 	return unpack(before, stored), nil
@@ -40,7 +40,7 @@ func (m *Manifest) Edits(table snapshot.TableID, after int64, before *snapshot.D
 
 // Summary returns the summary of a pinned version.
 func (m *Manifest) Summary(table snapshot.TableID, version int64) (s Summary, err error) {
-	err = m.db.View(func(txn *badger.Txn) error { return get(txn, versionKey(table, version, summaryPart), &s) })
+	err = m.view(func(txn *badger.Txn) error { return get(txn, versionKey(table, version, summaryPart), &s) })
 	return s, err
 }
 
@@ -69,7 +69,7 @@ func (m *Manifest) AsOf(t *Table, moment time.Time) (found Summary, err error) {
 // summaries calls read with the table's horizon, and a function that returns the summary of any version from there
 // on.
 func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(version int64) Summary)) error {
-	return m.viewPast(func(txn *badger.Txn) (failure error) {
+	return m.view(func(txn *badger.Txn) (failure error) {
 		// Forget sets its horizon before it deletes anything, so this transaction sees every version from here on.
 		m.pins.Lock()
 		horizon := m.pins.horizon(t)
@@ -84,8 +84,8 @@ func (m *Manifest) summaries(t *Table, read func(horizon int64, summary func(ver
 	})
 }
 
-// viewPast is Badger's View for a read of versions that no pin holds.
-func (m *Manifest) viewPast(read func(*badger.Txn) error) error {
+// view is Badger's View, during which no key is erased.
+func (m *Manifest) view(read func(*badger.Txn) error) error {
 	m.erasing.RLock()
 	defer m.erasing.RUnlock()
 	return m.db.View(read)

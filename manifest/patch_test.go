@@ -148,5 +148,5 @@ func TestErasureOfADroppedTableResumesAfterACrash(t *testing.T) {
 	defer m.Close()
 	require.NoError(t, m.Erase(m.Erasable()...))
 	require.False(t, held())
-	require.Zero(t, countKeys(t, m, nil))
+	require.Equal(t, 1, countKeys(t, m, nil), "only the position is left")
 }

@@ -24,7 +24,7 @@ type Receipt struct {
 
 // Receipt returns the receipt with this id. One whose table is dropped counts as not found.
 func (m *Manifest) Receipt(catalog Catalog, id string) (receipt Receipt, found bool, err error) {
-	err = m.db.View(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
+	err = m.view(func(txn *badger.Txn) error { return get(txn, receiptKey(id), &receipt) })
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return receipt, false, nil
 	}
@@ -52,7 +52,7 @@ func resetKey(table snapshot.TableID, version int64) []byte {
 // UndoneBy returns the reset that undid the commit of version written, as seen from version at, or nil if none
 // did. It follows restores: if 5 truncates and 6 restores 4, then 3 is undone at 5 but not at 6.
 func (m *Manifest) UndoneBy(table snapshot.TableID, written, at int64) (found *Reset, err error) {
-	err = m.db.View(func(txn *badger.Txn) error {
+	err = m.view(func(txn *badger.Txn) error {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: resetPrefix(table), Reverse: true})
 		defer it.Close()
 		for it.Seek(resetKey(table, at)); it.Valid(); {

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -67,11 +66,11 @@ func pieceKey(key []byte, piece int) []byte {
 	return fmt.Appendf(slices.Clip(key), "/%08x", piece)
 }
 
-// entries returns the Badger entries that store value under key, and the record's size.
-func entries(key []byte, value any) (pieces []*badger.Entry, size int64, err error) {
+// entries returns the changes that store value under key, and the record's size.
+func entries(key []byte, value any) (pieces []mutation, size int64, err error) {
 	record, err := encode(value)
 	for piece := range slices.Chunk(record, pieceBytes) {
-		pieces = append(pieces, badger.NewEntry(pieceKey(key, len(pieces)), piece))
+		pieces = append(pieces, mutation{Key: pieceKey(key, len(pieces)), Value: piece})
 	}
 	return pieces, int64(len(record)), err
 }
@@ -108,25 +107,4 @@ func getSized(txn *badger.Txn, key []byte, value any) (int64, error) {
 // continues reports whether more follows the first pieces of a record.
 func continues(record []byte, pieces int) bool {
 	return len(record) == pieces*pieceBytes && uint64(len(record)) < binary.BigEndian.Uint64(record[1:])
-}
-
-// put stores one record durably. The caller holds m.writing.
-func (m *Manifest) put(key []byte, value any) error {
-	pieces, _, err := entries(key, value)
-	if err := cmp.Or(err, m.makeRoom(0)); err != nil {
-		return err
-	}
-	return m.writeAll(pieces)
-}
-
-// writeAll stores entries durably but not atomically. The caller holds m.writing.
-func (m *Manifest) writeAll(all []*badger.Entry) error {
-	batch := m.db.NewWriteBatch()
-	defer batch.Cancel()
-	for _, entry := range all {
-		if err := batch.SetEntry(entry); err != nil {
-			return err
-		}
-	}
-	return batch.Flush()
 }

@@ -3,8 +3,6 @@ package manifest
 import (
 	"log/slog"
 
-	"github.com/dgraph-io/badger/v4"
-
 	"flightd/internal/snapshot"
 	"flightd/internal/space"
 )
@@ -20,16 +18,6 @@ func (m *Manifest) makeRoom(bytes int64) error {
 		return err
 	}
 	return m.options.Reserve.Release(m.dir, min(minWorkBytes+2*space.Used(m.dir), maxWorkBytes)+bytes)
-}
-
-// update makes a small write, which is allowed on a nearly full disk.
-func (m *Manifest) update(write func(*badger.Txn) error) error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	if err := m.makeRoom(0); err != nil {
-		return err
-	}
-	return m.db.Update(write)
 }
 
 // Writable returns why commits are refused, if the disk is nearly full.

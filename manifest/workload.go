@@ -15,7 +15,7 @@ func workloadKey(table snapshot.TableID) []byte { return fmt.Appendf(nil, "workl
 
 // Workload returns the stored summary of a table's filters, or nil.
 func (m *Manifest) Workload(table snapshot.TableID) (summary *workload.Summary, err error) {
-	err = m.db.View(func(txn *badger.Txn) error { return get(txn, workloadKey(table), &summary) })
+	err = m.view(func(txn *badger.Txn) error { return get(txn, workloadKey(table), &summary) })
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}

@@ -46,6 +46,9 @@ def test_the_delta_log_shows_the_restored_rows(tmp_path):
         server.put("t", pa.table({"x": [2]}))
         location = Path(server.act("describe", table="t")["delta_location"])
     run("restore-backup", folder, "--data", tmp_path / "copy")
-    run("restore-backup", folder, "--data", tmp_path / "heir", "--store", store, "--take-over")
-    for table in (location, tmp_path / "copy" / "tables" / location.name):
+    heir = ["restore-backup", folder, "--data", tmp_path / "heir", "--store"]
+    assert "is in use" in run(*heir, store, code=1)
+    (tmp_path / "empty").mkdir()
+    run(*heir, tmp_path / "empty")
+    for table in (tmp_path / root / "tables" / location.name for root in ("copy", "empty")):
         assert DeltaTable(table).to_pyarrow_dataset().to_table()["x"].to_pylist() == [1]

@@ -109,12 +109,11 @@ func (c *backupsCommand) Run(ctx context.Context, out io.Writer) error {
 type restoreBackupCommand struct {
 	Folder string `arg:"" help:"Folder that flightd backup made."`
 	dataFlags
-	Backup   int  `placeholder:"N" help:"Number of the backup (default: the latest)."`
-	TakeOver bool `help:"Let --store be the one that the backup's server used, and shut that server out."`
+	Backup int `placeholder:"N" help:"Number of the backup (default: the latest)."`
 }
 
 func (c *restoreBackupCommand) Help() string {
-	return "--data must be new or empty.\n\n" + examples("flightd restore-backup ./backups --data ./restored")
+	return "--data must be new or empty, and so must --store.\n\n" + examples("flightd restore-backup ./backups --data ./restored")
 }
 
 func (c *restoreBackupCommand) Run(ctx context.Context, out io.Writer) error {
@@ -131,11 +130,10 @@ func (c *restoreBackupCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	restored, err := folder.Restore(ctx, b, backup.RestoreOptions{Options: db.Options{Dir: c.Data, Store: files}, TakeOver: c.TakeOver})
-	if err != nil {
+	if err := folder.Restore(ctx, b, db.Options{Dir: c.Data, Store: files}); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "restored backup %d of %s to %s: %d tables; copied %d of %d files, and left %d others alone\n",
-		b.ID, b.Time.Format(time.RFC3339), c.Data, len(b.Versions), restored.FilesCopied, len(b.Files), restored.FilesKept)
+	_, err = fmt.Fprintf(out, "restored backup %d of %s to %s: %d tables in %d files\n",
+		b.ID, b.Time.Format(time.RFC3339), c.Data, len(b.Versions), len(b.Files))
 	return err
 }

@@ -85,7 +85,7 @@ func TestKeyring(t *testing.T) {
 	_, err = command.Revoke(t.Context(), "etl")
 	require.NoError(t, err)
 	refused(NewKeyring(dir), second, "")
-	require.NoError(t, os.Remove(filepath.Join(dir, folder)))
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, folder)))
 	refused(server, second, "")
 }
 

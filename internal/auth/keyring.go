@@ -95,11 +95,15 @@ func (k *Keyring) Create(ctx context.Context, name string, grants Grants) (secre
 }
 
 func (k *Keyring) read(id string) (r record, err error) {
-	file := k.disk.Locate(fileOf(id))
-	text, err := os.ReadFile(file)
-	switch {
-	case err != nil:
+	text, err := os.ReadFile(k.disk.Locate(fileOf(id)))
+	if err != nil {
 		return r, fmt.Errorf("read a token (the server's user must own its file): %w", err)
+	}
+	return k.parse(id, text)
+}
+
+func (k *Keyring) parse(id string, text []byte) (r record, err error) {
+	switch file := k.disk.Locate(fileOf(id)); {
 	case json.Unmarshal(text, &r) != nil || r.ID != id || r.Name == "":
 		return r, fault.Corrupt("%s is damaged; delete it and make another token", file)
 	case r.Format > format:
@@ -163,7 +167,7 @@ func (k *Keyring) Revoke(ctx context.Context, nameOrID string) (revoked []Token,
 		if names = append(names, t.Name); t.Name != nameOrID && t.ID != nameOrID {
 			continue
 		}
-		if err := k.disk.Delete(ctx, fileOf(t.ID)); err != nil {
+		if err := k.revoke(ctx, t.ID); err != nil {
 			return revoked, err
 		}
 		revoked = append(revoked, t)

@@ -172,7 +172,7 @@ func TestDamageInTheFolderIsFoundAndMended(t *testing.T) {
 	for _, name := range []string{filepath.Join(f.dir, "backups/1/index.json.gz"), filepath.Join(f.dir, "backups/1/manifest.gz"), f.files()[0]} {
 		for _, at := range []int{20, -6} {
 			flip(t, name, at)
-			_, err := f.tryRestore(1, data, nil, false)
+			err := f.tryRestore(1, data, nil)
 			require.ErrorContains(t, err, name)
 			flip(t, name, at)
 		}
@@ -185,7 +185,7 @@ func TestDamageInTheFolderIsFoundAndMended(t *testing.T) {
 	flip(t, f.files()[0], 20)
 	_, err = f.Take(t.Context(), s.Client, backup.TakeOptions{Full: true})
 	require.NoError(t, err)
-	_, err = f.tryRestore(1, data, nil, false)
+	err = f.tryRestore(1, data, nil)
 	require.NoError(t, err)
 
 	flip(t, filepath.Join(f.dir, "backups/3/index.json.gz"), 20)
@@ -198,7 +198,7 @@ func TestNothingIsOverwritten(t *testing.T) {
 	s, f := start(t, Disk)
 	s.Must("t", Append(one))
 	f.take(s)
-	_, err := f.tryRestore(0, s.Options.Dir, nil, true)
+	err := f.tryRestore(0, s.Options.Dir, nil)
 	require.ErrorIs(t, err, fault.ErrExists)
 	_, err = backup.Create(s.Options.Dir)
 	require.ErrorIs(t, err, fault.ErrExists)

@@ -51,20 +51,18 @@ func (f folder) take(s *Server) backup.Taken {
 	return taken
 }
 
-func (f folder) tryRestore(id int, dir string, st store.Store, takeOver bool) (backup.Restored, error) {
+func (f folder) tryRestore(id int, dir string, st store.Store) error {
 	b, err := f.Read(id)
 	if err != nil {
-		return backup.Restored{}, err
+		return err
 	}
-	options := db.Options{Dir: dir, Store: st, MaintenanceInterval: 20 * time.Millisecond}
-	return f.Restore(f.t.Context(), b, backup.RestoreOptions{Options: options, TakeOver: takeOver})
+	return f.Restore(f.t.Context(), b, db.Options{Dir: dir, Store: st})
 }
 
 // restore checks the data folder that a backup gives, and serves it. A nil store is the folder.
 func (f folder) restore(id int, st store.Store) *Server {
 	return Start(f.t, func(t testing.TB, dir string) store.Store {
-		_, err := f.tryRestore(id, dir, st, st != nil)
-		require.NoError(t, err)
+		require.NoError(t, f.tryRestore(id, dir, st))
 		checked, err := db.Check(t.Context(), db.Options{Dir: dir, Store: st})
 		require.NoError(t, err)
 		require.Empty(t, checked.Problems)

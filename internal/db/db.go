@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -19,9 +20,9 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/indexer"
 	"flightd/internal/inspect"
-	"flightd/internal/lease"
 	"flightd/internal/maintain"
 	"flightd/internal/metrics"
+	"flightd/internal/primary"
 	"flightd/internal/query"
 	"flightd/internal/store"
 	"flightd/internal/txn"
@@ -51,8 +52,8 @@ type Options struct {
 	AdmissionTimeout time.Duration
 	// MaintenanceInterval is how often background work is considered.
 	MaintenanceInterval time.Duration
-	// RenewInterval is how soon after a commit the lease is renewed.
-	RenewInterval time.Duration
+	// Log is the pace of the log in a store outside Dir.
+	Log manifest.Timing
 	// SlowScan is how long a scan must take to be logged. At 0, none is.
 	SlowScan time.Duration
 	Manifest manifest.Options
@@ -64,13 +65,12 @@ func (o *Options) SetDefaults() (err error) {
 		o.Store = store.NewDisk(o.Dir)
 	}
 	o.TransactionIdle = cmp.Or(o.TransactionIdle, 10*time.Minute)
-	o.MaintenanceInterval, o.RenewInterval = cmp.Or(o.MaintenanceInterval, time.Second), cmp.Or(o.RenewInterval, time.Second)
+	o.MaintenanceInterval = cmp.Or(o.MaintenanceInterval, time.Second)
 	return err
 }
 
-// Lease returns the options of the lease on the store.
-func (o Options) Lease(m *manifest.Manifest) lease.Options {
-	return lease.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Interval: o.MaintenanceInterval}
+func (o Options) primary(m *manifest.Manifest) primary.Options {
+	return primary.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Timing: o.Log}
 }
 
 // DB is an open store. It is safe for concurrent use.
@@ -87,21 +87,25 @@ type DB struct {
 	workers sync.WaitGroup
 }
 
-// Open opens the store of a data folder, which it creates if need be. It takes the lease, deletes
+// Open opens the store of a data folder, which it creates if need be. It becomes the primary, deletes
 // the files that a crash left, and starts the background work.
 func Open(ctx context.Context, o Options) (*DB, error) {
 	m, err := o.openManifest()
 	if err != nil {
 		return nil, err
 	}
-	l, orphans, err := lease.Acquire(ctx, o.Lease(m))
+	orphans, err := primary.Start(ctx, o.primary(m))
 	if err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	db := wire(o, m, l.Store(), l)
+	db := wire(o, m, primary.Fence(m, o.Store), m.Primary)
 	db.Txns.Deleter.Schedule(orphans...)
 	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
-	db.every(ctx, o.RenewInterval, l.RenewAfterCommits)
+	db.every(ctx, o.MaintenanceInterval/4, func(ctx context.Context) {
+		if err := primary.SyncTokens(ctx, o.primary(m)); err != nil {
+			slog.Debug("the tokens are not in the log; this will be tried again", "error", err)
+		}
+	})
 	db.every(ctx, o.MaintenanceInterval, db.Maintain.DeleteObsolete)
 	db.every(ctx, o.MaintenanceInterval, db.Maintain.EraseDroppedThenRest)
 	db.every(ctx, o.MaintenanceInterval, maintain.NewScheduler(db.Maintain, o.MaintenanceInterval, time.Now).Round)
@@ -114,7 +118,7 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 	return db, nil
 }
 
-// OpenToRead opens an existing data folder without a lease or background work. It changes no
+// OpenToRead opens an existing data folder without background work. It changes no
 // table and no file of the store, and refuses every write.
 func OpenToRead(ctx context.Context, o Options) (*DB, error) {
 	if _, err := os.Stat(filepath.Join(o.Dir, ManifestDir)); err != nil {
@@ -124,10 +128,10 @@ func OpenToRead(ctx context.Context, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := lease.Verify(ctx, o.Lease(m)); err != nil {
+	if err := primary.Verify(ctx, o.primary(m)); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	return wire(o, m, lease.Fence(o.Store, func(context.Context) error { return txn.ErrReadOnly }), nil), nil
+	return wire(o, m, primary.ReadOnly(o.Store, txn.ErrReadOnly), func() error { return txn.ErrReadOnly }), nil
 }
 
 func (o *Options) openManifest() (*manifest.Manifest, error) {
@@ -140,12 +144,12 @@ func (o *Options) openManifest() (*manifest.Manifest, error) {
 	return manifest.Open(filepath.Join(o.Dir, ManifestDir), o.Manifest)
 }
 
-func wire(o Options, m *manifest.Manifest, st store.Store, l *lease.Lease) *DB {
+func wire(o Options, m *manifest.Manifest, st store.Store, mayWrite func() error) *DB {
 	const latePutIntervals = 10
 	memory := budget.New(max(o.MemoryBytes, budget.MinBytes))
 	memory.AdmissionTimeout = cmp.Or(o.AdmissionTimeout, memory.AdmissionTimeout)
 	env := &txn.Env{
-		Dir: o.Dir, Store: st, Manifest: m, Lease: l, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
+		Dir: o.Dir, Store: st, Manifest: m, MayWrite: mayWrite, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
 		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
 	env.Scanner.SpillDir, env.Scanner.Indexes = o.Dir, m.Indexes
@@ -178,8 +182,8 @@ func (db *DB) every(ctx context.Context, pause time.Duration, work func(context.
 
 // Close rolls back open transactions and closes the manifest. No other call may be under way.
 func (db *DB) Close() error {
-	ctx, l := context.Background(), db.Txns.Lease
-	if l == nil {
+	ctx := context.Background()
+	if db.stop == nil {
 		db.Txns.Close()
 		return db.Txns.Manifest.Close()
 	}
@@ -188,7 +192,11 @@ func (db *DB) Close() error {
 	db.Txns.Workload.Flush(ctx)
 	db.Maintain.EraseDropped()
 	db.Txns.Close()
-	return errors.Join(db.delta.PublishAll(ctx), l.Close(ctx), db.Txns.Manifest.Close())
+	var err error
+	if db.Txns.MayWrite() == nil {
+		err = db.delta.PublishAll(ctx)
+	}
+	return errors.Join(err, db.Txns.Manifest.Close())
 }
 
 // Check opens a stopped server's data to read, and verifies it.

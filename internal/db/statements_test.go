@@ -108,7 +108,7 @@ func TestStoreAheadOfItsManifestIsRefused(t *testing.T) {
 	refused()
 	require.NoError(t, os.Rename(filepath.Join(aside, "stale"), manifest))
 	refused()
-	require.NoError(t, os.RemoveAll(filepath.Join(s.Options.Dir, "owner")))
+	require.NoError(t, os.Remove(filepath.Join(s.Options.Dir, "stamp")))
 	refused()
 
 	require.NoError(t, os.Rename(filepath.Join(aside, "right"), manifest))

@@ -56,7 +56,7 @@ func (ix *Indexer) build(ctx context.Context, table *snapshot.Snapshot, s step) 
 	if isFirst && table.Properties.IndexColumns.Auto() {
 		ix.Workload.Flush(ctx) // Without the look-ups that ask for it, a server would drop the index after a crash.
 	}
-	id, err := ix.Lease.NewID(ctx)
+	id, err := ix.Manifest.NewID()
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
 	"flightd/internal/indexer"
@@ -27,7 +29,7 @@ type Checked struct {
 	Problems []string `json:"problems"`
 }
 
-// Check verifies the manifest, and every byte and statistic of the files of every readable version, and the indexes.
+// Check verifies the manifest, its log, every byte and statistic of the files of every readable version, and the indexes.
 // The store must be open only to read, so that none of those is deleted meanwhile.
 func (svc *Service) Check(ctx context.Context) (Checked, error) {
 	checked, m := Checked{Problems: []string{}}, svc.Manifest
@@ -43,6 +45,12 @@ func (svc *Service) Check(ctx context.Context) (Checked, error) {
 			if problem != nil {
 				checked.Problems = append(checked.Problems, fmt.Sprintf("table %q: %v", table.Name, problem))
 			}
+		}
+	}
+	if m.HasLog() {
+		// A store that was restored or upgraded gets its log at the first start.
+		if err := (commitlog.Log{Store: svc.Store}).Check(ctx, m.Dir()); err != nil && !errors.Is(err, commitlog.ErrNoLog) {
+			checked.Problems = append(checked.Problems, err.Error())
 		}
 	}
 	slices.Sort(checked.Problems)

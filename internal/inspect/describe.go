@@ -101,7 +101,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 	}
 	d.ClusterByAuto, d.Learned = s.ClusterByAuto, svc.learned(s)
 	d.Indexes = indexer.Describe(s, svc.Manifest.Indexes(s.Table))
-	if svc.Lease == nil {
+	if svc.MayWrite() != nil {
 		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
 	} else {
 		d.DeltaLocation, d.DeltaReason = svc.Delta.Location(ctx, s)

@@ -20,6 +20,7 @@ import (
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/transport"
+	"flightd/manifest"
 )
 
 // Backend returns an empty store for a server whose manifest is in dir.
@@ -27,6 +28,9 @@ type Backend func(t testing.TB, dir string) store.Store
 
 // Disk is the Backend that keeps the data files beside the manifest.
 func Disk(_ testing.TB, dir string) store.Store { return store.NewDisk(dir) }
+
+// Folder is the Backend whose store is another folder, and so has a log.
+func Folder(t testing.TB, _ string) store.Store { return store.NewDisk(t.TempDir()) }
 
 // Server is a server with a client. Its methods fail the test that it was started in or, after
 // In, another.
@@ -57,7 +61,7 @@ func Start(t testing.TB, backend Backend, configure ...func(*db.Options)) *Serve
 		Store: spy,
 		Options: db.Options{
 			Dir: dir, Store: spy, MemoryBytes: 1 << 30, MaintenanceInterval: 20 * time.Millisecond,
-			RenewInterval: time.Hour, // Its requests would fall among those that tests count.
+			Log: manifest.Timing{Heartbeat: time.Hour, TrimDelay: time.Millisecond}, // Heartbeats would fall among the requests that tests count.
 		},
 	}}
 	for _, change := range configure {

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 )
@@ -25,7 +26,7 @@ type Interceptor func(op Op, do func() error) error
 // Spy is a store whose operations a test can see, fail and hold up.
 type Spy struct {
 	store.Store
-	interceptor, logInterceptor atomic.Pointer[Interceptor]
+	interceptor, logInterceptor, commitLogInterceptor atomic.Pointer[Interceptor]
 	// gates maps the header of a paused call to its *gate.
 	gates sync.Map
 }
@@ -37,11 +38,14 @@ type gate struct {
 
 const gateHeader = "gate"
 
-// Intercept sets the interceptor, which is nil for none. It sees all but the Delta logs' files.
+// Intercept sets the interceptor, which is nil for none. It sees all but the files of the Delta logs and the commit log.
 func (s *Spy) Intercept(i Interceptor) { s.interceptor.Store(&i) }
 
 // InterceptLog sets the interceptor for the Delta logs' files, which the background writes at unpredictable times.
 func (s *Spy) InterceptLog(i Interceptor) { s.logInterceptor.Store(&i) }
+
+// InterceptCommitLog sets the interceptor for the entries and checkpoints of the commit log.
+func (s *Spy) InterceptCommitLog(i Interceptor) { s.commitLogInterceptor.Store(&i) }
 
 // Pause starts a call, and returns once that has taken its snapshot and is about to touch its first data file. The
 // call waits there until resume, which returns its error. If it ends without touching a file, paused is false. The
@@ -67,6 +71,8 @@ func (s *Spy) Pause(ctx context.Context, call func(context.Context) error) (resu
 func (s *Spy) run(op Op, do func() error) error {
 	if strings.HasPrefix(op.Path, snapshot.DataDir) && strings.Contains(op.Path, "/_") {
 		return intercept(s.logInterceptor.Load(), op, do)
+	} else if strings.HasPrefix(op.Path, commitlog.EntryDir) || strings.HasPrefix(op.Path, commitlog.CheckpointDir) {
+		return intercept(s.commitLogInterceptor.Load(), op, do)
 	}
 	for _, id := range metadata.ValueFromIncomingContext(op.Context, gateHeader) {
 		if found, ok := s.gates.Load(id); ok && strings.HasPrefix(op.Path, snapshot.DataDir) {
@@ -130,6 +136,15 @@ func (s *Spy) ReadAt(ctx context.Context, path string, p []byte, offset int64) e
 func (s *Spy) List(ctx context.Context, dir string) (entries []store.Entry, err error) {
 	err = s.run(Op{ctx, "List", dir}, func() (err error) {
 		entries, err = s.Store.List(ctx, dir)
+		return err
+	})
+	return entries, err
+}
+
+// ListAfter implements store.Store.
+func (s *Spy) ListAfter(ctx context.Context, dir, after string) (entries []store.Entry, err error) {
+	err = s.run(Op{ctx, "ListAfter", dir}, func() (err error) {
+		entries, err = s.Store.ListAfter(ctx, dir, after)
 		return err
 	})
 	return entries, err

@@ -28,6 +28,8 @@ type Store interface {
 	ReadAt(ctx context.Context, path string, p []byte, offset int64) error
 	// List returns the files at any depth under dir, which need not exist.
 	List(ctx context.Context, dir string) ([]Entry, error)
+	// ListAfter returns, in order, the files of a folder without subfolders whose names sort after a name.
+	ListAfter(ctx context.Context, dir, after string) ([]Entry, error)
 	// Delete removes a file or an empty folder. One that is already gone is no error.
 	Delete(ctx context.Context, path string) error
 	// Locate returns the name under which other programs find a path.

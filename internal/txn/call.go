@@ -46,8 +46,8 @@ func (m *Manager) admit(ctx context.Context, w Write, right auth.Right) (request
 	caller, err := Authorize(ctx, right, w.Table)
 	if err := cmp.Or(checkLabels(w.Note, w.RequestID), err); err != nil {
 		return request{}, err
-	} else if m.Lease == nil {
-		return request{}, ErrReadOnly
+	} else if err := m.MayWrite(); err != nil {
+		return request{}, err
 	} else if w.RequestID != "" && w.Digest == nil {
 		return request{}, errors.New("a write with a request id was not identified, so it would match any other")
 	}

@@ -136,14 +136,8 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 		}
 		defer unlock()
 	}
-	// With nothing to store, as when an OPTIMIZE has committed its bins, a store that is away must not fail the call.
-	changes := slices.ContainsFunc(t.tables, func(tt *TableTxn) bool { return len(tt.changes) > 0 })
-	if changes || len(receipts()) > 0 {
-		if t.Lease == nil {
-			return ErrReadOnly
-		} else if err := t.Lease.Confirm(ctx); err != nil {
-			return err
-		}
+	if err := t.MayWrite(); err != nil && slices.ContainsFunc(t.tables, func(tt *TableTxn) bool { return len(tt.changes) > 0 }) {
+		return err
 	}
 	var proposal manifest.Proposal
 	err := t.Manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
@@ -173,7 +167,6 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 
 // handOver gives up the files of a change that is, or may be, committed.
 func (t *Txn) handOver(change manifest.TableCommit) {
-	t.Lease.NoteCommit()
 	t.ownedMu.Lock()
 	defer t.ownedMu.Unlock()
 	for _, edit := range change.Edits {

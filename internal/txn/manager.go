@@ -20,7 +20,6 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/fault"
-	"flightd/internal/lease"
 	"flightd/internal/metrics"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
@@ -38,8 +37,8 @@ type Env struct {
 	Workload *recorder.Recorder
 	Metrics  *metrics.Metrics
 	Deleter  *store.Deleter
-	// Lease is nil where the store is open only to read.
-	Lease *lease.Lease
+	// MayWrite returns why writes are refused, unless this server is its store's primary.
+	MayWrite func() error
 	// Dir is the data folder, which also takes the files that work spills to.
 	Dir string
 }

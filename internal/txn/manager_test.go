@@ -9,7 +9,6 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/fault"
-	"flightd/internal/lease"
 	"flightd/internal/store"
 	"flightd/manifest"
 )
@@ -20,9 +19,7 @@ func TestATableThatIsNeverCommittedLeavesNoColumnIDs(t *testing.T) {
 	require.NoError(t, err)
 	defer m.Close()
 	disk := store.NewDisk(dir)
-	l, _, err := lease.Acquire(ctx, lease.Options{Dir: dir, Manifest: m, Store: disk})
-	require.NoError(t, err)
-	env := &Env{Store: disk, Manifest: m, Lease: l, Memory: budget.New(budget.MinBytes), Deleter: &store.Deleter{Store: disk}}
+	env := &Env{Store: disk, Manifest: m, MayWrite: m.Primary, Memory: budget.New(budget.MinBytes), Deleter: &store.Deleter{Store: disk}}
 	manager := NewManager(env, time.Hour)
 
 	_, err = manager.RunStatement(ctx, Write{Table: "t"}, auth.Write, func(tt *TableTxn) (*Statement, error) {

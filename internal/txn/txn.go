@@ -92,7 +92,7 @@ func (t *Txn) NewFile(ctx context.Context, table snapshot.TableID) (snapshot.Fil
 	if err := t.Manifest.Writable(); err != nil {
 		return 0, err
 	}
-	id, err := t.Lease.NewID(ctx)
+	id, err := t.Manifest.NewID()
 	if err == nil {
 		t.ownedMu.Lock()
 		defer t.ownedMu.Unlock()
@@ -132,7 +132,7 @@ func (t *Txn) addTable(name string, start *manifest.Table) *TableTxn {
 
 // newTable returns the blank snapshot that a table's first edit applies to.
 func (t *Txn) newTable(ctx context.Context, name string) (*snapshot.Snapshot, error) {
-	id, err := t.Lease.NewID(ctx)
+	id, err := t.Manifest.NewID()
 	if err != nil {
 		return nil, err
 	}

@@ -144,8 +144,16 @@ func (b *bucket) ReadAt(ctx context.Context, name string, p []byte, offset int64
 	}))
 }
 
-func (b *bucket) List(ctx context.Context, dir string) (entries []store.Entry, err error) {
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.keysUnder(dir))})
+func (b *bucket) List(ctx context.Context, dir string) ([]store.Entry, error) {
+	return b.ListAfter(ctx, dir, "")
+}
+
+func (b *bucket) ListAfter(ctx context.Context, dir, after string) (entries []store.Entry, err error) {
+	input := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.keysUnder(dir))}
+	if after != "" {
+		input.StartAfter = new(b.keysUnder(dir) + after)
+	}
+	pages := s3.NewListObjectsV2Paginator(b.client, input)
 	for pages.HasMorePages() {
 		page, err := call(ctx, b.retrier, func() (*s3.ListObjectsV2Output, error) { return pages.NextPage(ctx) })
 		if err != nil {
