@@ -1,5 +1,6 @@
-"""A loopback proxy in front of a loopback S3 server, which counts requests and can refuse them."""
+"""A loopback proxy in front of a loopback S3 server, which counts requests and can delay or refuse them."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,9 +19,11 @@ class Traffic:
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, delay: float = 0) -> None:
         super().__init__(("127.0.0.1", 0), Relay)
         self.upstream_port = port
+        # Seconds that are added to each request.
+        self.delay = delay
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         # Given a method and a path, it says whether to answer 503.
         self.refuses: Callable[[str, str], bool] = lambda method, path: False
@@ -53,6 +56,7 @@ class Relay(BaseHTTPRequestHandler):
         if self.server.refuses(self.command, self.path):
             self.send_error(503)
             return
+        time.sleep(self.server.delay)
         # The Host header is signed, so it goes on unchanged.
         with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:
             upstream.request(self.command, self.path, sent, dict(self.headers))

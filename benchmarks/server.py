@@ -17,42 +17,12 @@ def encode_schema(schema: pa.Schema) -> str:
     return base64.b64encode(schema.serialize().to_pybytes()).decode()
 
 
-class Server:
-    """Runs `flightd serve` on a free loopback port. `make build` makes the binary."""
+class Client:
+    """Calls the server at a URL."""
 
-    def __init__(
-        self, data: Path, *flags: str, env: dict[str, str] | None = None, log: IO[str] | None = None
-    ) -> None:
-        self.data = data
-        self.flags = flags
-        self.env = env
-        self.log = log
-        self.start()
-
-    def start(self) -> None:
-        command = [str(BINARY), "serve", "--data", str(self.data), "--listen", "127.0.0.1:0", *self.flags]
-        self.process = subprocess.Popen(
-            command, env=self.env, stdout=subprocess.PIPE, stderr=self.log, text=True
-        )
-        assert self.process.stdout
-        with self.process.stdout as output:
-            greeting = output.readline()
-        if not greeting:
-            raise RuntimeError(f"flightd exited with {self.process.wait()}")
-        self.url = greeting.split()[-1]
-        self.client = flight.connect(self.url)
-
-    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        """Returns the exit code."""
-        self.client.close()
-        self.process.send_signal(how)
-        return self.process.wait()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.client = flight.connect(url)
 
     def results(self, action: str, /, **body: Any) -> list[Any]:
         results = self.client.do_action(flight.Action(action, json.dumps(body).encode()))
@@ -79,3 +49,40 @@ class Server:
     def get(self, table: str, **options: Any) -> pa.Table:
         ticket = flight.Ticket(json.dumps({"table": table, **options}).encode())
         return self.client.do_get(ticket).read_all()
+
+
+class Server(Client):
+    """Runs `flightd serve` on a free loopback port. `make build` makes the binary."""
+
+    def __init__(
+        self, data: Path, *flags: str, env: dict[str, str] | None = None, log: IO[str] | None = None
+    ) -> None:
+        self.data = data
+        self.flags = flags
+        self.env = env
+        self.log = log
+        self.start()
+
+    def start(self) -> None:
+        command = [str(BINARY), "serve", "--data", str(self.data), "--listen", "127.0.0.1:0", *self.flags]
+        self.process = subprocess.Popen(
+            command, env=self.env, stdout=subprocess.PIPE, stderr=self.log, text=True
+        )
+        assert self.process.stdout
+        with self.process.stdout as output:
+            greeting = output.readline()
+        if not greeting:
+            raise RuntimeError(f"flightd exited with {self.process.wait()}")
+        super().__init__(greeting.split()[-1])
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        """Returns the exit code."""
+        self.client.close()
+        self.process.send_signal(how)
+        return self.process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

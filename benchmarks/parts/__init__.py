@@ -46,9 +46,10 @@ PARTS = {
         Part("keys", 10, timed=False),
         Part("advice", 15, timed=False),
         Part("s3", 60, timed=False),
+        Part("failover", 170),
         Part("spark", 300),
         Part("cluster", 180),
     )
 }
 # These need `make spark` or `make bin/weed`, and run only when they are named.
-OPTIONAL = {"s3", "spark", "cluster"}
+OPTIONAL = {"s3", "failover", "spark", "cluster"}
