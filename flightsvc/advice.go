@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/flight"
-
 	"flightd/internal/sql"
 )
 
@@ -36,29 +34,4 @@ func advise(ctx context.Context, err error) error {
 		}
 	}
 	return fmt.Errorf("%w. Hand it the rows:\n  %s", err, lines)
-}
-
-// advising is the service with advise around each call that can take a statement.
-type advising struct{ *service }
-
-func (a advising) DoGet(t *flight.Ticket, stream flight.FlightService_DoGetServer) error {
-	return advise(stream.Context(), a.service.DoGet(t, stream))
-}
-
-func (a advising) DoPut(stream flight.FlightService_DoPutServer) error {
-	return advise(stream.Context(), a.service.DoPut(stream))
-}
-
-func (a advising) DoAction(action *flight.Action, stream flight.FlightService_DoActionServer) error {
-	return advise(stream.Context(), a.service.DoAction(action, stream))
-}
-
-func (a advising) GetFlightInfo(ctx context.Context, d *flight.FlightDescriptor) (*flight.FlightInfo, error) {
-	info, err := a.service.GetFlightInfo(ctx, d)
-	return info, advise(ctx, err)
-}
-
-func (a advising) GetSchema(ctx context.Context, d *flight.FlightDescriptor) (*flight.SchemaResult, error) {
-	schema, err := a.service.GetSchema(ctx, d)
-	return schema, advise(ctx, err)
 }

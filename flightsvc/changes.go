@@ -1,6 +1,7 @@
 package flightsvc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ func (s *service) getChanges(ticket protocol.Ticket, stream flight.FlightService
 	ctx := stream.Context()
 	if ticket.Follow {
 		transport.NameCall(ctx, "follow") // Its time says nothing of how fast DoGet is.
+		var stop func()
+		ctx, stop = s.db.Role.WhileReadable(ctx)
+		defer stop()
 	}
 	changes, err := s.front.Feed(ctx, ticket)
 	if err != nil {
@@ -38,7 +42,7 @@ func (s *service) getChanges(ticket protocol.Ticket, stream flight.FlightService
 	if errors.Is(err, feed.ErrStopped) {
 		return status.Error(codes.Unavailable, err.Error()) // As a status, it is not logged as a failure.
 	} else if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	return writer.Close()
 }

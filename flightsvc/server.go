@@ -5,6 +5,7 @@ package flightsvc
 import (
 	"context"
 	"net"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
@@ -23,9 +24,19 @@ type service struct {
 	stopping <-chan struct{}
 }
 
-// Serve answers calls until ctx ends, then drains. No call is under way when it returns.
+// Serve answers calls until ctx ends, then hands the store over and drains. No call is under way when it returns.
 func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transport.Options) error {
+	ctx, stop := context.WithCancel(ctx)
 	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}, stopping: ctx.Done()}
 	s.actions = append(s.front.Actions(), s.flightSQLActions()...)
-	return transport.Serve(ctx, listener, advising{s}, db.Txns.Memory, db.Txns.Metrics, options)
+	options.Status, options.FollowerKey = db.Role.Status, transport.FollowerKey(db.Secret)
+	defer context.AfterFunc(ctx, db.Role.HandOver)()
+	defer context.AfterFunc(db.Role.Left(), stop)()
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	defer stop()
+	if db.Txns.Manifest.HasLog() {
+		reporter.Go(func() { s.reportFilters(ctx) })
+	}
+	return transport.Serve(ctx, listener, checked{s}, db.Txns.Memory, db.Txns.Metrics, options)
 }

@@ -10,6 +10,7 @@ import (
 	pb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/protobuf/proto"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/db"
 	"flightd/internal/fault"
 	"flightd/internal/txn"
@@ -73,7 +74,7 @@ func (t *transactions) end(ctx context.Context, handle string, how func(context.
 
 // rollback succeeds for a transaction that has ended, since drivers recover from an expiry by rolling back.
 func (t *transactions) rollback(ctx context.Context, handle string) error {
-	if _, err := t.end(ctx, handle, t.db.Txns.Rollback); !errors.Is(err, fault.ErrNotFound) {
+	if _, err := t.end(ctx, handle, t.db.Txns.Rollback); !errors.Is(err, fault.ErrNotFound) && !errors.Is(err, commitlog.ErrNotPrimary) {
 		return err
 	}
 	return nil

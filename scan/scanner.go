@@ -104,3 +104,27 @@ func (s *Scanner) Evict(f *snapshot.File) {
 		}
 	}
 }
+
+// KeepOnly drops every file from the caches that is not needed.
+func (s *Scanner) KeepOnly(needed func(snapshot.FileID) bool) {
+	known := map[snapshot.FileID]bool{}
+	keeps := func(file snapshot.FileID) bool {
+		if _, asked := known[file]; !asked {
+			known[file] = needed(file)
+		}
+		return known[file]
+	}
+	for file := range s.footers.Keys() {
+		if !keeps(file) {
+			s.footers.Invalidate(file)
+		}
+	}
+	if s.chunks == nil {
+		return
+	}
+	for key := range s.chunks.Keys() {
+		if !keeps(key.file) {
+			s.chunks.Invalidate(key)
+		}
+	}
+}

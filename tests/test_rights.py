@@ -53,6 +53,7 @@ CALLS = {
     "start_write": lambda s, t: s.act(
         "start_write", table=t, schema=encode_schema(ROWS.schema), **s.act("begin")
     ),
+    "role": lambda s, t: s.act("role"),
     "begin": lambda s, t: s.act("begin"),
     "create_table": lambda s, t: s.act("create_table", table=t + "_new", schema=encode_schema(ROWS.schema)),
     "delete": act("delete", where="x = 1"),
@@ -97,6 +98,7 @@ IN_TRANSACTION = {
 # Drivers make these calls, and `sql` is among the others. `backup` has a test below.
 OTHERWISE_TESTED = {
     "backup",
+    "report_filters",  # In test_replication.py.
     "sql",
     "BeginTransaction",
     "EndTransaction",

@@ -1,11 +1,11 @@
-"""A primary and a standby at the default timeouts, on a folder and on SeaweedFS with 20 ms added to each request.
+"""A primary and a standby at the default timeouts, on a folder and on SeaweedFS with 20 ms on each request.
 
 A failover lasts from the signal to the standby's first commit, and the slowest counts. After SIGKILL the
 primary's data folder is deleted too. During SIGTERM a client has a scan open, and does not read it. Lag lasts
 from a commit's acknowledgement until the standby describes that version, with one writer that never pauses.
 
-Writers append 100 rows at a time for three seconds, each from a process of its own. With 16 writers, the better
-of delta-rs's two rates counts. Requests are counted on a table with no Delta log and no background OPTIMIZE.
+Writers append 100 rows at a time for three seconds, each from a process of its own. With 16 writers, the
+better of delta-rs's two rates counts. Requests are counted with no Delta log and no background OPTIMIZE.
 """
 
 import shutil
@@ -55,7 +55,10 @@ class Stores:
     @contextmanager
     def server(self, store: str, *flags: str) -> Iterator[Server]:
         env = seaweed.environment(self.endpoint)
-        with self.run.scratch() as folder, Server(folder / "data", "--store", store, *flags, env=env) as server:
+        with (
+            self.run.scratch() as folder,
+            Server(folder / "data", "--store", store, *flags, env=env) as server,
+        ):
             yield server
 
     def record(self, figure: Figure) -> None:
@@ -147,7 +150,9 @@ def measure_commits(stores: Stores, write: Write) -> None:
             ours = flightd_rate(stores.run, server, write, count)
         theirs = delta_rate(stores, write, count)
         best = max(best, theirs)
-        stores.record(Figure(f"100-row appends, {count} at a time", ours, "commits/s", "delta-rs", best, target))
+        stores.record(
+            Figure(f"100-row appends, {count} at a time", ours, "commits/s", "delta-rs", best, target)
+        )
         rates = {"flightd (commits/s)": ours, "delta-rs (commits/s)": theirs}
         stores.run.detail({"Store": stores.name, "Writers": count, **rates})
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -58,6 +60,7 @@ type serveCommand struct {
 	Queue           time.Duration `default:"1m" help:"How long a call may wait for memory before it is refused."`
 	Stall           time.Duration `default:"10m" help:"How long a client may neither send nor read before its call is ended."`
 
+	roleFlags
 	securityFlags
 	monitorFlags
 }
@@ -116,18 +119,28 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		return err
 	}
 	serving.Drain, serving.Stall = c.Drain, c.Stall
-	address, metricsAddress, err := c.addresses(serving)
+	address, metricsAddress, err := c.addresses()
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", address)
+	checkExposure := sync.OnceValue(func() error {
+		return cmp.Or(c.checkExposure(serving, "--listen", c.Listen, address), c.checkExposure(serving, "--metrics-listen", c.MetricsListen, metricsAddress))
+	})
+	// The store's log may bring the tokens that the data folder lacks. Then the check waits for that.
+	if mayGetTokens := c.Store != "" && (serving.TLS != nil || c.Insecure); !mayGetTokens && checkExposure() != nil {
+		return checkExposure()
+	}
+	listener, err := net.Listen("tcp", address.String())
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	if err := c.configureRole(&options, listener.Addr().(*net.TCPAddr)); err != nil {
+		return err
+	}
 	var monitoring net.Listener
-	if metricsAddress != "" {
-		if monitoring, err = net.Listen("tcp", metricsAddress); err != nil {
+	if metricsAddress != nil {
+		if monitoring, err = net.Listen("tcp", metricsAddress.String()); err != nil {
 			return err
 		}
 		defer monitoring.Close()
@@ -138,6 +151,8 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	db, err := db.Open(ctx, options)
 	if err != nil {
 		return err
+	} else if err := checkExposure(); err != nil {
+		return errors.Join(err, db.Close())
 	}
 	if monitoring != nil {
 		slog.Info("serving metrics", "url", c.scheme("http://", "https://")+monitoring.Addr().String()+"/metrics", "pprof", c.Pprof)

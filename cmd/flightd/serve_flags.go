@@ -35,24 +35,24 @@ func (f securityFlags) options(dataDir string) (o transport.Options, err error) 
 	return o, nil
 }
 
-// addresses returns where to listen for calls, and for scrapes or else "".
-func (c *serveCommand) addresses(o transport.Options) (calls, scrapes string, err error) {
+// addresses returns where to listen for calls, and for scrapes or else nil. They hold no host name, which might
+// resolve to something else a second time.
+func (c *serveCommand) addresses() (calls, scrapes *net.TCPAddr, err error) {
 	if c.Pprof && c.MetricsListen == "" {
-		return "", "", errors.New("--pprof needs --metrics-listen, the address that profiles are served at")
+		return nil, nil, errors.New("--pprof needs --metrics-listen, the address that profiles are served at")
 	}
-	if calls, err = c.resolve(o, "--listen", c.Listen); err == nil && c.MetricsListen != "" {
-		scrapes, err = c.resolve(o, "--metrics-listen", c.MetricsListen)
+	if calls, err = net.ResolveTCPAddr("tcp", c.Listen); err != nil {
+		return nil, nil, fmt.Errorf("--listen must be HOST:PORT: %w", err)
+	} else if c.MetricsListen == "" {
+		return calls, nil, nil
+	} else if scrapes, err = net.ResolveTCPAddr("tcp", c.MetricsListen); err != nil {
+		return nil, nil, fmt.Errorf("--metrics-listen must be HOST:PORT: %w", err)
 	}
-	return calls, scrapes, err
+	return calls, scrapes, nil
 }
 
-// resolve returns the address that a flag means, if it is safe to listen on. The result holds no
-// host name, which might resolve to something else a second time.
-func (f securityFlags) resolve(o transport.Options, flag, text string) (string, error) {
-	address, err := net.ResolveTCPAddr("tcp", text)
-	if err != nil {
-		return "", fmt.Errorf("%s must be HOST:PORT: %w", flag, err)
-	}
+// checkExposure fails unless the address that a flag resolved to is safe to serve, or nil.
+func (f securityFlags) checkExposure(o transport.Options, flag, text string, address *net.TCPAddr) error {
 	var lacks []string
 	if o.TLS == nil {
 		lacks = append(lacks, "TLS (give --tls-cert and --tls-key)")
@@ -60,14 +60,14 @@ func (f securityFlags) resolve(o transport.Options, flag, text string) (string, 
 	if !o.Tokens.Required() {
 		lacks = append(lacks, "tokens (run `flightd token create` with the same --data)")
 	}
-	if len(lacks) > 0 && !address.IP.IsLoopback() {
+	if len(lacks) > 0 && address != nil && !address.IP.IsLoopback() {
 		exposure := fmt.Sprintf("%s %s can be reached from other machines, and lacks %s", flag, text, strings.Join(lacks, " and "))
 		if !f.Insecure {
-			return "", errors.New(exposure + "; to serve it all the same, give --insecure")
+			return errors.New(exposure + "; to serve it all the same, give --insecure")
 		}
 		slog.Warn(exposure)
 	}
-	return address.String(), nil
+	return nil
 }
 
 // scheme returns the secure one of two URL schemes if there is TLS.

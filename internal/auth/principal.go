@@ -45,6 +45,9 @@ type Principal struct {
 // Owner is the server itself, and every caller of a server that has no tokens.
 var Owner = &Principal{Grants: Grants{Admin: []string{"*"}}}
 
+// Follower is a standby or a replica that calls its primary. It has no right to any table, and no token has its name.
+var Follower = &Principal{ID: "(follower)", Name: "(follower)"}
+
 // errNoToken is the answer to a call that names no caller.
 var errNoToken = fault.Unauthenticated(`this server needs a token: send the header "authorization: Bearer TOKEN", ` +
 	"or give the token as the password")

@@ -48,6 +48,8 @@ type Target struct {
 	Token string
 	// CAFile holds, as PEM, the certificates to trust in place of the system's.
 	CAFile string
+	// TLS, if set, replaces CAFile.
+	TLS *tls.Config
 	// Wait is how long a call looks for a server that can take it, if there are several.
 	Wait time.Duration
 }
@@ -92,7 +94,7 @@ func (t Target) dial(address string, options ...grpc.DialOption) (*Client, error
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))
+		options = append(options, grpc.WithTransportCredentials(credentials.NewTLS(cmp.Or(t.TLS, &tls.Config{RootCAs: roots}))))
 	} else if t.CAFile != "" {
 		return nil, fault.Invalid("certificates to trust were given, but %s has no TLS; write grpc+tls://%s", address, parsed.Host)
 	}

@@ -3,6 +3,7 @@ package db_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -58,34 +59,81 @@ var serial = porcupine.Model{
 	Equal: func(a, b any) bool { return slices.Equal(a.([]Row), b.([]Row)) },
 }
 
-// randomAct scans, runs a single statement, or does both in a transaction.
-func randomAct(ctx context.Context, s Session, rng *rand.Rand) (a act, err error) {
+// A sender makes a call at some server, and may repeat it.
+type sender func(call func(context.Context, Session) error) error
+
+// errLost is a sender's answer for a transaction that ended with its server.
+var errLost = errors.New("the transaction is lost")
+
+// randomAct scans, runs a single statement, or does both in a transaction. Each of its calls is safe to repeat.
+func randomAct(send sender, rng *rand.Rand) (a act, err error) {
 	id := 1 + rng.Int64N(6)
 	row, f := R(id, 1+rng.Int64N(2), rng.Int64N(1e6)), IDs(id, id+1)
 	write := pick(rng, Append(row), Upsert(row), Merge(nil, row), Update(f, row.V), Delete(IDs(id, id)), OverwriteWhere(f, row))
+	scan := func(ticket ...any) error {
+		return send(func(ctx context.Context, s Session) (err error) {
+			a.saw, err = s.Scan(ctx, "t", ticket...)
+			return err
+		})
+	}
+	run := func(table string, statement Statement) error {
+		statement = statement.With("request_id", fmt.Sprint(rng.Uint64()))
+		return send(func(ctx context.Context, s Session) error {
+			_, err := s.Run(ctx, table, statement)
+			return err
+		})
+	}
 	switch rng.IntN(3) {
 	case 0:
-		a.filter = &All
-		a.saw, err = s.Scan(ctx, "t")
+		a.filter, err = &All, scan()
 		return a, err
 	case 1:
-		return act{writes: []Statement{write}}, s.Try("t", write)
+		return act{writes: []Statement{write}}, run("t", write)
 	}
-	transaction, err := s.TryBegin(ctx)
-	if err != nil {
+	var transaction string
+	if err := send(func(ctx context.Context, s Session) (err error) {
+		transaction, err = s.TryBegin(ctx)
+		return err
+	}); err != nil {
 		return a, err
 	}
 	a = act{filter: new(IDs(7-id, 7-id)), writes: []Statement{write, Update(IDs(11, 11), 1)}[:1+rng.IntN(2)]}
-	a.saw, err = s.Scan(ctx, "t", "where", a.filter.SQL, "transaction", transaction)
-	for _, write := range a.writes {
-		err = errors.Join(err, s.Try("t", write.In(transaction)))
+	err = scan("where", a.filter.SQL, "transaction", transaction)
+	for i := 0; i < len(a.writes) && err == nil; i++ {
+		err = run("t", a.writes[i].In(transaction))
 	}
 	if err == nil {
-		if err = s.Commit(transaction); status.Code(err) == codes.Aborted {
+		if err = run("", Action("commit").In(transaction)); status.Code(err) == codes.Aborted {
 			return act{}, nil
 		}
 	}
+	if errors.Is(err, errLost) {
+		return act{}, nil
+	}
 	return a, err
+}
+
+// timeline is the acts of concurrent clients.
+type timeline struct {
+	clock      atomic.Int64
+	mu         sync.Mutex
+	operations []porcupine.Operation
+}
+
+func (h *timeline) record(do func() (act, error)) error {
+	call := h.clock.Add(1)
+	a, err := do()
+	operation := porcupine.Operation{Input: a, Call: call, Return: h.clock.Add(1)}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.operations = append(h.operations, operation)
+	return err
+}
+
+// requireLinearizable takes the rows that are left at the end.
+func (h *timeline) requireLinearizable(t *testing.T, rows []Row) {
+	require.NoError(t, h.record(func() (act, error) { return act{filter: &All, saw: rows}, nil }))
+	require.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(serial, h.operations, 5*time.Minute))
 }
 
 func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
@@ -93,30 +141,20 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 		s := Start(t, backend)
 		fill(s, "t", "auto_optimize", true, "retain_seconds", 0)
 		stop := repeat(func() error { return s.Try("t", Optimize()) })
-		var mu sync.Mutex
-		var history []porcupine.Operation
-		var clock atomic.Int64
+		var h timeline
 		var clients errgroup.Group
 		for client := range 5 {
 			session, rng := Connect(t, s.Address), rand.New(rand.NewPCG(uint64(client), 0))
-			clients.Go(func() error {
-				for range 100 {
-					call := clock.Add(1)
-					a, err := randomAct(t.Context(), session, rng)
-					if err != nil {
-						return err
-					}
-					operation := porcupine.Operation{ClientId: client, Input: a, Call: call, Return: clock.Add(1)}
-					mu.Lock()
-					history = append(history, operation)
-					mu.Unlock()
+			send := func(call func(context.Context, Session) error) error { return call(t.Context(), session) }
+			clients.Go(func() (err error) {
+				for i := 0; i < 100 && err == nil; i++ {
+					err = h.record(func() (act, error) { return randomAct(send, rng) })
 				}
-				return nil
+				return err
 			})
 		}
 		require.NoError(t, errors.Join(clients.Wait(), stop()))
-		last := porcupine.Operation{Input: act{filter: &All, saw: s.Rows("t")}, Call: clock.Add(1), Return: clock.Add(1)}
-		require.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(serial, append(history, last), time.Minute))
+		h.requireLinearizable(t, s.Rows("t"))
 		s.RequireClean("t")
 	})
 }

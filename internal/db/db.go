@@ -4,15 +4,13 @@ package db
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
-	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/ddl"
 	"flightd/internal/deltalog"
@@ -24,6 +22,7 @@ import (
 	"flightd/internal/metrics"
 	"flightd/internal/primary"
 	"flightd/internal/query"
+	"flightd/internal/role"
 	"flightd/internal/store"
 	"flightd/internal/txn"
 	"flightd/internal/workload/recorder"
@@ -54,6 +53,11 @@ type Options struct {
 	MaintenanceInterval time.Duration
 	// Log is the pace of the log in a store outside Dir.
 	Log manifest.Timing
+	// Role is the one to start in, and MaxLag how far a follower may lag. See role.Options.
+	Role   role.Role
+	MaxLag time.Duration
+	// Address is the URL at which clients and followers reach this server.
+	Address string
 	// SlowScan is how long a scan must take to be logged. At 0, none is.
 	SlowScan time.Duration
 	Manifest manifest.Options
@@ -69,10 +73,6 @@ func (o *Options) SetDefaults() (err error) {
 	return err
 }
 
-func (o Options) primary(m *manifest.Manifest) primary.Options {
-	return primary.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Timing: o.Log}
-}
-
 // DB is an open store. It is safe for concurrent use.
 type DB struct {
 	Txns     *txn.Manager
@@ -82,39 +82,38 @@ type DB struct {
 	Maintain *maintain.Service
 	Inspect  *inspect.Service
 
-	delta   *deltalog.Publisher
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	// Role says whether the server is the primary.
+	Role *role.Node
+	// Secret is what the log tells followers while this server is the primary. It is empty without a log.
+	Secret string
+	// MaintenanceInterval is how often background work is considered.
+	MaintenanceInterval time.Duration
+
+	delta *deltalog.Publisher
+	// always does the background work of every role. It is nil for a store that is open only to read.
+	always *workers
 }
 
-// Open opens the store of a data folder, which it creates if need be. It becomes the primary, deletes
+// Open opens the store of a data folder, which it creates if need be, and takes a role in it. A primary deletes
 // the files that a crash left, and starts the background work.
 func Open(ctx context.Context, o Options) (*DB, error) {
 	m, err := o.openManifest()
 	if err != nil {
 		return nil, err
 	}
-	orphans, err := primary.Start(ctx, o.primary(m))
-	if err != nil {
+	db := &DB{always: newWorkers()}
+	if o.Store.Locate("") != o.Dir {
+		db.Secret = rand.Text()
+	} else if o.Role == role.Standby || o.Role == role.Replica {
+		return nil, errors.Join(fault.Invalid("a %s needs a data folder of its own, apart from the store", o.Role), m.Close())
+	}
+	server := primary.Options{Dir: o.Dir, Manifest: m, Store: o.Store, Timing: o.Log, Address: o.Address, Secret: db.Secret}
+	db.Role = role.New(role.Options{Options: server, Role: o.Role, MaxLag: o.MaxLag}, &work{DB: db, primary: server})
+	db.wire(o, m, db.Role.Store(primary.Fence(m, o.Store)), db.Role.Writable)
+	if err := db.Role.Start(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	db := wire(o, m, primary.Fence(m, o.Store), m.Primary)
-	db.Txns.Deleter.Schedule(orphans...)
-	ctx, db.stop = context.WithCancel(auth.With(context.WithoutCancel(ctx), auth.Owner))
-	db.every(ctx, o.MaintenanceInterval/4, func(ctx context.Context) {
-		if err := primary.SyncTokens(ctx, o.primary(m)); err != nil {
-			slog.Debug("the tokens are not in the log; this will be tried again", "error", err)
-		}
-	})
-	db.every(ctx, o.MaintenanceInterval, db.Maintain.DeleteObsolete)
-	db.every(ctx, o.MaintenanceInterval, db.Maintain.EraseDroppedThenRest)
-	db.every(ctx, o.MaintenanceInterval, maintain.NewScheduler(db.Maintain, o.MaintenanceInterval, time.Now).Round)
-	db.every(ctx, o.MaintenanceInterval, maintain.NewExpirer(m, db.DML.Expire, o.MaintenanceInterval, time.Now).Round)
-	db.every(ctx, o.MaintenanceInterval, db.Maintain.Indexer.Round)
-	db.every(ctx, o.MaintenanceInterval/deltalog.PublishesPerInterval, db.delta.PublishChanged)
-	db.every(ctx, o.MaintenanceInterval, db.delta.Compact)
-	db.every(ctx, o.MaintenanceInterval, db.Txns.Workload.Round)
-	db.every(ctx, o.MaintenanceInterval, db.Txns.Workload.Store)
+	db.always.every(o.MaintenanceInterval, db.Txns.Workload.Round)
 	return db, nil
 }
 
@@ -128,10 +127,12 @@ func OpenToRead(ctx context.Context, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := primary.Verify(ctx, o.primary(m)); err != nil {
+	if err := primary.Verify(ctx, primary.Options{Dir: o.Dir, Manifest: m, Store: o.Store}); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	return wire(o, m, primary.ReadOnly(o.Store, txn.ErrReadOnly), func() error { return txn.ErrReadOnly }), nil
+	db := &DB{}
+	db.wire(o, m, primary.ReadOnly(o.Store, txn.ErrReadOnly), func() error { return txn.ErrReadOnly })
+	return db, nil
 }
 
 func (o *Options) openManifest() (*manifest.Manifest, error) {
@@ -144,58 +145,37 @@ func (o *Options) openManifest() (*manifest.Manifest, error) {
 	return manifest.Open(filepath.Join(o.Dir, ManifestDir), o.Manifest)
 }
 
-func wire(o Options, m *manifest.Manifest, st store.Store, mayWrite func() error) *DB {
+func (db *DB) wire(o Options, m *manifest.Manifest, st store.Store, mayWrite func() error) {
 	const latePutIntervals = 10
 	memory := budget.New(max(o.MemoryBytes, budget.MinBytes))
 	memory.AdmissionTimeout = cmp.Or(o.AdmissionTimeout, memory.AdmissionTimeout)
 	env := &txn.Env{
-		Dir: o.Dir, Store: st, Manifest: m, MayWrite: mayWrite, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
+		Dir: o.Dir, Store: st, Manifest: m, MayWrite: mayWrite, Role: db.Role, Memory: memory, Scanner: scan.New(st, memory, o.CacheBytes),
 		Deleter: &store.Deleter{Store: st, LatePut: latePutIntervals * o.MaintenanceInterval},
 	}
 	env.Scanner.SpillDir, env.Scanner.Indexes = o.Dir, m.Indexes
 	env.Workload = recorder.New(m, env.Scanner, memory.Total(), o.MaintenanceInterval)
-	db := &DB{Txns: txn.NewManager(env, o.TransactionIdle), delta: deltalog.NewPublisher(m, st, o.MaintenanceInterval)}
+	db.Txns, db.delta = txn.NewManager(env, o.TransactionIdle), deltalog.NewPublisher(m, st, o.MaintenanceInterval)
+	db.MaintenanceInterval = o.MaintenanceInterval
 	db.Query = query.NewService(db.Txns, o.SlowScan)
 	db.DML = &dml.Service{Manager: db.Txns}
 	db.Maintain = &maintain.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta, Indexer: indexer.New(db.Txns, o.MaintenanceInterval, time.Now)}
 	db.DDL = &ddl.Service{Manager: db.Txns, Maintain: db.Maintain}
 	db.Inspect = &inspect.Service{Manager: db.Txns, Query: db.Query, Delta: db.delta}
-	env.Metrics = metrics.New(db.Inspect.Gauges)
-	return db
-}
-
-// every runs work until ctx ends, with a pause after each run.
-func (db *DB) every(ctx context.Context, pause time.Duration, work func(context.Context)) {
-	db.workers.Go(func() {
-		for ctx.Err() == nil {
-			func() {
-				defer fault.Recover(new(error)) // It logs the panic.
-				work(ctx)
-			}()
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-		}
+	env.Metrics = metrics.New(func(report metrics.Report) {
+		db.Inspect.Gauges(report)
+		db.Role.Gauges(report)
 	})
 }
 
-// Close rolls back open transactions and closes the manifest. No other call may be under way.
-func (db *DB) Close() error {
-	ctx := context.Background()
-	if db.stop == nil {
-		db.Txns.Close()
-		return db.Txns.Manifest.Close()
+// Close gives up the role, rolls back open transactions and closes the manifest. No other call may be under way.
+func (db *DB) Close() (err error) {
+	if db.always != nil {
+		err = db.Role.Close()
+		db.always.cancel()
+		db.always.Wait()
 	}
-	db.stop()
-	db.workers.Wait()
-	db.Txns.Workload.Flush(ctx)
-	db.Maintain.EraseDropped()
 	db.Txns.Close()
-	var err error
-	if db.Txns.MayWrite() == nil {
-		err = db.delta.PublishAll(ctx)
-	}
 	return errors.Join(err, db.Txns.Manifest.Close())
 }
 

@@ -53,6 +53,15 @@ func NewPublisher(m *manifest.Manifest, st store.Store, interval time.Duration) 
 	return &Publisher{manifest: m, store: st, interval: interval, slots: make(chan struct{}, maxPublishers)}
 }
 
+// Reset forgets all that the publisher knows of the logs, since another server may write them from now on. Nothing
+// may be publishing in the background but what PublishChanged has started.
+func (pub *Publisher) Reset() {
+	pub.workers.Wait()
+	pub.byTable.Clear()
+	pub.toCompact.Clear()
+	pub.behind.Store(true)
+}
+
 // publication is one table's log, and that log's Source.
 type publication struct {
 	pub   *Publisher

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -47,6 +48,8 @@ type Feed struct {
 // Open plans a feed.
 func Open(ctx context.Context, svc *query.Service, r Request) (*Feed, error) {
 	if err := r.check(); err != nil {
+		return nil, err
+	} else if err := svc.Await(ctx, r.Table, r.MinVersion, cmp.Or(r.Version, r.After)); err != nil {
 		return nil, err
 	}
 	committed := r.Range

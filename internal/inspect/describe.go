@@ -102,7 +102,7 @@ func (svc *Service) Describe(ctx context.Context, at query.At) (Description, err
 	d.ClusterByAuto, d.Learned = s.ClusterByAuto, svc.learned(s)
 	d.Indexes = indexer.Describe(s, svc.Manifest.Indexes(s.Table))
 	if svc.MayWrite() != nil {
-		d.DeltaReason = new("the store is open only to read, so the log is not brought up to date")
+		d.DeltaReason = new("only the primary keeps the log up to date, so ask that server")
 	} else {
 		d.DeltaLocation, d.DeltaReason = svc.Delta.Location(ctx, s)
 	}
@@ -184,8 +184,9 @@ func (svc *Service) Files(ctx context.Context, at query.At) (FileList, error) {
 
 // HistoryRequest asks for history.
 type HistoryRequest struct {
-	Table string `json:"table"`
-	Limit *int64 `json:"limit,omitempty"`
+	Table      string `json:"table"`
+	Limit      *int64 `json:"limit,omitempty"`
+	MinVersion *int64 `json:"min_version,omitempty"`
 }
 
 // History is the outcome of history: the commits that can still be read, newest first.
@@ -212,6 +213,9 @@ func (svc *Service) History(ctx context.Context, r HistoryRequest) (History, err
 		if limit = *r.Limit; limit < 0 {
 			return History{}, fault.Invalid(`"limit" must not be negative`)
 		}
+	}
+	if err := svc.Await(ctx, r.Table, r.MinVersion, nil); err != nil {
+		return History{}, err
 	}
 	table, release, err := svc.Head(ctx, r.Table)
 	if err != nil {

@@ -52,6 +52,8 @@ func (f Front) Actions() []Action {
 		unary("restore", "Go back to an earlier version, as a new commit.", f.restore),
 		unary("vacuum", "Forget old versions and delete the files that only they held.", f.vacuum),
 		streaming("backup", "Stream the manifest, and the data files that the caller lacks, for flightd backup.", f.backup),
+		unary(RoleAction, "Say whether this server is the primary, a standby or a replica, and how far it lags.", f.role),
+		unary("report_filters", "Add a follower's filters to the primary's summary. Only servers call it.", f.reportFilters),
 		streaming("sql", "Run a SQL statement. The outcome is that of the matching action, or a SELECT's ticket.", f.sql),
 	}
 }
@@ -73,6 +75,9 @@ func unary[In, Out any](name, description string, run func(context.Context, In) 
 }
 
 func (f Front) begin(ctx context.Context, _ struct{}) (any, error) {
+	if err := f.DB.Role.Writable(); err != nil {
+		return nil, err
+	}
 	id, err := f.DB.Txns.Begin(ctx)
 	return map[string]string{"transaction": id}, err
 }
@@ -96,6 +101,9 @@ func (f Front) accept(ctx context.Context, r acceptBody) (any, error) {
 }
 
 func (f Front) backup(ctx context.Context, r export.Request, send func(any) error) (export.Outcome, error) {
+	if err := f.DB.Role.Writable(); err != nil { // A follower cannot keep the files from vacuum.
+		return export.Outcome{}, err
+	}
 	return export.Run(ctx, f.DB.Txns.Env, r, func(p export.Piece) error { return send(p) })
 }
 

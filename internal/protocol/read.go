@@ -17,12 +17,13 @@ const maxEndpoints = 4096
 type At struct {
 	Table       string `json:"table"`
 	Version     *int64 `json:"version,omitempty"`
+	MinVersion  *int64 `json:"min_version,omitempty"`
 	AsOf        string `json:"as_of,omitempty"`
 	Transaction string `json:"transaction,omitempty"`
 }
 
 func (v At) at() (query.At, error) {
-	at := query.At{Table: v.Table, Version: v.Version, Transaction: v.Transaction}
+	at := query.At{Table: v.Table, Version: v.Version, MinVersion: v.MinVersion, Transaction: v.Transaction}
 	if v.AsOf == "" {
 		return at, nil
 	} else if v.Version != nil {

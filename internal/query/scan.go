@@ -45,6 +45,8 @@ type At struct {
 	Version     *int64
 	AsOf        *time.Time
 	Transaction string
+	// MinVersion is one that the table must first reach on this server.
+	MinVersion *int64
 }
 
 // Request is a read.
@@ -132,6 +134,8 @@ func (svc *Service) Definition(ctx context.Context, at At) (*snapshot.Definition
 
 func (svc *Service) open(ctx context.Context, r Request, plan func(*Scan, *txn.TableTxn) error) (_ *Scan, err error) {
 	if err := r.check(); err != nil {
+		return nil, err
+	} else if err := svc.Await(ctx, r.Table, r.MinVersion, r.Version); err != nil {
 		return nil, err
 	}
 	t, release, err := svc.Use(ctx, r.Transaction, r.Table)

@@ -78,9 +78,10 @@ func (s *Server) In(t testing.TB) *Server { return &Server{Session{t, s.Client},
 // Restart stops the server if it runs, and starts it on the same data.
 func (s *Server) Restart() {
 	s.Stop()
-	db, err := db.Open(s.T.Context(), s.Options)
-	require.NoError(s.T, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(s.T, err)
+	s.Options.Address = "grpc://" + listener.Addr().String()
+	db, err := db.Open(s.T.Context(), s.Options)
 	require.NoError(s.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)

@@ -41,6 +41,17 @@ type reads struct {
 	ownVersion *int64
 }
 
+// awaitVersions lets a follower catch up with the statement's min_version, and with the versions of its pin.
+func (c *call) awaitVersions() (err error) {
+	if c.MinVersion != nil {
+		err = c.db.Txns.Await(c.ctx, c.tables[0].text, c.MinVersion, nil)
+	}
+	for i := 0; err == nil && c.pin != nil && i < min(len(c.tables), len(c.pin.Tables)); i++ {
+		err = c.db.Txns.Await(c.ctx, c.tables[i].text, nil, c.pin.Tables[i].Version)
+	}
+	return err
+}
+
 // runCommand runs the command once, after its subqueries.
 func (c *call) runCommand() (outcome any, err error) {
 	if err = c.startReads(); err == nil {

@@ -10,6 +10,7 @@ import (
 	"flightd/internal/db"
 	"flightd/internal/fault"
 	"flightd/internal/maintain"
+	"flightd/internal/sql/catalog"
 	"flightd/internal/sql/report"
 	"flightd/internal/txn"
 	"flightd/internal/value"
@@ -27,6 +28,8 @@ type Options struct {
 	ExpectedVersion *int64            `json:"expected_version,omitempty"`
 	Note            string            `json:"note,omitempty"`
 	RequestID       string            `json:"request_id,omitempty"`
+	// MinVersion is one that the statement's first table must have reached on this server.
+	MinVersion *int64 `json:"min_version,omitempty"`
 	// Skipping is false to read every row group. The rows are the same.
 	Skipping *bool `json:"skipping,omitempty"`
 	// Settings is nil for a client that keeps none.
@@ -113,6 +116,8 @@ func (c *call) start() (_ *Result, err error) {
 		return nil, c.AutocommitErr
 	case c.ExpectedVersion != nil && !c.writes():
 		return nil, fault.Invalid(`"expected_version" goes with a statement that commits to a table`)
+	case c.MinVersion != nil && (len(c.tables) == 0 || catalog.IsSystem(c.tables[0].text)):
+		return nil, fault.Invalid(`"min_version" goes with a statement that names a table`)
 	case c.Rows != nil && c.Rows.Schema.NumFields() != c.placeholders:
 		return nil, c.wrongParameterCount(c.Rows.Schema.NumFields())
 	case c.Rows == nil && len(c.Params) != c.placeholders:
@@ -122,6 +127,9 @@ func (c *call) start() (_ *Result, err error) {
 		return nil, ErrMayBeTruncated
 	}
 	if c.params, err = value.DecodeParams(c.Params); err != nil {
+		return nil, err
+	}
+	if err := c.awaitVersions(); err != nil {
 		return nil, err
 	}
 	outcome, err := c.runOrReplay()
@@ -165,7 +173,7 @@ func (c *call) write() txn.Write {
 	}
 	if c.RequestID != "" {
 		options := c.Options
-		options.Transaction, options.Settings = "", nil                              // A retry may have others.
+		options.Transaction, options.Settings, options.MinVersion = "", nil, nil     // A retry may have others.
 		origin, _ := json.Marshal(Ticket{SQL: c.text, Options: options})             // It came from JSON.
 		w = w.Identify("", map[string]string{"table": "", "Origin": string(origin)}) // Digests are stored, so these keys stay.
 	}

@@ -26,11 +26,13 @@ func Token(ctx context.Context) string {
 }
 
 // authenticated runs a call with its principal, in a context that ends if its token is revoked.
-func authenticated(ctx context.Context, tokens *auth.Keyring, handle func(context.Context) error) error {
-	if tokens == nil || !tokens.Required() {
+func (o Options) authenticated(ctx context.Context, handle func(context.Context) error) error {
+	token, tokens := Token(ctx), o.Tokens
+	if o.FollowerKey.matches(token) {
+		return handle(auth.With(ctx, auth.Follower))
+	} else if tokens == nil || !tokens.Required() {
 		return handle(auth.With(ctx, auth.Owner))
 	}
-	token := Token(ctx)
 	caller, err := tokens.Authenticate(token)
 	if err != nil {
 		return err

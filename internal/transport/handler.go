@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/fault"
+	"flightd/internal/role"
 )
 
 // flightService describes the Flight service so that every call passes through handle. Unary methods
@@ -55,7 +57,7 @@ func (s *server) handle(method grpc.StreamDesc, impl any, stream grpc.ServerStre
 		s.record(stream.Context(), labels, time.Since(start), status.Code(err), cause)
 	}()
 	defer fault.Recover(&err)
-	return authenticated(context.WithValue(stream.Context(), labelsKey{}, labels), s.Tokens, func(ctx context.Context) error {
+	return s.authenticated(context.WithValue(stream.Context(), labelsKey{}, labels), func(ctx context.Context) error {
 		labels.caller = auth.Name(ctx)
 		defer s.calls.release()
 		if err := s.calls.acquire("calls"); err != nil {
@@ -84,7 +86,7 @@ func (s *server) record(ctx context.Context, labels *callLabels, took time.Durat
 		level, message = slog.LevelInfo, "a call was refused"
 	case codes.Internal, codes.DataLoss, codes.Unavailable:
 		// An error that is already a status comes from gRPC, and blames the client or its connection.
-		if _, isStatus := status.FromError(cause); !isStatus {
+		if _, isStatus := status.FromError(cause); !isStatus && !errors.As(cause, new(role.Refusal)) {
 			level, message = slog.LevelError, "a call failed"
 		}
 	}

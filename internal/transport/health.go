@@ -8,16 +8,23 @@ import (
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	"flightd/internal/role"
 )
 
-// maxHealthCalls bounds the open calls of each method, so that watchers cannot crowd out checks.
-const maxHealthCalls = 256
+const (
+	// maxHealthCalls bounds the open calls of each method, so that watchers cannot crowd out checks.
+	maxHealthCalls = 256
+	// watchInterval is how soon a watcher hears of a change.
+	watchInterval = 100 * time.Millisecond
+)
 
 // health answers gRPC's health checks. They need no token, so they have limits of their own.
 // gRPC's implementation would keep for ever each name that anyone has watched.
 type health struct {
 	// serving ends when the server starts to drain.
 	serving context.Context
+	status  func() role.Status
 }
 
 // service serves every method as a stream, so that the limits apply before the request has come.
@@ -51,11 +58,18 @@ func healthMethod[Request any](name string, answer func(*Request, grpc.ServerStr
 }
 
 func (h health) statuses() map[string]*healthpb.HealthCheckResponse {
-	now := &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVING}
-	if h.serving.Err() != nil {
-		now.Status = healthpb.HealthCheckResponse_NOT_SERVING
+	answer := func(serving bool) *healthpb.HealthCheckResponse {
+		if serving && h.serving.Err() == nil {
+			return &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVING}
+		}
+		return &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_NOT_SERVING}
 	}
-	return map[string]*healthpb.HealthCheckResponse{"": now, "arrow.flight.protocol.FlightService": now}
+	now := h.status()
+	return map[string]*healthpb.HealthCheckResponse{
+		"":                                    answer(now.Serving),
+		"arrow.flight.protocol.FlightService": answer(now.Serving),
+		"flightd.primary":                     answer(now.Serving && now.Role == role.Primary),
+	}
 }
 
 func (h health) check(request *healthpb.HealthCheckRequest, stream grpc.ServerStream) error {
@@ -71,17 +85,23 @@ func (h health) list(_ *healthpb.HealthListRequest, stream grpc.ServerStream) er
 
 // watch ends when the drain starts, as the drain would otherwise wait for it.
 func (h health) watch(request *healthpb.HealthCheckRequest, stream grpc.ServerStream) error {
-	now, known := h.statuses()[request.Service]
-	if !known {
-		now = &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVICE_UNKNOWN}
-	}
-	if err := stream.SendMsg(now); err != nil {
-		return err
-	}
-	select {
-	case <-stream.Context().Done():
-		return stream.Context().Err()
-	case <-h.serving.Done():
+	for last := healthpb.HealthCheckResponse_UNKNOWN; h.serving.Err() == nil; {
+		now, known := h.statuses()[request.Service]
+		if !known {
+			now = &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVICE_UNKNOWN}
+		}
+		if now.Status != last {
+			if err := stream.SendMsg(now); err != nil {
+				return err
+			}
+		}
+		last = now.Status
+		select {
+		case <-stream.Context().Done():
+			return stream.Context().Err()
+		case <-h.serving.Done():
+		case <-time.After(watchInterval):
+		}
 	}
 	if err := stream.SendMsg(&healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_NOT_SERVING}); err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"flightd/internal/auth"
 	"flightd/internal/budget"
 	"flightd/internal/metrics"
+	"flightd/internal/role"
 	"flightd/internal/wire"
 )
 
@@ -34,6 +35,10 @@ type Options struct {
 	Tokens *auth.Keyring
 	// TLS is nil for plain text.
 	TLS *tls.Config
+	// FollowerKey, if set, lets followers call.
+	FollowerKey FollowerKey
+	// Status is what health checks show.
+	Status func() role.Status
 }
 
 // server is the state that all calls share.
@@ -64,7 +69,7 @@ func Serve(ctx context.Context, listener net.Listener, service flight.FlightServ
 	defer stop()
 	grpcServer := grpc.NewServer(s.grpcOptions()...)
 	grpcServer.RegisterService(s.flightService(), service)
-	grpcServer.RegisterService(health{ctx}.service(), nil)
+	grpcServer.RegisterService(health{ctx, s.Status}.service(), nil)
 	failed := make(chan error, 1)
 	go func() { failed <- grpcServer.Serve(trackingListener{listener, s}) }()
 	select {
@@ -94,7 +99,7 @@ func (s *server) grpcOptions() []grpc.ServerOption {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
 	if s.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
+		options = append(options, grpc.Creds(credentials.NewTLS(s.FollowerKey.serverTLS(s.TLS))))
 	}
 	return options
 }

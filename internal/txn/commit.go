@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/snapshot"
 	"flightd/manifest"
 )
@@ -136,11 +137,15 @@ func (t *Txn) propose(ctx context.Context, names []string, locked bool, receipts
 		}
 		defer unlock()
 	}
-	if err := t.MayWrite(); err != nil && slices.ContainsFunc(t.tables, func(tt *TableTxn) bool { return len(tt.changes) > 0 }) {
+	changes := slices.ContainsFunc(t.tables, func(tt *TableTxn) bool { return len(tt.changes) > 0 })
+	if err := t.MayWrite(); err != nil && changes {
 		return err
 	}
 	var proposal manifest.Proposal
 	err := t.Manifest.Commit(func(heads manifest.Catalog) (manifest.Proposal, error) {
+		if changes && t.Manifest.Position().Epoch != t.epoch {
+			return proposal, commitlog.ErrNotPrimary
+		}
 		for _, tt := range t.tables {
 			if err := tt.rebaseInQueue(ctx, heads.Table(tt.base.Name)); err != nil {
 				return proposal, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -61,7 +62,7 @@ func (m *Manager) Join(ctx context.Context, id string) (t *Txn, leave func(), er
 	}
 	found, ok := m.explicit.Load(id)
 	if !ok {
-		return nil, nil, errEnded()
+		return nil, nil, cmp.Or(m.MayWrite(), errEnded()) // The primary may have it, or its commit.
 	}
 	if t = found.(*Txn); t.caller.ID != caller.ID {
 		return nil, nil, fault.Denied("the transaction was begun with another token; use that one, or begin a new transaction")
@@ -154,7 +155,10 @@ func (m *Manager) Commit(ctx context.Context, r EndRequest) (Ended, error) {
 	outcome, replayed, err := once(m, request, nil, func() (Ended, error) {
 		outcome := Ended{Versions: map[string]int64{}}
 		t, leave, err := m.Join(ctx, r.Transaction)
-		if err != nil {
+		if errors.Is(err, fault.ErrNotFound) && r.RequestID != "" {
+			// An earlier commit whose outcome was unknown may still land. This settles it, and once looks again.
+			return outcome, cmp.Or(m.Manifest.Confirm(), err)
+		} else if err != nil {
 			return outcome, err
 		}
 		defer leave()

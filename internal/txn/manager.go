@@ -21,6 +21,7 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/fault"
 	"flightd/internal/metrics"
+	"flightd/internal/role"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/workload/recorder"
@@ -39,6 +40,8 @@ type Env struct {
 	Deleter  *store.Deleter
 	// MayWrite returns why writes are refused, unless this server is its store's primary.
 	MayWrite func() error
+	// Role lets a read wait for the log. It is nil where the store is open only to read.
+	Role *role.Node
 	// Dir is the data folder, which also takes the files that work spills to.
 	Dir string
 }

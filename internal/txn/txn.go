@@ -19,6 +19,8 @@ import (
 type Txn struct {
 	*Manager
 	caller *auth.Principal
+	// epoch is the log's when the Txn began. It cannot commit in another, whose primary ignored its pins.
+	epoch uint64
 	// refs counts those who use the Txn. The last to release it cleans up.
 	refs atomic.Int32
 	// expiry is nil for a single statement.
@@ -54,7 +56,7 @@ type Txn struct {
 func (m *Manager) newTxn(caller *auth.Principal, pin *manifest.Pin) *Txn {
 	t := &Txn{Manager: m, caller: caller, uncommitted: map[string]bool{}, receipts: map[string]pendingReceipt{}}
 	t.keyMemory = m.Memory.Calls.Reserve(context.Background(), budget.Keys)
-	t.Spill.Dir = m.Dir
+	t.Spill.Dir, t.epoch = m.Dir, m.Manifest.Position().Epoch
 	t.refs.Store(1)
 	t.startAt(pin)
 	return t
