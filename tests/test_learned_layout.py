@@ -3,6 +3,7 @@
 import random
 from statistics import mean
 
+import pyarrow as pa
 import pytest
 from helpers import INVALID, eventually, refused
 from test_tasks import Plan
@@ -92,3 +93,35 @@ def test_lookups_that_an_index_serves_get_no_cuts(server, name):
         server.get(name, where=f"customer_id = {i * 50_000}")
     server.act("optimize", table=name)
     assert server.act("describe", table=name)["cluster_by"] == ["customer_id"]
+
+
+@pytest.mark.parametrize("rare_rows", [2, 60, 600])
+@pytest.mark.parametrize(
+    ("common", "rare", "where"),
+    [
+        (lambda i: False, True, "x"),
+        (lambda i: "INFO" if i % 3 else "WARN", "FATAL", "x = 'FATAL'"),
+        (lambda i: None, 500, "x IS NOT NULL"),
+        (lambda i: i, None, "x IS NULL"),
+    ],
+    ids=["flag", "level", "values", "nulls"],
+)
+def test_rows_too_rare_for_a_row_group_are_set_apart(server, name, common, rare, where, rare_rows):
+    rng, count = random.Random(1), 200_000
+    picked = set(rng.sample(range(count), rare_rows))
+    rows = pa.table(
+        {
+            "x": [rare if i in picked else common(i) for i in range(count)],
+            "id": rng.sample(range(count), count),
+        }
+    )
+    server.create(name, rows.schema, cluster_by="auto", properties=MANUAL)
+    server.put(name, rows)
+    for i in range(0, count, count // 10):
+        server.get(name, where=where)
+        server.get(name, where=f"id = {i}")
+    server.act("optimize", table=name)
+    assert server.act("explain", table=name, where=where)["rows_read"] < 1000
+    assert server.act("explain", table=name, where="id = 123456")["rows_read"] < count / 20
+    assert len(server.get(name, where=where)) == rare_rows
+    assert server.act("optimize", table=name)["rows_rewritten"] == 0

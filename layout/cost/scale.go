@@ -8,8 +8,12 @@ import (
 	"flightd/internal/workload"
 )
 
-// scaleValues is about the most values that a Scale keeps.
-const scaleValues = 2048
+const (
+	// scaleValues is about the most values that a Scale keeps.
+	scaleValues = 2048
+	// margin is the ranks at either end that are left for values beyond the sample's, so that bounds can tell them apart.
+	margin = 1e-6
+)
 
 // Scale gives a column's values the ranks that the summary of filters uses.
 type Scale struct {
@@ -27,7 +31,7 @@ func NewScale(sorted []value.Value) (s Scale) {
 		}
 		if from == 0 || to == n || to-kept > n/scaleValues {
 			s.Values, kept = append(s.Values, sorted[from]), to
-			s.Ranks = append(s.Ranks, Interval{float64(from) / float64(n), float64(to) / float64(n)})
+			s.Ranks = append(s.Ranks, Interval{max(float64(from)/float64(n), margin), min(float64(to)/float64(n), 1-margin)})
 		}
 	}
 	return s

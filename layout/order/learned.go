@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"flightd/layout/cost"
 )
@@ -26,6 +27,8 @@ type proposal struct {
 	// It is 0 at a frequent value, where the cut stays.
 	groups int
 	score  float64
+	// rare says that it cuts off less than a row group.
+	rare bool
 }
 
 // chooseLearned returns the cut that saves the filters most in rows that are to make this many row groups. It also
@@ -33,7 +36,13 @@ type proposal struct {
 // for filters that have not been seen.
 func (s *space) chooseLearned(rows []int32, groups int, box cost.Box) (cut, cost.Box) {
 	probes := scattered(rows, min(max(probesPerGroup*groups, minProbes), maxProbes))
+	loose := box
 	box = s.ranker.tighten(box, probes)
+	for axis := range box {
+		if box[axis] == cost.OnlyNulls && loose[axis] != cost.OnlyNulls { // The probes would miss rare values.
+			box[axis] = s.ranker.sideOf(axis, rows)
+		}
+	}
 	plain := s.plainSides(box, probes)
 	var proposals []proposal
 	for axis, profile := range s.ranker.Profiles(box) {
@@ -48,6 +57,7 @@ func (s *space) chooseLearned(rows []int32, groups int, box cost.Box) (cut, cost
 		if len(plain) > 0 && plain[0].axis == axis {
 			proposals = scorer.propose(proposals, leftCells(plain, groups), plainBonus)
 		}
+		proposals = scorer.proposeRare(proposals, rows)
 	}
 	slices.SortStableFunc(proposals, func(a, b proposal) int { return cmp.Compare(b.score, a.score) })
 	// Probes can misjudge the size of a side. Each try reads all the rows, so there are few.
@@ -57,7 +67,7 @@ func (s *space) chooseLearned(rows []int32, groups int, box cost.Box) (cut, cost
 		var uneven float64
 		if p.groups > 0 {
 			p.cut, uneven = s.cutNear(rows, p.axis, len(rows)*p.groups/groups, groupRows)
-		} else {
+		} else if !p.rare {
 			uneven = unevenSides(s.divide(rows, p.cut), len(rows), groupRows)
 		}
 		if uneven <= fairUnevenness {
@@ -102,18 +112,14 @@ type scorer struct {
 // propose adds the cut that sends this many row groups left. If a frequent value lies there, it adds the cuts on either
 // side of that value instead.
 func (s scorer) propose(proposals []proposal, left int, bonus float64) []proposal {
-	codes, n := s.axes[s.axis].codes, len(s.probes)
+	n := len(s.probes)
 	pivot := s.probes[left*n/s.groups]
-	from, _ := slices.BinarySearchFunc(s.probes, codes[pivot], func(row int32, code uint64) int { return cmp.Compare(codes[row], code) })
-	to := from + 1
-	for to < n && codes[s.probes[to]] == codes[pivot] {
-		to++
-	}
+	from, to := s.equalTo(pivot)
 	add := func(p proposal, share float64) {
-		if min(share, 1-share)*float64(s.groups)*fairUnevenness < 1 {
+		if s.underGroup(min(share, 1-share)) {
 			return
 		}
-		p.score = bonus * s.score(p.cut, share)
+		p.score = bonus * s.saved(p.cut, share) / entropy(share)
 		if p.score > 0 && !slices.Contains(proposals, p) {
 			proposals = append(proposals, p)
 		}
@@ -127,12 +133,24 @@ func (s scorer) propose(proposals []proposal, left int, bonus float64) []proposa
 	return proposals
 }
 
-// score returns the share of the cell's rows that a cut lets the mean filter skip, divided by the entropy of its two
-// shares. A cell has only so many cuts before it is a row group. Halving uses up one of them for every row, but cutting
-// off 1% uses up 0.08 on average, so it needs to save only that much of what halving would.
-func (s scorer) score(c cut, share float64) float64 {
+// equalTo returns the positions of the probes that have a row's value, or else where they would be.
+func (s scorer) equalTo(row int32) (from, to int) {
+	codes := s.axes[s.axis].codes
+	from = sort.Search(len(s.probes), func(i int) bool { return codes[s.probes[i]] >= codes[row] })
+	return from, sort.Search(len(s.probes), func(i int) bool { return codes[s.probes[i]] > codes[row] })
+}
+
+// underGroup reports whether a share of the cell is too little for a fair row group.
+func (s scorer) underGroup(share float64) bool { return share*float64(s.groups)*fairUnevenness < 1 }
+
+// saved returns the share of the cell's rows that the mean filter can skip thanks to a cut that sends this share left.
+func (s scorer) saved(c cut, share float64) float64 {
 	const roundingError = 1e-12
 	left, right := s.ranker.sidesAfter(c, s.side)
-	saved := s.reach - share*s.profile.Reach(left) - (1-share)*s.profile.Reach(right) - roundingError
-	return saved / (-share*math.Log2(share) - (1-share)*math.Log2(1-share))
+	return s.reach - share*s.profile.Reach(left) - (1-share)*s.profile.Reach(right) - roundingError
 }
+
+// entropy is the price of a cut that sends this share left, by which its saving is divided to make its score. A cell has
+// only so many cuts before it is a row group. Halving uses up one of them for every row, but cutting off 1% uses up 0.08
+// on average, so it needs to save only that much of what halving would.
+func entropy(share float64) float64 { return -share*math.Log2(share) - (1-share)*math.Log2(1-share) }
