@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	mathrand "math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -167,6 +168,54 @@ func TestTheBackgroundStoresFiltersAndThenRests(t *testing.T) {
 	require.EqualValues(t, 1, summaryOf(s, "t").Count)
 	s.Stop()
 	require.Equal(t, before+1, writes.Load())
+}
+
+func TestDescribeDoesNotWaitForTheSummaryToBeStored(t *testing.T) {
+	var stall atomic.Bool
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	s := withSquares(t, 1000, unhurried, func(o *db.Options) {
+		o.Manifest.AroundWrite = func(write func() error) error {
+			if stall.Swap(false) {
+				close(stalled)
+				<-resume
+			}
+			return write()
+		}
+	})
+	s.Must("t", alter("cluster_by", "auto"))
+	s.Rows("t", "where", "v < 100")
+	stall.Store(true)
+	var flush sync.WaitGroup
+	flush.Go(func() { s.DB.Txns.Workload.Flush(t.Context()) })
+	<-stalled
+	timeout := time.AfterFunc(Patience, func() { close(resume) })
+	require.EqualValues(t, 1, s.Describe("t").Learned.Filters)
+	require.True(t, timeout.Stop(), "describe waited for the write")
+	close(resume)
+	flush.Wait()
+	require.EqualValues(t, 1, s.Describe("t").Learned.Filters)
+}
+
+func TestTheSummariesOfManyTablesAreStoredAFewAtATime(t *testing.T) {
+	const tables = 20
+	var writes atomic.Int64
+	s := Start(t, Disk, unhurried, func(o *db.Options) {
+		o.Manifest.AroundWrite = func(write func() error) error {
+			writes.Add(1)
+			return write()
+		}
+	})
+	for i := range tables {
+		s.Must(fmt.Sprint("t", i), Create())
+		s.Rows(fmt.Sprint("t", i), "where", "v < 100")
+	}
+	before := writes.Load()
+	s.DB.Txns.Workload.Flush(t.Context())
+	require.Equal(t, before+2, writes.Load())
+	s.Restart()
+	for i := range tables {
+		require.EqualValues(t, 1, summaryOf(s, fmt.Sprint("t", i)).Count)
+	}
 }
 
 func TestAnotherServersFiltersAreMergedIn(t *testing.T) {

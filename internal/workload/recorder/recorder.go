@@ -40,8 +40,11 @@ type Recorder struct {
 	maxBytes int64
 	spent    atomic.Int64
 
-	// storing is locked while filters move from unsaved to the manifest, so that Summary counts none twice.
-	storing sync.RWMutex
+	// storing allows one write to the manifest at a time, and writing holds its summaries, so that Summary need not wait
+	// for it. moving is locked while filters enter or leave writing, so that Summary counts each once.
+	storing sync.Mutex
+	moving  sync.RWMutex
+	writing map[snapshot.TableID]*workload.Summary
 
 	mu     sync.Mutex
 	tables map[snapshot.TableID]*table
@@ -83,8 +86,8 @@ func (r *Recorder) Watch(changed func(snapshot.TableID)) {
 
 // Summary returns a table's summary, or nil. It lacks the filters that are not ranked yet, and reads no data file.
 func (r *Recorder) Summary(id snapshot.TableID) *workload.Summary {
-	r.storing.RLock()
-	defer r.storing.RUnlock()
+	r.moving.RLock()
+	defer r.moving.RUnlock()
 	var unsaved *workload.Summary
 	r.mu.Lock()
 	if t := r.tables[id]; t != nil {
@@ -95,7 +98,11 @@ func (r *Recorder) Summary(id snapshot.TableID) *workload.Summary {
 	return r.stored(id).Merge(unsaved)
 }
 
+// stored needs r.moving.
 func (r *Recorder) stored(id snapshot.TableID) *workload.Summary {
+	if summary := r.writing[id]; summary != nil {
+		return summary
+	}
 	summary, err := r.manifest.Workload(id)
 	if err != nil {
 		slog.Warn("a table's summary of filters cannot be read, and starts anew", "table_id", id, "error", err)
@@ -122,15 +129,27 @@ func (r *Recorder) Merge(id snapshot.TableID, other *workload.Summary) {
 
 // Drain removes and returns the ranked filters that are not stored, for the Merge of the server that stores them.
 func (r *Recorder) Drain() map[snapshot.TableID]*workload.Summary {
-	return r.drain(func(*table) bool { return true })
+	return r.drain(r.withUnsaved(func(*table) bool { return true }))
 }
 
-func (r *Recorder) drain(due func(*table) bool) map[snapshot.TableID]*workload.Summary {
+// withUnsaved returns the tables that have ranked filters to store, and are due.
+func (r *Recorder) withUnsaved(due func(*table) bool) (ids []snapshot.TableID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, t := range r.tables {
+		if r.takeLookups(t); t.unsaved != nil && due(t) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (r *Recorder) drain(ids []snapshot.TableID) map[snapshot.TableID]*workload.Summary {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	drained := map[snapshot.TableID]*workload.Summary{}
-	for id, t := range r.tables {
-		if r.takeLookups(t); t.unsaved != nil && due(t) {
+	for _, id := range ids {
+		if t := r.tables[id]; t != nil && t.unsaved != nil {
 			drained[id], t.unsaved = t.unsaved, nil
 			r.bytes -= drained[id].MemoryBytes()
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"flightd/internal/snapshot"
@@ -30,25 +31,45 @@ func (r *Recorder) Store(ctx context.Context) {
 	}
 }
 
+// store writes a few tables at a time, as one new filter has a whole summary written again. Commits then take turns
+// with it, and its memory does not follow the number of tables.
 func (r *Recorder) store(due func(*table) bool) error {
+	const tablesAtOnce = 16
+	for ids := range slices.Chunk(r.withUnsaved(due), tablesAtOnce) {
+		if err := r.storeTables(ids); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) storeTables(ids []snapshot.TableID) error {
 	r.storing.Lock()
 	defer r.storing.Unlock()
-	drained, summaries := r.drain(due), map[snapshot.TableID]*workload.Summary{}
-	if len(drained) == 0 {
-		return nil
-	}
-	start := time.Now()
-	for id, unsaved := range drained {
-		summaries[id] = r.stored(id).Merge(unsaved)
-	}
-	r.spend(start)
-	err := r.manifest.SetWorkloads(summaries)
+	drained := r.startWriting(ids)
+	err := r.manifest.SetWorkloads(r.writing)
+	r.moving.Lock()
+	defer r.moving.Unlock()
+	r.writing = nil
 	if err != nil && !errors.Is(err, manifest.ErrUncertain) {
 		for id, unsaved := range drained {
 			r.Merge(id, unsaved)
 		}
 	}
 	return err
+}
+
+// startWriting moves some tables' unsaved filters into r.writing, and returns them.
+func (r *Recorder) startWriting(ids []snapshot.TableID) map[snapshot.TableID]*workload.Summary {
+	r.moving.Lock()
+	defer r.moving.Unlock()
+	defer r.spend(time.Now())
+	drained, summaries := r.drain(ids), map[snapshot.TableID]*workload.Summary{}
+	for id, unsaved := range drained {
+		summaries[id] = r.stored(id).Merge(unsaved)
+	}
+	r.writing = summaries
+	return drained
 }
 
 // Flush ranks the pending filters for up to flushTimeout, and stores all that are ranked. It is for a stop, which
