@@ -13,6 +13,14 @@ func Keys(s *snapshot.Snapshot) []column.Column {
 	return KeysOf(s, LatestLearned(s).Keys)
 }
 
+// LastLearning returns the keys in use, which are enough to tell what a plan picks without a look at the filters.
+func LastLearning(s *snapshot.Snapshot) (l Learning) {
+	for _, key := range Keys(s) {
+		l.Keys = append(l.Keys, key.Leaf)
+	}
+	return l
+}
+
 // KeysOf returns keys under their present names and types, less any that were dropped.
 func KeysOf(s *snapshot.Snapshot, leaves []column.Leaf) (keys []column.Column) {
 	for _, leaf := range leaves {

@@ -39,10 +39,7 @@ type ColumnReport struct {
 // Quality scores columns over boxes: the Stats of some of the snapshot's files, or those of
 // their row groups. Its time is n log n in the number of boxes and files.
 func Quality(s *snapshot.Snapshot, columns []column.Column, boxes []*skip.Stats) Report {
-	request := Request{Properties: s.Properties}
-	for _, key := range Keys(s) {
-		request.Learning.Keys = append(request.Learning.Keys, key.Leaf)
-	}
+	request := Request{Properties: s.Properties, Learning: LastLearning(s)}
 	p := newPlanner(s, request)
 	report := Report{Columns: make([]ColumnReport, len(columns)), DeletedRows: s.Totals.DeletedRows}
 	outdated := false

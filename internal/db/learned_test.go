@@ -70,6 +70,19 @@ func TestTheBackgroundLaysOutAgainOnlyWhenTheFiltersChange(t *testing.T) {
 	s.RequireClean("t")
 }
 
+func TestAfterARestartOnlyNewFiltersCallForAReview(t *testing.T) {
+	s, rng := startStepped(t), rand.New(rand.NewPCG(1, 2))
+	fillAuto(s.Server, rng, "t", "auto_optimize", true)
+	lookUp(s.Server, rng, "t", "v", 4)
+	s.Must("t", Optimize())
+	lookUp(s.Server, rng, "t", "id", 40)
+	s.Restart()
+	s = withScheduler(t, s.Server)
+	require.False(t, s.optimizesAfter("t", 200*tick))
+	lookUp(s.Server, rng, "t", "id", 1)
+	require.True(t, s.optimizesAfter("t", 400*tick))
+}
+
 func TestARewriteWaitsUntilItsSavingRepaysIt(t *testing.T) {
 	t.Parallel()
 	s, rng := Start(t, Disk), rand.New(rand.NewPCG(1, 2))

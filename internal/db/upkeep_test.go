@@ -84,7 +84,10 @@ type stepped struct {
 
 func startStepped(t *testing.T) stepped {
 	t.Parallel()
-	s := Start(t, Disk, func(o *db.Options) { o.MaintenanceInterval = tick })
+	return withScheduler(t, Start(t, Disk, func(o *db.Options) { o.MaintenanceInterval = tick }))
+}
+
+func withScheduler(t *testing.T, s *Server) stepped {
 	var clock time.Time
 	scheduler := maintain.NewScheduler(s.DB.Maintain, tick, func() time.Time { return clock })
 	return stepped{s, func(now time.Time) {

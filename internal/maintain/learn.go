@@ -38,6 +38,12 @@ type review struct {
 // pickLearned plans an OPTIMIZE under CLUSTER BY AUTO.
 func (o *optimizer) pickLearned(ctx context.Context, dryRun bool) (plan layout.Plan, err error) {
 	env, request := advice.Env{Scanner: o.Txn.Scanner, Workload: o.svc.Workload, Memory: o.Txn.Memory}, &o.asked
+	if o.unfiltered { // Else each start would sample and review every table.
+		request.Learning = layout.LastLearning(o.view)
+		if plan = layout.Pick(o.view, *request); len(request.Learning.Keys) > 0 && len(plan.Bins) == 0 {
+			return plan, nil
+		}
+	}
 	summary := o.svc.Workload.Summary(o.view.Table)
 	if !o.background {
 		if summary, err = o.svc.Workload.Refresh(ctx, o.view); err != nil {
@@ -52,7 +58,6 @@ func (o *optimizer) pickLearned(ctx context.Context, dryRun bool) (plan layout.P
 	if plan = layout.Pick(o.view, *request); request.Learning.Demand == nil || o.view.Totals.LiveRows == 0 {
 		return plan, nil
 	}
-
 	return o.review(ctx, env, plan, summary, dryRun)
 }
 

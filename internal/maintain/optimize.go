@@ -96,6 +96,8 @@ type optimizer struct {
 	*txn.Call
 	svc        *Service
 	background bool
+	// unfiltered says that the background has seen no filter on the table since the server started.
+	unfiltered bool
 	// extraRows is the background's layout.Request.ExtraRows.
 	extraRows int64
 	workers   int

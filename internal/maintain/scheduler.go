@@ -152,7 +152,7 @@ func (k *Scheduler) optimizeIfDue(ctx context.Context, table *manifest.Table, s 
 	w := txn.Write{Table: table.Name, Note: "auto_optimize"}
 	_, err := k.Run(ctx, w, auth.Admin, func(c *txn.Call) (txn.Outcome, error) {
 		o := &optimizer{Call: c, svc: k.Service, background: true, workers: max(1, runtime.GOMAXPROCS(0)/2), report: k.yieldToScans}
-		if quiet {
+		if o.unfiltered = s.filterCount == 0; quiet {
 			o.extraRows = s.rewritten
 		}
 		if err := c.WithTable(ctx, func(tt *txn.TableTxn) error { return o.plan(ctx, tt, OptimizeRequest{}) }); err != nil {

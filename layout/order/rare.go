@@ -19,7 +19,9 @@ func (s scorer) proposeRare(proposals []proposal, rows []int32) []proposal {
 			return
 		}
 		saved := s.saved(c, share)
-		beyond := func(row int32) bool { return codes[row] != codes[c.pivot] && (codes[row] > codes[c.pivot]) == c.through }
+		beyond := func(row int32) bool {
+			return codes[row] != codes[c.pivot] && (codes[row] > codes[c.pivot]) == c.through
+		}
 		if saved > 0 && slices.ContainsFunc(rows, beyond) {
 			proposals = append(proposals, proposal{cut: c, score: saved / entropy(1/float64(s.groups)), rare: true})
 		}
