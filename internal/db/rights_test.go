@@ -35,7 +35,7 @@ func TestNoOperationRunsWithoutAPrincipal(t *testing.T) {
 		"create_table": {"table": "t", "schema": client.EncodeSchema(Schema)}, "alter_table": {"table": "t", "cluster_by": []string{}},
 		"start_write": {"table": "t", "schema": client.EncodeSchema(Schema)}, "restore": {"table": "t", "version": 1}, "delete": {"table": "t", "where": "true"},
 		"update": {"table": "t", "where": "true", "set": object{"v": "1"}}, "sql": {"statement": "SELECT * FROM t"},
-		"accept": {"transaction": "x", "held": []string{"x"}}, "begin": {}, "backup": {},
+		"accept": {"transaction": "x", "held": []string{"x"}}, "begin": {}, "backup": {}, "role": {}, "report_filters": {},
 	}
 	for _, name := range strings.Fields("commit rollback keep_alive start_task probe_store task_file finish_task") {
 		bodies[name] = object{"transaction": "x"}

@@ -18,7 +18,9 @@ type roleBody struct {
 }
 
 func (f Front) role(ctx context.Context, r roleBody) (_ role.Status, err error) {
-	if r.CatchUp {
+	if _, err := auth.Caller(ctx); err != nil {
+		return role.Status{}, err
+	} else if r.CatchUp {
 		err = f.DB.Role.CatchUp(ctx)
 	}
 	return f.DB.Role.Status(), err
@@ -31,7 +33,9 @@ type FilterReport struct {
 }
 
 func (f Front) reportFilters(ctx context.Context, r FilterReport) (struct{}, error) {
-	if caller, _ := auth.Caller(ctx); caller != auth.Follower {
+	if caller, err := auth.Caller(ctx); err != nil {
+		return struct{}{}, err
+	} else if caller != auth.Follower {
 		return struct{}{}, fault.Denied("only a standby or a replica of this server's store may report filters")
 	}
 	err := f.DB.Role.Writable()
