@@ -121,7 +121,7 @@ def test_rows_too_rare_for_a_row_group_are_set_apart(server, name, common, rare,
         server.get(name, where=where)
         server.get(name, where=f"id = {i}")
     server.act("optimize", table=name)
-    assert server.act("explain", table=name, where=where)["rows_read"] < 1000
+    assert server.act("explain", table=name, where=where)["rows_read"] < count / 50
     assert server.act("explain", table=name, where="id = 123456")["rows_read"] < count / 20
     assert len(server.get(name, where=where)) == rare_rows
     assert server.act("optimize", table=name)["rows_rewritten"] == 0
