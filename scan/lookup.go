@@ -6,8 +6,10 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/bits-and-blooms/bitset"
 
 	"flightd/internal/budget"
 	"flightd/internal/column"
@@ -30,31 +32,33 @@ const (
 	fewKeys = 128
 	// maxTerms is the longest AND or OR whose terms are looked up. A long list of keys comes with an IN for each column.
 	maxTerms = 64
+	// An index file is read no further once the values are in more than mostShare of its row groups.
+	mostShare = 0.9
 )
 
-// lookup is what indexes say of one term of a filter: which row groups of the files that they cover may pass it.
+// lookup is what one index file says of one term of a filter.
 type lookup struct {
-	term    *predicate.Condition
-	indexes []*snapshot.Index
-	groups  map[index.Group]bool
-	files   map[snapshot.FileID]bool
+	index *snapshot.Index
+	// groups holds the row groups that may pass the term.
+	groups *bitset.BitSet
+	// givenUp is set once that is all of them.
+	givenUp atomic.Bool
 }
 
-// wholeFile stands for all of a file's row groups.
-const wholeFile = -1
-
-func (l *lookup) covers(file snapshot.FileID) bool {
-	return slices.ContainsFunc(l.indexes, func(x *snapshot.Index) bool { return x.Covers(file) })
+func (l *lookup) giveUp() {
+	l.groups.SetAll()
+	l.givenUp.Store(true)
 }
 
-func (l *lookup) rulesOut(file snapshot.FileID, group int) bool {
-	return (!l.files[file] || group != wholeFile && !l.groups[index.Group{File: file, Number: group}]) && l.covers(file)
-}
-
-// ruledOut reports whether indexes and statistics together show that no row of a row group, or of the wholeFile, matches.
-func (p *plan) ruledOut(file snapshot.FileID, group int, stats *skip.Stats) bool {
+// ruledOut reports whether indexes and statistics together show that no row matches in so many row groups of a file.
+func (p *plan) ruledOut(file snapshot.FileID, group, count int, stats *skip.Stats) bool {
 	return len(p.lookups) > 0 && p.judge.VerdictGiven(stats, func(term *predicate.Condition) bool {
-		return p.lookups[term] != nil && p.lookups[term].rulesOut(file, group)
+		for _, l := range p.lookups[term] {
+			if first, covered := l.index.FirstGroup(file); covered {
+				return l.groups.OnesBetween(uint(first+group), uint(first+group+count)) == 0
+			}
+		}
+		return false
 	}) == skip.None
 }
 
@@ -75,13 +79,13 @@ func (s *Scanner) useIndexes(ctx context.Context, p *plan) {
 	if len(indexes) == 0 {
 		return
 	}
-	p.lookups = map[*predicate.Condition]*lookup{}
+	p.lookups = map[*predicate.Condition][]*lookup{}
 	s.probe(ctx, s.probes(p, p.Filter.Condition(), indexes))
 	p.countIndexed()
 	// Indexes come and go within a version, so they must not change how parts are divided.
 	if p.Parts <= 1 {
 		p.files = slices.DeleteFunc(p.files, func(c candidate) bool {
-			none := p.ruledOut(c.file.ID, wholeFile, c.file.Stats)
+			none := p.ruledOut(c.file.ID, 0, c.file.Groups, c.file.Stats)
 			if none {
 				p.skipped(c.file.Rows)
 				p.plainBytes -= c.file.PlainBytes
@@ -95,7 +99,7 @@ func (s *Scanner) useIndexes(ctx context.Context, p *plan) {
 func (p *plan) unlessRuledOut(part iter.Seq2[piece, error]) iter.Seq2[piece, error] {
 	return func(yield func(piece, error) bool) {
 		for next, err := range part {
-			if err != nil || !p.ruledOut(next.file.ID, next.group, next.stats()) {
+			if err != nil || !p.ruledOut(next.file.ID, next.group, 1, next.stats()) {
 				if !yield(next, err) {
 					return
 				}
@@ -109,11 +113,10 @@ func (p *plan) unlessRuledOut(part iter.Seq2[piece, error]) iter.Seq2[piece, err
 // probe is one read of an index.
 type probe struct {
 	*lookup
-	index *snapshot.Index
-	keys  index.Keys
+	keys index.Keys
 }
 
-// probes adds a lookup to the plan for each term within c that is worth one, and returns their reads.
+// probes adds lookups to the plan for each term within c that is worth them, and returns their reads.
 func (s *Scanner) probes(p *plan, c *predicate.Condition, indexes []*snapshot.Index) (probes []probe) {
 	if c.Op != predicate.Within {
 		for i := 0; i < len(c.Terms) && len(c.Terms) <= maxTerms; i++ {
@@ -121,11 +124,12 @@ func (s *Scanner) probes(p *plan, c *predicate.Condition, indexes []*snapshot.In
 		}
 		return probes
 	}
-	l, rows := &lookup{term: c}, int64(0)
+	var lookups []*lookup
+	var rows int64
 	for _, x := range indexes {
 		if x.Leaf == c.Leaf && x.Form == index.FormOf(c.Type()) && !s.IsDamaged(x) {
 			if covered := p.undecidedRows(x); covered > 0 {
-				l.indexes, rows = append(l.indexes, x), rows+covered
+				lookups, rows = append(lookups, &lookup{index: x, groups: bitset.New(uint(x.Groups))}), rows+covered
 			}
 		}
 	}
@@ -138,11 +142,11 @@ func (s *Scanner) probes(p *plan, c *predicate.Condition, indexes []*snapshot.In
 	} else if c.Null {
 		values = append(values, value.Value{})
 	}
-	l.groups, l.files, p.lookups[c] = map[index.Group]bool{}, map[snapshot.FileID]bool{}, l
+	p.lookups[c] = lookups
 	keys := index.NewKeys(values)
-	for _, x := range l.indexes {
-		for _, some := range s.indexReader.Split(x, keys) {
-			probes = append(probes, probe{l, x, some})
+	for _, l := range lookups {
+		for _, some := range s.indexReader.Split(l.index, keys) {
+			probes = append(probes, probe{l, some})
 		}
 	}
 	return probes
@@ -158,12 +162,12 @@ func (p *plan) undecidedRows(x *snapshot.Index) (rows int64) {
 	return rows
 }
 
-// probe reads the indexes, and fills in the lookups. An index that fails a read is left out of its lookup.
+// probe reads the indexes, and fills in the lookups. An index that fails a read rules nothing out.
 func (s *Scanner) probe(ctx context.Context, probes []probe) {
 	type result struct {
-		probe
-		groups []index.Group
-		err    error
+		*lookup
+		found *bitset.BitSet
+		err   error
 	}
 	// A few reads of a disk take less time than waking another core.
 	window := store.Parallelism(s.store, min(len(probes)/32+1, lookahead()))
@@ -178,17 +182,19 @@ func (s *Scanner) probe(ctx context.Context, probes []probe) {
 	defer cancel()
 	for r := range parallel.InOrder(parallel.Inputs(probes), window, func(next probe) (r result, _ error) {
 		defer fault.Recover(&r.err)
-		r.probe = next
-		r.groups, r.err = s.indexReader.Find(ctx, next.index, next.keys)
+		if r.lookup = next.lookup; !r.givenUp.Load() {
+			r.found, r.err = s.indexReader.Find(ctx, r.index, next.keys)
+		}
 		return r, nil
 	}) {
-		for _, group := range r.groups {
-			r.lookup.groups[group], r.files[group.File] = true, true
-		}
 		if r.err != nil {
-			r.indexes = slices.DeleteFunc(r.indexes, func(x *snapshot.Index) bool { return x == r.index })
+			r.giveUp()
 			s.NoteDamage(r.index, r.err)
 			cancel() // A store that is away would keep each of the other reads waiting.
+		} else if r.found != nil {
+			if r.groups.InPlaceUnion(r.found); float64(r.groups.Count()) > mostShare*float64(r.index.Groups) {
+				r.giveUp()
+			}
 		}
 	}
 }
@@ -199,13 +205,13 @@ func (p *plan) countIndexed() {
 		return
 	}
 	var leaves []column.Leaf
-	for _, l := range p.lookups {
-		covered := 0
-		for _, x := range l.indexes {
-			covered += x.Groups
+	for term, lookups := range p.lookups {
+		var left, covered uint
+		for _, l := range lookups {
+			left, covered = left+l.groups.Count(), covered+l.groups.Len()
 		}
-		if 2*len(l.groups) < covered && !slices.Contains(leaves, l.term.Leaf) {
-			leaves = append(leaves, l.term.Leaf)
+		if 2*left < covered && !slices.Contains(leaves, term.Leaf) {
+			leaves = append(leaves, term.Leaf)
 		}
 	}
 	p.RowCounts.indexed.Store(&leaves)

@@ -82,7 +82,7 @@ type plan struct {
 	// summary is a Visitor's Summary, or nil.
 	summary func(*skip.Stats) bool
 	// lookups holds what indexes say of the filter's terms.
-	lookups map[*predicate.Condition]*lookup
+	lookups map[*predicate.Condition][]*lookup
 	// chosen, if set, yields the pieces to read, in place of those of the files.
 	chosen iter.Seq2[piece, error]
 }
@@ -147,7 +147,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			if verdict == skip.Maybe {
 				verdict = p.verdict(group.Stats)
 			}
-			if verdict == skip.Maybe && p.Parts <= 1 && p.ruledOut(c.file.ID, i, group.Stats) {
+			if verdict == skip.Maybe && p.Parts <= 1 && p.ruledOut(c.file.ID, i, 1, group.Stats) {
 				verdict = skip.None
 			}
 			next := piece{

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/bits-and-blooms/bitset"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/predicate"
@@ -68,17 +69,15 @@ func indexFiles(b *testing.B, groups, files int) (_ mechanism, size int64) {
 	return func(numbers []int64) (left, reads int) {
 		keys := keysOf(numbers...)
 		for _, x := range all {
-			found := map[Group]bool{}
+			found := bitset.New(uint(x.Groups))
 			for _, some := range r.Split(x, keys) {
 				groups, err := r.Find(b.Context(), x, some)
 				if reads++; err != nil {
 					b.Fatal(err)
 				}
-				for _, g := range groups {
-					found[g] = true
-				}
+				found.InPlaceUnion(groups)
 			}
-			left += len(found)
+			left += int(found.Count())
 		}
 		return left, reads
 	}, size

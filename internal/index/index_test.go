@@ -34,16 +34,11 @@ func (s *oneFile) ReadAt(_ context.Context, _ string, p []byte, offset int64) er
 	return err
 }
 
-const groupsInFile = 7
-
-// build writes the index of so many row groups. Data file n has row groups 7n to 7n+6.
+// build writes the index of so many row groups.
 func build(t testing.TB, out io.Writer, id snapshot.FileID, groups int, group func(int) []int64) *snapshot.Index {
 	x, b := &snapshot.Index{ID: id, Groups: groups}, NewBuilder(t.TempDir())
 	defer b.Close()
 	for g := range groups {
-		if g%groupsInFile == 0 {
-			x.Files = append(x.Files, snapshot.IndexedFile{ID: snapshot.FileID(g / groupsInFile), FirstGroup: g})
-		}
 		require.NoError(t, b.Add(vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, group(g))))
 	}
 	require.NoError(t, b.Write(out, x))
@@ -70,8 +65,8 @@ func find(t *testing.T, st store.Store, x *snapshot.Index, numbers ...int64) (gr
 	for _, keys := range r.Split(x, keysOf(numbers...)) {
 		found, err := r.Find(t.Context(), x, keys)
 		require.NoError(t, err)
-		for _, g := range found {
-			groups = append(groups, int(g.File)*groupsInFile+g.Number)
+		for g := range found.EachSet() {
+			groups = append(groups, int(g))
 		}
 	}
 	slices.Sort(groups)

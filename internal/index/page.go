@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/bits-and-blooms/bitset"
 	"github.com/cespare/xxhash/v2"
 
 	"flightd/internal/snapshot"
@@ -91,13 +92,14 @@ func (p page) put(slot int, e entry) {
 	at[4] = byte(e >> 32)
 }
 
-// appendGroups appends the row group of each entry that has e's fingerprint.
-func (p page) appendGroups(groups []uint16, e entry) []uint16 {
+// find adds to groups each one whose number ends as that of an entry with e's fingerprint does.
+func (p page) find(e entry, groups *bitset.BitSet) {
 	slots := p[headerBytes:][:int(binary.LittleEndian.Uint16(p[countAt:]))*entryBytes]
 	for want := e.fingerprint(); len(slots) >= entryBytes; slots = slots[entryBytes:] {
 		if binary.LittleEndian.Uint32(slots[1:])>>8 == want {
-			groups = append(groups, binary.LittleEndian.Uint16(slots))
+			for number := uint(binary.LittleEndian.Uint16(slots)); number < groups.Len(); number += 1 << groupBits {
+				groups.Set(number)
+			}
 		}
 	}
-	return groups
 }

@@ -7,7 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"sort"
+
+	"github.com/bits-and-blooms/bitset"
 
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
@@ -64,16 +65,10 @@ func (r Reader) Split(x *snapshot.Index, keys Keys) (byBlock []Keys) {
 	return byBlock
 }
 
-// Group is a row group of a data file.
-type Group struct {
-	File   snapshot.FileID
-	Number int
-}
-
-// Find returns the row groups that hold any of the keys, and rarely another. A damaged or missing file gives
-// fault.ErrCorrupt.
-func (r Reader) Find(ctx context.Context, x *snapshot.Index, keys Keys) (_ []Group, err error) {
-	var found []uint16
+// Find returns the row groups that hold any of the keys, and rarely another, as x numbers them. A damaged or missing file
+// gives fault.ErrCorrupt.
+func (r Reader) Find(ctx context.Context, x *snapshot.Index, keys Keys) (_ *bitset.BitSet, err error) {
+	found := bitset.New(uint(x.Groups))
 	var block []byte
 	pages, size, loaded := r.blockPages(), pageBytes(x), -1
 	for _, key := range keys.sorted {
@@ -86,22 +81,11 @@ func (r Reader) Find(ctx context.Context, x *snapshot.Index, keys Keys) (_ []Gro
 				}
 			}
 			p := page(block[number%pages*size:][:size])
-			found, next = p.appendGroups(found, key), p.nextBucket()
+			p.find(key, found)
+			next = p.nextBucket()
 		}
 	}
-	slices.Sort(found)
-	return groupsOf(x, slices.Compact(found)), nil
-}
-
-// groupsOf returns the row groups whose numbers end in the given 16 bits.
-func groupsOf(x *snapshot.Index, numbers []uint16) (groups []Group) {
-	for _, low := range numbers {
-		for number := int(low); number < x.Groups; number += 1 << groupBits {
-			file := x.Files[sort.Search(len(x.Files), func(i int) bool { return x.Files[i].FirstGroup > number })-1]
-			groups = append(groups, Group{file.ID, number - file.FirstGroup})
-		}
-	}
-	return groups
+	return found, nil
 }
 
 func (r Reader) blockPages() int {

@@ -53,8 +53,17 @@ func (t TableID) indexPath(file FileID) string { return fmt.Sprintf("%s/%d.index
 
 // Covers reports whether the index has the values of a data file.
 func (x *Index) Covers(id FileID) bool {
-	_, found := slices.BinarySearchFunc(x.Files, id, func(f IndexedFile, id FileID) int { return cmp.Compare(f.ID, id) })
-	return found
+	_, covered := x.FirstGroup(id)
+	return covered
+}
+
+// FirstGroup returns the index's number for the first row group of a data file, if it covers that.
+func (x *Index) FirstGroup(id FileID) (number int, covered bool) {
+	at, covered := slices.BinarySearchFunc(x.Files, id, func(f IndexedFile, id FileID) int { return cmp.Compare(f.ID, id) })
+	if !covered {
+		return 0, false
+	}
+	return x.Files[at].FirstGroup, true
 }
 
 // MaxIndexes is the most columns that index_columns may name.
