@@ -21,6 +21,7 @@ import (
 	"flightd/internal/column"
 	"flightd/internal/db"
 	"flightd/internal/expr/exprtest"
+	"flightd/internal/indexer"
 	. "flightd/internal/servertest"
 	"flightd/internal/snapshot"
 	"flightd/internal/testgen"
@@ -405,4 +406,68 @@ func TestMergeOnLongKeysUsesTheIndex(t *testing.T) {
 	})
 	s.Must("t", uploadText(t, schema, url("m")).With("mode", "upsert", "on", "url"))
 	require.EqualValues(t, 3, s.Describe("t").Rows)
+}
+
+func TestEveryColumnIsIndexedWhileAppendsGoOn(t *testing.T) {
+	t.Parallel()
+	s := Start(t, Disk, noBackground)
+	rows := scatter(s, "t")
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if path.Ext(op.Path) == ".index" && op.Kind == "Create" {
+			s.Must("t", Append(R(-1, 0, 0)))
+		}
+		return do()
+	})
+	s.Must("t", indexColumns("id", "p", "v"))
+	indexes := s.Describe("t").Indexes
+	require.Len(t, indexes, 3)
+	for _, x := range indexes {
+		require.GreaterOrEqual(t, x.Rows, int64(len(rows)), x.Column)
+	}
+}
+
+func TestLookupOfCommonValuesStopsEarly(t *testing.T) {
+	t.Parallel()
+	const distinct, keys = 50_000, 120
+	s, rows, ids := Start(t, Disk, noBackground), make([]Row, distinct), make([]string, keys)
+	for i := range rows {
+		rows[i] = R(int64(i*7919%distinct), 0, 0)
+	}
+	for i := range ids {
+		ids[i] = fmt.Sprint(100 + 401*i)
+	}
+	s.Must("t", Create(), Append(rows...), Append(rows...), Append(rows...), indexColumns("id"))
+	var reads atomic.Int64
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if path.Ext(op.Path) == ".index" {
+			reads.Add(1)
+		}
+		return do()
+	})
+	require.Len(t, s.Rows("t", "where", "id IN ("+strings.Join(ids, ",")+")"), 3*keys)
+	require.Positive(t, reads.Load())
+	require.Less(t, reads.Load(), int64(keys/2))
+}
+
+func TestIndexingRestsAfterItsWork(t *testing.T) {
+	t.Parallel()
+	s, now := Start(t, Disk, noBackground), time.Now().Add(time.Hour) // By this clock, the table is always quiet.
+	fill(s, "t", "index_columns", "id")
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if path.Ext(op.Path) == ".index" && op.Kind == "Create" {
+			now = now.Add(time.Minute)
+		}
+		return do()
+	})
+	ix := indexer.New(s.DB.Txns, time.Second, func() time.Time { return now })
+	coversAllAfter := func(wait time.Duration) bool {
+		now = now.Add(wait)
+		ix.Round(t.Context())
+		d := s.Describe("t")
+		return d.Indexes[0].Rows == d.Rows
+	}
+	require.True(t, coversAllAfter(0))
+	s.Must("t", Append(R(99, 1, 1)))
+	require.False(t, coversAllAfter(3*time.Minute))
+	require.True(t, coversAllAfter(time.Minute))
 }

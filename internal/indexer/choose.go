@@ -59,8 +59,7 @@ func choose(table *manifest.Table, lookups []workload.Lookup, now time.Time) (co
 	add := func(l workload.Lookup) {
 		c, exists := column.Of(table.Schema.Fields(), l.Leaf)
 		isKey := slices.Contains(table.ClusterBy, l.Leaf) || slices.Contains(table.PartitionBy, l.Leaf.Column)
-		if exists && !isKey && value.Orderable(c.Type) && len(columns) < maxAuto &&
-			!slices.ContainsFunc(columns, func(other column.Column) bool { return other.Leaf == l.Leaf }) {
+		if _, chosen := withLeaf(columns, l.Leaf); exists && !chosen && !isKey && value.Orderable(c.Type) && len(columns) < maxAuto {
 			columns = append(columns, c)
 		}
 	}

@@ -25,8 +25,8 @@ const (
 	// New files are indexed once their table has had no commit for quietAfter, or they have waited longestWait.
 	quietAfter  = 2
 	longestWait = 10
-	// While a table is being written, the background rests for busyRest times as long as it worked on it.
-	busyRest = 4
+	// The background leaves a table alone for restFactor times as long as it worked on it.
+	restFactor = 4
 	// After a failure the pause doubles, up to longestPause.
 	longestPause = 120
 	// The index files that a server finds at its start are verified after verifyAfter.
@@ -79,8 +79,8 @@ func (ix *Indexer) scheduleOf(table snapshot.TableID) *schedule {
 	return ix.tables[table]
 }
 
-// change waits for a table's turn, and then runs the step that plan returns for its latest version, if any.
-func (ix *Indexer) change(ctx context.Context, id snapshot.TableID, plan func(*manifest.Table) (step, bool)) (changed bool, err error) {
+// change waits for a table's turn, and then runs the step that plan returns for its latest version.
+func (ix *Indexer) change(ctx context.Context, id snapshot.TableID, plan func(*manifest.Table) step) (changed bool, err error) {
 	turn := ix.scheduleOf(id).turn
 	select {
 	case turn <- struct{}{}:
@@ -92,8 +92,7 @@ func (ix *Indexer) change(ctx context.Context, id snapshot.TableID, plan func(*m
 	if table == nil {
 		return false, nil
 	}
-	s, needed := plan(table)
-	if !needed {
+	if s := plan(table); s.empty() {
 		return false, nil
 	} else if err := ix.run(ctx, table.Snapshot, s); !errors.Is(err, manifest.ErrForgotten) {
 		return true, err
@@ -103,17 +102,20 @@ func (ix *Indexer) change(ctx context.Context, id snapshot.TableID, plan func(*m
 
 // update brings a table's indexes up to date with the files that it has now.
 func (ix *Indexer) update(ctx context.Context, table *manifest.Table) error {
-	// Writers may add files all the time, so the steps are bounded: a removal, and for each column enough for its rows.
-	for range 1 + int64(len(ix.wanted(table)))*(1+2*(table.Totals.LiveRows+table.Totals.DeletedRows)/maxRows) {
-		if changed, err := ix.change(ctx, table.Table, ix.nextStep); err != nil || !changed {
-			return err
+	_, err := ix.change(ctx, table.Table, func(now *manifest.Table) step { return dropUnwanted(now, ix.wanted(now)) })
+	// Writers may add files all the time, so each column has its own bound: enough steps for its rows, and one to spare.
+	steps := 2 + 2*(table.Totals.LiveRows+table.Totals.DeletedRows)/maxRows
+	for _, c := range ix.wanted(table) {
+		for left, changed := steps, true; left > 0 && changed && err == nil; left-- {
+			changed, err = ix.change(ctx, table.Table, func(now *manifest.Table) step {
+				if c, ok := withLeaf(ix.wanted(now), c.Leaf); ok {
+					return stepFor(now, c, ix.Scanner.IsDamaged)
+				}
+				return step{}
+			})
 		}
 	}
-	return nil
-}
-
-func (ix *Indexer) nextStep(table *manifest.Table) (step, bool) {
-	return nextStep(table, ix.wanted(table), ix.Scanner.IsDamaged)
+	return err
 }
 
 // Update brings a table's indexes up to date, for a user's statement that has committed. What fails or is cancelled is
@@ -126,14 +128,11 @@ func (ix *Indexer) Update(ctx context.Context, name string) {
 
 // Erase deletes the index files that cover a data file which a vacuum has forgotten. It replaces them first if it can.
 func (ix *Indexer) Erase(ctx context.Context, id snapshot.TableID) error {
-	stale := func(table *manifest.Table) (step, bool) {
-		indexes := slices.DeleteFunc(slices.Clone(table.Indexes), table.NeedsFilesOf)
-		return step{remove: indexes}, len(indexes) > 0
+	stale := func(table *manifest.Table) step {
+		return step{remove: slices.DeleteFunc(slices.Clone(table.Indexes), table.NeedsFilesOf)}
 	}
-	if table := ix.Manifest.Catalog().ByID(id); table != nil {
-		if _, found := stale(table); found {
-			_ = ix.update(ctx, table) // What it fails to replace is dropped below.
-		}
+	if table := ix.Manifest.Catalog().ByID(id); table != nil && !stale(table).empty() {
+		_ = ix.update(ctx, table) // What it fails to replace is dropped below.
 	}
 	// This also waits for a file that is being built from the forgotten ones.
 	_, err := ix.change(ctx, id, stale)
@@ -163,28 +162,23 @@ func (ix *Indexer) tend(ctx context.Context, table *manifest.Table, wanted []col
 	if table == s.settled && sameColumns && !slices.ContainsFunc(table.Indexes, ix.Scanner.IsDamaged) || start.Before(s.next) {
 		return
 	}
-	if _, needed := nextStep(table, wanted, ix.Scanner.IsDamaged); !needed {
+	if upToDate(table, wanted, ix.Scanner.IsDamaged) {
 		s.settled, s.wanted, s.waiting = table, wanted, time.Time{}
 		return
 	} else if s.settled = nil; s.waiting.IsZero() {
 		s.waiting = start
 	}
-	quiet := start.Sub(table.Time) >= quietAfter*ix.interval
-	if !quiet && start.Sub(s.waiting) < longestWait*ix.interval {
+	if start.Sub(table.Time) < quietAfter*ix.interval && start.Sub(s.waiting) < longestWait*ix.interval {
 		return
 	}
-	err := ix.update(ctx, table)
-	end := ix.now()
-	switch s.waiting = (time.Time{}); {
-	case err != nil && ctx.Err() == nil:
+	if err := ix.update(ctx, table); err == nil {
+		s.pause = 0
+	} else if ctx.Err() == nil {
 		slog.Warn("an index could not be built; this will be tried again", "table", table.Name, "error", err)
 		s.pause = min(max(2*s.pause, ix.interval), longestPause*ix.interval)
-		s.next = end.Add(s.pause)
-	case quiet:
-		s.pause = 0
-	default:
-		s.pause, s.next = 0, end.Add(busyRest*end.Sub(start))
 	}
+	end := ix.now()
+	s.waiting, s.next = time.Time{}, end.Add(max(s.pause, restFactor*end.Sub(start)))
 }
 
 // verify reads the index files that are older than this start. A look-up would find damage only in the pages that it reads.

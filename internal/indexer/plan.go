@@ -27,22 +27,30 @@ type step struct {
 	remove []*snapshot.Index
 }
 
-// nextStep returns the next change that a table's indexes need, if there is one. It does no I/O.
-func nextStep(table *manifest.Table, wanted []column.Column, damaged func(*snapshot.Index) bool) (step, bool) {
-	unwanted := slices.DeleteFunc(slices.Clone(table.Indexes), func(x *snapshot.Index) bool {
-		return slices.ContainsFunc(wanted, func(c column.Column) bool { return c.Leaf == x.Leaf })
-	})
-	if len(unwanted) > 0 {
-		return step{remove: unwanted}, true
+func (s step) empty() bool { return len(s.files)+len(s.remove) == 0 }
+
+// withLeaf returns the one of some columns that a leaf identifies.
+func withLeaf(columns []column.Column, leaf column.Leaf) (column.Column, bool) {
+	if at := slices.IndexFunc(columns, func(c column.Column) bool { return c.Leaf == leaf }); at >= 0 {
+		return columns[at], true
 	}
-	for _, c := range wanted {
-		if s := stepFor(table, c, damaged); len(s.files)+len(s.remove) > 0 {
-			return s, true
-		}
-	}
-	return step{}, false
+	return column.Column{}, false
 }
 
+// upToDate reports whether a table's indexes need no step. Like the rest of this file, it does no I/O.
+func upToDate(table *manifest.Table, wanted []column.Column, damaged func(*snapshot.Index) bool) bool {
+	return dropUnwanted(table, wanted).empty() &&
+		!slices.ContainsFunc(wanted, func(c column.Column) bool { return !stepFor(table, c, damaged).empty() })
+}
+
+func dropUnwanted(table *manifest.Table, wanted []column.Column) step {
+	return step{remove: slices.DeleteFunc(slices.Clone(table.Indexes), func(x *snapshot.Index) bool {
+		_, ok := withLeaf(wanted, x.Leaf)
+		return ok
+	})}
+}
+
+// stepFor returns the next change that the index of a column needs.
 func stepFor(table *manifest.Table, c column.Column, damaged func(*snapshot.Index) bool) step {
 	s, live := step{column: c}, map[*snapshot.Index]int64{}
 	var kept []*snapshot.Index

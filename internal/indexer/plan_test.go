@@ -37,8 +37,8 @@ func (s *simulation) append(rows int64) {
 
 func (s *simulation) settle() {
 	for {
-		next, needed := nextStep(s.Table, []column.Column{schema.Fields()[0].Column()}, func(*snapshot.Index) bool { return false })
-		if !needed {
+		next := stepFor(s.Table, schema.Fields()[0].Column(), func(*snapshot.Index) bool { return false })
+		if next.empty() {
 			return
 		}
 		s.Indexes = slices.DeleteFunc(s.Indexes, func(x *snapshot.Index) bool { return slices.Contains(next.remove, x) })
