@@ -45,11 +45,6 @@ type lookup struct {
 	givenUp atomic.Bool
 }
 
-func (l *lookup) giveUp() {
-	l.groups.SetAll()
-	l.givenUp.Store(true)
-}
-
 // ruledOut reports whether indexes and statistics together show that no row matches in so many row groups of a file.
 func (p *plan) ruledOut(file snapshot.FileID, group, count int, stats *skip.Stats) bool {
 	return len(p.lookups) > 0 && p.judge.VerdictGiven(stats, func(term *predicate.Condition) bool {
@@ -80,7 +75,10 @@ func (s *Scanner) useIndexes(ctx context.Context, p *plan) {
 		return
 	}
 	p.lookups = map[*predicate.Condition][]*lookup{}
-	s.probe(ctx, s.probes(p, p.Filter.Condition(), indexes))
+	if s.probe(ctx, s.probes(p, p.Filter.Condition(), indexes)) != nil {
+		p.lookups = nil
+		return
+	}
 	p.countIndexed()
 	// Indexes come and go within a version, so they must not change how parts are divided.
 	if p.Parts <= 1 {
@@ -162,12 +160,11 @@ func (p *plan) undecidedRows(x *snapshot.Index) (rows int64) {
 	return rows
 }
 
-// probe reads the indexes, and fills in the lookups. An index that fails a read rules nothing out.
-func (s *Scanner) probe(ctx context.Context, probes []probe) {
+// probe reads the indexes, and fills in the lookups.
+func (s *Scanner) probe(ctx context.Context, probes []probe) error {
 	type result struct {
 		*lookup
 		found *bitset.BitSet
-		err   error
 	}
 	// A few reads of a disk take less time than waking another core.
 	window := store.Parallelism(s.store, min(len(probes)/32+1, lookahead()))
@@ -178,25 +175,24 @@ func (s *Scanner) probe(ctx context.Context, probes []probe) {
 			window /= 2
 		}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for r := range parallel.InOrder(parallel.Inputs(probes), window, func(next probe) (r result, _ error) {
-		defer fault.Recover(&r.err)
+	for r, err := range parallel.InOrder(parallel.Inputs(probes), window, func(next probe) (r result, err error) {
 		if r.lookup = next.lookup; !r.givenUp.Load() {
-			r.found, r.err = s.indexReader.Find(ctx, r.index, next.keys)
+			r.found, err = s.indexReader.Find(ctx, r.index, next.keys)
+			s.NoteDamage(r.index, err)
 		}
-		return r, nil
+		return r, err
 	}) {
-		if r.err != nil {
-			r.giveUp()
-			s.NoteDamage(r.index, r.err)
-			cancel() // A store that is away would keep each of the other reads waiting.
-		} else if r.found != nil {
-			if r.groups.InPlaceUnion(r.found); float64(r.groups.Count()) > mostShare*float64(r.index.Groups) {
-				r.giveUp()
-			}
+		if err != nil {
+			return err
+		} else if r.found == nil {
+			continue
+		}
+		if r.groups.InPlaceUnion(r.found); float64(r.groups.Count()) > mostShare*float64(r.index.Groups) {
+			r.groups.SetAll()
+			r.givenUp.Store(true)
 		}
 	}
+	return nil
 }
 
 // countIndexed notes the columns whose indexes leave under half of the row groups that they cover.
