@@ -1,5 +1,6 @@
 """Indexes as a user sees them. internal/db/index_test.go has the properties and the faults."""
 
+import json
 import signal
 import subprocess
 import time
@@ -46,6 +47,8 @@ def test_named_indexes_serve_scans_and_queries(server, db, name):
     eventually(lambda: indexed(server, name) == ["id", "who.email"])
     described = server.act("describe", table=name)
     assert (described["version"], described["properties"]["index_columns"]) == (2, ["id", "who.email"])
+    [detail] = server.select(f"DESCRIBE DETAIL {name}").read_all().to_pylist()
+    assert json.loads(detail["indexes"]) == described["indexes"]
     assert all(0 < index["bytes"] <= 8 * ROWS for index in described["indexes"])
 
     for where, found in {

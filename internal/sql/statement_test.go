@@ -85,6 +85,8 @@ var refused = map[string]string{
 	"RESTORE t TO ^3":                                 "VERSION AS OF",
 	"OPTIMIZE t ^ZORDER BY (a)":                       "CLUSTER BY",
 	"SELECT * FROM t LEFT ^JOIN u ON a = b":           "leaves joins to an engine",
+	"CREATE ^INDEX i ON t (a)":                        "index_columns",
+	"SHOW ^INDEXES FROM t":                            "DESCRIBE DETAIL",
 	"SELECT * FROM t^, u":                             "DuckDB",
 	"SELECT a FROM t ^UNION SELECT a FROM u":          "DuckDB",
 	"SELECT sum(a) ^OVER () FROM t":                   "window functions",

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"strings"
 
 	"flightd/internal/expr/syntax"
@@ -14,13 +15,19 @@ func (e EngineError) Error() string {
 	return "flightd answers queries on one table, and leaves " + e.work + " to an engine such as DuckDB"
 }
 
-// explainFailure replaces the error of a text that does not parse, if the text asks for such work.
+var errNoIndexStatement = errors.New("indexes have no statements of their own: the server makes them unasked, " +
+	"ALTER TABLE ... SET TBLPROPERTIES (index_columns = 'a, b') names their columns, and DESCRIBE DETAIL lists them")
+
+// explainFailure replaces the error of a text that does not parse, if the text asks for such work or for an index.
 func explainFailure(text string, err error) error {
 	p := syntax.NewParser(text)
 	for last := (syntax.Token{}); p.Peek().Kind != syntax.TokenEnd; {
 		token := p.Next()
 		if work := engineWork(last, token, p.Peek()); work != "" {
 			return syntax.ErrorAt(text, token.Offset, EngineError{work})
+		}
+		if (last.Is("CREATE") || last.Is("DROP")) && token.Is("INDEX") || last.Is("SHOW") && token.Is("INDEXES") {
+			return syntax.ErrorAt(text, token.Offset, errNoIndexStatement)
 		}
 		last = token
 	}

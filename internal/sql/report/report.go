@@ -60,7 +60,7 @@ var forms = map[Form]struct {
 	SchemaList:   {"schemas", Columns("schema:text")},
 	ColumnList:   {"columns", Columns("name:text type:text nullable:bool comment:text")},
 	Detail: {"", Columns("table:text version rows files bytes cluster_by:texts partition_by:texts properties:text delta_location:text comment:text " +
-		"cluster_by_auto:bool learned:text")},
+		"cluster_by_auto:bool learned:text indexes:text")},
 	History: {"commits", Columns("version time:time operation:text note:text rows_added rows_removed files_added files_removed")},
 	Clustering: {"columns", Columns("column_name:text status:text num_files num_files_with_stats avg_coverage_pct:float avg_depth:float " +
 		"max_depth overlap_ratio:float skipping_effectiveness:float ideal_depth:float unclustered_bytes deleted_rows recommended:text")},
