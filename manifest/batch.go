@@ -155,7 +155,7 @@ func (m *Manifest) commit(b *batch) error {
 		return commitlog.ErrNotPrimary
 	} else if m.options.AroundWrite == nil {
 		return m.write(b)
-	} else if err := m.options.AroundWrite(func() error { return m.write(b) }); err != nil {
+	} else if err := m.options.AroundWrite(len(b.swaps), func() error { return m.write(b) }); err != nil {
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
 	return nil

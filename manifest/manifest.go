@@ -66,9 +66,9 @@ type Manifest struct {
 type Options struct {
 	// Reserve is a file on the manifest's disk, which is shrunk to make room when that is full.
 	Reserve space.Reserve
-	// AroundWrite lets tests inject faults. If set, it is called for each batch of commits, and may fail before or
-	// after it calls write.
-	AroundWrite func(write func() error) error
+	// AroundWrite lets tests inject faults. If set, it is called for each batch, with the number of heads that
+	// this changes. It may fail before or after it calls write.
+	AroundWrite func(heads int, write func() error) error
 }
 
 // stepDownTime bounds how long Close waits for the store.

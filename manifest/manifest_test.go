@@ -147,7 +147,7 @@ func TestStaleBaseIsRefused(t *testing.T) {
 func TestCommitsThatWaitTogetherShareASync(t *testing.T) {
 	var writes atomic.Int32
 	proceed := make(chan struct{})
-	m := open(t, t.TempDir(), Options{AroundWrite: func(write func() error) error {
+	m := open(t, t.TempDir(), Options{AroundWrite: func(_ int, write func() error) error {
 		writes.Add(1)
 		<-proceed
 		return write()

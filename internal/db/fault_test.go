@@ -133,8 +133,10 @@ func failAt(s *Server, name string, kind commitKind, k int64, fail failure) bool
 func failingManifest(t *testing.T, backend Backend) (s *Server, next *atomic.Pointer[func(func() error) error]) {
 	next = new(atomic.Pointer[func(func() error) error])
 	return Start(t, backend, func(o *db.Options) {
-		o.Manifest.AroundWrite = func(write func() error) error {
-			if around := next.Swap(nil); around != nil {
+		o.Manifest.AroundWrite = func(heads int, write func() error) error {
+			if heads == 0 { // The background stores summaries of filters at any time.
+				return write()
+			} else if around := next.Swap(nil); around != nil {
 				return (*around)(write)
 			}
 			return write()

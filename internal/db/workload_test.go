@@ -151,7 +151,7 @@ func TestTheSummaryStaysWithItsTable(t *testing.T) {
 func TestTheBackgroundStoresFiltersAndThenRests(t *testing.T) {
 	var writes atomic.Int64
 	s := withSquares(t, 1000, func(o *db.Options) {
-		o.Manifest.AroundWrite = func(write func() error) error {
+		o.Manifest.AroundWrite = func(_ int, write func() error) error {
 			writes.Add(1)
 			return write()
 		}
@@ -174,7 +174,7 @@ func TestDescribeDoesNotWaitForTheSummaryToBeStored(t *testing.T) {
 	var stall atomic.Bool
 	stalled, resume := make(chan struct{}), make(chan struct{})
 	s := withSquares(t, 1000, unhurried, func(o *db.Options) {
-		o.Manifest.AroundWrite = func(write func() error) error {
+		o.Manifest.AroundWrite = func(_ int, write func() error) error {
 			if stall.Swap(false) {
 				close(stalled)
 				<-resume
@@ -200,7 +200,7 @@ func TestTheSummariesOfManyTablesAreStoredAFewAtATime(t *testing.T) {
 	const tables = 20
 	var writes atomic.Int64
 	s := Start(t, Disk, unhurried, func(o *db.Options) {
-		o.Manifest.AroundWrite = func(write func() error) error {
+		o.Manifest.AroundWrite = func(_ int, write func() error) error {
 			writes.Add(1)
 			return write()
 		}
