@@ -31,6 +31,8 @@ type term struct {
 	workers sync.WaitGroup
 	// unapplied is an entry that the log has, or may have, and that Badger lacks.
 	unapplied *commitlog.Entry
+	// whenSettled is called once that entry is applied.
+	whenSettled []func()
 	// confirmed is when the last append that succeeded began.
 	confirmed atomic.Pointer[time.Time]
 	// replayBytes is the cost of reading the entries since the last checkpoint, whose size is checkpointBytes.
@@ -164,15 +166,34 @@ func (t *term) endIfDeposed(err error) error {
 // be made before, since it would build on unknown heads. The caller holds m.writing.
 func (m *Manifest) settle() error {
 	t := m.term.Load()
-	if err := m.Primary(); err != nil || t == nil || t.unapplied == nil {
+	if err := m.Primary(); err != nil || t == nil {
+		return err
+	} else if err := m.log.RequireMounted(); err != nil || t.unapplied == nil {
 		return err
 	} else if err := t.endIfDeposed(t.writer.Settle(t.ctx)); err != nil {
 		return cmp.Or(m.Primary(), err)
 	} else if err := m.replay([]commitlog.Entry{*t.unapplied}); err != nil {
 		return err
 	}
-	t.unapplied = nil
+	for _, then := range t.whenSettled {
+		then()
+	}
+	t.unapplied, t.whenSettled = nil, nil
 	return nil
+}
+
+// WhenSettled calls then once the catalog shows the outcome of every write so far, which after ErrUncertain may take
+// as long as the store is away. It never does if the term ends first. then must be quick, and must not write.
+func (m *Manifest) WhenSettled(then func()) {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	switch t := m.term.Load(); {
+	case m.Primary() != nil:
+	case t == nil || t.unapplied == nil:
+		then()
+	default:
+		t.whenSettled = append(t.whenSettled, then)
+	}
 }
 
 // StepDown ends the term, if there is one, and says so in the log, so that another server may take over at once.

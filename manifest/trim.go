@@ -22,10 +22,15 @@ const (
 )
 
 // CreateLog starts a log whose first checkpoint is this manifest. If the store has a log by now, that one stays, and
-// Verify refuses it. After a crash, call it again.
-func (m *Manifest) CreateLog(ctx context.Context) error {
+// Verify refuses it. After a crash, call it again. The checkpoint has the tokens, so that no server gets the tables without them.
+func (m *Manifest) CreateLog(ctx context.Context, tokens map[string][]byte) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
+	if pieces, _, err := entries(tokensKey, tokens); err != nil {
+		return err
+	} else if err := m.apply(pieces); err != nil {
+		return err
+	}
 	// Badger gets the log's name first, so that the manifest knows the log for its own.
 	if p := m.Position(); p.Log == "" || p.Slot > 0 {
 		if err := m.replay([]commitlog.Entry{{Position: commitlog.Start()}}); err != nil {

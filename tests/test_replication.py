@@ -131,5 +131,11 @@ def test_a_replica_has_the_primarys_tokens_and_sends_it_filters(tmp_path, store)
             with refused(flight.FlightUnauthorizedError, "only a standby or a replica"):
                 primary.act("report_filters", table_id=1)
 
+            primary.issue("other", "--read", "t")
+            eventually(lambda: "other" in token_command(replica.data, "list"))
+            with pytest.raises(subprocess.CalledProcessError) as failed:
+                token_command(replica.data, "revoke", "other")
+            assert "revoke it on the primary too" in failed.value.stderr
+
             token_command(primary.data, "revoke", "reader")
             eventually(lambda: not may_read())

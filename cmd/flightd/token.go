@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"flightd/internal/auth"
+	"flightd/internal/role"
 )
 
 type tokenCommand struct {
@@ -51,6 +52,9 @@ func (c *createTokenCommand) Run(ctx context.Context, parent *tokenCommand, out 
 	}
 	if absent != nil {
 		fmt.Fprintf(os.Stderr, "The folder %s is new. If you meant a server that is running, give its --data.\n", parent.Data)
+	}
+	if role.Follows(parent.Data) {
+		fmt.Fprintf(os.Stderr, "%s is the data folder of a standby or a replica, so the primary does not know this token. Make it there.\n", parent.Data)
 	}
 	fmt.Fprintln(os.Stderr, "Keep this token now: only its hash is stored.")
 	_, err = fmt.Fprintln(out, secret)
@@ -99,6 +103,9 @@ func (c *revokeTokenCommand) Run(ctx context.Context, parent *tokenCommand, out 
 	revoked, err := keyring.Revoke(ctx, c.Token)
 	for _, t := range revoked {
 		fmt.Fprintf(out, "revoked %s (%s)\n", t.ID, t.Name)
+	}
+	if err == nil && role.Follows(parent.Data) {
+		return fmt.Errorf("%s is the data folder of a standby or a replica, so the other servers still admit the token: revoke it on the primary too", parent.Data)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"strconv"
 	"time"
@@ -79,6 +80,17 @@ type Entry struct {
 
 // Log is the log in a store. It has no state, and is safe for concurrent use.
 type Log struct{ Store store.Store }
+
+// RequireMounted fails if a store that is a folder has lost its log, as when a share is unmounted. A write would make
+// the folders again, on another disk.
+func (l Log) RequireMounted() error {
+	if l.Store.Remote() {
+		return nil
+	} else if _, err := os.Stat(l.Store.Locate(CheckpointDir)); err != nil {
+		return fault.Unavailable("the store has lost its log; is it still mounted? %v", err)
+	}
+	return nil
+}
 
 // fileName has a fixed width, so that names sort by slot.
 func fileName(slot uint64) string { return fmt.Sprintf("%020d", slot) }

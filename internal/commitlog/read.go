@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 
 	"flightd/internal/fault"
 	"flightd/internal/parallel"
@@ -16,10 +17,18 @@ import (
 // It fails with ErrTrimmed if the reader must load the checkpoint first.
 func (l Log) Read(ctx context.Context, after Position, apply func(Entry) error) error {
 	for missed := uint64(0); ; missed = after.Slot + 1 {
-		files, err := l.list(ctx, EntryDir, after.Slot+1)
+		// The listing includes the position's own entry, so that a store that was emptied does not pass for an idle one.
+		files, err := l.list(ctx, EntryDir, after.Slot)
 		if err != nil {
 			return err
+		} else if len(files) == 0 && after.Slot > 0 {
+			if covered, err := l.isCovered(ctx, after.Slot); err != nil {
+				return err
+			} else if !covered {
+				return l.missing(after.Slot)
+			}
 		}
+		files = slices.DeleteFunc(files, func(f file) bool { return f.slot == after.Slot })
 		problem, err := l.readListed(ctx, &after, files, apply)
 		if problem == nil || err != nil {
 			return err

@@ -67,11 +67,7 @@ func (w *work) Lead(orphans func(context.Context) ([]string, error)) {
 			slog.Warn("the files that an earlier primary left could not be listed, and stay until the next start", "error", err)
 		}
 	})
-	term.every(interval/4, func(ctx context.Context) {
-		if err := primary.SyncTokens(ctx, w.primary); err != nil {
-			slog.Debug("the tokens are not in the log; this will be tried again", "error", err)
-		}
-	})
+	term.every(interval/4, w.syncTokens)
 	term.every(interval, w.Maintain.DeleteObsolete)
 	term.every(interval, maintain.NewScheduler(w.Maintain, interval, time.Now).Round)
 	term.every(interval, maintain.NewExpirer(w.Txns.Manifest, w.DML.Expire, interval, time.Now).Round)
@@ -80,6 +76,12 @@ func (w *work) Lead(orphans func(context.Context) ([]string, error)) {
 	term.every(interval, w.delta.Compact)
 	term.every(interval, w.Txns.Workload.Store)
 	w.eraser.every(interval, w.Maintain.EraseDroppedThenRest)
+}
+
+func (w *work) syncTokens(ctx context.Context) {
+	if err := primary.SyncTokens(ctx, w.primary); err != nil {
+		slog.Debug("the tokens are not in the log; this will be tried again", "error", err)
+	}
 }
 
 func (w *work) Pause() {
@@ -91,6 +93,7 @@ func (w *work) Pause() {
 func (w *work) Flush() error {
 	ctx := context.Background()
 	if w.Txns.Manifest.HasLog() {
+		w.syncTokens(ctx) // The next primary must know of a revocation that came just before the stop.
 		brief, cancel := context.WithTimeout(ctx, handOverFlush)
 		defer cancel()
 		w.Txns.Workload.Flush(brief)

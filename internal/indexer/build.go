@@ -33,14 +33,19 @@ func (ix *Indexer) run(ctx context.Context, table *snapshot.Snapshot, s step) (e
 		}
 	}
 	err = ix.Manifest.SwapIndexes(table.Table, built, s.remove)
-	// Even if it is uncertain whether the swap is stored, the rest can go: an index that turns out to be missing is built again.
+	// A log settles an uncertain swap later. Without one the rest can go: an index that turns out to be missing is built again.
+	unsettled := errors.Is(err, manifest.ErrUncertain) && ix.Manifest.HasLog()
 	named := ix.Manifest.Indexes(table.Table)
-	if built != nil && !slices.Contains(named, built) {
-		ix.discard(built)
-	}
 	var paths []string
-	for _, x := range s.remove {
-		if !slices.Contains(named, x) {
+	for _, x := range append(slices.Clip(s.remove), built) {
+		switch {
+		case x == nil:
+		case unsettled:
+			ix.DeleteOnceSettled([]string{x.Path()})
+		case slices.ContainsFunc(named, func(kept *snapshot.Index) bool { return kept.ID == x.ID }):
+		case x == built:
+			ix.discard(x)
+		default:
 			paths = append(paths, x.Path())
 		}
 	}

@@ -83,6 +83,13 @@ func (svc *Service) vacuum(ctx context.Context, table *manifest.Table, r VacuumR
 	} else if err = svc.Delta.Forget(ctx, table, outcome.OldestVersion); err == nil {
 		outcome.OldestVersion, files, err = svc.Manifest.Forget(table, outcome.OldestVersion)
 	}
+	if errors.Is(err, manifest.ErrUncertain) && len(files) == 0 { // If it lands, no later vacuum finds these files.
+		var doubtful []string
+		for _, file := range table.ObsoleteBy(outcome.OldestVersion) {
+			doubtful = append(doubtful, table.Table.Path(file.ID))
+		}
+		svc.DeleteOnceSettled(doubtful)
+	}
 	outcome.FilesDeleted, outcome.HeldBack = len(files), outcome.OldestVersion < wanted
 	var paths []string
 	for _, file := range files {

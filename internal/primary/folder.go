@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 
 	"flightd/internal/auth"
 	"flightd/internal/store"
@@ -40,17 +41,38 @@ func IsOwn(o Options) bool {
 
 func (o Options) keyring() *auth.Keyring { return auth.NewKeyring(o.Dir) }
 
+// hadTokensFile tells a data folder whose tokens were deleted from an old copy that never had any.
+const hadTokensFile = "had-tokens"
+
+func (o Options) hadTokens() bool {
+	_, err := os.Stat(filepath.Join(o.Dir, hadTokensFile))
+	return err == nil
+}
+
+func (o Options) tokensWereDeleted() bool { return o.hadTokens() && !o.keyring().Required() }
+
+// mergeTokens gives the data folder the tokens of the manifest. It returns those, and all that the folder then has.
+func (o Options) mergeTokens(ctx context.Context) (logged, merged map[string][]byte, err error) {
+	if logged, err = o.Manifest.Tokens(); err == nil {
+		merged, err = o.keyring().Merge(ctx, logged)
+	}
+	switch marker := filepath.Join(o.Dir, hadTokensFile); {
+	case err != nil || o.hadTokens() == (merged != nil):
+	case merged == nil:
+		err = os.Remove(marker)
+	default:
+		_ = os.WriteFile(marker, nil, 0o600) // Without it, deleted tokens come back.
+	}
+	return logged, merged, err
+}
+
 // SyncTokens gives the data folder the tokens and revocations of the log. A primary also logs those of its folder,
 // which `flightd token` writes. Without a log it does nothing.
 func SyncTokens(ctx context.Context, o Options) error {
 	if !o.Manifest.HasLog() {
 		return nil
 	}
-	logged, err := o.Manifest.Tokens()
-	if err != nil {
-		return err
-	}
-	merged, err := o.keyring().Merge(ctx, logged)
+	logged, merged, err := o.mergeTokens(ctx)
 	if same := maps.EqualFunc(merged, logged, bytes.Equal) && (merged == nil) == (logged == nil); err != nil || same {
 		return err
 	} else if isPrimary := o.Manifest.Primary() == nil; !isPrimary {

@@ -89,7 +89,7 @@ func (o Options) startWithLog(ctx context.Context) ([]store.Entry, error) {
 		}
 		files, err := o.listFiles(ctx)
 		if err == nil {
-			err = o.takeOver(ctx, IsOwn(o) && !o.keyring().Required())
+			err = o.takeOver(ctx, IsOwn(o) && o.tokensWereDeleted())
 		}
 		if !errors.Is(err, commitlog.ErrNotPrimary) {
 			return files, err
@@ -109,7 +109,11 @@ func (o Options) createLog(ctx context.Context) error {
 	} else if err := o.shutOutLeases(ctx); err != nil {
 		return err
 	}
-	return o.Manifest.CreateLog(ctx)
+	_, tokens, err := o.mergeTokens(ctx)
+	if err != nil {
+		return err
+	}
+	return o.Manifest.CreateLog(ctx, tokens)
 }
 
 // awaitVacancy returns once the last primary has stepped down or has been silent for long enough, or at once if it

@@ -9,8 +9,20 @@ import (
 	"time"
 )
 
-// memberFile says that a server has run on this data folder, and not only been refused.
-func (n *Node) memberFile() string { return filepath.Join(n.options.Dir, "member") }
+// memberFile says that a server has run on a data folder, and not only been refused. It holds that server's last role.
+func memberFile(dir string) string { return filepath.Join(dir, "member") }
+
+func (n *Node) noteRole() {
+	if n.manifest.HasLog() { // Without the file, a later start may be refused, and says what to do.
+		_ = os.WriteFile(memberFile(n.options.Dir), []byte(n.role(n.state.Load())), 0o600)
+	}
+}
+
+// Follows reports whether the server of a data folder is a standby or a replica, or was when it stopped.
+func Follows(dir string) bool {
+	last, _ := os.ReadFile(memberFile(dir)) // A folder without a log has none.
+	return Role(last) == Standby || Role(last) == Replica
+}
 
 // checkFolder fails if the manifest's folder is gone.
 func (n *Node) checkFolder() error {

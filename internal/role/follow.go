@@ -20,12 +20,13 @@ func (n *Node) follow(ctx context.Context) (leading bool) {
 	slot, quietSince := n.manifest.Position().Slot, time.Now()
 	for ctx.Err() == nil {
 		began, interval, next := time.Now(), n.pollInterval(), catchUp
-		if n.manifest.Position().Log == "" {
+		if n.manifest.Position().Epoch == 0 {
 			interval, next = 3*interval, primary.Follow // It takes more requests.
 		}
 		failed := n.state.Load().failure != nil
 		err := n.read(ctx, next)
-		noLog := errors.Is(err, commitlog.ErrNoLog) && n.manifest.IsBlank()
+		// A data folder that was upgraded or restored has yet to give its store a log. One that has seen a primary never does.
+		noLog := errors.Is(err, commitlog.ErrNoLog) && n.manifest.Position().Epoch == 0
 		if err != nil && !noLog && !failed && ctx.Err() == nil {
 			slog.Warn("the log in the store cannot be read; this will be tried again", "error", err)
 		}

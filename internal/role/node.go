@@ -111,13 +111,16 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.stopped, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.left, n.leave = context.WithCancel(n.stopped)
+	n.noteRole()
 	n.running.Go(func() {
 		for n.state.Load().leading || n.follow(n.left) {
-			n.termErr = n.lead(n.left)
+			n.noteRole()
+			if n.termErr = n.lead(n.left); n.left.Err() == nil {
+				n.noteRole()
+			}
 		}
 	})
 	if n.manifest.HasLog() {
-		_ = os.WriteFile(n.memberFile(), nil, 0o600) // Without it, a later start may be refused, and says what to do.
 		n.running.Go(func() { n.watchFolder(n.left) })
 	}
 	return nil
@@ -127,7 +130,7 @@ func (n *Node) join(ctx context.Context) error {
 	if n.options.Role == Primary {
 		// A primary that comes back after a failover has its usual command line, and should make the pair whole.
 		err := n.start(ctx)
-		if _, neverServed := os.Stat(n.memberFile()); neverServed != nil || !errors.Is(err, primary.ErrHeld) {
+		if _, neverServed := os.Stat(memberFile(n.options.Dir)); neverServed != nil || !errors.Is(err, primary.ErrHeld) {
 			return err
 		}
 		slog.Warn("another server is the primary by now, so this one is its standby", "primary", n.manifest.Position().Primary.Address)

@@ -142,6 +142,19 @@ func (m *Manager) ColumnIDs(table *snapshot.Snapshot) func() int32 {
 	}
 }
 
+// DeleteOnceSettled is for the files that a write with an unknown outcome adds to a table or takes from it. Once that
+// is known, it has those deleted that the table does not need. If another server takes over first, that one does.
+func (m *Manager) DeleteOnceSettled(paths []string) {
+	m.Manifest.WhenSettled(func() {
+		for _, path := range paths {
+			id, file, _ := snapshot.ParsePath(path)
+			if table := m.Manifest.Catalog().ByID(id); table != nil && !table.Needs(file) {
+				m.Deleter.Schedule(path)
+			}
+		}
+	})
+}
+
 // CleanUpTable removes what is left of a table that was dropped, or never committed, once its files are gone.
 func (m *Manager) CleanUpTable(ctx context.Context, table snapshot.TableID) {
 	_ = m.Store.Delete(ctx, table.Dir()) // It fails unless the folder is empty, and one that stays does no harm.
