@@ -2,6 +2,7 @@ package db_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"math"
@@ -197,7 +198,7 @@ func TestDescribeDoesNotWaitForTheSummaryToBeStored(t *testing.T) {
 }
 
 func TestTheSummariesOfManyTablesAreStoredAFewAtATime(t *testing.T) {
-	const tables = 20
+	const tables = 65
 	var writes atomic.Int64
 	s := Start(t, Disk, unhurried, func(o *db.Options) {
 		o.Manifest.AroundWrite = func(_ int, write func() error) error {
@@ -208,8 +209,13 @@ func TestTheSummariesOfManyTablesAreStoredAFewAtATime(t *testing.T) {
 	for i := range tables {
 		s.Must(fmt.Sprint("t", i), Create())
 		s.Rows(fmt.Sprint("t", i), "where", "v < 100")
+		summaryOf(s, fmt.Sprint("t", i))
 	}
 	before := writes.Load()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	s.DB.Txns.Workload.Store(stopped)
+	require.Equal(t, before+1, writes.Load())
 	s.DB.Txns.Workload.Flush(t.Context())
 	require.Equal(t, before+2, writes.Load())
 	s.Restart()

@@ -17,7 +17,7 @@ import (
 // Store writes the summaries that are due to the manifest. With no new filters it writes nothing.
 func (r *Recorder) Store(ctx context.Context) {
 	now := time.Now()
-	err := r.store(func(t *table) bool {
+	err := r.store(ctx, func(t *table) bool {
 		// Look-ups alone wait for the ranks of their filters.
 		if (t.unsaved.Count == 0 || now.Before(t.nextStore)) && !r.short() {
 			return false
@@ -32,11 +32,11 @@ func (r *Recorder) Store(ctx context.Context) {
 }
 
 // store writes a few tables at a time, as one new filter has a whole summary written again. Commits then take turns
-// with it, and its memory does not follow the number of tables.
-func (r *Recorder) store(due func(*table) bool) error {
-	const tablesAtOnce = 16
+// with it, and its memory does not follow the number of tables. Once ctx is done, it starts no second write.
+func (r *Recorder) store(ctx context.Context, due func(*table) bool) error {
+	const tablesAtOnce = 64
 	for ids := range slices.Chunk(r.withUnsaved(due), tablesAtOnce) {
-		if err := r.storeTables(ids); err != nil {
+		if err := cmp.Or(r.storeTables(ids), ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -72,10 +72,10 @@ func (r *Recorder) startWriting(ids []snapshot.TableID) map[snapshot.TableID]*wo
 	return drained
 }
 
-// Flush ranks the pending filters for up to flushTimeout, and stores all that are ranked. It is for a stop, which
-// the loss of a few filters must not fail.
+// Flush ranks the pending filters for up to flushTimeout, and stores the ranked ones for up to storeTimeout. It is for
+// a stop, which the loss of a few filters must neither fail nor hold up.
 func (r *Recorder) Flush(ctx context.Context) {
-	const flushTimeout = 5 * time.Second
+	const flushTimeout, storeTimeout = 5 * time.Second, time.Second
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	var err error
@@ -85,7 +85,9 @@ func (r *Recorder) Flush(ctx context.Context) {
 	for id := range tables {
 		err = cmp.Or(err, r.rankPending(ctx, id))
 	}
-	if err := cmp.Or(r.store(func(*table) bool { return true }), err); err != nil {
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if err := cmp.Or(r.store(ctx, func(*table) bool { return true }), err); err != nil {
 		slog.Warn("the latest filters could not be added to the summaries", "error", err)
 	}
 }
