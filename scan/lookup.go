@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 
@@ -213,19 +212,23 @@ func (p *plan) countIndexed() {
 	p.RowCounts.indexed.Store(&leaves)
 }
 
-// NoteDamage stops the use of an index if an error in reading it shows damage. A file that is missing because
-// another has just replaced it is not damaged.
+// NoteDamage stops the use of an index if an error in reading it shows damage. It logs nothing, since a follower also
+// misses each file that its primary has only just replaced.
 func (s *Scanner) NoteDamage(x *snapshot.Index, err error) {
-	if errors.Is(err, fault.ErrCorrupt) && slices.Contains(s.Indexes(x.Table), x) {
-		if _, known := s.damaged.LoadOrStore(x.ID, true); !known {
-			slog.Warn("an index is damaged", "error", err)
+	if !errors.Is(err, fault.ErrCorrupt) {
+		return
+	}
+	s.damaged.Store(x, true)
+	for key := range s.damaged.Range {
+		if old := key.(*snapshot.Index); !slices.Contains(s.Indexes(old.Table), old) {
+			s.damaged.Delete(old)
 		}
 	}
 }
 
 // IsDamaged reports whether an index was found to be damaged.
 func (s *Scanner) IsDamaged(x *snapshot.Index) bool {
-	_, damaged := s.damaged.Load(x.ID)
+	_, damaged := s.damaged.Load(x)
 	return damaged
 }
 

@@ -36,7 +36,7 @@ type Scanner struct {
 	hits, misses atomic.Int64
 
 	indexReader index.Reader
-	// damaged holds the ids of the index files that must not be used.
+	// damaged holds the index files that must not be used.
 	damaged sync.Map
 	// lookedUp holds hashes of the row groups that indexes led to lately.
 	lookedUp [4096]atomic.Uint64

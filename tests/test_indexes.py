@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -184,3 +185,20 @@ def test_a_backup_has_the_indexes_that_are_whole(own_server, tmp_path, damaged):
     with Server(tmp_path / "new") as restored:
         assert values(restored, "t", "id = 'id-50000'", "n") == [50000]
         eventually(lambda: read(restored, "t", "id = 'id-50000'") == GROUP_ROWS)
+
+
+def test_a_replica_uses_its_primarys_indexes(tmp_path, log):
+    (tmp_path / "store").mkdir()
+    store = ["--store", tmp_path / "store"]
+    with Server(tmp_path / "a", *store) as a, Server(tmp_path / "b", *store, "--replica", log=log) as b:
+        load(a, "t", PEOPLE)
+        version = a.act("alter_table", table="t", properties={"index_columns": "id"})["version"]
+        b.get("t", min_version=version, limit=1)
+        eventually(lambda: read(b, "t", "id = 'id-50000'") == GROUP_ROWS)
+
+        # A replica that lags finds this each time that its primary replaces a file.
+        next(tmp_path.glob("store/tables/*/*.index")).unlink()
+        assert values(b, "t", "id = 'id-50000'", "n") == [50000]
+        assert "damaged" not in Path(log.name).read_text()
+        read(a, "t", "id = 'id-50000'")
+        eventually(lambda: read(b, "t", "id = 'id-50000'") == GROUP_ROWS)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -26,6 +27,9 @@ const uploadBytes = 10 << 20
 // run makes one change to a table's indexes. It pins nothing, so that it holds no vacuum back: if a data file goes
 // meanwhile, it returns manifest.ErrForgotten.
 func (ix *Indexer) run(ctx context.Context, table *snapshot.Snapshot, s step) (err error) {
+	if at := slices.IndexFunc(s.remove, ix.Scanner.IsDamaged); at >= 0 {
+		slog.Warn("an index file is damaged or missing, and is built again", "file", s.remove[at].Path())
+	}
 	var built *snapshot.Index
 	if len(s.files) > 0 {
 		if built, err = ix.build(ctx, table, s); err != nil {
