@@ -1,6 +1,7 @@
 """Every data folder and backup that an earlier flightd wrote opens whole. See docs/format.md."""
 
 import json
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -38,7 +39,19 @@ def assert_skips_rightly(server, name, rows):
                 assert found.num_rows == rows[field.name].to_pylist().count(bound), (field.name, bound)
 
 
-@pytest.mark.parametrize("source", ["data", "backups"])
+def store_with_a_log(root):
+    """Returns the archive's store. One from before the log is made of its data folder's files, and upgraded."""
+    store = root / "store"
+    if not store.exists():
+        store.mkdir()
+        for name in ("owner", "tables"):
+            shutil.move(root / "data" / name, store)
+        with Server(root / "data", "--store", str(store)):
+            pass
+    return ["--store", str(store)]
+
+
+@pytest.mark.parametrize("source", ["data", "backups", "store"])
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_an_old_folder_opens_whole(fixture, source, tmp_path):
     with tarfile.open(fixture) as archive:
@@ -47,12 +60,16 @@ def test_an_old_folder_opens_whole(fixture, source, tmp_path):
     if source == "backups":
         data = tmp_path / "restored"
         subprocess.run([BINARY, "restore-backup", tmp_path / source, "--data", data], check=True)
-    subprocess.run([BINARY, "check", "--data", data], check=True)
+    flags = []
+    if source == "store":
+        data, flags = tmp_path / "rebuilt", store_with_a_log(tmp_path)
+    else:
+        subprocess.run([BINARY, "check", "--data", data], check=True)
 
     def rows(name, version):
         return pa.ipc.open_stream(str(tmp_path / f"{name}.{version}.arrows")).read_all()
 
-    with Server(data) as server:
+    with Server(data, *flags) as server:
         with pytest.raises(flight.FlightUnauthenticatedError):
             server.act("begin")
         server.client = flight.connect(server.url, middleware=[Bearer(expected["token"])])
@@ -84,9 +101,10 @@ def test_an_old_folder_opens_whole(fixture, source, tmp_path):
             head = rows(name, table["history"][0]["version"])
             assert_skips_rightly(server, name, head)
             server.act("optimize", table=name, full=True)
-            server.act("vacuum", table=name, retain_seconds=0)
+            if not flags:  # With a log, each vacuum waits for the followers.
+                server.act("vacuum", table=name, retain_seconds=0)
             assert_holds(server.get(name), head)
-    subprocess.run([BINARY, "check", "--data", data], check=True)
+    subprocess.run([BINARY, "check", "--data", data, *flags], check=True)
 
 
 def test_there_is_a_fixture():

@@ -266,6 +266,21 @@ def transaction(server, *tables):
         t.expect({"version": versions[t.name]}, "delete", t.rows.filter(~pc.field("row").isin([2, 3])))
 
 
+def write_store(root, token):
+    """Makes a store with the backup's tables. Its log has a checkpoint, entries of each kind, and a fence."""
+    (root / "store").mkdir()
+    with tempfile.TemporaryDirectory() as data:
+        store = ["--store", str(root / "store")]
+        restore = ["restore-backup", root / "backups", "--data", data, *store]
+        subprocess.run([benchmarks.server.BINARY, *restore], check=True)
+        for stop in (signal.SIGKILL, signal.SIGTERM):
+            server = Server(Path(data), *store)
+            server.client = flight.connect(server.url, middleware=[Bearer(token)])
+            Table(server, "dropped", sales(0, 1).schema).append(sales(0, 1))
+            server.act("drop_table", table="dropped")
+            server.stop(stop)
+
+
 def write(root):
     token = token_command(root / "data", "create", "fixture", "--admin", "*")
     server = Server(root / "data")
@@ -287,6 +302,7 @@ def write(root):
     finally:
         server.stop(signal.SIGKILL)  # The last commit stays in Badger's log.
 
+    write_store(root, token)
     expected = {"token": token, "tables": {}, "repeats": repeats}
     for t in tables:
         assert [c["operation"] for c in histories[t.name]] == [o for o, _ in t.versions.values()][::-1]
