@@ -38,7 +38,8 @@ func (m *Manifest) Forget(t *Table, wanted int64) (horizon int64, unneeded []Obs
 			return horizon, nil, err
 		}
 	}
-	if err := m.checkpoint(oldest.withHorizon(horizon)); err != nil {
+	// The checkpoint still lists the files that are about to go, as they stay needed if the new horizon is never stored.
+	if err := m.checkpoint(oldest.withHorizon(t.Horizon)); err != nil {
 		return horizon, nil, err
 	}
 	if err := m.submit(func(b *batch) (*batch, error) {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -75,4 +76,23 @@ func TestMoreRecordsAreDeletedThanFitOneWrite(t *testing.T) {
 	require.NoError(t, m.writeAll(records))
 	require.NoError(t, m.deleteBelow(1, 4990))
 	require.Equal(t, 10, countKeys(t, m, tablePrefix(1)))
+}
+
+func TestAForgetThatFailsKeepsTheFilesOfOldVersions(t *testing.T) {
+	dir, fails := t.TempDir(), false
+	m := open(t, dir, Options{AroundWrite: func(write func() error) error {
+		if fails {
+			return io.ErrClosedPipe
+		}
+		return write()
+	}})
+	require.NoError(t, commit(m, adding(file(1))))
+	require.NoError(t, commit(m, snapshot.Edit{Operation: snapshot.Truncate, Remove: []snapshot.FileID{1}}))
+	fails = true
+	require.Error(t, forgetAll(m))
+	require.NoError(t, m.Close())
+
+	m = open(t, dir, Options{})
+	defer m.Close()
+	require.True(t, m.Catalog().Table("t").Needs(1), "version 1 is still readable")
 }

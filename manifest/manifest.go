@@ -39,8 +39,9 @@ type Manifest struct {
 	written func(commitlog.Position)
 
 	log commitlog.Log
-	// partial is set while Badger holds only some of a checkpoint. writing protects it.
-	partial bool
+	// partial is set while Badger holds only some of a checkpoint, and caughtUp once the manifest has found its log in
+	// the store and read it to the end. writing protects both.
+	partial, caughtUp bool
 	// term is nil until the first TakeOver. firstID is below no id that was handed out since the last.
 	term    atomic.Pointer[term]
 	firstID atomic.Uint64

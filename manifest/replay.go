@@ -48,6 +48,7 @@ func (m *Manifest) CatchUp(ctx context.Context) error {
 			}
 		}
 		if err := m.readLog(ctx); !errors.Is(err, commitlog.ErrTrimmed) {
+			m.caughtUp = m.caughtUp || err == nil
 			return err
 		}
 	}

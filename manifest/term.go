@@ -44,7 +44,7 @@ type term struct {
 func (m *Manifest) TakeOver(ctx context.Context, me commitlog.Server, timing Timing) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	if m.partial {
+	if m.partial || !m.caughtUp {
 		return commitlog.ErrNotPrimary
 	}
 	began := time.Now()

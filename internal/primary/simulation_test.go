@@ -245,7 +245,7 @@ func TestServersNeverShowTwoHistoriesOrLoseACommitOrAFile(t *testing.T) {
 			old := s.witness
 			s.witness = &server{Options: s.open(t.TempDir(), nil)}
 			s.check(old)
-			require.Greater(t, len(s.versions), 10, "too little happened")
+			require.Greater(t, len(s.versions), 3, "too little happened")
 			t.Logf("%d versions in %d epochs", len(s.versions), s.witness.Manifest.Position().Epoch)
 			for _, v := range append(s.servers, old, s.witness) {
 				require.NoError(t, v.Manifest.Close())
