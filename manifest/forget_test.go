@@ -80,7 +80,7 @@ func TestMoreRecordsAreDeletedThanFitOneWrite(t *testing.T) {
 
 func TestAForgetThatFailsKeepsTheFilesOfOldVersions(t *testing.T) {
 	dir, fails := t.TempDir(), false
-	m := open(t, dir, Options{AroundWrite: func(write func() error) error {
+	m := open(t, dir, Options{AroundWrite: func(_ int, write func() error) error {
 		if fails {
 			return io.ErrClosedPipe
 		}

@@ -18,7 +18,7 @@ func BenchmarkRebuild(b *testing.B) {
 	const commits, afterCheckpoint, writers = 100_000, 1900, 100
 	st, m := store.NewDisk(b.TempDir()), open(b, b.TempDir(), Options{})
 	m.UseLog(st)
-	require.NoError(b, m.CreateLog(b.Context()))
+	require.NoError(b, m.CreateLog(b.Context(), nil))
 	require.NoError(b, m.CatchUp(b.Context()))
 	require.NoError(b, m.TakeOver(b.Context(), commitlog.Server{}, Timing{Heartbeat: time.Hour}))
 	var group sync.WaitGroup
