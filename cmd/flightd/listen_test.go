@@ -60,7 +60,9 @@ func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 		for address, loopback := range isLoopback {
 			for flag, addresses := range map[string][2]string{"--listen": {address, ""}, "--metrics-listen": {"127.0.0.1:2", address}} {
 				c.Listen, c.MetricsListen = addresses[0], addresses[1]
-				_, _, err := c.addresses(g)
+				calls, scrapes, err := c.addresses()
+				require.NoError(t, err)
+				err = c.checkExposure(g, calls, scrapes)
 				if loopback || insecure || tls && tokens {
 					require.NoError(t, err)
 					continue

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,9 +122,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 	if err != nil {
 		return err
 	}
-	checkExposure := sync.OnceValue(func() error {
-		return cmp.Or(c.checkExposure(serving, "--listen", c.Listen, address), c.checkExposure(serving, "--metrics-listen", c.MetricsListen, metricsAddress))
-	})
+	checkExposure := sync.OnceValue(func() error { return c.checkExposure(serving, address, metricsAddress) })
 	// The store's log may bring the tokens that the data folder lacks. Then the check waits for that.
 	if mayGetTokens := c.Store != "" && (serving.TLS != nil || c.Insecure); !mayGetTokens && checkExposure() != nil {
 		return checkExposure()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -51,8 +52,13 @@ func (c *serveCommand) addresses() (calls, scrapes *net.TCPAddr, err error) {
 	return calls, scrapes, nil
 }
 
-// checkExposure fails unless the address that a flag resolved to is safe to serve, or nil.
-func (f securityFlags) checkExposure(o transport.Options, flag, text string, address *net.TCPAddr) error {
+// checkExposure fails unless both addresses are safe to serve.
+func (c *serveCommand) checkExposure(o transport.Options, calls, scrapes *net.TCPAddr) error {
+	return cmp.Or(c.checkAddress(o, "--listen", c.Listen, calls), c.checkAddress(o, "--metrics-listen", c.MetricsListen, scrapes))
+}
+
+// checkAddress fails unless the address that a flag resolved to is safe to serve, or nil.
+func (f securityFlags) checkAddress(o transport.Options, flag, text string, address *net.TCPAddr) error {
 	var lacks []string
 	if o.TLS == nil {
 		lacks = append(lacks, "TLS (give --tls-cert and --tls-key)")
