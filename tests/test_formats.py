@@ -40,7 +40,7 @@ def assert_skips_rightly(server, name, rows):
 
 
 def store_with_a_log(root):
-    """Returns the archive's store. One from before the log is made of its data folder's files, and upgraded."""
+    """Returns the archive's store. One from before the log is made from its data folder, and upgraded."""
     store = root / "store"
     if not store.exists():
         store.mkdir()

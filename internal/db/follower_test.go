@@ -224,6 +224,7 @@ func TestAServerThatLosesTheStoreStopsAnswering(t *testing.T) {
 		RequireCode(t, <-ended, codes.Unavailable, "desc = out of touch: ")
 		RequireCode(t, s.Try("t", Action("describe")), codes.Unavailable, "desc = out of touch: ")
 		require.False(t, statusOf(s.Session).Serving)
+		RequireCode(t, s.Try("", catchUp), codes.Unavailable)
 		reconnect()
 		awaitRole(s, was)
 	}

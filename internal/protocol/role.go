@@ -17,10 +17,9 @@ type roleBody struct {
 	CatchUp bool `json:"catch_up,omitempty"`
 }
 
-func (f Front) role(ctx context.Context, r roleBody) (_ role.Status, err error) {
-	if _, err := auth.Caller(ctx); err != nil {
-		return role.Status{}, err
-	} else if r.CatchUp {
+func (f Front) role(ctx context.Context, r roleBody) (role.Status, error) {
+	_, err := auth.Caller(ctx)
+	if err == nil && r.CatchUp {
 		err = f.DB.Role.CatchUp(ctx)
 	}
 	return f.DB.Role.Status(), err
