@@ -1,4 +1,5 @@
 import itertools
+from functools import partialmethod
 
 import flightd
 import grpc
@@ -67,3 +68,19 @@ def cli(server, tmp_path):
     from cli import CommandLine  # Only now can pytest rewrite its asserts.
 
     return CommandLine(server.url, tmp_path)
+
+
+@pytest.fixture
+def on_scan(monkeypatch):
+    """Takes a function, which then sees each scan that the Python package sends."""
+
+    def watch(see):
+        for method in ("_open", "__iter__"):
+            send = getattr(flightd.Scan, method)
+            monkeypatch.setattr(flightd.Scan, method, partialmethod(spy, see, send))
+
+    def spy(scan, see, send, *args):
+        see(scan)
+        return send(scan, *args)
+
+    return watch

@@ -43,15 +43,10 @@ def sales(server):
 
 
 @pytest.fixture
-def opened(monkeypatch):
+def opened(on_scan):
     """The scans that were sent to the server."""
-    scans, original = [], flightd.Scan._open
-
-    def spy(scan):
-        scans.append(scan)
-        return original(scan)
-
-    monkeypatch.setattr(flightd.Scan, "_open", spy)
+    scans = []
+    on_scan(scans.append)
     return scans
 
 

@@ -59,15 +59,10 @@ def scan(server):
 
 
 @pytest.fixture
-def pushed(monkeypatch):
+def pushed(on_scan):
     """The filters that reached the server."""
-    filters, original = [], flightd.Scan._open
-
-    def spy(scan):
-        filters.extend(filter(None, [scan._request.get("where")]))
-        return original(scan)
-
-    monkeypatch.setattr(flightd.Scan, "_open", spy)
+    filters = []
+    on_scan(lambda scan: filters.extend(filter(None, [scan._request.get("where")])))
     return filters
 
 
