@@ -105,7 +105,7 @@ def test_delta_rs_reads_the_bucket_after_each_change(s3, s3_server, s3_environme
 def test_a_store_and_its_data_folder_keep_to_each_other(s3, s3_server, name, tmp_path):
     serve = ["serve", "--listen", "127.0.0.1:0", "--data"]
     second = run(s3, *serve, tmp_path / "second", "--store", s3.url(name))
-    assert second.returncode == 1 and "belongs to another data folder" in second.stderr
+    assert second.returncode == 1 and "another server is the primary" in second.stderr
     s3_server.stop()
     for store in [], ["--store", s3.url(name + "-other")]:
         for command in serve, ["check", "--data"]:
