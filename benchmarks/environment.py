@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import delta_spark
 
-PEERS = ["pyarrow", "duckdb", "chdb", "deltalake", "polars", "tpchgen-cli"]
+PEERS = ["pyarrow", "duckdb", "chdb", "pylance", "deltalake", "polars", "tpchgen-cli"]
 
 
 def output(*command: str) -> str:
