@@ -17,6 +17,7 @@ import (
 	"flightd/internal/fault"
 	"flightd/internal/role"
 	. "flightd/internal/servertest"
+	"flightd/internal/snapshot"
 	"flightd/internal/store"
 )
 
@@ -100,6 +101,7 @@ func TestNoServerTakesAnUnmountedStoreForAnIdleOne(t *testing.T) {
 	require.NoError(t, os.Rename(root, away))
 
 	RequireCode(t, p.Try("t", Append(R(7, 1, 0))), codes.Unavailable, "still mounted")
+	require.NoDirExists(t, filepath.Join(root, snapshot.DataDir), "a data file went into the mount point")
 	require.Eventually(t, func() bool {
 		err := f.Try("t", Action("history"))
 		return err != nil && strings.Contains(err.Error(), "the store has no log")

@@ -3,6 +3,7 @@ package primary
 import (
 	"context"
 
+	"flightd/internal/commitlog"
 	"flightd/internal/store"
 	"flightd/manifest"
 )
@@ -12,7 +13,9 @@ import (
 // A server may pause and be deposed without knowing it, so that alone is not enough. But whatever it deletes or writes
 // in a Delta log, it has learned from its manifest or from a listing. The manifest holds only what was committed, and
 // after each listing the fence confirms that no other server has taken over. So the server never acts on another's files.
-func Fence(m *manifest.Manifest, st store.Store) store.Store { return fenced{st, m.Primary, m.Confirm} }
+func Fence(m *manifest.Manifest, st store.Store) store.Store {
+	return fenced{st, m.Primary, m.Confirm, m.HasLog}
+}
 
 // ReadOnly returns a store that refuses every change with an error.
 func ReadOnly(st store.Store, refusal error) store.Store {
@@ -22,6 +25,7 @@ func ReadOnly(st store.Store, refusal error) store.Store {
 type fenced struct {
 	store.Store
 	allow, confirm func() error
+	hasLog         func() bool
 }
 
 func (f fenced) List(ctx context.Context, dir string) ([]store.Entry, error) {
@@ -39,6 +43,12 @@ func (f fenced) List(ctx context.Context, dir string) ([]store.Entry, error) {
 func (f fenced) Create(ctx context.Context, path string) (store.Writer, error) {
 	if err := f.allow(); err != nil {
 		return nil, err
+	}
+	// A file that went into a bare mount point could be committed once the store is back.
+	if f.hasLog() {
+		if err := (commitlog.Log{Store: f.Store}).RequireMounted(); err != nil {
+			return nil, err
+		}
 	}
 	return f.Store.Create(ctx, path)
 }
