@@ -35,22 +35,16 @@ func unlessDamaged(err error) error {
 	return err
 }
 
-func (r *receiver) startIndex(ctx context.Context, name string) (err error) {
-	unverified, x := path.Join(scratchDir, filesDir, name), r.indexes[name]
-	if r.file, err = r.disk.Create(ctx, unverified); err != nil {
-		return err
-	}
-	r.out, r.finish = r.file, func() error {
-		if err := r.file.Finish(); err != nil {
-			return err
-		} else if err := index.Verify(ctx, singleFile{r.disk, unverified}, x); err != nil {
+func (r *receiver) startIndex(ctx context.Context, name string) error {
+	x := r.indexes[name]
+	return r.startCopy(ctx, name, func(unverified string) error {
+		if err := index.Verify(ctx, singleFile{r.disk, unverified}, x); err != nil {
 			return unlessDamaged(err)
 		}
 		r.taken.FilesCopied++
 		r.taken.BytesCopied += x.Bytes
 		return r.move(unverified, path.Join(filesDir, name))
-	}
-	return nil
+	})
 }
 
 // listIndexes adds to the backup those of its index files that the folder has.

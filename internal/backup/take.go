@@ -210,8 +210,9 @@ func (f *Folder) nextID(manifest string) (int, error) {
 	return ids[len(ids)-1] + 1, nil
 }
 
-func (r *receiver) startFile(ctx context.Context, name string) (err error) {
-	unverified, file := path.Join(scratchDir, filesDir, name), r.files[name]
+// startCopy receives a file into the scratch folder, and calls verify with its path there once it is whole.
+func (r *receiver) startCopy(ctx context.Context, name string, verify func(unverified string) error) (err error) {
+	unverified := path.Join(scratchDir, filesDir, name)
 	if r.file, err = r.disk.Create(ctx, unverified); err != nil {
 		return err
 	}
@@ -219,6 +220,14 @@ func (r *receiver) startFile(ctx context.Context, name string) (err error) {
 		if err := r.file.Finish(); err != nil {
 			return err
 		}
+		return verify(unverified)
+	}
+	return nil
+}
+
+func (r *receiver) startFile(ctx context.Context, name string) error {
+	file := r.files[name]
+	return r.startCopy(ctx, name, func(unverified string) error {
 		r.taken.FilesCopied++
 		r.taken.BytesCopied += file.Bytes
 		r.verifying.Go(func() (err error) {
@@ -231,6 +240,5 @@ func (r *receiver) startFile(ctx context.Context, name string) (err error) {
 			return r.move(unverified, path.Join(filesDir, name))
 		})
 		return nil
-	}
-	return nil
+	})
 }
