@@ -78,6 +78,11 @@ func TestADiskThatAnotherProgramFilled(t *testing.T) {
 		s.Must(name, Create(), Append(rows...))
 	}
 	goesOn := func(dropped string) {
+		// After a kill, Badger flushes its old memtable in the background, and must not lose its space meanwhile.
+		require.Eventually(t, func() bool {
+			memtables, _ := filepath.Glob(filepath.Join(dir, "manifest", "*.mem"))
+			return len(memtables) == 1
+		}, Patience, time.Millisecond)
 		fill(t, disk, 0)
 		RequireCode(t, s.Try("kept", Append(rows...)), codes.ResourceExhausted, "nearly full")
 		require.Equal(t, rows, s.Rows("kept"))

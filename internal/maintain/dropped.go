@@ -73,7 +73,11 @@ func (svc *Service) EraseDropped() {
 }
 
 // EraseDroppedThenRest rests for twenty times as long as it worked, since commits wait for that work.
+// It does nothing on a nearly full disk, where another program may take the space that Badger is about to write to.
 func (svc *Service) EraseDroppedThenRest(ctx context.Context) {
+	if svc.Manifest.Writable() != nil {
+		return
+	}
 	start := time.Now()
 	svc.EraseDropped()
 	select {
