@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -66,7 +67,7 @@ func isWithin(v *arrow.ViewHeader, buffers [][]byte) bool {
 
 // checkUTF8 tests all the bytes at once, and single rows only if that fails.
 func checkUTF8(text vec.Strings, valid vec.Bits) error {
-	if isASCII(text.Bytes) || utf8.Valid(text.Bytes) && !splitsRune(text) {
+	if simd.IsASCII(text.Bytes) || utf8.Valid(text.Bytes) && !splitsRune(text) {
 		return nil
 	}
 	for row := range len(text.Offsets) - 1 {
@@ -75,18 +76,6 @@ func checkUTF8(text vec.Strings, valid vec.Bits) error {
 		}
 	}
 	return nil
-}
-
-func isASCII(text []byte) bool {
-	var bits uint64
-	for ; len(text) >= 32; text = text[32:] {
-		words := vec.View[uint64](text[:32])
-		bits |= words[0] | words[1] | words[2] | words[3]
-	}
-	for _, b := range text {
-		bits |= uint64(b)
-	}
-	return bits&0x8080808080808080 == 0
 }
 
 func splitsRune(text vec.Strings) bool {

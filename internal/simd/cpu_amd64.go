@@ -1,0 +1,6 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+// hasAVX2 guards every call of assembly, which may also use BMI1, BMI2 and POPCNT.
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
