@@ -25,7 +25,7 @@ type service struct {
 }
 
 // Serve answers calls until ctx ends, then hands the store over and drains. No call is under way when it returns.
-func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transport.Options) error {
+func Serve(ctx context.Context, listeners []net.Listener, db *db.DB, options transport.Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	s := &service{db: db, front: protocol.Front{DB: db}, transactions: transactions{db: db}, stopping: ctx.Done()}
 	s.actions = append(s.front.Actions(), s.flightSQLActions()...)
@@ -38,5 +38,5 @@ func Serve(ctx context.Context, listener net.Listener, db *db.DB, options transp
 	if db.Txns.Manifest.HasLog() {
 		reporter.Go(func() { s.reportFilters(ctx) })
 	}
-	return transport.Serve(ctx, listener, checked{s}, db.Txns.Memory, db.Txns.Metrics, options)
+	return transport.Serve(ctx, listeners, checked{s}, db.Txns.Memory, db.Txns.Metrics, options)
 }

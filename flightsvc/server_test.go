@@ -35,7 +35,7 @@ func serving(t *testing.T, options transport.Options) (address string, stop func
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		_ = flightsvc.Serve(ctx, listener, db, options)
+		_ = flightsvc.Serve(ctx, []net.Listener{listener}, db, options)
 	}()
 	t.Cleanup(func() {
 		<-drained

@@ -32,11 +32,11 @@ func (c *demoCommand) Run(ctx context.Context, out io.Writer) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	done := make(chan error, 1)
-	server := serveCommand{dataFlags: dataFlags{Data: dir}, Listen: "127.0.0.1:0"}
-	err = server.serve(ctx, func(address net.Addr) {
+	server := serveCommand{dataFlags: dataFlags{Data: dir}, Listen: []string{"127.0.0.1:0"}}
+	err = server.serve(ctx, func(listeners []net.Listener) {
 		go func() {
 			defer stop()
-			done <- demo.Run(ctx, address.String(), c.Rows, out)
+			done <- demo.Run(ctx, listeners[0].Addr().String(), c.Rows, out)
 		}()
 	})
 	if err != nil {

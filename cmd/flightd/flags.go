@@ -15,7 +15,7 @@ import (
 
 // serverFlags says which server a command calls.
 type serverFlags struct {
-	Server string        `group:"Connection:" env:"FLIGHTD_URL" default:"grpc://127.0.0.1:8815" placeholder:"URL" help:"grpc://HOST:PORT or grpc+tls://HOST:PORT, or those of a store's servers with commas between them (default: ${default})."`
+	Server string        `group:"Connection:" env:"FLIGHTD_URL" default:"grpc://127.0.0.1:8815" placeholder:"URL" help:"grpc://HOST:PORT, grpc+tls://HOST:PORT or grpc+unix:///PATH, or those of a store's servers with commas between them (default: ${default})."`
 	Token  string        `group:"Connection:" env:"FLIGHTD_TOKEN" help:"Sent as a bearer header. Other users can see a flag, so prefer the variable."`
 	TLSCA  string        `group:"Connection:" env:"FLIGHTD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"PEM certificates to trust, in place of the system's."`
 	Wait   time.Duration `group:"Connection:" env:"FLIGHTD_WAIT" default:"30s" placeholder:"DURATION" help:"With several servers, how long to wait for a primary (default: ${default})."`

@@ -59,10 +59,10 @@ func TestOnlyLoopbackIsServedUnguarded(t *testing.T) {
 		require.NoError(t, err)
 		for address, loopback := range isLoopback {
 			for flag, addresses := range map[string][2]string{"--listen": {address, ""}, "--metrics-listen": {"127.0.0.1:2", address}} {
-				c.Listen, c.MetricsListen = addresses[0], addresses[1]
-				calls, scrapes, err := c.addresses()
+				c.Listen, c.MetricsListen = []string{addresses[0], "grpc+unix:///unused"}, addresses[1]
+				resolved, err := c.addresses()
 				require.NoError(t, err)
-				err = c.checkExposure(g, calls, scrapes)
+				err = c.checkExposure(g, resolved)
 				if loopback || insecure || tls && tokens {
 					require.NoError(t, err)
 					continue

@@ -50,7 +50,7 @@ func (f dataFlags) openStore(ctx context.Context) (store.Store, error) {
 
 type serveCommand struct {
 	dataFlags
-	Listen string        `default:"127.0.0.1:8815" help:"Address to listen on. Port 0 picks a free one. Any but loopback needs TLS and tokens."`
+	Listen []string      `default:"127.0.0.1:8815" placeholder:"ADDRESS" help:"HOST:PORT, or grpc+unix:///PATH for a socket that only this user can reach. Repeat it for both. Port 0 picks a free one. Any host but loopback needs TLS and tokens (default: ${default})."`
 	Memory *size         `placeholder:"SIZE" help:"Memory for the whole process, such as 256MiB (default: a quarter of the machine's or container's)."`
 	Cache  *size         `placeholder:"SIZE" help:"Most memory for decoded data; 0 turns the cache off (default: what other work leaves free)."`
 	Drain  time.Duration `default:"30s" help:"How long calls may go on after SIGTERM."`
@@ -81,18 +81,22 @@ func (c *serveCommand) Help() string {
 }
 
 func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {
-	syscall.Umask(0o077) // This covers the files whose modes flightd does not choose, such as Badger's.
+	syscall.Umask(0o077) // This covers the files whose modes flightd does not choose, such as Badger's, and sockets.
 	slog.SetDefault(c.logger(os.Stderr))
 	defer context.AfterFunc(ctx, func() { slog.Info("draining", "seconds", c.Drain.Seconds()) })()
-	return c.serve(ctx, func(address net.Addr) {
-		url := c.scheme("grpc://", "grpc+tls://") + address.String()
-		slog.Info("serving", "url", url, "data", c.Data, "tokens", auth.NewKeyring(c.Data).Required())
-		fmt.Fprintf(out, "flightd is serving %s at %s\n", c.Data, url)
+	return c.serve(ctx, func(listeners []net.Listener) {
+		var greeting []byte // It is one write, since a program may close the pipe after the first line.
+		for _, listener := range listeners {
+			url := c.url(listener.Addr())
+			slog.Info("serving", "url", url, "data", c.Data, "tokens", auth.NewKeyring(c.Data).Required())
+			greeting = fmt.Appendf(greeting, "flightd is serving %s at %s\n", c.Data, url)
+		}
+		fmt.Fprintf(out, "%s", greeting)
 	})
 }
 
 // serve calls ready once clients can connect, and returns when ctx has ended and calls have drained.
-func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
+func (c *serveCommand) serve(ctx context.Context, ready func([]net.Listener)) error {
 	memory, err := c.memoryBytes()
 	if err != nil {
 		return err
@@ -118,26 +122,28 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		return err
 	}
 	serving.Drain, serving.Stall = c.Drain, c.Stall
-	address, metricsAddress, err := c.addresses()
+	addresses, err := c.addresses()
 	if err != nil {
 		return err
 	}
-	checkExposure := sync.OnceValue(func() error { return c.checkExposure(serving, address, metricsAddress) })
+	checkExposure := sync.OnceValue(func() error { return c.checkExposure(serving, addresses) })
 	// The store's log may bring the tokens that the data folder lacks. Then the check waits for that.
 	if mayGetTokens := c.Store != "" && (serving.TLS != nil || c.Insecure); !mayGetTokens && checkExposure() != nil {
 		return checkExposure()
 	}
-	listener, err := net.Listen("tcp", address.String())
+	listeners, err := addresses.listen()
+	for _, listener := range listeners {
+		defer listener.Close()
+	}
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	if err := c.configureRole(&options, listener.Addr().(*net.TCPAddr)); err != nil {
+	if err := c.configureRole(&options, listeners[0].Addr()); err != nil {
 		return err
 	}
 	var monitoring net.Listener
-	if metricsAddress != nil {
-		if monitoring, err = net.Listen("tcp", metricsAddress.String()); err != nil {
+	if addresses.scrapes != nil {
+		if monitoring, err = net.Listen("tcp", addresses.scrapes.String()); err != nil {
 			return err
 		}
 		defer monitoring.Close()
@@ -155,8 +161,8 @@ func (c *serveCommand) serve(ctx context.Context, ready func(net.Addr)) error {
 		slog.Info("serving metrics", "url", c.scheme("http://", "https://")+monitoring.Addr().String()+"/metrics", "pprof", c.Pprof)
 		defer db.Txns.Metrics.Serve(monitoring, metrics.ServeOptions{Tokens: serving.Tokens, TLS: serving.TLS, Pprof: c.Pprof})()
 	}
-	ready(listener.Addr())
-	return errors.Join(flightsvc.Serve(ctx, listener, db, serving), db.Close())
+	ready(listeners)
+	return errors.Join(flightsvc.Serve(ctx, listeners, db, serving), db.Close())
 }
 
 func (c *serveCommand) memoryBytes() (int64, error) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,27 +33,6 @@ func (f securityFlags) options(dataDir string) (o transport.Options, err error) 
 		}
 	}
 	return o, nil
-}
-
-// addresses returns where to listen for calls, and for scrapes or else nil. They hold no host name, which might
-// resolve to something else a second time.
-func (c *serveCommand) addresses() (calls, scrapes *net.TCPAddr, err error) {
-	if c.Pprof && c.MetricsListen == "" {
-		return nil, nil, errors.New("--pprof needs --metrics-listen, the address that profiles are served at")
-	}
-	if calls, err = net.ResolveTCPAddr("tcp", c.Listen); err != nil {
-		return nil, nil, fmt.Errorf("--listen must be HOST:PORT: %w", err)
-	} else if c.MetricsListen == "" {
-		return calls, nil, nil
-	} else if scrapes, err = net.ResolveTCPAddr("tcp", c.MetricsListen); err != nil {
-		return nil, nil, fmt.Errorf("--metrics-listen must be HOST:PORT: %w", err)
-	}
-	return calls, scrapes, nil
-}
-
-// checkExposure fails unless both addresses are safe to serve.
-func (c *serveCommand) checkExposure(o transport.Options, calls, scrapes *net.TCPAddr) error {
-	return cmp.Or(c.checkAddress(o, "--listen", c.Listen, calls), c.checkAddress(o, "--metrics-listen", c.MetricsListen, scrapes))
 }
 
 // checkAddress fails unless the address that a flag resolved to is safe to serve, or nil.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +26,7 @@ type roleFlags struct {
 }
 
 // configureRole checks the flags, and sets what they say of a server that listens at an address.
-func (c *serveCommand) configureRole(o *db.Options, listening *net.TCPAddr) (err error) {
+func (c *serveCommand) configureRole(o *db.Options, listening net.Addr) (err error) {
 	switch {
 	case (c.Standby || c.Replica) && c.Store == "":
 		return errors.New("--standby and --replica need --store, with the store of the primary")
@@ -44,19 +43,22 @@ func (c *serveCommand) configureRole(o *db.Options, listening *net.TCPAddr) (err
 }
 
 // advertised keeps a host name of --listen, since a certificate may name only that.
-func (c *serveCommand) advertised(listening *net.TCPAddr) (url string, err error) {
-	host, _, _ := net.SplitHostPort(c.Listen) // The server listens there.
-	if c.Advertise == "" && listening.IP.IsUnspecified() {
-		if host, err = os.Hostname(); err != nil {
-			return "", fmt.Errorf("find this host's name (or give --advertise): %w", err)
-		}
-	}
-	url = cmp.Or(c.Advertise, net.JoinHostPort(host, fmt.Sprint(listening.Port)))
-	if !strings.Contains(url, "://") {
-		url = c.scheme("grpc://", "grpc+tls://") + url
-	}
+func (c *serveCommand) advertised(listening net.Addr) (url string, err error) {
 	if c.Advertise == "" {
-		return url, nil
+		tcp, ok := listening.(*net.TCPAddr)
+		if !ok {
+			return c.url(listening), nil
+		}
+		host, _, _ := net.SplitHostPort(c.hostPort()) // The server listens there.
+		if tcp.IP.IsUnspecified() {
+			if host, err = os.Hostname(); err != nil {
+				return "", fmt.Errorf("find this host's name (or give --advertise): %w", err)
+			}
+		}
+		return c.scheme("grpc://", "grpc+tls://") + net.JoinHostPort(host, fmt.Sprint(tcp.Port)), nil
+	}
+	if url = c.Advertise; !strings.Contains(url, "://") {
+		url = c.scheme("grpc://", "grpc+tls://") + url
 	}
 	check, err := client.Target{URL: url}.Dial() // It connects to nothing.
 	if err != nil || strings.ContainsAny(url, ", ") {

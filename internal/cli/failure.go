@@ -89,7 +89,7 @@ func unreachable(server, message string) Failure {
 	says := func(words string) bool { return strings.Contains(message, words) }
 	var advice string
 	switch {
-	case says("connection refused"):
+	case says("connection refused") || says("connect: no such file"):
 		message, advice = "no server is running at "+server, `Start one with "flightd serve", or give its address with --server.`
 	case says("produced zero addresses") || says("lookup "):
 		message = "cannot find the host of " + server

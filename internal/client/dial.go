@@ -43,7 +43,7 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 
 // Target says where a server is, and how to authenticate to it.
 type Target struct {
-	// URL is grpc://host:port or grpc+tls://host:port, or several with commas between them.
+	// URL is grpc://host:port, grpc+tls://host:port or grpc+unix:///path, or several with commas between them.
 	URL   string
 	Token string
 	// CAFile holds, as PEM, the certificates to trust in place of the system's.
@@ -62,7 +62,7 @@ func (t Target) Dial() (*Client, error) {
 	if len(urls) < 2 {
 		return t.dial(strings.Join(urls, ""), grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute, Timeout: time.Minute}))
 	}
-	if n := strings.Count(strings.ToLower(t.URL), "grpc+tls://"); n > 0 && n < len(urls) {
+	if n := strings.Count(strings.ToLower(t.URL), "grpc+tls://"); n > 0 && n+strings.Count(t.URL, SocketScheme) < len(urls) {
 		return nil, fault.Invalid("some of the servers have TLS and some have none: write grpc+tls:// for all")
 	}
 	c := &Client{group: &group{wait: t.Wait}}
@@ -84,10 +84,22 @@ func (t Target) Dial() (*Client, error) {
 }
 
 func (t Target) dial(address string, options ...grpc.DialOption) (*Client, error) {
+	if token := strings.TrimSpace(t.Token); strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return nil, fault.Invalid("the token must be printable ASCII")
+	} else if token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(bearer(token)))
+	}
+	if IsSocket(address) {
+		path, err := SocketPath(address)
+		if err != nil {
+			return nil, err
+		}
+		return Dial("unix://"+path, options...)
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.RequestURI(), "/") != "" ||
 		parsed.Scheme != "grpc" && parsed.Scheme != "grpc+tcp" && parsed.Scheme != "grpc+tls" {
-		return nil, fault.Invalid("the server's address must be grpc://HOST:PORT or grpc+tls://HOST:PORT")
+		return nil, fault.Invalid("the server's address must be grpc://HOST:PORT, grpc+tls://HOST:PORT or grpc+unix:///PATH")
 	}
 	if parsed.Scheme == "grpc+tls" {
 		roots, err := readRoots(t.CAFile)
@@ -97,11 +109,6 @@ func (t Target) dial(address string, options ...grpc.DialOption) (*Client, error
 		options = append(options, grpc.WithTransportCredentials(credentials.NewTLS(cmp.Or(t.TLS, &tls.Config{RootCAs: roots}))))
 	} else if t.CAFile != "" {
 		return nil, fault.Invalid("certificates to trust were given, but %s has no TLS; write grpc+tls://%s", address, parsed.Host)
-	}
-	if token := strings.TrimSpace(t.Token); strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, fault.Invalid("the token must be printable ASCII")
-	} else if token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer(token)))
 	}
 	return Dial("dns:///"+net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), defaultPort)), options...)
 }

@@ -85,7 +85,7 @@ func (s *Server) Restart() {
 	require.NoError(s.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- flightsvc.Serve(ctx, listener, db, s.Serving) }()
+	go func() { served <- flightsvc.Serve(ctx, []net.Listener{listener}, db, s.Serving) }()
 	s.DB, s.Address = db, listener.Addr().String()
 	connection, err := client.Dial(s.Address)
 	require.NoError(s.T, err)

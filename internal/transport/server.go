@@ -33,7 +33,7 @@ type Options struct {
 	Stall time.Duration
 	// Tokens says who may call. Without it every caller is the owner.
 	Tokens *auth.Keyring
-	// TLS is nil for plain text.
+	// TLS is nil for plain text. Unix sockets never have it.
 	TLS *tls.Config
 	// FollowerKey, if set, lets followers call.
 	FollowerKey FollowerKey
@@ -56,7 +56,7 @@ type server struct {
 }
 
 // Serve answers calls until ctx ends, then drains. No call is under way when it returns.
-func Serve(ctx context.Context, listener net.Listener, service flight.FlightServer, memory *budget.Budget, m *metrics.Metrics, options Options) (err error) {
+func Serve(ctx context.Context, listeners []net.Listener, service flight.FlightServer, memory *budget.Budget, m *metrics.Metrics, options Options) (err error) {
 	options.Stall = cmp.Or(options.Stall, 10*time.Minute)
 	s := &server{Options: options, memory: memory, metrics: m, windowBytes: int(min(max(memory.Total()/2048, 64<<10), 2<<20))}
 	// With this many uploads, full windows hold an eighth of the memory.
@@ -70,8 +70,10 @@ func Serve(ctx context.Context, listener net.Listener, service flight.FlightServ
 	grpcServer := grpc.NewServer(s.grpcOptions()...)
 	grpcServer.RegisterService(s.flightService(), service)
 	grpcServer.RegisterService(health{ctx, s.Status}.service(), nil)
-	failed := make(chan error, 1)
-	go func() { failed <- grpcServer.Serve(trackingListener{listener, s}) }()
+	failed := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		go func() { failed <- grpcServer.Serve(trackingListener{listener, s}) }()
+	}
 	select {
 	case err = <-failed:
 		stop()
@@ -99,7 +101,7 @@ func (s *server) grpcOptions() []grpc.ServerOption {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
 	if s.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.FollowerKey.serverTLS(s.TLS))))
+		options = append(options, grpc.Creds(exceptOnSockets{credentials.NewTLS(s.FollowerKey.serverTLS(s.TLS))}))
 	}
 	return options
 }

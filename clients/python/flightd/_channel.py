@@ -177,7 +177,7 @@ def tls_hint(url: str, failure: str) -> str:
         return "; give the certificate to trust as tls_root_certs, or in FLIGHTD_TLS_CA"
     if "handshake failed" in failure.lower():
         return "; if the server has no TLS, write grpc://"
-    if "failed to connect" in failure and "refused" not in failure and not url.startswith("grpc+tls"):
+    if "failed to connect" in failure and "refused" not in failure and url.startswith(("grpc:", "grpc+tcp:")):
         return "; if the server has TLS, write grpc+tls://"
     return ""
 

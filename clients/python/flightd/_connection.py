@@ -41,7 +41,8 @@ def connect(
     given = [one.strip() for text in url for one in text.split(",") if one.strip()]
     if not given:
         raise InvalidError("the list of servers is empty")
-    if all(one.rpartition("://")[0] in ("", "grpc+tls") for one in given):
+    schemes = {one.rpartition("://")[0] for one in given} - {"grpc+unix"}
+    if schemes and schemes <= {"", "grpc+tls"}:
         tls_root_certs = tls_root_certs or os.environ.get("FLIGHTD_TLS_CA") or None
     if isinstance(tls_root_certs, str) and "-----BEGIN" in tls_root_certs:
         tls_root_certs = tls_root_certs.encode()
@@ -50,7 +51,7 @@ def connect(
     if tls_root_certs is not None and b"-----BEGIN" not in tls_root_certs:
         raise InvalidError("the root certificates to trust hold no certificate in PEM")
     urls = tuple(dict.fromkeys(with_scheme(one, tls_root_certs) for one in given))
-    if len({one.startswith("grpc+tls") for one in urls}) > 1:
+    if len({one.startswith("grpc+tls") for one in urls if not one.startswith("grpc+unix")}) > 1:
         raise InvalidError("some of the servers have TLS and some have none: write grpc+tls:// for all")
     token = os.environ.get("FLIGHTD_TOKEN", "") if token is None else token
     token = token.strip()  # One that was read from a file ends in a newline.
@@ -62,9 +63,12 @@ def connect(
 def with_scheme(url: str, roots: bytes | None) -> str:
     scheme, _, address = url.rpartition("://")
     scheme = scheme or ("grpc+tls" if roots else "grpc")
+    if scheme == "grpc+unix" and address.startswith("/"):
+        return url
     if scheme not in ("grpc", "grpc+tcp", "grpc+tls"):
         raise InvalidError(
-            f"{url!r} is not a flightd address: write grpc://host:port or grpc+tls://host:port"
+            f"{url!r} is not a flightd address: "
+            "write grpc://host:port, grpc+tls://host:port or grpc+unix:///path"
         )
     if roots and scheme != "grpc+tls":
         raise InvalidError(f"tls_root_certs is given, but {url} is not encrypted: write grpc+tls://{address}")
