@@ -45,7 +45,7 @@ func build(t testing.TB, out io.Writer, id snapshot.FileID, groups int, group fu
 	return x
 }
 
-func inMemory(t *testing.T, groups int, group func(int) []int64) (*oneFile, *snapshot.Index) {
+func inMemory(t testing.TB, groups int, group func(int) []int64) (*oneFile, *snapshot.Index) {
 	var out bytes.Buffer
 	x := build(t, &out, 1, groups, group)
 	require.EqualValues(t, out.Len(), x.Bytes)
@@ -144,6 +144,31 @@ func TestDamageIsAnErrorAndNeverAnAnswer(t *testing.T) {
 	st.content, x.Salt = intact, x.Salt+1
 	_, err := Reader{Store: st}.Find(t.Context(), x, all)
 	require.ErrorIs(t, err, fault.ErrCorrupt, "the pages of another file")
+}
+
+// FuzzIndex writes over a part of an index file, and makes the checksums right again, so that the change reaches
+// the look-up. A file that Verify accepts must answer every look-up, with row groups that it has.
+func FuzzIndex(f *testing.F) {
+	st, x := inMemory(f, 3, counting(500))
+	size, keys := pageBytes(x), keysOf(counting(50)(0)...)
+	f.Add(uint16(headerBytes), []byte{0xff, 0xff}, false)
+	f.Add(uint16(countAt), []byte{0xff, 0xff}, false)
+	f.Add(uint16(len(st.content)-size+nextAt), []byte{0, 0, 0, 0}, true)
+	f.Fuzz(func(t *testing.T, at uint16, patch []byte, remote bool) {
+		changed := &oneFile{content: slices.Clone(st.content), remote: remote}
+		copy(changed.content[int(at)%len(st.content):], patch)
+		for number := range len(st.content) / size {
+			p := page(changed.content[number*size:][:size])
+			p.seal(x, number, p.count(), p.nextBucket())
+		}
+		found, err := Reader{Store: changed}.Find(t.Context(), x, keys)
+		if err != nil {
+			require.ErrorIs(t, err, fault.ErrCorrupt)
+			require.ErrorIs(t, Verify(t.Context(), changed, x), fault.ErrCorrupt)
+			return
+		}
+		require.EqualValues(t, x.Groups, found.Len())
+	})
 }
 
 // Index files are stored, so the hash of a value must never change.

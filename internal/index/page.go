@@ -84,6 +84,14 @@ func (p page) intact(x *snapshot.Index, number int) bool {
 	return binary.LittleEndian.Uint32(p) == p.checksum(x, number)
 }
 
+// bounded reports whether a look-up stays within the page's slots, and ends at the last page of the file.
+func (p page) bounded(x *snapshot.Index, number int) bool {
+	last := int64(number+1)*int64(len(p)) >= x.Bytes
+	return p.count() <= x.Slots && (!last || p.nextBucket() >= x.Buckets)
+}
+
+func (p page) count() int { return int(binary.LittleEndian.Uint16(p[countAt:])) }
+
 func (p page) nextBucket() int { return int(binary.LittleEndian.Uint32(p[nextAt:])) }
 
 func (p page) put(slot int, e entry) {
@@ -94,7 +102,7 @@ func (p page) put(slot int, e entry) {
 
 // find adds to groups each one whose number ends as that of an entry with e's fingerprint does.
 func (p page) find(e entry, groups *bitset.BitSet) {
-	slots := p[headerBytes:][:int(binary.LittleEndian.Uint16(p[countAt:]))*entryBytes]
+	slots := p[headerBytes:][:p.count()*entryBytes]
 	for want := e.fingerprint(); len(slots) >= entryBytes; slots = slots[entryBytes:] {
 		if binary.LittleEndian.Uint32(slots[1:])>>8 == want {
 			for number := uint(binary.LittleEndian.Uint16(slots)); number < groups.Len(); number += 1 << groupBits {

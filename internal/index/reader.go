@@ -122,8 +122,10 @@ func readPages(ctx context.Context, st store.Store, x *snapshot.Index, first, co
 		return nil, err
 	}
 	for i := range len(pages) / size {
-		if !page(pages[i*size:][:size]).intact(x, first+i) {
+		if p := page(pages[i*size:][:size]); !p.intact(x, first+i) {
 			return nil, damaged(x, "fails a checksum")
+		} else if !p.bounded(x, first+i) {
+			return nil, damaged(x, "has a page with an impossible header")
 		}
 	}
 	return pages, nil
