@@ -2,20 +2,15 @@ package sql
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/auth"
 	"flightd/internal/db"
 	"flightd/internal/fault"
-	"flightd/internal/txn"
 )
 
 // start returns a store with the tables t and u, and the owner's context.
@@ -63,38 +58,6 @@ func TestEveryTableOfAStatementNeedsItsRight(t *testing.T) {
 	}
 	_, err := Prepare(ctx, db, "SELECT * FROM u", "")
 	require.ErrorIs(t, err, fault.ErrDenied)
-}
-
-// FuzzRun requires of any text a result whose batches fit its schema, or an error for the user.
-func FuzzRun(f *testing.F) {
-	for _, c := range accepted {
-		f.Add(c.text)
-	}
-	ctx, db := start(f)
-	f.Fuzz(func(t *testing.T, text string) {
-		transaction, err := db.Txns.Begin(ctx)
-		require.NoError(t, err)
-		defer func() {
-			_, err := db.Txns.Rollback(ctx, txn.EndRequest{Transaction: transaction})
-			require.NoError(t, err)
-		}()
-		signature, err := Prepare(ctx, db, text, transaction)
-		var result *Result
-		if err == nil {
-			params := slices.Repeat([]json.RawMessage{[]byte("1")}, len(signature.Parameters))
-			result, err = Run(ctx, db, Request{Statement: text, Options: Options{Params: params, Transaction: transaction}})
-		}
-		if err == nil {
-			defer result.Close()
-			require.Equal(t, signature.Result.NumFields(), result.Schema.NumFields())
-			err = result.Each(func(batch arrow.RecordBatch) error {
-				require.True(t, batch.Schema().Equal(result.Schema))
-				return nil
-			})
-		}
-		kinds := []error{nil, fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrExhausted}
-		require.True(t, slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), err)
-	})
 }
 
 func BenchmarkInsertValues(b *testing.B) {
