@@ -42,15 +42,17 @@ const (
 // soaked is a server under a soak.
 type soaked struct {
 	*exec.Cmd
-	dir, address, metricsURL string
+	dir, store, address, metricsURL string
 	// complaints gets the log's warnings and errors, and anything else on standard error, at the end.
 	complaints chan []string
 }
 
-func startSoaked(t *testing.T) *soaked {
-	s := &soaked{dir: t.TempDir(), complaints: make(chan []string, 1)}
-	s.Cmd = command(t, "serve", "--data", s.dir, "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--log-format", "json",
-		"--memory", fmt.Sprint(soakMiB, "MiB"), "--transaction-idle", "3s", "--slow-scan", "0")
+func startSoaked(t *testing.T, store string, flags ...string) *soaked {
+	s := &soaked{dir: t.TempDir(), store: store, complaints: make(chan []string, 1)}
+	s.Cmd = command(t, append([]string{
+		"serve", "--data", s.dir, "--store", store, "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--log-format", "json",
+		"--memory", fmt.Sprint(soakMiB, "MiB"), "--transaction-idle", "3s", "--slow-scan", "0",
+	}, flags...)...)
 	log, err := s.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, s.Start())
@@ -63,13 +65,13 @@ func startSoaked(t *testing.T) *soaked {
 		}
 		return entry.URL, ok
 	}
-	for s.address == "" {
+	for s.address == "" || s.metricsURL == "" {
 		url, ok := next()
 		require.True(t, ok, "the server did not start: %v", complaints)
 		if strings.HasPrefix(url, "http://") {
 			s.metricsURL = url
-		} else {
-			s.address = strings.TrimPrefix(url, "grpc://")
+		} else if address, found := strings.CutPrefix(url, "grpc://"); found {
+			s.address = address
 		}
 	}
 	go func() {
@@ -97,7 +99,8 @@ func (s *soaked) sample(t *testing.T) map[string]float64 {
 			now[line[:strings.IndexAny(line, "{ ")]] += value
 		}
 	}
-	files, err := store.NewDisk(s.dir).List(t.Context(), snapshot.DataDir)
+	now["log"] = float64(space.Used(filepath.Join(s.store, "log")))
+	files, err := store.NewDisk(s.store).List(t.Context(), snapshot.DataDir)
 	require.NoError(t, err)
 	for _, file := range files {
 		now["data"] += float64(file.Bytes)
@@ -124,10 +127,11 @@ var levels = []struct {
 	{"data MiB", "data", 1 << 20, 16},
 	{"files", "files", 1, 200},
 	{"manifest MiB", "manifest", 1 << 20, 8}, // It keeps request ids for a week.
+	{"log MiB", "log", 1 << 20, 16},
 }
 
-func judgeLevels(t *testing.T, samples []map[string]float64) {
-	t.Logf("%-13s %11s %11s %11s %11s", "median of", "first third", "middle", "last", "most")
+func judgeLevels(t *testing.T, server string, samples []map[string]float64) {
+	t.Logf("%-13s %11s %11s %11s %11s", server, "first third", "middle", "last", "most")
 	for _, level := range levels {
 		var values, medians []float64
 		for _, sample := range samples {
@@ -144,41 +148,11 @@ func judgeLevels(t *testing.T, samples []map[string]float64) {
 	}
 }
 
-func TestSoak(t *testing.T) {
-	server := startSoaked(t)
-	owner := Connect(t, server.address)
-	loadSoak(owner)
-	before := server.sample(t)
-
-	stop, turns := make(chan struct{}), time.Tick(time.Second/time.Duration(*soakRate))
-	group, failed := errgroup.WithContext(context.Background())
-	clients := make([]*soaker, soakClients)
-	for i := range clients {
-		clients[i] = newSoaker(t, server.address, int64(i))
-		group.Go(func() error { return clients[i].run(turns, stop) })
-	}
-	var samples []map[string]float64
-	for ticks := time.Tick(*soakTime / soakSamples); len(samples) < soakSamples && failed.Err() == nil; {
-		<-ticks
-		samples = append(samples, server.sample(t))
-	}
-	close(stop)
-	require.NoError(t, group.Wait())
-	counts := map[string]int{}
-	for _, c := range clients {
-		require.Equal(t, c.rows, owner.Rows(ownedTable, "where", c.own.SQL))
-		for name, count := range c.counts {
-			counts[name] += count
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		t.Logf("%-26s %7d", name, counts[name])
-	}
-	judgeLevels(t, samples)
-
+// requireIdle waits until the server holds no more than it did before its clients came.
+func (s *soaked) requireIdle(t *testing.T, before map[string]float64) {
 	var after map[string]float64
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		after = server.sample(t)
+		after = s.sample(t)
 		if after["flightd_open_calls"]+after["flightd_open_transactions"]+after["flightd_memory_pool_bytes"] == 0 &&
 			after[goroutines] <= before[goroutines]+5 && after[descriptors] <= before[descriptors]+10 {
 			break
@@ -187,10 +161,63 @@ func TestSoak(t *testing.T) {
 	}
 	t.Logf("idle before and after: %.0f and %.0f goroutines, %.0f and %.0f descriptors; %.1f s of the server's CPU",
 		before[goroutines], after[goroutines], before[descriptors], after[descriptors], after["process_cpu_seconds_total"])
+}
 
-	require.NoError(t, server.Process.Signal(syscall.SIGTERM))
-	require.Empty(t, <-server.complaints)
-	require.NoError(t, server.Wait())
-	report, err := command(t, "check", "--data", server.dir).CombinedOutput()
+func (s *soaked) stop(t *testing.T) {
+	require.NoError(t, s.Process.Signal(syscall.SIGTERM))
+	require.Empty(t, <-s.complaints)
+	require.NoError(t, s.Wait())
+}
+
+func TestSoak(t *testing.T) {
+	// The long timeouts keep both servers answering on a machine that stands still for a while.
+	store := t.TempDir()
+	primary := startSoaked(t, store, "--failover", "2m")
+	owner := Connect(t, primary.address)
+	loadSoak(owner)
+	replica := startSoaked(t, store, "--replica", "--max-lag", "2m")
+	reader := Connect(t, replica.address)
+	reader.Must("", Action("role", "catch_up", true))
+	primaryBefore, replicaBefore := primary.sample(t), replica.sample(t)
+
+	stop, turns := make(chan struct{}), time.Tick(time.Second/time.Duration(*soakRate))
+	group, failed := errgroup.WithContext(context.Background())
+	clients := make([]*soaker, soakClients)
+	for i := range clients {
+		clients[i] = newSoaker(t, primary.address, reader, int64(i))
+		group.Go(func() error { return clients[i].run(turns, stop) })
+	}
+	copied := followChanges(owner, ownedTable)
+	var primarySamples, replicaSamples []map[string]float64
+	for ticks := time.Tick(*soakTime / soakSamples); len(primarySamples) < soakSamples && failed.Err() == nil; {
+		<-ticks
+		primarySamples, replicaSamples = append(primarySamples, primary.sample(t)), append(replicaSamples, replica.sample(t))
+	}
+	close(stop)
+	require.NoError(t, group.Wait())
+
+	var rows []Row
+	counts := map[string]int{}
+	for _, c := range clients {
+		rows = append(rows, c.rows...)
+		for name, count := range c.counts {
+			counts[name] += count
+		}
+	}
+	reader.Must("", Action("role", "catch_up", true))
+	require.Equal(t, Sorted(rows), owner.Rows(ownedTable))
+	require.Equal(t, Sorted(rows), reader.Rows(ownedTable), "on the replica")
+	require.Equal(t, Sorted(rows), copied(owner.Must(ownedTable, Append(R(-1, -1, 0)), Delete(IDs(-1, -1))).Version), "by the change feed")
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%-26s %7d", name, counts[name])
+	}
+	judgeLevels(t, "primary", primarySamples)
+	judgeLevels(t, "replica", replicaSamples)
+
+	replica.requireIdle(t, replicaBefore)
+	replica.stop(t)
+	primary.requireIdle(t, primaryBefore)
+	primary.stop(t)
+	report, err := command(t, "check", "--data", primary.dir, "--store", store).CombinedOutput()
 	require.NoError(t, err, "%s", report)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	mathrand "math/rand/v2"
 	"slices"
 	"testing"
@@ -58,6 +59,7 @@ type soaker struct {
 	Session
 	connection *grpc.ClientConn
 	address    string
+	replica    Session
 	p          int64
 	own        Filter
 	rows       []Row
@@ -66,8 +68,8 @@ type soaker struct {
 	counts    map[string]int
 }
 
-func newSoaker(t *testing.T, address string, p int64) *soaker {
-	return &soaker{Session: Session{T: t}, address: address, p: p, own: InPartition(p), counts: map[string]int{}}
+func newSoaker(t *testing.T, address string, replica Session, p int64) *soaker {
+	return &soaker{Session: Session{T: t}, address: address, replica: replica, p: p, own: InPartition(p), counts: map[string]int{}}
 }
 
 // dial keeps the connection, which unlike a Flight client may be closed under a call.
@@ -85,10 +87,14 @@ var soakMix = []struct {
 	run    func(*soaker, context.Context) error
 }{
 	{"write own rows", 25, (*soaker).write},
-	{"read own rows", 20, (*soaker).read},
+	{"read own rows", 12, (*soaker).read},
+	{"sum own rows", 8, (*soaker).sum},
 	{"transfer", 10, (*soaker).transfer},
-	{"audit", 10, (*soaker).audit},
-	{"read a range", 25, (*soaker).readRange},
+	{"audit", 5, func(s *soaker, ctx context.Context) error { return audit(ctx, s.Session) }},
+	{"audit the replica", 5, func(s *soaker, ctx context.Context) error { return audit(ctx, s.replica) }},
+	{"read a range", 13, (*soaker).readRange},
+	{"group a range", 8, (*soaker).groupRange},
+	{"top of a range", 4, (*soaker).topOfRange},
 	{"rewrite a range", 3, (*soaker).rewriteRange},
 	{"leave a scan unread", 4, (*soaker).glance},
 	{"optimize or vacuum", 2, (*soaker).maintain},
@@ -144,7 +150,10 @@ func (s *soaker) attempt(operation func(*soaker, context.Context) error) (err er
 func (s *soaker) write(ctx context.Context) error {
 	id := 100*s.p + mathrand.Int64N(30)
 	rows := []Row{R(id, s.p, mathrand.Int64N(1e9)), R(id+7, s.p, 0)}
-	options := []Statement{Append(rows...), Append(rows...), Upsert(rows...), Update(s.own, 1), Delete(IDs(id, id+9)), OverwriteWhere(s.own, rows...)}
+	options := []Statement{
+		Append(rows...), Append(rows...), Upsert(rows...), Merge(new(s.own.And(Below(1000))), rows...),
+		Update(s.own, 1), Delete(IDs(id, id+9)), OverwriteWhere(s.own, rows...),
+	}
 	s.unsettled = new(options[mathrand.N(len(options))].With("request_id", rand.Text()))
 	return s.send(ctx)
 }
@@ -168,15 +177,32 @@ func (s *soaker) settle() error {
 	return s.send(context.Background())
 }
 
-func (s *soaker) expect(ctx context.Context, table string, f Filter, want []Row) error {
-	rows, err := s.Scan(ctx, table, "where", f.SQL)
+// expect checks the rows of a ticket, whose keys and values alternate.
+func (s *soaker) expect(ctx context.Context, want []Row, table string, ticket ...any) error {
+	rows, err := s.Scan(ctx, table, ticket...)
 	if err == nil && !slices.Equal(rows, want) {
-		return fmt.Errorf("%w: %d rows for %s, and not the %d expected", errWrong, len(rows), f.SQL, len(want))
+		return fmt.Errorf("%w: %d rows for %v, and not the %d expected", errWrong, len(rows), ticket, len(want))
 	}
 	return err
 }
 
-func (s *soaker) read(ctx context.Context) error { return s.expect(ctx, ownedTable, s.own, s.rows) }
+func (s *soaker) read(ctx context.Context) error {
+	return s.expect(ctx, s.rows, ownedTable, "where", s.own.SQL)
+}
+
+// expectTotals checks the count of some rows, and their sum of v, for each p.
+func (s *soaker) expectTotals(ctx context.Context, table string, f Filter, rows []Row) error {
+	totals := map[int64]Row{}
+	for _, row := range rows {
+		totals[row.P] = R(totals[row.P].ID+1, row.P, totals[row.P].V+row.V)
+	}
+	return s.expect(ctx, Sorted(slices.Collect(maps.Values(totals))), "",
+		"sql", fmt.Sprintf("SELECT count(*), p, CAST(sum(v) AS BIGINT) FROM %s WHERE %s GROUP BY p", table, f.SQL))
+}
+
+func (s *soaker) sum(ctx context.Context) error {
+	return s.expectTotals(ctx, ownedTable, s.own, s.rows)
+}
 
 func (s *soaker) transfer(ctx context.Context) error {
 	id, err := s.TryBegin(ctx)
@@ -196,7 +222,7 @@ func (s *soaker) transfer(ctx context.Context) error {
 	return err
 }
 
-func (s *soaker) audit(ctx context.Context) error {
+func audit(ctx context.Context, s Session) error {
 	rows, err := s.Scan(ctx, bankTable)
 	var sum int64
 	for _, row := range rows {
@@ -215,7 +241,17 @@ func someRange(rows int64) (Filter, []Row) {
 
 func (s *soaker) readRange(ctx context.Context) error {
 	f, rows := someRange(1 + mathrand.Int64N(2000))
-	return s.expect(ctx, bulkTable, f, rows)
+	return s.expect(ctx, rows, bulkTable, "where", f.SQL)
+}
+
+func (s *soaker) groupRange(ctx context.Context) error {
+	f, rows := someRange(1 + mathrand.Int64N(50_000))
+	return s.expectTotals(ctx, bulkTable, f, rows)
+}
+
+func (s *soaker) topOfRange(ctx context.Context) error {
+	f, rows := someRange(10 + mathrand.Int64N(20_000))
+	return s.expect(ctx, rows[len(rows)-10:], "", "sql", fmt.Sprintf("SELECT * FROM %s WHERE %s ORDER BY id DESC LIMIT 10", bulkTable, f.SQL))
 }
 
 func (s *soaker) rewriteRange(ctx context.Context) error {

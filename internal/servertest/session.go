@@ -3,6 +3,7 @@ package servertest
 import (
 	"context"
 	"path"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -100,11 +101,14 @@ func (s Session) Begin() string {
 // Commit ends a transaction.
 func (s Session) Commit(transaction string) error { return s.Try("", Action("commit").In(transaction)) }
 
-// Each passes on the batches of a scan. The keys and values of the ticket alternate.
+// Each passes on the batches of a scan. The keys and values of the ticket alternate. The name is empty for one with sql.
 func (s Session) Each(ctx context.Context, name string, each func(arrow.RecordBatch), ticket ...any) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reader, err := s.Client.Get(ctx, Statement{}.With(ticket...).With("table", name).Body)
+	if name != "" {
+		ticket = slices.Concat(ticket, []any{"table", name})
+	}
+	reader, err := s.Client.Get(ctx, Statement{}.With(ticket...).Body)
 	if err != nil {
 		return err
 	}
