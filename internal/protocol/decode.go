@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"flightd/internal/fault"
@@ -28,13 +29,13 @@ func Decode[T any](what string, text []byte) (request T, err error) {
 		}
 		return request, fault.Invalid(`%s must be a JSON object, such as {"table": "sales"}`, what)
 	}
-	fields := jsonFields(reflect.ValueOf(&request).Elem())
-	known := slices.Sorted(maps.Keys(fields))
+	fields := jsonFields(reflect.TypeFor[T]())
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		field, ok := fields[key]
+		index, ok := fields[key]
 		if !ok {
-			return request, fault.Invalid("%s has an unknown key %q%s", what, key, fault.Hint(key, known))
+			return request, fault.Invalid("%s has an unknown key %q%s", what, key, fault.Hint(key, slices.Sorted(maps.Keys(fields))))
 		}
+		field := reflect.ValueOf(&request).Elem().FieldByIndex(index)
 		if err := json.Unmarshal(object[key], field.Addr().Interface()); err != nil {
 			return request, fault.Invalid("in %s, %q must be %s, not %.80s", what, key, describeType(field.Type()), object[key])
 		}
@@ -42,14 +43,21 @@ func Decode[T any](what string, text []byte) (request T, err error) {
 	return request, nil
 }
 
-// jsonFields returns a struct's fields by key, with those of the structs that it embeds.
-func jsonFields(request reflect.Value) map[string]reflect.Value {
-	fields := map[string]reflect.Value{}
-	for _, field := range reflect.VisibleFields(request.Type()) {
+// fieldsByType holds the results of jsonFields, which takes longer than decoding a small request.
+var fieldsByType sync.Map
+
+// jsonFields returns the index of each of a struct's fields by key, with those of the structs that it embeds.
+func jsonFields(request reflect.Type) map[string][]int {
+	if known, ok := fieldsByType.Load(request); ok {
+		return known.(map[string][]int)
+	}
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(request) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
-			fields[key] = request.FieldByIndex(field.Index)
+			fields[key] = field.Index
 		}
 	}
+	fieldsByType.Store(request, fields)
 	return fields
 }
 

@@ -38,7 +38,7 @@ func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
 	if err := os.MkdirAll(d.Locate(path.Dir(name)), 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(d.Locate(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(d.Locate(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (d *Disk) createHidden(ctx context.Context, name string, move func(from, to
 func (d *Disk) SyncDir(ctx context.Context, dir string) error {
 	shared, _ := d.syncs.LoadOrStore(dir, new(sharedSync))
 	if err := shared.(*sharedSync).do(func() error {
-		folder, err := os.Open(d.Locate(dir))
+		folder, err := os.OpenFile(d.Locate(dir), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return err
 		}
