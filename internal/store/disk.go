@@ -11,19 +11,14 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-
-	"flightd/internal/space"
 )
-
-// smallFileBytes is the size up to which a file takes one system call to write.
-const smallFileBytes = 16 << 10
 
 // Disk is a Store in a local folder. Its files are private to their owner.
 type Disk struct {
 	root string
 	// parentsSynced holds the folders whose own entries in their parents are known to be durable.
 	parentsSynced sync.Map
-	// syncs maps a folder to its *sharedSync.
+	// syncs maps a folder to its *groupSync.
 	syncs sync.Map
 }
 
@@ -35,14 +30,28 @@ func (d *Disk) Locate(name string) string { return filepath.Join(d.root, filepat
 
 // Create implements Store.
 func (d *Disk) Create(_ context.Context, name string) (Writer, error) {
-	if err := os.MkdirAll(d.Locate(path.Dir(name)), 0o700); err != nil {
-		return nil, err
+	file, err := d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(d.Locate(path.Dir(name)), 0o700); err == nil {
+			file, err = d.open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+		}
 	}
-	file, err := os.OpenFile(d.Locate(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{File: file, buffer: bufio.NewWriterSize(file, smallFileBytes)}, nil
+	w := &diskWriter{File: file, buffer: buffers.Get().(*bufio.Writer), group: d.groupOf(path.Dir(name))}
+	w.buffer.Reset(file)
+	return w, nil
+}
+
+func (d *Disk) open(name string, flags int) (*os.File, error) {
+	// O_NONBLOCK does nothing to a file or a folder. It saves the four system calls in which package os sets and clears it.
+	return os.OpenFile(d.Locate(name), flags|syscall.O_NONBLOCK, 0o600)
+}
+
+func (d *Disk) groupOf(dir string) *groupSync {
+	group, _ := d.syncs.LoadOrStore(dir, new(groupSync))
+	return group.(*groupSync)
 }
 
 // Replace implements Store.
@@ -67,14 +76,7 @@ func (d *Disk) createHidden(ctx context.Context, name string, move func(from, to
 
 // SyncDir implements Store. The first call for a folder also syncs the folders above it.
 func (d *Disk) SyncDir(ctx context.Context, dir string) error {
-	shared, _ := d.syncs.LoadOrStore(dir, new(sharedSync))
-	if err := shared.(*sharedSync).do(func() error {
-		folder, err := os.OpenFile(d.Locate(dir), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(folder.Sync(), folder.Close())
-	}); err != nil {
+	if err := d.groupOf(dir).sync(folder{d, dir}); err != nil {
 		return err
 	}
 	if _, done := d.parentsSynced.Load(dir); done || dir == "." {
@@ -89,8 +91,7 @@ func (d *Disk) SyncDir(ctx context.Context, dir string) error {
 
 // ReadAt implements Store.
 func (d *Disk) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
-	// O_NONBLOCK does nothing to a regular file. It saves the four system calls in which package os sets and clears it.
-	file, err := os.OpenFile(d.Locate(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := d.open(name, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
@@ -133,37 +134,4 @@ func unlessMissing(err error) error {
 		return nil
 	}
 	return err
-}
-
-type diskWriter struct {
-	*os.File
-	buffer *bufio.Writer
-	// rename, if set, moves a hidden file to its name.
-	rename   func() error
-	finished bool
-	meter    space.Meter
-}
-
-func (w *diskWriter) Write(p []byte) (int, error) {
-	if err := w.meter.Add(w.Name(), len(p)); err != nil {
-		return 0, err
-	}
-	return w.buffer.Write(p)
-}
-
-func (w *diskWriter) Finish() error {
-	err := errors.Join(w.buffer.Flush(), w.Sync(), w.Close())
-	if err == nil && w.rename != nil {
-		err = w.rename()
-	}
-	w.finished = err == nil
-	return err
-}
-
-func (w *diskWriter) Abort() {
-	if !w.finished {
-		// What cannot be removed now is deleted at the next start.
-		_ = w.Close()
-		_ = os.Remove(w.Name())
-	}
 }

@@ -1,32 +1,75 @@
 package store
 
 import (
+	"slices"
 	"sync"
-	"sync/atomic"
 )
 
-// sharedSync lets callers that wait together share one sync.
-type sharedSync struct {
-	started atomic.Uint64
-
-	mu sync.Mutex
-	// succeeded is the number of the last sync that succeeded. Syncs are numbered as they start.
-	succeeded uint64
+// syncable is a file or a folder.
+type syncable interface {
+	// startSync starts to write the content to the disk, and does not wait for that.
+	startSync()
+	Sync() error
 }
 
-// do returns once a sync that started after the call has succeeded. One that is already under way may miss the
-// caller's file.
-func (s *sharedSync) do(sync func() error) error {
-	before := s.started.Load()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.succeeded > before {
-		return nil
+// groupSync syncs a folder and its small files in rounds, one at a time. Those who call during a round share the
+// next, and a lone caller waits for nobody. New files share blocks of inodes and of their folder. A round writes
+// such a block once, where files that are synced as they come write it once each.
+type groupSync struct {
+	// running is held during a round.
+	running sync.Mutex
+
+	mu sync.Mutex
+	// next is the round that callers join, or nil. It has not started, so it cannot miss what they have written.
+	next *round
+}
+
+type round struct {
+	members []syncable
+	// errs holds the outcome for each member, once done is closed.
+	errs []error
+	done chan struct{}
+}
+
+// sync returns the outcome of a Sync that started after the call. Callers with equal members share one.
+func (g *groupSync) sync(member syncable) error {
+	g.mu.Lock()
+	first := g.next == nil
+	if first {
+		g.next = &round{done: make(chan struct{})}
 	}
-	number := s.started.Add(1)
-	err := sync()
-	if err == nil {
-		s.succeeded = number
+	r := g.next
+	at := slices.Index(r.members, member)
+	if at < 0 {
+		at, r.members = len(r.members), append(r.members, member)
 	}
-	return err
+	g.mu.Unlock()
+	if first {
+		g.run(r)
+	}
+	<-r.done
+	return r.errs[at]
+}
+
+func (g *groupSync) run(r *round) {
+	g.running.Lock()
+	defer g.running.Unlock()
+	g.mu.Lock()
+	g.next = nil
+	g.mu.Unlock()
+
+	if len(r.members) > 1 {
+		for _, member := range r.members {
+			member.startSync()
+		}
+	}
+	// The syncs run at once, so that the file system can serve them with one flush of the disk.
+	r.errs = make([]error, len(r.members))
+	var others sync.WaitGroup
+	for i := 1; i < len(r.members); i++ {
+		others.Go(func() { r.errs[i] = r.members[i].Sync() })
+	}
+	r.errs[0] = r.members[0].Sync()
+	others.Wait()
+	close(r.done)
 }

@@ -10,24 +10,33 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestSharedSyncCoversEveryCallersWrite(t *testing.T) {
-	var shared sharedSync
-	var written, durable, syncs atomic.Int64
+// fakeFile counts its writes, and how many of them a sync has covered.
+type fakeFile struct {
+	written, durable atomic.Int64
+	failure          error
+}
+
+func (*fakeFile) startSync() {}
+
+func (f *fakeFile) Sync() error {
+	seen := f.written.Load()
+	runtime.Gosched()
+	f.durable.Store(seen)
+	return f.failure
+}
+
+func TestEachCallerGetsTheOutcomeOfASyncAfterItsWrite(t *testing.T) {
+	var group groupSync
+	var shared fakeFile
 	var callers sync.WaitGroup
 	for range 16 {
 		callers.Go(func() {
-			for range 200 {
-				mine := written.Add(1)
-				err := shared.do(func() error {
-					seen := written.Load()
-					runtime.Gosched()
-					if syncs.Add(1)%7 == 0 {
-						return errors.New("the sync failed")
-					}
-					durable.Store(seen)
-					return nil
-				})
-				assert.True(t, err != nil || durable.Load() >= mine)
+			for i := range 200 {
+				for _, file := range []*fakeFile{{}, {failure: errors.New("the sync failed")}, &shared}[i%3:] {
+					mine := file.written.Add(1)
+					assert.Equal(t, file.failure, group.sync(file))
+					assert.GreaterOrEqual(t, file.durable.Load(), mine)
+				}
 			}
 		})
 	}

@@ -1,0 +1,4 @@
+package store
+
+// startSync does nothing, as macOS has no call for it.
+func (w *diskWriter) startSync() {}
