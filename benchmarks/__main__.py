@@ -1,23 +1,17 @@
 """Measures flightd beside its peers, and checks that their answers agree.
 
-A wrong answer or a failed part makes the exit code 1. A missed target does not. Results are saved by
-part and seed, and report.md merges all that the folder holds.
+A wrong answer or a failed part makes the exit code 1. A missed target does not. Parts run in the order
+given. Results are saved by part and seed, and report.md merges all that the folder holds.
 """
 
 import argparse
-import hashlib
 import shlex
-import shutil
+import signal
 import sys
-import tempfile
-import traceback
 from pathlib import Path
 
-from benchmarks import environment, report
-from benchmarks.figures import Result
-from benchmarks.parts import OPTIONAL, PARTS, Part
-from benchmarks.run import Run
-from benchmarks.timing import seconds
+from benchmarks import report, runner
+from benchmarks.parts import OPTIONAL, PARTS
 
 HERE = Path(__file__).parent
 QUICK_ROWS = 20_000
@@ -35,7 +29,7 @@ def list_parts() -> str:
         f"  {p.name:11}{p.seconds:4} s  {str(p.module.__doc__).splitlines()[0]}" for p in PARTS.values()
     ]
     for group, meaning in {
-        "all": "The default: all but spark and cluster (`make spark`), and s3 (`make bin/weed`).",
+        "all": "The default: all but spark and cluster (`make spark`), s3 and failover (`make bin/weed`).",
         "counts": f"The parts that a busy machine does not disturb: {', '.join(GROUPS['counts'])}.",
         "times": "The rest of all.",
         "report": "Only merge the saved results.",
@@ -74,56 +68,22 @@ def parse() -> argparse.Namespace:
     if options.rows < QUICK_ROWS or options.upkeep_rows < 100:
         parser.error(f"--rows must be at least {QUICK_ROWS}, and --upkeep-rows at least 100")
     options.out = options.out or HERE / "results" / ("quick" if options.quick else "")
+    options.command = shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]])
     return options
-
-
-def lasting_cache() -> Path:
-    """Returns a folder that holds only what today's generators and peers made."""
-    makers = ("sales.py", "events.py", "workloads.py", "peers.py", "engines.py")
-    sources = "".join((HERE / name).read_text() for name in makers)
-    stamp = hashlib.sha256((sources + environment.versions(environment.PEERS)).encode()).hexdigest()
-    folder = HERE / ".cache" / stamp[:12]
-    if not folder.exists():
-        shutil.rmtree(folder.parent, ignore_errors=True)
-        folder.mkdir(parents=True)
-    return folder
-
-
-def run_part(part: Part, options: argparse.Namespace, cache: Path) -> bool:
-    """Returns whether the part ran to its end. One that fails leaves no results, not even older ones."""
-    command = shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]])
-    method, ran = str(part.module.__doc__), environment.describe()
-    result = Result(part.name, method, command, options.seed, options.rows, options.quick, ran)
-    run = Run(options.quick, options.seed, options.rows, options.upkeep_rows, options.only, cache, result)
-    print(f"{part.name}: ", end="", flush=True)
-    try:
-        result.seconds = seconds(part.module.measure, run)
-    except Exception:
-        print("FAILED", flush=True)
-        traceback.print_exc()
-        result.path(options.out).unlink(missing_ok=True)
-        return False
-    result.save(options.out)
-    print(f"answers agree ({result.seconds:.0f} s)", flush=True)
-    if not options.quick:
-        report.compare_with_delta(result, report.load(options.out))
-        print(f"\n{report.figures(result)}\n", flush=True)
-        if options.details and result.details:
-            print(f"{report.table(result.details)}\n", flush=True)
-    return True
 
 
 def main() -> int:
     options = parse()
     options.out.mkdir(parents=True, exist_ok=True)
-    chosen = {name for word in options.parts for name in GROUPS.get(word, [word])}
-    with tempfile.TemporaryDirectory() as temporary:
-        cache = Path(temporary) if options.quick else lasting_cache()
-        failed = [
-            name for name, part in PARTS.items() if name in chosen and not run_part(part, options, cache)
-        ]
-    print(f"The report is {report.write(options.out)}")
-    if failed:
+    chosen = dict.fromkeys(name for word in options.parts for name in GROUPS.get(word, [word]))
+    # SIGTERM must end the running part and write the report, as an interrupt does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        runner.run([PARTS[name] for name in chosen], options)
+    finally:
+        print(f"The report is {report.write(options.out)}")
+    saved = [result for result in report.load(options.out) if result.seed == options.seed]
+    if failed := [result.part for result in saved if result.failures and result.part in chosen]:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
 

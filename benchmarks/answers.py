@@ -22,6 +22,9 @@ class Digest(NamedTuple):
 def digest(rows: Any) -> Digest:
     """Takes anything that exports an Arrow stream."""
     frame = pl.DataFrame(pa.table(rows))
+    # ClickHouse gives every timestamp a zone.
+    if zoned := [name for name, kind in frame.schema.items() if getattr(kind, "time_zone", None)]:
+        frame = frame.with_columns(pl.col(zoned).dt.replace_time_zone(None))
     return Digest(frame.height, int(frame.hash_rows().to_numpy().sum()))
 
 
@@ -36,7 +39,7 @@ def agree(what: str, got: object, expected: object) -> None:
         raise WrongAnswer(f"{what}: got {got}, expected {expected}")
 
 
-def agree_on_rows(what: str, got: pa.Table, expected: pa.Table, ordered: bool) -> None:
+def agree_on_rows(what: str, got: pa.Table, expected: pa.Table, ordered: bool, error: float = 1e-9) -> None:
     """Compares two engines' results by position, in the types of the expected one.
 
     Floats may differ by the rounding of a sum in another order. All else must be equal.
@@ -51,6 +54,6 @@ def agree_on_rows(what: str, got: pa.Table, expected: pa.Table, ordered: bool) -
     if exact and not ordered:
         frames = [frame.sort(exact) for frame in frames]
     try:
-        assert_frame_equal(frames[0], frames[1], rel_tol=1e-9, abs_tol=0)
+        assert_frame_equal(frames[0], frames[1], rel_tol=error, abs_tol=0)
     except AssertionError as difference:
         raise WrongAnswer(f"{what}: {difference}") from None

@@ -1,12 +1,13 @@
 """Draws the report's charts as SVG."""
 
-from itertools import groupby
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
 
 from benchmarks.figures import Figure, Result
+from benchmarks.summary import Line
+from benchmarks.workloads import LARGE
 
 OURS, OTHER, TARGET = "#1f6fb2", "#d9822b", "#222222"
 
@@ -19,14 +20,14 @@ def save(canvas: Canvas, path: Path) -> Path:
 
 
 def speed_ratios(result: Result) -> list[Figure]:
-    return [figure for figure in result.figures if figure.at_least and figure.other]
+    return [figure for figure in result.figures if figure.kind]
 
 
 def draw_ratios(figures: list[Figure], path: Path) -> Path:
     canvas = Canvas(figsize=(9, 1 + 0.24 * len(figures)), layout="constrained")
     axes, places = canvas.subplots(), range(len(figures))
-    values, targets = [f.value for f in figures], [f.at_least or 0 for f in figures]
-    colors = [OURS if f.met else OTHER for f in figures]
+    values, targets = [f.gain for f in figures], [f.at_least or 1 for f in figures]
+    colors = [OURS if value >= target else OTHER for value, target in zip(values, targets, strict=True)]
     axes.barh(places, [value - 1 for value in values], left=1, color=colors)
     axes.scatter(targets, places, marker="|", s=150, color=TARGET, zorder=3)
     axes.axvline(1, color=TARGET, linewidth=0.5)
@@ -37,7 +38,9 @@ def draw_ratios(figures: list[Figure], path: Path) -> Path:
     axes.xaxis.set_minor_formatter("")
     axes.set_yticks(places, [f"{f.name} vs {f.against}" for f in figures], fontsize=8)
     axes.secondary_yaxis("right").set_yticks(places, [f"{value:,.2f}x" for value in values], fontsize=8)
-    axes.set_xlabel("Times as fast as the peer. A tick is the target; orange misses it.", fontsize=9)
+    axes.set_xlabel(
+        "Times better than the peer. A tick is the target, or else 1; orange misses it.", fontsize=9
+    )
     return save(canvas, path)
 
 
@@ -65,14 +68,13 @@ def draw_upkeep(result: Result, path: Path) -> Path:
 def draw(result: Result, folder: Path) -> list[Path]:
     """Draws a part's own chart, if it has one."""
     path = result.path(folder).with_suffix(".svg")
-    if result.part == "upkeep":
+    if result.part == "upkeep" and not result.failures:
         return [draw_upkeep(result, path)]
-    has_chart = result.part in ("scans", "queries") and result.figures
+    has_chart = result.part in ("scans", "queries") and speed_ratios(result)
     return [draw_ratios(speed_ratios(result), path)] if has_chart else []
 
 
-def draw_speed(results: list[Result], folder: Path) -> list[Path]:
-    """Draws the headline ratios of each part's first seed. The results come ordered by part."""
-    firsts = [next(of_part) for _, of_part in groupby(results, key=lambda result: result.part)]
-    figures = [figure for result in firsts for figure in result.figures if figure.headline]
+def draw_speed(lines: list[Line], folder: Path) -> list[Path]:
+    """Draws the summary's ratios on large tables."""
+    figures = [line.means[LARGE] for line in lines if LARGE in line.means]
     return [draw_ratios(figures, folder / "speed.svg")] if figures else []

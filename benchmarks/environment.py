@@ -1,5 +1,6 @@
 """Describes the hardware and the versions of a run."""
 
+import functools
 import os
 import platform
 import re
@@ -27,6 +28,7 @@ def versions(packages: list[str]) -> str:
     return ", ".join(f"{name} {metadata.version(name)}" for name in packages)
 
 
+@functools.cache
 def describe() -> dict[str, str]:
     memory_gib = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     packages = PEERS + (["pyspark", "delta-spark"] if delta_spark.installed() else [])

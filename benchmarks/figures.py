@@ -20,16 +20,28 @@ class Figure:
     at_most: float | None = None
     # The ratio is other ÷ ours, so that a shorter time scores higher.
     speedup: bool = False
-    # It is in the chart that sums up all parts.
-    headline: bool = False
+    # The line of the report's summary that it counts toward, and the column: the workload's size.
+    kind: str = ""
+    size: str = "large"
+    # Names it among the figures of its line.
+    case: str = ""
     # The report takes `other` from Delta's share of rows read on this key set.
     delta_keys: str = ""
+
+    def in_summary(self, kind: str, case: str, size: str = "large") -> Self:
+        self.kind, self.case, self.size = kind, case, size
+        return self
 
     @property
     def value(self) -> float:
         if self.other is None:
             return self.ours
         return self.other / self.ours if self.speedup else self.ours / self.other
+
+    @property
+    def gain(self) -> float:
+        """How many times better than the other flightd is. More is better only in a rate."""
+        return self.value if self.speedup or self.unit.endswith("/s") else 1 / self.value
 
     @property
     def met(self) -> bool | None:
@@ -51,6 +63,8 @@ class Result:
     figures: list[Figure] = field(default_factory=list)
     # The measures behind the figures: the rows of a table.
     details: list[dict[str, str | float]] = field(default_factory=list)
+    # The steps that failed. A failed step has few figures or none.
+    failures: list[str] = field(default_factory=list)
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.part}-seed{self.seed}.json"

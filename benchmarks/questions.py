@@ -214,10 +214,47 @@ EVENTS = [
     ),
 ]
 
+
+def flights_constants(draw: Constants) -> dict[str, Any]:
+    return {
+        "week": draw.span("day", 1 / 52),
+        "month": draw.span("day", 1 / 12),
+        "airport": draw.span("dest"),
+    }
+
+
+FLIGHTS = [
+    (
+        FILTERED,
+        "a month's delays by carrier",
+        "SELECT carrier, count(*), avg(arr_delay) FROM t WHERE {month} GROUP BY carrier",
+    ),
+    (
+        FILTERED,
+        "an airport's cancellations by month",
+        "SELECT month, count(*) - count(dep_time) FROM t WHERE {airport} GROUP BY month",
+    ),
+    (FILTERED, "a week's aircraft", "SELECT count(DISTINCT tailnum), sum(distance) FROM t WHERE {week}"),
+    (
+        TOP_ON_KEY,
+        "an airport's latest flights",
+        "SELECT * FROM t WHERE {airport} ORDER BY day DESC, flight_id LIMIT {limit}",
+    ),
+    (TOP_ON_KEY, "a month's count", "SELECT count(*) FROM t WHERE {month}"),
+    (
+        TOP_ON_OTHER,
+        "longest delays",
+        "SELECT * FROM t ORDER BY dep_delay DESC NULLS LAST, flight_id LIMIT {limit}",
+    ),
+    (GROUPED, "224 routes", "SELECT origin, dest, count(*), avg(air_time) FROM t GROUP BY origin, dest"),
+    (GROUPED, "4,044 aircraft", "SELECT tailnum, sum(distance), count(arr_delay) FROM t GROUP BY tailnum"),
+]
+
 BY_SOURCE: dict[str, tuple[list[tuple[str, str, str]], Callable[[Constants], dict[str, Any]]]] = {
     "sales": (SALES, sales_constants),
     "lineitem": (LINEITEM, lineitem_constants),
     "events": (EVENTS, events_constants),
+    "flights": (FLIGHTS, flights_constants),
 }
 
 

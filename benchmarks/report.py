@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import mean
 
-from benchmarks import charts
+from benchmarks import charts, summary
 from benchmarks.figures import Figure, Result
 from benchmarks.parts import PARTS
 
@@ -48,7 +48,9 @@ def table(rows: Sequence[Mapping[str, str | float]]) -> str:
     def line(cells: Iterable[str | float]) -> str:
         return "| " + " | ".join(map(text, cells)) + " |"
 
-    return "\n".join([line(rows[0]), "|---" * len(rows[0]) + "|", *(line(row.values()) for row in rows)])
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = (line(row.get(name, "") for name in names) for row in rows)
+    return "\n".join([line(names), "|---" * len(names) + "|", *lines])
 
 
 def figure_row(figure: Figure, quick: bool) -> dict[str, str]:
@@ -77,6 +79,7 @@ def section(result: Result, folder: Path) -> list[str]:
         result.method.strip(),
         f"`{result.command}` at commit {ran['commit']} on {ran['date']} ({result.seconds:.0f} s).",
         "A quick run only checks answers: these figures mean nothing." * result.quick,
+        *(f"**Failed:** `{failure}`" for failure in result.failures),
         figures(result),
         *(f"![Chart of {result.part}]({path.name})" for path in charts.draw(result, folder)),
         table(result.details) if result.details else "",
@@ -87,11 +90,15 @@ def write(folder: Path) -> Path:
     results = load(folder)
     judged = [f.met for result in results if not result.quick for f in result.figures if f.met is not None]
     absent = [name for name in PARTS if name not in {result.part for result in results}]
+    failed, lines = [result.part for result in results if result.failures], summary.lines(results)
     blocks = [
         "# Benchmark results",
-        f"{sum(judged)} of {len(judged)} targets are met." + f" Not run: {', '.join(absent)}." * bool(absent),
+        f"{summary.LEGEND}\n\n{table(list(map(summary.row, lines)))}" if lines else "",
+        f"{sum(judged)} of {len(judged)} targets are met."
+        + f" Not run: {', '.join(absent)}." * bool(absent)
+        + f" **Failed, in whole or in part: {', '.join(failed)}.**" * bool(failed),
         *sorted({"{hardware}. {versions}.".format(**result.environment) for result in results}),
-        *(f"![Speed beside the peers]({path.name})" for path in charts.draw_speed(results, folder)),
+        *(f"![Speed beside the peers]({path.name})" for path in charts.draw_speed(lines, folder)),
         *(block for result in results for block in section(result, folder)),
     ]
     (folder / "report.md").write_text("\n\n".join(filter(None, blocks)) + "\n")

@@ -1,15 +1,18 @@
 """What a part is given: sizes, folders, servers, and a place for its figures."""
 
-import shutil
 import tempfile
-from collections.abc import Iterator
+import traceback
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
 from typing import TypeVar
 
 from benchmarks.figures import Figure, Result
 from benchmarks.server import Server
+from benchmarks.timing import OURS, Times, peers_in
 
 T = TypeVar("T")
 
@@ -21,7 +24,10 @@ class Run:
     rows: int
     upkeep_rows: int
     only: str
+    # For generated rows and the peers' tables, which later runs find there.
     cache: Path
+    # For what lasts only as long as this run. It is on the cache's disk.
+    shared: Path
     result: Result
 
     def pick(self, full: T, quick: T) -> T:
@@ -30,7 +36,7 @@ class Run:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """Gives an empty folder beside the cache. The system's own may be in memory, where syncs are free."""
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.cache) as folder:
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.shared) as folder:
             yield Path(folder)
 
     @contextmanager
@@ -39,24 +45,52 @@ class Run:
             yield server
 
     @contextmanager
-    def caching(self, name: str) -> Iterator[Path]:
-        """Gives a folder to fill, which enters the cache whole or not at all."""
+    def caching(self, path: Path) -> Iterator[Path]:
+        """Gives a folder to fill, which comes to the path whole or not at all."""
         with self.scratch() as scratch:
-            (scratch / name).mkdir()
-            yield scratch / name
-            shutil.rmtree(self.cache / name, ignore_errors=True)
-            (scratch / name).rename(self.cache / name)
+            (scratch / path.name).mkdir()
+            yield scratch / path.name
+            (scratch / path.name).rename(path)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Lets the part go on if this step fails. The report names the failure, and so does the exit code."""
+        try:
+            yield
+        except Exception as error:
+            traceback.print_exc()
+            self.result.failures.append(f"{name}: {error!r:.300}")
 
     def record(self, figure: Figure) -> None:
         self.result.figures.append(figure)
 
-    def faster(
-        self, name: str, ours: float, against: str, other: float, at_least: float, headline: bool = True
-    ) -> None:
-        """Records two times, given in seconds, and how many times faster flightd must be."""
-        self.record(
-            Figure(name, ours * 1000, "ms", against, other * 1000, at_least, speedup=True, headline=headline)
-        )
+    def compare(
+        self,
+        name: str,
+        case: str,
+        measures: Sequence[Times],
+        at_least: float | None,
+        *,
+        ours: str = OURS,
+        among: Collection[str] = (),
+        size: str = "",
+    ) -> Figure:
+        """Records flightd's time beside the best peer's, and how many times faster it must be.
+
+        The best peer, of those in `among` or of all, is picked for each measure, and times are geometric
+        means over the measures. With a size, the figure counts toward the summary's line of this name.
+        """
+        best = [min((n for n in peers_in(t) if n in among or not among), key=t.__getitem__) for t in measures]
+        mine = geometric_mean(times[ours] for times in measures)
+        theirs = geometric_mean(times[peer] for times, peer in zip(measures, best, strict=True))
+        against = " / ".join(peer for peer, _ in Counter(best).most_common())
+        figure = Figure(f"{name}, {case}", mine * 1000, "ms", against, theirs * 1000, at_least, speedup=True)
+        self.record(figure.in_summary(name, case, size) if size else figure)
+        return figure
+
+    def times(self, label: str, times: Times, **more: str | float) -> None:
+        """Adds each engine's time to the details."""
+        self.detail({"Milliseconds": label, **{name: took * 1000 for name, took in times.items()}, **more})
 
     def detail(self, row: dict[str, str | float]) -> None:
         self.result.details.append(row)

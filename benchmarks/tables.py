@@ -13,31 +13,24 @@ import pyarrow.flight as flight
 
 from benchmarks import sales
 from benchmarks.answers import Digest, agree, combine, digest
-from benchmarks.server import Server
+from benchmarks.server import Client, Server
 from benchmarks.timing import seconds
-from benchmarks.workloads import BATCH_ROWS, TWO_KEYS, Filters, Workload, flatten
+from benchmarks.workloads import BATCH_ROWS, TWO_KEYS, Filters, flatten
 
-TABLE = "bench"
+TABLE = "t"
 CHUNK_ROWS = 500_000
 
 
 def load(
-    server: Server, rows: pa.Table, keys: list[str] | str, table: str = TABLE, **properties: Any
+    server: Client, rows: pa.Table, keys: list[str] | str, table: str = TABLE, **properties: Any
 ) -> None:
     """Loads a table that only an explicit OPTIMIZE will change."""
     server.create(table, rows.schema, cluster_by=keys, properties={"auto_optimize": False, **properties})
     server.put(table, rows)
 
 
-def rebuild(server: Server, table: str = TABLE, **properties: Any) -> Any:
+def rebuild(server: Client, table: str = TABLE, **properties: Any) -> Any:
     return server.act("optimize", table=table, full=True, properties=properties)
-
-
-def load_clustered(server: Server, workload: Workload, table: str = TABLE) -> None:
-    """Leaves a clustered table with default properties."""
-    load(server, workload.rows(), workload.keys, table)
-    rebuild(server, table)
-    server.act("alter_table", table=table, properties={"auto_optimize": None})
 
 
 def stream_sales(server: Server, count: int, seed: int, columns: list[str]) -> Digest:
@@ -65,14 +58,14 @@ def in_chunks(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(held, reader.schema)
 
 
-def check(server: Server, expected: Digest, table: str = TABLE, **scan: Any) -> None:
+def check(server: Client, expected: Digest, table: str = TABLE, **scan: Any) -> None:
     """Checks a scan's rows without holding them all."""
     reader = server.client.do_get(flight.Ticket(json.dumps({"table": table, **scan}).encode())).to_reader()
     agree(f"flightd's rows of {table} {scan or ''}", combine(map(digest, in_chunks(reader))), expected)
 
 
 def percent_read(
-    server: Server, filters: Filters, measure: str = "rows_read", table: str = TABLE
+    server: Client, filters: Filters, measure: str = "rows_read", table: str = TABLE
 ) -> dict[str, float]:
     """Returns, for each kind of filter, the mean of one of explain's counts as a percent of the rows."""
 

@@ -5,22 +5,27 @@ import itertools
 import re
 import subprocess
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks import events, sales
+from benchmarks import events, flights, sales
 from benchmarks.answers import Digest, digest
 from benchmarks.run import Run
 
 BATCH_ROWS = 65_536
 SMALL_ROWS = 100_000
 LINEITEM_KEYS = ["l_shipdate", "l_partkey"]
-FIXED_KEYS = {"lineitem": LINEITEM_KEYS, "events": events.KEYS}
+FIXED_KEYS = {"lineitem": LINEITEM_KEYS, "events": events.KEYS, "flights": flights.KEYS}
+UNIQUE = {"lineitem": ["l_orderkey", "l_linenumber"], "events": ["event_id"], "flights": ["flight_id"]}
+LARGE, SMALL, REAL = "large", "small", "real"
 TWO_KEYS = sales.KEY_SETS["2keys"]
 
 Filters = dict[str, list[sales.Filter]]
@@ -54,11 +59,27 @@ def wide(run: Run, count: int) -> pa.Table:
     return table
 
 
+def ids(positions: npt.NDArray[np.int64]) -> dict[str, Any]:
+    """Returns unique ids in no order: an odd factor permutes the numbers below a power of two."""
+    numbers = pa.array((positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) % np.uint64(2**62))
+    text = pc.binary_join_element_wise("ord", numbers.cast(pa.string()), "-")
+    return {"number": numbers.cast(pa.int64()), "reference": text}
+
+
+def with_ids(run: Run, count: int) -> pa.Table:
+    rows = sales.rows(count, run.seed)
+    for name, values in ids(rows["order_id"].to_numpy()).items():
+        rows = rows.append_column(name, values)
+    return rows
+
+
 SOURCES: dict[str, Callable[[Run, int], pa.Table]] = {
     "sales": lambda run, count: sales.rows(count, run.seed),
     "lineitem": lineitem,
     "wide": wide,
     "events": lambda run, count: events.rows(count, run.seed),
+    "ids": with_ids,
+    "flights": lambda run, count: flights.rows(count),
 }
 
 
@@ -87,22 +108,35 @@ class Workload:
         return FIXED_KEYS.get(self.source, sales.KEY_SETS[self.key_set])
 
     @property
+    def unique(self) -> list[str]:
+        """The columns that name one row. The first is an integer."""
+        return UNIQUE.get(self.source, ["order_id"])
+
+    @property
+    def indexed(self) -> list[str]:
+        return ["number", "reference"] if self.source == "ids" else []
+
+    @property
+    def size(self) -> str:
+        return REAL if self.source == "flights" else SMALL if self.small else LARGE
+
+    @property
     def main(self) -> bool:
         return (self.source, self.key_set, self.small) == ("sales", "2keys", False)
 
     @property
     def name(self) -> str:
-        size = f"{self.count / 1e6:g}M" if self.count >= 1e6 else f"{self.count / 1e3:g}k"
+        size = f"{self.count / 1e6:g}M" if self.count >= 1e6 else f"{self.count / 1e3:.3g}k"
         return f"{self.source}-{self.key_set}-{size}"
 
     def path(self) -> Path:
         """Returns an Arrow file of the rows."""
-        name = f"{self.source}-{self.count}-seed{self.run.seed}"
-        if not (self.run.cache / name).exists():
+        path = self.run.cache / f"{self.source}-{self.count}-seed{self.run.seed}"
+        if not path.exists():
             table = SOURCES[self.source](self.run, self.count).combine_chunks()
-            with self.run.caching(name) as folder, pa.ipc.new_file(folder / "rows", table.schema) as writer:
+            with self.run.caching(path) as folder, pa.ipc.new_file(folder / "rows", table.schema) as writer:
                 writer.write_table(table, max_chunksize=BATCH_ROWS)
-        return self.run.cache / name / "rows"
+        return path / "rows"
 
     def rows(self) -> pa.Table:
         return read(self.path())
@@ -114,18 +148,24 @@ class Workload:
         return sales.filters(self.rows(), self.keys, each, self.run.seed)
 
 
-def workloads(run: Run, every_key_set: bool = True) -> list[Workload]:
-    """Returns the workloads of scans and writes."""
-    key_sets = run.pick(list(sales.KEY_SETS), ["date_region", "2keys"]) if every_key_set else ["2keys"]
-    found = [Workload(run, "sales", run.rows, key_set) for key_set in key_sets]
-    found += [Workload(run, "lineitem", run.rows * 6 // 10), Workload(run, "wide", run.rows // 40)]
-    return in_both_sizes(run, found)
+def real(run: Run) -> Workload:
+    return Workload(run, "flights", run.pick(flights.COUNT, run.rows))
+
+
+def workloads(run: Run, key_sets: Iterable[str] = ("2keys",)) -> list[Workload]:
+    """Returns the workloads of scans and writes, with the main one first."""
+    sets = sorted(run.pick(key_sets, ["2keys"]), key=lambda name: name != "2keys")
+    found = [Workload(run, "sales", run.rows, key_set) for key_set in sets]
+    others = [Workload(run, "lineitem", run.rows * 6 // 10), Workload(run, "wide", run.rows // 40)]
+    return in_both_sizes(run, [*found, *run.pick(others, []), real(run)])
 
 
 def in_both_sizes(run: Run, found: list[Workload]) -> list[Workload]:
     """Returns some large workloads and then small ones like them, as far as --only lets them through."""
     if run.rows > SMALL_ROWS:
-        found = found + [Workload(run, w.source, SMALL_ROWS, w.key_set, small=True) for w in found]
+        found = found + [
+            Workload(run, w.source, SMALL_ROWS, w.key_set, True) for w in found if w.size == LARGE
+        ]
     return [w for w in {w.name: w for w in found}.values() if re.search(run.only, w.name)]
 
 
@@ -150,21 +190,22 @@ def flatten(filters: Filters) -> Iterator[sales.Filter]:
     return itertools.chain.from_iterable(filters.values())
 
 
-class Feed:
-    """Hands out small batches of sales to any thread, and remembers which."""
+@functools.lru_cache(maxsize=1)
+def batches(seed: int, batch_rows: int, count: int, first_id: int) -> list[pa.Table]:
+    pool = sales.rows(batch_rows * count, seed, first_id)
+    return [pool.slice(i * batch_rows, batch_rows) for i in range(count)]
 
-    def __init__(self, run: Run, batch_rows: int, batches: int, first_id: int = 0) -> None:
-        self.pool = sales.rows(batch_rows * batches, run.seed, first_id)
-        self.batch_rows = batch_rows
-        self.batches = [self.pool.slice(i * batch_rows, batch_rows) for i in range(batches)]
-        self.order = itertools.cycle(range(batches))
-        self.given: list[int] = []
 
-    def next(self) -> pa.Table:
-        self.given.append(index := next(self.order))
-        return self.batches[index]
+class Feed(NamedTuple):
+    """Small batches of sales, which start again after `distinct`. Each process makes the same for itself."""
 
-    def rows(self) -> pa.Table:
-        """Returns all that was handed out."""
-        starts = np.array(self.given) * self.batch_rows
-        return self.pool.take(np.add.outer(starts, np.arange(self.batch_rows)).ravel())
+    seed: int
+    batch_rows: int
+    distinct: int
+    first_id: int = 0
+
+    def batch(self, index: int) -> pa.Table:
+        return batches(*self)[index % self.distinct]
+
+    def rows(self, indexes: Iterable[int]) -> pa.Table:
+        return pa.concat_tables(map(self.batch, indexes)).combine_chunks()

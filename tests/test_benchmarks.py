@@ -5,11 +5,13 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from benchmarks import peers, report, sales
+from benchmarks import report, sales
 from benchmarks.answers import WrongAnswer, agree, combine, digest
+from benchmarks.engines import delta
 from benchmarks.figures import Figure, Result
 from benchmarks.parts import OPTIONAL, PARTS
 from benchmarks.run import Run
+from benchmarks.timing import take_turns
 from benchmarks.workloads import Workload, flatten, unseen_filters
 
 ENVIRONMENT = {"hardware": "a machine", "versions": "some versions", "commit": "abc", "date": "2025-01-01"}
@@ -41,7 +43,7 @@ def test_digest_tells_values_in_the_wrong_rows(column):
 
 
 def test_a_timed_filter_is_new_even_where_kinds_overlap(tmp_path):
-    workload = Workload(Run(True, 1, 2000, 100, "", tmp_path, None), "sales", 2000, "date_region")
+    workload = Workload(Run(True, 1, 2000, 100, "", tmp_path, tmp_path, None), "sales", 2000, "date_region")
     warm_up, timed = (
         [sales.sql(t) for t in flatten(filters)] for filters in unseen_filters(workload, 12, 24)
     )
@@ -50,7 +52,7 @@ def test_a_timed_filter_is_new_even_where_kinds_overlap(tmp_path):
 
 
 def test_delta_rs_keeps_dictionaries_only_where_values_repeat():
-    columns = peers.delta_columns(sales.rows(20_000))
+    columns = delta.column_properties(sales.rows(20_000))
     assert {name: column.encoding for name, column in columns.items()} == {
         **dict.fromkeys(["order_id", "customer_id", "product_id", "amount"], "DELTA_BINARY_PACKED"),
         "discount": None,
@@ -78,3 +80,30 @@ def test_report_takes_delta_from_spark_only_for_the_same_rows(tmp_path):
     page = report.write(tmp_path).read_text()
     assert "| Delta on Spark: 4 % | 1x | ≤ 0.9x | **missed** |" in page
     assert "| Delta 3.3.2 (recorded): 8.13 % | 0.492x | ≤ 0.9x | met |" in page
+
+
+def test_report_opens_with_each_kind_of_work_and_its_losses(tmp_path):
+    def scan(case, size, peer, theirs):
+        return Figure("Scan", 10, "ms", peer, theirs, speedup=True).in_summary("Scans", case, size)
+
+    scans = [scan("a", "large", "P", 80), scan("b", "large", "P", 5), scan("c", "real", "Q", 9)]
+    save(tmp_path, "scans", figures=scans, failures=["d: an error"])
+    save(tmp_path, "commits", figures=[Figure("Rate", 30, "commits/s", "Q", 10).in_summary("Commits", "e")])
+    opening = report.write(tmp_path).read_text().split("\n## ")[0]
+    assert "| Scans | 10 ms | 2.00x P |  | **0.90x** Q | **0.50x** b |" in opening
+    assert "| Commits | 30 commits/s | 3.00x Q |  |  | 3.00x e |" in opening
+    assert "Failed, in whole or in part: scans." in opening
+
+
+def test_a_failed_step_is_noted_and_the_part_goes_on(tmp_path):
+    run = Run(True, 1, 2000, 100, "", tmp_path, tmp_path, Result("scans", "", "", 1, 2000, True, ENVIRONMENT))
+    with run.step("sales"):
+        agree("rows", 1, 2)
+    assert run.result.failures == ["sales: WrongAnswer('rows: got 1, expected 2')"]
+
+
+def test_only_a_peer_that_is_far_behind_stops_early():
+    seconds, calls = {"flightd": 9, "best": 1, "close": 1.4, "far": 2, "kept": 5}, []
+    trials = {name: lambda name=name: calls.append(name) or seconds[name] for name in seconds}
+    assert take_turns(3, trials, keep=["kept"]) == seconds
+    assert [calls.count(name) for name in seconds] == [3, 3, 3, 1, 3]

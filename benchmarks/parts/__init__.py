@@ -17,25 +17,27 @@ class Part(NamedTuple):
         return import_module(f"{__name__}.{self.name}")
 
 
-# `optimize` comes first because it leaves the peers' tables in the cache.
+# Those that the report's summary draws on come first.
 PARTS = {
     part.name: part
     for part in (
-        Part("optimize", 400),
-        Part("scans", 120),
-        Part("queries", 180),
-        Part("pushdown", 10),
-        Part("fullscan", 90),
-        Part("append", 40),
+        Part("starts", 90),
+        Part("scans", 150),
+        Part("fullscan", 70),
+        Part("append", 80),
+        Part("optimize", 230),
+        Part("commits", 45),
         Part("fronts", 40),
-        Part("commits", 15),
-        Part("changes", 100),
+        Part("features", 60),
+        Part("queries", 130),
+        Part("lookups", 80),
+        Part("changes", 75),
+        Part("merge", 70),
+        Part("clients", 60),
+        Part("contention", 45),
+        Part("pushdown", 10),
         Part("follow", 5),
-        Part("merge", 50),
-        Part("lookups", 120),
         Part("files", 40),
-        Part("clients", 30),
-        Part("contention", 65),
         Part("settle", 35),
         Part("learning", 160),
         Part("scale", 55),

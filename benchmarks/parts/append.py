@@ -1,55 +1,62 @@
-"""A bulk append to a new table, beside delta-rs.
+"""A bulk append to a new table.
 
-A time is the median of three. flightd syncs its files and its commit; delta-rs is not made to. It is told
-which columns a dictionary does not suit. Keys play no part in an append, so one set stands for all.
+The engines take turns. A time is the median of 3 appends to a large table, or 9 to another. flightd and
+DuckDB sync; the others are not made to. No peer sorts the rows or builds an index. Keys play no part in an
+append, so one set stands for all.
 
 "Receiving alone" is the same upload under a request id that has been used, whose rows the server reads
 off the connection and drops.
 """
 
 from functools import partial
-from statistics import median
 
-import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
-
-from benchmarks import peers, tables
+from benchmarks import tables
 from benchmarks.answers import agree, digest
+from benchmarks.engines import PEERS, Delta, Engine, Flightd, Lance, OnSocket
 from benchmarks.run import Run
-from benchmarks.server import Server
 from benchmarks.tables import TABLE
-from benchmarks.timing import seconds
-from benchmarks.workloads import workloads
+from benchmarks.timing import OURS, UNIX, Times, seconds, take_turns
+from benchmarks.workloads import LARGE, Workload, workloads
+
+RECEIVING = f"{OURS}, receiving alone"
 
 
-def time_receiving(server: Server, rows: pa.Table) -> list[float]:
-    upload = partial(server.put, TABLE, rows, request_id="once", expected_rows=rows.num_rows)
-    upload()
-    return [seconds(upload) for _ in range(3)]
+def time_receiving(workload: Workload, rounds: int) -> Times:
+    rows = workload.rows()
+    with Flightd.empty(workload) as ours:
+        upload = partial(ours.client.put, TABLE, rows, request_id="once", expected_rows=rows.num_rows)
+        upload()
+        tables.check(ours.client, workload.digest())
+        return take_turns(rounds, {RECEIVING: partial(seconds, upload)})
+
+
+def time_engines(run: Run, workload: Workload) -> Times:
+    rounds, columns = run.pick(3 if workload.size == LARGE else 9, 1), [*workload.unique, *workload.keys]
+    expected = digest(workload.rows().select(columns))
+    checked = set()
+
+    def append(kind: type[Engine]) -> float:
+        with kind.empty(workload) as engine:
+            took = seconds(engine.append, workload.rows())
+            if kind not in checked:
+                agree(f"{kind.name}'s rows of {workload.name}", digest(engine.scan(None, columns)), expected)
+                checked.add(kind)
+        return took
+
+    engines: list[type[Engine]] = [Flightd, OnSocket, *PEERS]
+    trials = {kind.name: partial(append, kind) for kind in engines}
+    # There are two targets, and these are the best peers for them.
+    times = take_turns(rounds, trials, keep=[Delta.name, Lance.name], least=max(rounds // 3, 1))
+    return times | time_receiving(workload, rounds)
 
 
 def measure(run: Run) -> None:
-    for workload in workloads(run, every_key_set=False):
-        rows, ours, receiving, theirs = workload.rows(), [], [], []
-        properties = peers.delta_properties(workload, clustered=False)
-        for repeat in range(run.pick(3, 1)):
-            with run.server() as server:
-                server.create(TABLE, rows.schema, cluster_by=workload.keys)
-                ours.append(seconds(server.put, TABLE, rows))
-                if repeat == 0:
-                    tables.check(server, workload.digest())
-                    receiving = time_receiving(server, rows)
-            with run.scratch() as folder:
-                table = DeltaTable.create(folder, rows.schema)
-                theirs.append(
-                    seconds(write_deltalake, table, rows, mode="append", writer_properties=properties)
-                )
-                if repeat == 0:
-                    agree("delta-rs's rows", digest(table.scan()), workload.digest())
-        run.faster(
-            f"Bulk append, {workload.name}", median(ours), "delta-rs", median(theirs), 2, workload.main
-        )
-        times = {"flightd": ours, "Receiving alone": receiving, "delta-rs": theirs}
-        run.detail(
-            {"Milliseconds": workload.name, **{name: median(took) * 1000 for name, took in times.items()}}
-        )
+    for workload in workloads(run):
+        with run.step(workload.name):
+            times = time_engines(run, workload)
+            compare = partial(run.compare, case=workload.name, measures=[times])
+            compare("Bulk append", at_least=None, size=workload.size)
+            compare("Bulk append, Unix socket", at_least=None, ours=UNIX)
+            compare("Bulk append, beside delta-rs", at_least=2 if workload.main else 1.2, among=[Delta.name])
+            compare("Bulk append, beside the others", at_least=2, among=[p.name for p in PEERS if p != Delta])
+            run.times(workload.name, times)

@@ -1,110 +1,54 @@
-"""A delete and an update of one customer, and an upsert of 1,000 rows, beside delta-rs.
+"""A delete and an update of one customer, and an upsert of 1,000 rows.
 
-Both tables are clustered on the workload's keys. In lineitem, a part stands for the customer. Half of an
-upsert's rows replace rows picked at random, and half are new. A time is the median of three
-different changes.
+Every table is clustered on the workload's keys. In lineitem a part stands for the customer, and in flights an
+aircraft. Half of an upsert's rows replace rows picked at random, and half are new. A time is the median of
+three different changes. All engines must end with the same rows.
+
+DuckDB and ClickHouse have the table in their caches. Lance has a B-tree on the upsert's key too. ClickHouse
+upserts by a delete and an insert.
 """
 
-import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from operator import methodcaller
 from statistics import median
-from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from deltalake import DeltaTable
-
-from benchmarks import peers, tables
 from benchmarks.answers import agree, digest
+from benchmarks.edits import Edits
+from benchmarks.engines import ENGINES, Delta, Engine
 from benchmarks.run import Run
-from benchmarks.server import Server
-from benchmarks.tables import TABLE
-from benchmarks.timing import timed
+from benchmarks.timing import OURS, Times, seconds
 from benchmarks.workloads import Workload, workloads
 
-UPSERT_ROWS = 1000
-
-
-class Columns(NamedTuple):
-    customer: str
-    changed: str
-    # These name one row. The first is an order's number.
-    unique: list[str]
-
-
-SALES = Columns("customer_id", "product_id", ["order_id"])
-LINEITEM = Columns("l_partkey", "l_suppkey", ["l_orderkey", "l_linenumber"])
-
-
-class Changes:
-    """Each method makes one change to both tables, and returns the seconds of flightd and of delta-rs."""
-
-    def __init__(self, workload: Workload, server: Server, delta: DeltaTable) -> None:
-        self.workload, self.server, self.delta = workload, server, delta
-        self.properties = peers.delta_properties(workload)
-        self.rng = np.random.default_rng(workload.run.seed)
-        self.rows, self.columns = workload.rows(), LINEITEM if workload.source == "lineitem" else SALES
-        self.next_id = pc.max(self.rows[self.columns.unique[0]]).as_py() + 1
-
-    def customer(self) -> str:
-        name, row = self.columns.customer, int(self.rng.integers(self.rows.num_rows))
-        return f"{name} = {self.rows[name][row]}"
-
-    def upserted(self) -> pa.Table:
-        picked = self.rng.choice(self.rows.num_rows, min(UPSERT_ROWS, self.rows.num_rows), replace=False)
-        rows, order, changed = self.rows.take(picked), self.columns.unique[0], self.columns.changed
-        ids = rows[order].to_numpy().copy()
-        ids[1::2] = self.next_id + np.arange(len(ids) // 2)
-        self.next_id += len(ids)
-        for name, values in {order: ids, changed: rows[changed].to_numpy() + 1}.items():
-            rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), pa.array(values))
-        return rows
-
-    def delete(self) -> tuple[float, float]:
-        where = self.customer()
-        ours, outcome = timed(self.server.act, "delete", table=TABLE, where=where)
-        theirs, metrics = timed(self.delta.delete, where, writer_properties=self.properties)
-        agree(f"rows deleted by {where}", outcome["rows"], metrics["num_deleted_rows"])
-        return ours, theirs
-
-    def update(self) -> tuple[float, float]:
-        where, change = self.customer(), {self.columns.changed: f"{self.columns.changed} + 1"}
-        ours, outcome = timed(self.server.act, "update", table=TABLE, where=where, set=change)
-        theirs, metrics = timed(self.delta.update, change, predicate=where, writer_properties=self.properties)
-        agree(f"rows updated by {where}", outcome["rows"], metrics["num_updated_rows"])
-        return ours, theirs
-
-    def upsert(self) -> tuple[float, float]:
-        rows, unique = self.upserted(), self.columns.unique
-
-        def merge() -> None:
-            on = " AND ".join(f"s.{name} = t.{name}" for name in unique)
-            merger = self.delta.merge(
-                rows, on, "s", "t", writer_properties=self.properties, streamed_exec=False
-            )
-            merger.when_matched_update_all().when_not_matched_insert_all().execute()
-
-        ours, _ = timed(self.server.put, TABLE, rows, mode="upsert", on=unique, expected_rows=rows.num_rows)
-        return ours, timed(merge)[0]
+DELETE, UPDATE, UPSERT = "Delete one customer", "Update one customer", "Upsert 1,000 rows"
+BESIDE_DELTA = {DELETE: 20, UPDATE: 20, UPSERT: 5}
 
 
 def measure_workload(run: Run, workload: Workload) -> None:
-    with run.server() as server, run.scratch() as scratch:
-        delta = DeltaTable(shutil.copytree(peers.delta_folder(workload), scratch / "delta"))
-        tables.load_clustered(server, workload)
-        changes = Changes(workload, server, delta)
-        for name, change, target in (
-            ("Delete one customer", changes.delete, 20),
-            ("Update one customer", changes.update, 20),
-            ("Upsert 1,000 rows", changes.upsert, 5),
-        ):
-            ours, theirs = zip(*(change() for _ in range(run.pick(3, 1))), strict=True)
-            run.faster(
-                f"{name}, {workload.name}", median(ours), "delta-rs", median(theirs), target, workload.main
-            )
-        tables.check(server, digest(delta.scan()))
+    edits, rounds = Edits(workload), range(run.pick(3, 1))
+    raised = edits.changed, f"{edits.changed} + 1"
+    changes: dict[str, list[Callable[[Engine], object]]] = {
+        DELETE: [methodcaller("delete", edits.one_customer()) for _ in rounds],
+        UPDATE: [methodcaller("update", edits.one_customer(), *raised) for _ in rounds],
+        UPSERT: [methodcaller("upsert", edits.upserted(1000), workload.unique) for _ in rounds],
+    }
+    times: dict[str, Times] = defaultdict(dict)
+    left = {}
+    for kind in ENGINES:
+        with kind.changing(workload) as engine:
+            engine.prepare(workload)
+            for name, some in changes.items():
+                times[name][kind.name] = median(seconds(change, engine) for change in some)
+            left[kind.name] = digest(engine.scan(None, edits.checked))
+        agree(f"{kind.name}'s rows after the changes", left[kind.name], left[OURS])
+    for name, target in BESIDE_DELTA.items():
+        run.compare(name, workload.name, [times[name]], 2, size=workload.size)
+        run.compare(f"{name}, beside delta-rs", workload.name, [times[name]], target, among=[Delta.name])
+        run.times(f"{name}, {workload.name}", times[name])
 
 
 def measure(run: Run) -> None:
-    for workload in workloads(run):
-        measure_workload(run, workload)
+    # With one key, a customer's rows are in one place. With four, they are the most scattered.
+    for workload in workloads(run, ["1key", "2keys", "4keys"]):
+        with run.step(workload.name):
+            measure_workload(run, workload)

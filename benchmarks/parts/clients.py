@@ -1,79 +1,86 @@
-"""The 99th percentile of selective scans from 32 clients, with and without ingest and OPTIMIZE.
+"""Selective scans from 32 clients, beside the peers, and then beside ingest and OPTIMIZE.
 
-Each client is a thread with its own connection, and sends point and box filters on date and customer
-without a pause, for eight seconds. Beside them, one writer appends 10,000 rows ten times a second, and
-OPTIMIZE runs in a loop. Every answer's count of the first rows is checked against DuckDB's.
+Each client is a process, and sends point and box filters on date and customer without a pause for five
+seconds, of which the first is not counted. The clients of DuckDB and ClickHouse are threads with a connection
+each, since only those share a cache. Lance's each load the pages of the B-trees that they need.
+
+Then one more process appends 10,000 rows to flightd ten times a second, and another runs OPTIMIZE in a loop.
+Every answer's count of the first rows is checked against DuckDB's.
 """
 
 import itertools
-import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
-from benchmarks import peers, sales, tables
+from benchmarks import crowd, sales
 from benchmarks.answers import agree
+from benchmarks.crowd import Crowd, Job, Step
+from benchmarks.engines import ClickHouse, DuckDB, Engine, Flightd, Lance
+from benchmarks.engines.delta import ByDuckDB
 from benchmarks.figures import Figure
+from benchmarks.parts.commits import writer
+from benchmarks.parts.contention import optimize
 from benchmarks.run import Run
-from benchmarks.server import Server
 from benchmarks.tables import TABLE
-from benchmarks.timing import repeat_together, timed
+from benchmarks.timing import OURS, peers_in
 from benchmarks.workloads import Feed, Workload, unseen_filters
 
-CLIENTS = 32
-PAUSE_SECONDS = 0.1
+PERIOD_SECONDS = 0.1
+BUSY = f"{OURS}, beside ingest and OPTIMIZE"
+
+# Filters, each with the number of the table's first rows that pass it.
+Counts = list[tuple[sales.Filter, int]]
 
 
-def latencies(
-    run: Run, server: Server, counts: dict[str, int], beside: list[Callable[[], None]]
-) -> list[float]:
-    """Returns the milliseconds of each scan."""
-    filters, times = itertools.cycle(counts), []
+def scan(counts: Counts, first_rows: int, first: int, engine: Engine, done: int) -> None:
+    terms, expected = counts[(first + done) % len(counts)]
+    ids = pa.table(engine.scan(terms))["order_id"].to_numpy()
+    agree(f"{engine.name}, {terms}", np.count_nonzero(ids < first_rows), expected)
 
-    def scan(client: Server) -> None:
-        where = next(filters)
-        took, rows = timed(client.get, TABLE, where=where)
-        times.append(took * 1000)
-        agree(where, np.count_nonzero(rows["order_id"].to_numpy() < run.rows), counts[where])
 
-    scans = [partial(scan, client) for client in tables.connections(server, CLIENTS)]
-    repeat_together([*beside, *scans], run.pick(8, 0.2))
-    return times
+def serve(
+    run: Run, clients: Crowd, engine: Engine, counts: Counts, beside: list[Job]
+) -> tuple[dict[str, float], list[list[Step]]]:
+    """Returns the measures of the scans, and the steps of the other jobs."""
+    count, (duration, ignored) = run.pick(32, 1), run.pick((5, 1), (0.05, 0))
+    firsts = (i * len(counts) // count for i in range(count))
+    jobs = [Job(engine.connector(), partial(scan, counts, run.rows, first)) for first in firsts]
+    steps = clients.run([*jobs, *beside], duration, engine.multiprocess)
+    start = min(of_client[0].start for of_client in steps) + ignored
+    counted = [step for of_client in steps[:count] for step in of_client if step.end >= start]
+    median, high = np.percentile([1000 * (step.end - step.start) for step in counted], [50, 99])
+    rate = len(counted) / (max(step.end for step in counted) - start)
+    return {"Scans a second": rate, "Median (ms)": median, "99th percentile (ms)": high}, steps[count:]
 
 
 def measure(run: Run) -> None:
     workload = Workload(run, "sales", run.rows)
-    warm_up, filters = unseen_filters(workload, *run.pick((200, 40), (4, 2)))
-    with peers.open_duckdb(workload) as connection:
-        pairs = zip(filters["point"], filters["box"], strict=False)
-        counts = {
-            where: connection.sql(f"SELECT count(*) FROM t WHERE {where}").fetchall()[0][0]
-            for where in map(sales.sql, itertools.chain.from_iterable(pairs))
-        }
-    feed, rewritten = Feed(run, run.rows // 1000, 100, first_id=run.rows), []
-    with run.server() as server:
-        writer, optimizer = tables.connections(server, 2)
+    _, drawn = unseen_filters(workload, run.pick(200, 4), 0)
+    filters = list(itertools.chain.from_iterable(zip(drawn["point"], drawn["box"], strict=False)))
+    with DuckDB.reading(workload) as duckdb:
+        counts = [(terms, len(duckdb.scan(terms, ["order_id"]))) for terms in filters]
+    feed, measures = Feed(run.seed, run.rows // 1000, 50, first_id=run.rows), {}
+    with crowd.processes(run.pick(34, 3)) as clients:
+        with Flightd.reading(workload) as ours:
+            measures[OURS], _ = serve(run, clients, ours, counts, [])
+            beside = [writer(ours, feed, 0, PERIOD_SECONDS), Job(ours.connector(), optimize, PERIOD_SECONDS)]
+            measures[BUSY], (appends, rewrites) = serve(run, clients, ours, counts, beside)
+            appended = len(appends) * feed.batch_rows
+            agree(
+                "rows after the ingest", ours.client.act("describe", table=TABLE)["rows"], run.rows + appended
+            )
+        for peer in (DuckDB, ByDuckDB, Lance, ClickHouse):
+            with run.step(peer.name), peer.reading(workload) as engine:
+                measures[peer.name], _ = serve(run, clients, engine, counts, [])
 
-        def ingest() -> None:
-            took, _ = timed(writer.put, TABLE, feed.next())
-            time.sleep(max(PAUSE_SECONDS - took, 0))
-
-        def optimize() -> None:
-            rewritten.append(optimizer.act("optimize", table=TABLE)["rows_rewritten"])
-            time.sleep(0 if rewritten[-1] else PAUSE_SECONDS)
-
-        tables.load_clustered(server, workload)
-        tables.check(server, workload.digest())
-        tables.scan_seconds(server, warm_up)
-        alone, busy = latencies(run, server, counts, []), latencies(run, server, counts, [ingest, optimize])
-        appended = len(feed.given) * feed.batch_rows
-        agree("rows after the ingest", server.act("describe", table=TABLE)["rows"], run.rows + appended)
-    quiet_p99, busy_p99 = (float(np.percentile(times, 99)) for times in (alone, busy))
-    run.record(
-        Figure("99th percentile beside ingest and OPTIMIZE", busy_p99, "ms", "alone", quiet_p99, at_most=3)
-    )
-    run.record(Figure("Median beside them", float(np.median(busy)), "ms", "alone", float(np.median(alone))))
-    run.record(Figure("Scans beside them", len(busy), "scans", "alone", len(alone)))
+    rates = {name: measured["Scans a second"] for name, measured in measures.items()}
+    best, name = max(peers_in(rates), key=rates.__getitem__), "Selective scans from 32 clients"
+    run.record(Figure(name, rates[OURS], "scans/s", best, rates[best], 2).in_summary(name, workload.name))
+    busy, alone = (measures[state]["99th percentile (ms)"] for state in (BUSY, OURS))
+    run.record(Figure("99th percentile beside ingest and OPTIMIZE", busy, "ms", "alone", alone, at_most=3))
     run.record(Figure("Appended meanwhile", appended, "rows"))
-    run.record(Figure("Rewritten meanwhile", sum(rewritten), "rows"))
+    run.record(Figure("Rewritten meanwhile", sum(step.result for step in rewrites), "rows"))
+    for engine_name, measured in measures.items():
+        run.detail({"Engine": engine_name, **measured})

@@ -12,28 +12,31 @@ import shutil
 import signal
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow.flight as flight
 from deltalake import DeltaTable
 
-from benchmarks import sales, seaweed, writers
+from benchmarks import crowd, sales, seaweed
 from benchmarks.answers import agree
+from benchmarks.crowd import Crowd, Job
+from benchmarks.engines import Delta, Engine, Remote
 from benchmarks.figures import Figure
 from benchmarks.run import Run
 from benchmarks.s3_proxy import Proxy
 from benchmarks.server import Server
 from benchmarks.tables import TABLE
 from benchmarks.workloads import TWO_KEYS
-from benchmarks.writers import BATCH, Write
 
 DELAY_SECONDS = 0.02
 PATIENCE_SECONDS = 120
+BATCH = sales.rows(100)
 FAILOVER_TARGETS = {signal.SIGKILL: 10, signal.SIGSTOP: 10, signal.SIGTERM: 2}
 COMMIT_TARGETS = {1: 2, 16: 10}
 
@@ -127,28 +130,38 @@ def measure_lag(stores: Stores) -> None:
     stores.record(Figure("A standby's lag, 99th percentile", float(np.percentile(lags, 99)), "s", at_most=1))
 
 
-def flightd_rate(run: Run, server: Server, write: Write, count: int) -> float:
+def append(engine: Engine, _: int) -> None:
+    engine.append(BATCH)
+
+
+def commit(writers: Crowd, connect: Callable[[], Engine], count: int, duration: float) -> tuple[int, float]:
+    """Returns how many commits some writers make, and how many a second."""
+    steps = writers.run([Job(connect, append)] * count, duration)
+    return sum(map(len, steps)), crowd.rate(steps)
+
+
+def flightd_rate(run: Run, server: Server, writers: Crowd, count: int) -> float:
     server.create(TABLE, BATCH.schema, cluster_by=TWO_KEYS)
-    commits, seconds = write(writers.to_flightd, server.url, count, run.pick(3, 0.1))
+    commits, rate = commit(writers, partial(Remote, server.url), count, run.pick(3, 0.1))
     agree("flightd's rows", server.get(TABLE, columns=["order_id"]).num_rows, commits * BATCH.num_rows)
-    return commits / seconds
+    return rate
 
 
-def delta_rate(stores: Stores, write: Write, count: int) -> float:
+def delta_rate(stores: Stores, writers: Crowd, count: int) -> float:
     url = stores.new(f"delta-{count}")
     options = seaweed.settings(stores.endpoint) if "://" in url else None
     DeltaTable.create(url, BATCH.schema, storage_options=options)
-    commits, seconds = write(writers.to_delta, url, count, stores.run.pick(3, 0.1))
+    commits, rate = commit(writers, partial(Delta, url), count, stores.run.pick(3, 0.1))
     agree("delta-rs's commits", DeltaTable(url, storage_options=options).version(), commits)
-    return commits / seconds
+    return rate
 
 
-def measure_commits(stores: Stores, write: Write) -> None:
+def measure_commits(stores: Stores, writers: Crowd) -> None:
     best = 0.0
     for count, target in COMMIT_TARGETS.items():
         with stores.server(stores.new(f"commits-{count}")) as server:
-            ours = flightd_rate(stores.run, server, write, count)
-        theirs = delta_rate(stores, write, count)
+            ours = flightd_rate(stores.run, server, writers, count)
+        theirs = delta_rate(stores, writers, count)
         best = max(best, theirs)
         stores.record(
             Figure(f"100-row appends, {count} at a time", ours, "commits/s", "delta-rs", best, target)
@@ -157,7 +170,7 @@ def measure_commits(stores: Stores, write: Write) -> None:
         stores.run.detail({"Store": stores.name, "Writers": count, **rates})
 
 
-def count_requests(stores: Stores, port: int, write: Write) -> None:
+def count_requests(stores: Stores, port: int, writers: Crowd) -> None:
     """Each server has a proxy of its own, which counts its requests."""
     store, idle_seconds = stores.new("requests"), stores.run.pick(14, 1)
     with (
@@ -180,7 +193,7 @@ def count_requests(stores: Stores, port: int, write: Write) -> None:
             return False
 
         first.refuses = note
-        commits, _ = write(writers.to_flightd, primary.url, max(COMMIT_TARGETS), 1)
+        commits, _ = commit(writers, partial(Remote, primary.url), max(COMMIT_TARGETS), 1)
         groups = sum(method == "PUT" and "/log/" in path for method, path in requests)
         beyond = (len(requests) - commits) / groups
     stores.record(Figure("Requests for a group of commits, beyond its files", beyond, "requests", at_most=1))
@@ -194,15 +207,15 @@ def measure(run: Run) -> None:
         run.scratch() as objects,
         seaweed.Seaweed(objects) as s3,
         Proxy(s3.port, DELAY_SECONDS) as proxy,
-        writers.processes(max(COMMIT_TARGETS), seaweed.environment(proxy.endpoint)) as write,
+        crowd.processes(max(COMMIT_TARGETS), seaweed.environment(proxy.endpoint)) as writers,
     ):
         on_s3 = Stores(run, "S3", s3.url("bench"), proxy.endpoint)
         for stores in (Stores(run, "a folder", str(folder), proxy.endpoint), on_s3):
             measure_failovers(stores)
             measure_lag(stores)
-            measure_commits(stores, write)
-        count_requests(on_s3, s3.port, write)
+            measure_commits(stores, writers)
+        count_requests(on_s3, s3.port, writers)
         for count in COMMIT_TARGETS:
             with run.server() as server:
-                rate = flightd_rate(run, server, write, count)
+                rate = flightd_rate(run, server, writers, count)
             run.record(Figure(f"100-row appends, {count} at a time, without --store", rate, "commits/s"))

@@ -30,15 +30,15 @@ def receive(stream: flight.FlightStreamReader) -> tuple[float, pa.RecordBatch]:
 
 def measure(run: Run) -> None:
     commits = run.pick(500, 5)
-    feed, batches, delays, totals = Feed(run, 100, commits), [], [], []
+    feed, batches, delays, totals = Feed(run.seed, 100, commits), [], [], []
     with run.server() as server, flight.connect(server.url) as follower, ThreadPoolExecutor(1) as thread:
-        server.put("small", feed.pool[:100])
+        server.put("small", feed.batch(0))
         scan = median(seconds(server.get, "small") for _ in range(commits))
-        server.create(TABLE, feed.pool.schema, cluster_by=TWO_KEYS)
+        server.create(TABLE, feed.batch(0).schema, cluster_by=TWO_KEYS)
         ticket = json.dumps({"table": TABLE, "changes_after": 1, "follow": True})
         stream = follower.do_get(flight.Ticket(ticket.encode()))
-        for _ in range(commits):
-            rows, waiting, start = feed.next(), thread.submit(receive, stream), time.perf_counter()
+        for i in range(commits):
+            rows, waiting, start = feed.batch(i), thread.submit(receive, stream), time.perf_counter()
             server.put(TABLE, rows)
             acknowledged = time.perf_counter()
             received, batch = waiting.result()
@@ -46,7 +46,7 @@ def measure(run: Run) -> None:
             delays.append(max(received - acknowledged, 0))
             totals.append(received - start)
         stream.cancel()
-    agree("the follower's rows", digest(pa.Table.from_batches(batches)), digest(feed.rows()))
+    agree("the follower's rows", digest(pa.Table.from_batches(batches)), digest(feed.rows(range(commits))))
     delay = median(delays) * 1000
     run.record(Figure("From a commit to a follower", delay, "ms", "a small scan", scan * 1000, at_most=3))
     run.detail(

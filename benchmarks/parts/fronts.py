@@ -6,86 +6,33 @@ that pyarrow reads. Its times include connecting. A process's start, the time of
 taken off them.
 """
 
-import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
-import flightd
 import pyarrow as pa
-from adbc_driver_flightsql.dbapi import Cursor, connect
 
-from benchmarks import sales
+from benchmarks import interfaces
 from benchmarks.answers import agree, digest
 from benchmarks.figures import Figure
+from benchmarks.interfaces import BARE
 from benchmarks.run import Run
-from benchmarks.server import BINARY, Server
 from benchmarks.tables import TABLE
 from benchmarks.timing import seconds, timed
+from benchmarks.workloads import Workload
 
-BARE = "bare Flight"
 FEW_ROWS = 100
-BATCH_ROWS = 65_536
-
-
-class Front(NamedTuple):
-    append: Callable[[pa.Table], object]
-    scan: Callable[[], pa.Table]
-    # What each use costs before it does anything.
-    start: Callable[[], object] = lambda: None
-
-
-def command_line(server: Server, file: Path) -> Front:
-    def append(_: pa.Table) -> None:
-        subprocess.check_output([BINARY, "put", TABLE, file, "--server", server.url])
-
-    def scan() -> pa.Table:
-        command = [str(BINARY), "get", TABLE, "--format", "arrow", "--server", server.url]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=1 << 20) as process:
-            return pa.ipc.open_stream(process.stdout).read_all()
-
-    return Front(append, scan, start=lambda: subprocess.check_output([BINARY, "version"]))
-
-
-def flight_sql(cursor: Cursor) -> Front:
-    def scan() -> pa.Table:
-        cursor.execute(f"SELECT * FROM {TABLE}")
-        return cursor.fetch_arrow_table()
-
-    return Front(lambda rows: cursor.adbc_ingest(TABLE, rows.to_reader(BATCH_ROWS), mode="append"), scan)
-
-
-@contextmanager
-def fronts(run: Run, server: Server, rows: pa.Table) -> Iterator[dict[str, Front]]:
-    with (
-        flightd.connect(server.url) as db,
-        connect(server.url, autocommit=True) as adbc,
-        adbc.cursor() as cursor,
-        run.scratch() as folder,
-    ):
-        with pa.ipc.new_file(folder / "rows.arrow", rows.schema) as writer:
-            writer.write_table(rows, BATCH_ROWS)
-        table = db.table(TABLE)
-        yield {
-            BARE: Front(lambda rows: server.put(TABLE, rows, BATCH_ROWS), lambda: server.get(TABLE)),
-            "Python": Front(table.append, lambda: table.scan().to_arrow()),
-            "command line": command_line(server, folder / "rows.arrow"),
-            "ADBC Flight SQL": flight_sql(cursor),
-        }
 
 
 def medians(run: Run, rows: pa.Table, repeats: int) -> dict[tuple[str, str], float]:
     """Returns milliseconds by front and work."""
     times, expected = defaultdict(list), digest(rows)
-    with run.server() as server, fronts(run, server, rows) as all_fronts:
+    with run.server() as server, run.scratch() as folder, interfaces.connect(server.url) as fronts:
+        upload = interfaces.Upload.of(rows, folder)
         for repeat in range(repeats):
-            for name, front in all_fronts.items():
+            for name, front in fronts.items():
                 server.create(TABLE, rows.schema, properties={"auto_optimize": False})
                 start = seconds(front.start)
-                times[name, "append"].append(seconds(front.append, rows) - start)
+                times[name, "append"].append(seconds(front.append, upload) - start)
                 took, read = timed(front.scan)
                 times[name, "scan"].append(took - start)
                 if repeat == 0:
@@ -96,7 +43,7 @@ def medians(run: Run, rows: pa.Table, repeats: int) -> dict[tuple[str, str], flo
 
 
 def measure(run: Run) -> None:
-    rows = sales.rows(run.rows, run.seed)
+    rows = Workload(run, "sales", run.rows).rows()
     many, few = medians(run, rows, run.pick(5, 1)), medians(run, rows[:FEW_ROWS], run.pick(200, 1))
     for name, work in many:
         label = f"{name}, {work}"

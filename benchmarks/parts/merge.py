@@ -1,116 +1,109 @@
-"""Merges of scattered keys, alone and with the reading of their changes, beside delta-rs with its feed on.
+"""Merges of scattered keys, alone and with the reading of their changes.
 
-Both tables are clustered on date and customer, and the key is the order's number, so no file can be skipped.
-Of a merge's events, half update a row, a tenth are stale and change nothing, a tenth delete a row, and the
-rest insert one. A time is the median of three different merges, but for the largest, which runs once.
+The tables are clustered, and the key is the order's number or the flight's, so no file can be skipped. Of a
+merge's events, half update a row, a tenth are stale and change nothing, a tenth delete a row, and the rest
+insert one. A time is the median of three different merges, but for the largest, which runs once. All engines
+must end with the same rows.
+
+DuckDB and ClickHouse have the table in their caches, and Lance has a B-tree on the key. Lance takes two
+commits, and ClickHouse a query, a delete and an insert. Of the peers, only delta-rs has a feed with deleted
+rows and the earlier values of updated ones. It is on.
 """
 
-import shutil
+from collections import defaultdict
 from statistics import median
 
-import numpy as np
 import pyarrow as pa
-from deltalake import DeltaTable
 
-from benchmarks import peers, tables
-from benchmarks.answers import agree, digest
+from benchmarks import tables
+from benchmarks.answers import Digest, agree, digest
+from benchmarks.edits import Edits
+from benchmarks.engines import ENGINES, Delta, Engine, Flightd
 from benchmarks.figures import Figure
 from benchmarks.run import Run
-from benchmarks.server import Server
-from benchmarks.tables import TABLE
-from benchmarks.timing import timed
-from benchmarks.workloads import Workload
+from benchmarks.timing import Times, seconds, timed
+from benchmarks.workloads import Workload, in_both_sizes, real
 
 MEMORY_MIB = 256
-# The product stands for the position of an event in its log.
-DELETES, UPDATES, INSERTS = "s.op = 'd'", "s.product_id > t.product_id", "s.op <> 'd'"
-CLAUSES = (
-    f"WHEN MATCHED AND {DELETES} THEN DELETE WHEN MATCHED AND {UPDATES} THEN UPDATE SET * "
-    f"WHEN NOT MATCHED AND {INSERTS} THEN INSERT *"
-)
 
 
 class Merges:
-    def __init__(self, workload: Workload, server: Server, delta: DeltaTable) -> None:
-        self.server, self.delta, self.properties = server, delta, peers.delta_properties(workload)
-        self.rows, self.rng = workload.rows(), np.random.default_rng(workload.run.seed)
-        self.next_id = self.rows.num_rows
+    """The first engine's answers are the ones to match."""
 
-    def events(self, count: int) -> pa.Table:
-        rows = self.rows.take(self.rng.choice(self.rows.num_rows, count, replace=False))
-        kind, ids = np.arange(count) % 10, rows["order_id"].to_numpy()
-        changed = {
-            "order_id": np.where(kind >= 7, self.next_id + np.arange(count), ids),
-            "product_id": rows["product_id"].to_numpy() + (kind < 5).astype(np.int32),
-        }
-        self.next_id += count
-        for name, values in changed.items():
-            rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), pa.array(values))
-        return rows.append_column("op", pa.array(np.where(kind == 6, "d", "u")))
+    def __init__(self, workload: Workload) -> None:
+        self.workload, self.edits, run = workload, Edits(workload), workload.run
+        counts = run.pick({100: 3, 5000: 3}, {100: 1})
+        self.events = {count: [self.edits.events(count) for _ in range(n)] for count, n in counts.items()}
+        self.largest = self.edits.events(workload.count // 10) if workload.main else None
+        # By the number of keys.
+        self.merging: dict[int, Times] = defaultdict(dict)
+        self.with_feed: dict[int, Times] = defaultdict(dict)
+        self.answers: dict[object, Digest] = {}
 
-    def ours(self, events: pa.Table) -> dict[str, int]:
-        options = {"on": "order_id", "clauses": CLAUSES, "expected_rows": events.num_rows}
-        return dict(self.server.put(TABLE, events, mode="merge", **options))
+    def check(self, what: str, key: object, rows: pa.Table) -> None:
+        answer = digest(rows)
+        agree(what, answer, self.answers.setdefault(key, answer))
 
-    def theirs(self, events: pa.Table) -> dict[str, int]:
-        merger = self.delta.merge(
-            events,
-            "s.order_id = t.order_id",
-            "s",
-            "t",
-            writer_properties=self.properties,
-            streamed_exec=False,
+    def merge(self, engine: Engine, events: pa.Table) -> float:
+        return seconds(engine.merge, events, self.edits.id, self.edits.changed)
+
+    def read_feed(self, engine: Engine, key: object) -> float:
+        took, changes = timed(engine.last_changes)
+        columns = [*self.edits.rows.column_names, "_change_type"]
+        self.check(f"{engine.name}'s changes", key, pa.table(changes).select(columns))
+        return took
+
+    def check_rows(self, engine: Engine) -> None:
+        self.check(f"{engine.name}'s rows after the merges", "rows", engine.scan(None, self.edits.checked))
+
+    def time(self, engine: Engine) -> None:
+        has_feed = isinstance(engine, Flightd | Delta)
+        for count, some in self.events.items():
+            times = [
+                (self.merge(engine, events), self.read_feed(engine, (count, i)) if has_feed else 0)
+                for i, events in enumerate(some)
+            ]
+            self.merging[count][engine.name] = median(took for took, _ in times)
+            if has_feed:
+                self.with_feed[count][engine.name] = median(map(sum, times))
+        if self.largest:
+            self.merging[len(self.largest)][engine.name] = self.merge(engine, self.largest)
+        self.check_rows(engine)
+
+
+def measure_memory(run: Run, merges: Merges, ours: Flightd, events: pa.Table) -> None:
+    """Undoes the last merge, and repeats it in a new server with little memory."""
+    ours.client.act("restore", table=tables.TABLE, version=ours.version - 1)
+    ours.server.stop()
+    with Flightd(ours.server.data, "--memory", f"{MEMORY_MIB}MiB") as small:
+        name = f"Merge {len(events):,} keys"
+        run.record(Figure(f"{name} in {MEMORY_MIB} MiB", merges.merge(small, events) * 1000, "ms"))
+        peak = tables.peak_mib(small.server)
+        run.record(Figure(f"{name}, peak resident memory", peak, "MiB", at_most=1.25 * MEMORY_MIB))
+        merges.check_rows(small)
+
+
+def measure_workload(run: Run, workload: Workload) -> None:
+    merges = Merges(workload)
+    for kind in ENGINES:
+        with kind.changing(workload) as engine:
+            engine.prepare(workload)
+            if isinstance(engine, Delta):
+                engine.table.alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
+            merges.time(engine)
+            if isinstance(engine, Flightd) and merges.largest:
+                measure_memory(run, merges, engine, merges.largest)
+    for count, times in merges.merging.items():
+        case = f"{count:,} keys, {workload.name}"
+        run.compare("Merge", case, [times], 2, size=workload.size)
+        run.times(case, times)
+    for count, times in merges.with_feed.items():
+        run.compare(
+            "Merge and read its changes", f"{count:,} keys, {workload.name}", [times], 10, size=workload.size
         )
-        merger.when_matched_delete(DELETES).when_matched_update_all(UPDATES, except_cols=["op"])
-        return merger.when_not_matched_insert_all(INSERTS, except_cols=["op"]).execute()
-
-    def merge(self, events: pa.Table) -> tuple[float, float, int]:
-        """Returns the seconds of flightd and of delta-rs, and flightd's version."""
-        ours, outcome = timed(self.ours, events)
-        theirs, metrics = timed(self.theirs, events)
-        for did in ("inserted", "updated", "deleted"):
-            agree(f"rows {did}", outcome[did], metrics[f"num_target_rows_{did}"])
-        return ours, theirs, outcome["version"]
-
-    def merge_and_read(self, count: int) -> tuple[float, float, float, float]:
-        """Returns the seconds of both to merge, and then of both to merge and read the changes."""
-        ours, theirs, version = self.merge(self.events(count))
-        our_read, our_changes = timed(self.server.get, TABLE, changes_after=version - 1, version=version)
-        their_read, their_changes = timed(lambda: self.delta.load_cdf(self.delta.version()).read_all())
-        columns = [*self.rows.column_names, "_change_type"]
-        agree("changes", digest(our_changes.select(columns)), digest(pa.table(their_changes).select(columns)))
-        return ours, theirs, ours + our_read, theirs + their_read
 
 
 def measure(run: Run) -> None:
-    workload = Workload(run, "sales", run.rows)
-    with run.server() as server, run.scratch() as scratch:
-        delta = DeltaTable(shutil.copytree(peers.delta_folder(workload), scratch / "delta"))
-        delta.alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
-        tables.load(server, workload.rows(), workload.keys)
-        tables.rebuild(server)
-        merges = Merges(workload, server, delta)
-        for count in run.pick((100, 5000), (100,)):
-            times = zip(*(merges.merge_and_read(count) for _ in range(run.pick(3, 1))), strict=True)
-            ours, theirs, ours_read, theirs_read = map(median, times)
-            run.faster(f"Merge {count:,} keys", ours, "delta-rs", theirs, 20)
-            run.faster(
-                f"Merge {count:,} keys and read the changes", ours_read, "delta-rs", theirs_read, 10, False
-            )
-
-        events = merges.events(run.rows // 10)
-        ours, theirs, version = merges.merge(events)
-        name, expected = f"Merge {events.num_rows:,} keys", digest(delta.scan())
-        run.faster(name, ours, "delta-rs", theirs, 2)
-        tables.check(server, expected)
-
-        server.act("restore", table=TABLE, version=version - 1)
-        server.stop()
-        server.flags = ("--memory", f"{MEMORY_MIB}MiB")
-        server.start()
-        took, _ = timed(merges.ours, events)
-        run.record(Figure(f"{name} in {MEMORY_MIB} MiB", took * 1000, "ms"))
-        run.record(
-            Figure(f"{name}, peak resident memory", tables.peak_mib(server), "MiB", at_most=1.25 * MEMORY_MIB)
-        )
-        tables.check(server, expected)
+    for workload in in_both_sizes(run, [Workload(run, "sales", run.rows), real(run)]):
+        with run.step(workload.name):
+            measure_workload(run, workload)

@@ -1,42 +1,69 @@
-"""OPTIMIZE FULL, beside delta-rs's Z-order and a Z-ordered rebuild in DuckDB.
+"""OPTIMIZE FULL, beside each peer's nearest equal, and the size of the table that it leaves.
 
-Each engine starts from the rows in its own storage, unclustered. A time is the median of three.
-flightd has `auto_optimize` off, so that all the work is left to the call.
-Sizes compare flightd's default files with delta-rs's, both in Snappy. delta-rs is told which columns a
-dictionary does not suit.
+Each engine starts from the rows in its own storage, unclustered. delta-rs Z-orders them. DuckDB copies them
+to a table in Z-order. ClickHouse copies them to a table that is sorted by the keys, and Lance sorts them and
+builds its B-trees: neither clusters on more than the first key. flightd has `auto_optimize` off, so that all
+the work is left to the call. A time is the median of three.
+
+A peer that is far behind on the sales with two keys does not run on their other keys. Sizes leave out Lance's
+B-trees. flightd and delta-rs write Snappy, and ClickHouse LZ4.
 """
 
-from statistics import median
+from functools import partial
 
-from deltalake import DeltaTable
-
-from benchmarks import peers, tables
+from benchmarks import sales, tables
+from benchmarks.answers import agree, digest
+from benchmarks.engines import ENGINES, Delta, Engine, Flightd, Layout
 from benchmarks.figures import Figure
 from benchmarks.run import Run
-from benchmarks.tables import TABLE
-from benchmarks.timing import seconds
-from benchmarks.workloads import Workload, workloads
+from benchmarks.timing import OURS, contenders, peers_in, seconds, take_turns
+from benchmarks.workloads import LARGE, Workload, workloads
 
 
-def build_flightd(workload: Workload) -> tuple[float, int]:
-    """Returns the seconds that OPTIMIZE FULL takes, and the bytes that it leaves."""
-    with workload.run.server() as server:
-        tables.load(server, workload.rows(), workload.keys)
-        took = seconds(tables.rebuild, server)
-        tables.check(server, workload.digest())
-        return took, server.act("describe", table=TABLE)["bytes"]
+class Rebuilds:
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
+        self.columns = list(dict.fromkeys([*workload.unique, *workload.keys]))
+        self.expected = digest(workload.rows().select(self.columns))
+        # By engine.
+        self.megabytes: dict[str, float] = {}
+
+    def time(self, kind: type[Engine]) -> float:
+        """Returns the seconds of one rebuild. An engine's first is checked and measured."""
+        with kind.changing(self.workload, Layout.LOADED) as engine:
+            if isinstance(engine, Flightd):
+                engine.client.act("alter_table", table=tables.TABLE, cluster_by=self.workload.keys)
+            engine.prepare(self.workload)
+            took = seconds(engine.optimize, self.workload)
+            if kind.name not in self.megabytes:
+                self.megabytes[kind.name] = engine.stored_bytes() / 1e6
+                agree(f"{kind.name}'s rows", digest(engine.scan(None, self.columns)), self.expected)
+                if isinstance(engine, Flightd):
+                    tables.check(engine.client, self.workload.digest())
+        return took
+
+
+def record_sizes(run: Run, workload: Workload, sizes: dict[str, float]) -> None:
+    name = f"Size, {workload.name}"
+    if Delta.name not in sizes:
+        with Delta.reading(workload) as delta:
+            sizes[Delta.name] = delta.stored_bytes() / 1e6
+    run.record(Figure(name, sizes[OURS], "MB", Delta.name, sizes[Delta.name], at_most=1.1))
+    if workload.key_set == "2keys":
+        least = min(peers_in(sizes), key=sizes.__getitem__)
+        figure = Figure(f"{name}, beside the smallest", sizes[OURS], "MB", least, sizes[least])
+        run.record(figure.in_summary("Size on disk", workload.name, workload.size))
 
 
 def measure(run: Run) -> None:
-    for workload in workloads(run):
-        repeats = range(run.pick(3, 1))
-        times, sizes = zip(*(build_flightd(workload) for _ in repeats), strict=True)
-        others = {
-            "delta-rs": median(peers.build_delta(workload) for _ in repeats),
-            "DuckDB": median(peers.build_duckdb(workload) for _ in repeats),
-        }
-        best = min(others, key=others.__getitem__)
-        run.faster(f"OPTIMIZE FULL, {workload.name}", median(times), best, others[best], 2, workload.main)
-        delta_mb = peers.delta_bytes(DeltaTable(peers.delta_folder(workload))) / 1e6
-        run.record(Figure(f"Size, {workload.name}", sizes[0] / 1e6, "MB", "delta-rs", delta_mb, at_most=1.1))
-        run.detail({"Seconds": workload.name, "flightd": median(times), **others})
+    close: list[str] = []
+    for workload in workloads(run, sales.KEY_SETS):
+        with run.step(workload.name):
+            rebuilds, everyone = Rebuilds(workload), workload.key_set == "2keys" or workload.size != LARGE
+            engines = [kind for kind in ENGINES if everyone or not close or kind.name in close]
+            times = take_turns(run.pick(3, 1), {kind.name: partial(rebuilds.time, kind) for kind in engines})
+            close = contenders(times) if workload.main else close
+            target = 2.5 if workload.size == LARGE and workload.source != "wide" else 2
+            run.compare("OPTIMIZE FULL", workload.name, [times], target, size=workload.size)
+            record_sizes(run, workload, rebuilds.megabytes)
+            run.times(workload.name, times, **{f"{n} (MB)": mb for n, mb in rebuilds.megabytes.items()})

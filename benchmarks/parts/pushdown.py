@@ -14,8 +14,9 @@ import duckdb
 import flightd
 import polars as pl
 
-from benchmarks import peers, sales, tables
+from benchmarks import sales, tables
 from benchmarks.answers import agree, digest
+from benchmarks.engines import Flightd, duck
 from benchmarks.figures import Figure
 from benchmarks.run import Run
 from benchmarks.timing import timed
@@ -82,9 +83,11 @@ def race(run: Run, name: str, workload: Workload, queries: dict[str, Query]) -> 
 
 def measure(run: Run) -> None:
     for workload in in_both_sizes(run, [Workload(run, "sales", run.rows)]):
-        with run.server() as server, flightd.connect(server.url) as db, peers.connect_duckdb() as connection:
-            tables.load_clustered(server, workload)
-            tables.check(server, workload.digest())
+        with (
+            Flightd.reading(workload) as ours,
+            flightd.connect(ours.client.url) as db,
+            duck.connect() as connection,
+        ):
             table = db.table(tables.TABLE)
             race(run, f"DuckDB, {workload.name}", workload, duckdb_queries(table, connection))
             race(run, f"Polars, {workload.name}", workload, polars_queries(table))

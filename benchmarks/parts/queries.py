@@ -1,45 +1,41 @@
-"""SELECT, beside DuckDB and ClickHouse on their own tables, and without the cache beside DuckDB on Parquet.
+"""SELECT, beside DuckDB, ClickHouse and Lance, and without the cache beside DuckDB on Parquet.
 
-flightd is called by the `sql` ticket, with default settings. The peers run in process, and ClickHouse (chdb)
-has its query and condition caches off. Each peer has two tables: one sorted by flightd's keys, and one
-Z-ordered on them. Strings with few values are ENUM or LowCardinality. For each workload and kind of question
-a peer's better table counts, and for each question the faster peer. The Parquet file is Z-ordered.
+flightd is called by the `sql` ticket, with default settings. Each peer has two tables: one sorted by
+flightd's keys, and one Z-ordered on them. Strings with few values are ENUM in DuckDB and LowCardinality in
+ClickHouse. For each workload and kind of question a peer's better table counts, and for each question the
+best peer. The Parquet file is Z-ordered.
 
-Every engine warms up with a full scan and 4 statements of each question. Then 6 with other constants are
-timed, once each. A GROUP BY of the whole table has 1 and 3, and a question with no constants is simply
+Every engine warms up with a full scan and up to 4 statements of each question. Then 6 with other constants
+are timed, once each. A GROUP BY of the whole table has 1 and 3, and a question with no constants is simply
 repeated. Times are geometric means. Every timed answer is compared with DuckDB's. "Top" is ORDER BY with
 LIMIT, `min`, `max` and `count`. TPC-H's Q1 counts as a GROUP BY of the whole table, since its filter passes
 nearly every row.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from statistics import geometric_mean
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from benchmarks import engines, questions, tables
+from benchmarks import questions
 from benchmarks.answers import agree_on_rows
-from benchmarks.engines import Ask
+from benchmarks.engines import ClickHouse, DuckDB, Engine, Flightd, Lance, Parquet
 from benchmarks.questions import FILTERED, GROUPED, TOP_ON_KEY, TOP_ON_OTHER, Question
 from benchmarks.run import Run
-from benchmarks.timing import timed
-from benchmarks.workloads import Workload, in_both_sizes
+from benchmarks.timing import OURS, UNCACHED, Series, Times, warm_up
+from benchmarks.workloads import Workload, in_both_sizes, real
 
-# Seconds by question.
-Times = dict[Question, float]
+PEERS: list[type[Engine]] = [DuckDB, ClickHouse, Lance]
+# For each line of the summary, its kinds of question, and its target over all the workloads of a size.
+LINES = {
+    "Filtered aggregates": ([FILTERED], 3),
+    "Top rows": ([TOP_ON_KEY, TOP_ON_OTHER], 3),
+    "GROUP BY": ([GROUPED], 1.5),
+}
 
-WARM, UNCACHED = "flightd", "flightd, no cache"
-DUCKDB, CLICKHOUSE, PARQUET, PEER = "DuckDB", "ClickHouse", "DuckDB on Parquet", "the faster peer"
-TOP = (TOP_ON_KEY, TOP_ON_OTHER)
-
-
-class Measure(NamedTuple):
-    """The seconds that each engine takes for one question."""
-
-    workload: Workload
-    question: Question
-    seconds: dict[str, float]
+Measures = list[tuple[Question, Times]]
 
 
 class Race:
@@ -54,97 +50,90 @@ class Race:
             self.warm_up[question], self.to_time[question] = statements[:warm], statements[warm:][:count]
         self.answers: dict[str, pa.Table] = {}
 
-    def time(self, engine: str, ask: Ask) -> Times:
+    def time(
+        self, engine: Engine, series: Callable[[Question], Series] = lambda _: Series()
+    ) -> dict[Question, float]:
         for statements in self.warm_up.values():
-            for sql in statements:
-                ask(sql)
+            warm_up(engine.select, statements)
         times = {}
         for question, statements in self.to_time.items():
-            results = [timed(ask, sql) for sql in statements]
-            times[question] = geometric_mean(took for took, _ in results)
-            for sql, (_, rows) in zip(statements, results, strict=True):
-                self.check(engine, sql, rows)
+            results: list[tuple[str, pa.Table]] = []
+            times[question] = series(question).time(engine.select, statements, partial(keep, results))
+            for sql, rows in results:
+                self.check(engine.name, sql, rows)
         return times
 
     def check(self, engine: str, sql: str, rows: pa.Table) -> None:
         expected = self.answers.setdefault(sql, rows)
         # An aggregate of no rows is 0 in ClickHouse, and the setting that makes it NULL would slow it down.
         of_no_rows = expected.num_rows == 1 and any(column.null_count for column in expected.columns)
-        if not (engine == CLICKHOUSE and of_no_rows):
-            agree_on_rows(f"{engine} on {self.workload.name}, {sql}", rows, expected, "ORDER BY" in sql)
+        if not (engine == ClickHouse.name and of_no_rows):
+            # Lance places a quantile between two values to only six digits.
+            error = 1e-5 if engine == Lance.name and "quantile" in sql else 1e-9
+            agree_on_rows(
+                f"{engine} on {self.workload.name}, {sql}", rows, expected, "ORDER BY" in sql, error
+            )
 
-    def best(self, engine: str, layouts: Iterable[tuple[str, Ask]]) -> Times:
+    def best(self, peer: type[Engine], series: dict[Question, Series]) -> dict[Question, float]:
         """Returns, for each kind of question, the times in the layout that suits it best."""
-        by_layout = [self.time(engine, ask) for _, ask in layouts]
+        by_layout = []
+        for layout in self.workload.run.pick(peer.query_layouts, peer.query_layouts[:1]):
+            with peer.reading(self.workload, layout) as engine:
+                by_layout.append(self.time(engine, series.__getitem__))
 
-        def mean(times: Times, kind: str) -> float:
+        def mean(times: dict[Question, float], kind: str) -> float:
             return geometric_mean(took for question, took in times.items() if question.kind == kind)
 
         return {q: min(by_layout, key=lambda times: mean(times, q.kind))[q] for q in self.to_time}
 
 
-def time_engines(run: Run, workload: Workload) -> Iterator[Measure]:
-    race = Race(workload)
-    times = {
-        DUCKDB: race.best(DUCKDB, engines.duckdb_layouts(workload)),
-        CLICKHOUSE: race.best(CLICKHOUSE, engines.clickhouse_layouts(workload)),
-        PARQUET: race.best(PARQUET, engines.parquet_layouts(workload)),
-    }
-    with run.server() as server:
-
-        def ask(sql: str) -> pa.Table:
-            return server.select(sql).read_all()
-
-        tables.load_clustered(server, workload, "t")
-        for _ in server.select("SELECT * FROM t"):
-            pass
-        times[WARM] = race.time(WARM, ask)
-        tables.restart_without_cache(server)
-        times[UNCACHED] = race.time(UNCACHED, ask)
-
-    for question in race.to_time:
-        took = {engine: times[engine][question] for engine in (WARM, DUCKDB, CLICKHOUSE, UNCACHED, PARQUET)}
-        peer = min(took[DUCKDB], took[CLICKHOUSE])
-        run.detail(
-            {
-                "Question": f"{workload.name}, {question.name}",
-                "Kind": question.kind,
-                **{f"{engine} (ms)": seconds * 1000 for engine, seconds in took.items()},
-                "Ratio": peer / took[WARM],
-                "Ratio, no cache": took[PARQUET] / took[UNCACHED],
-            }
-        )
-        yield Measure(workload, question, took | {PEER: peer})
+def keep(results: list[tuple[str, pa.Table]], sql: str, rows: pa.Table) -> None:
+    results.append((sql, rows))
 
 
-def record(run: Run, size: str, measures: list[Measure]) -> None:
-    def of(*kinds: str) -> list[Measure]:
-        return [m for m in measures if m.question.kind in kinds]
+def time_engines(run: Run, workload: Workload) -> Measures:
+    race, series = Race(workload), defaultdict[Question, Series](Series)
+    times = {}
+    for peer in PEERS:
+        with run.step(f"{peer.name}, {workload.name}"):
+            times[peer.name] = race.best(peer, series)
+    times[Parquet.name] = race.best(Parquet, defaultdict(Series))
+    with Flightd.reading(workload) as ours:
+        times = {OURS: race.time(ours)} | times
+    with Flightd.serving(workload, "--cache", "0") as ours:
+        times[UNCACHED] = race.time(ours)
+    measures = [(q, {engine: took[q] for engine, took in times.items()}) for q in race.to_time]
+    for question, took in measures:
+        run.times(f"{workload.name}, {question.name}", took, Kind=question.kind)
+    return measures
 
-    def compare(
-        name: str, some: list[Measure], target: float, ours: str = WARM, headline: bool = True
-    ) -> None:
-        other = PEER if ours == WARM else PARQUET
-        mine, theirs = (geometric_mean(m.seconds[engine] for m in some) for engine in (ours, other))
-        run.faster(name, mine, other, theirs, target, headline)
 
-    compare(f"Filtered aggregates, {size}", of(FILTERED), 3)
-    for name in dict.fromkeys(m.workload.name for m in measures):
-        own = [m for m in of(FILTERED) if m.workload.name == name]
-        compare(f"Filtered aggregates, {name}", own, 2, headline=False)
-    compare(f"Top, {size}", of(*TOP), 3)
-    compare(f"Top on a key, {size}", of(TOP_ON_KEY), 5)
-    compare(f"GROUP BY, {size}", of(GROUPED), 1.5)
-    worst = min(of(GROUPED), key=lambda m: m.seconds[PEER] / m.seconds[WARM])
-    compare(f"The worst GROUP BY: {worst.workload.name}, {worst.question.name}", [worst], 0.7, headline=False)
-    for name, some in {"Filtered aggregates": of(FILTERED), "Top": of(*TOP), "GROUP BY": of(GROUPED)}.items():
-        compare(f"{name}, no cache, {size}", some, 2, UNCACHED, headline=False)
+def of(measures: Measures, kinds: list[str]) -> list[Times]:
+    return [times for question, times in measures if question.kind in kinds]
 
 
 def measure(run: Run) -> None:
     counts = {"sales": run.rows, "lineitem": run.rows * 6 // 10, "events": run.rows}
-    by_size: dict[str, list[Measure]] = {}
-    for workload in in_both_sizes(run, [Workload(run, source, count) for source, count in counts.items()]):
-        by_size.setdefault("small" if workload.small else "large", []).extend(time_engines(run, workload))
+    compare = partial(run.compare, among=[peer.name for peer in PEERS])
+    by_size: dict[str, Measures] = defaultdict(list)
+    for workload in in_both_sizes(run, [*(Workload(run, *size) for size in counts.items()), real(run)]):
+        with run.step(workload.name):
+            measures = time_engines(run, workload)
+            for name, (kinds, _) in LINES.items():
+                target = 2 if FILTERED in kinds else None
+                compare(name, workload.name, of(measures, kinds), target, size=workload.size)
+            by_size[workload.size] += [
+                (q._replace(name=f"{workload.name}, {q.name}"), t) for q, t in measures
+            ]
     for size, measures in by_size.items():
-        record(run, size, measures)
+        for name, (kinds, least) in LINES.items():
+            compare(name, size, of(measures, kinds), least)
+            compare(f"{name}, no cache", size, of(measures, kinds), 2, ours=UNCACHED, among=[Parquet.name])
+        compare("Top rows on a key", size, of(measures, [TOP_ON_KEY]), 5)
+        question, times = min(
+            (measure for measure in measures if measure[0].kind == GROUPED),
+            key=lambda measure: (
+                min(measure[1][p.name] for p in PEERS if p.name in measure[1]) / measure[1][OURS]
+            ),
+        )
+        compare("The worst GROUP BY", question.name, [times], 0.7)

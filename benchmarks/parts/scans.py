@@ -1,148 +1,114 @@
-"""Selective scans of all columns, beside DuckDB on its own format and the readers of delta-rs's files.
+"""Selective scans of all columns, with warm caches and with none.
 
-DuckDB runs in process, on a table that is Z-ordered by quantile ranks. flightd and DuckDB warm up with a
-full scan and 24 filters of each kind. Then 12 other filters of each kind are timed, once each. A time is
-the geometric mean over the filters. delta-rs's Z-ordered files are read by delta-rs, Polars and DuckDB
-(with and without pruning by the log). Those within 1.5 times of the fastest on the warm-up's filters are
-timed, and the best for each kind counts.
+Each engine warms up with a full scan and up to 24 filters of each kind. Then 12 other filters of each kind
+are timed, once each, and a time is the geometric mean. For each kind, a peer's better layout counts, and then
+the best peer. Without its cache, flightd is set against the peers that keep no rows in memory either: Lance
+and the readers of delta-rs's files.
 
 "Sending alone" is a scan with no filter, and a limit of as many rows: what the connection takes, however
-quickly the rows are found.
+quickly the rows are found. Where that is not twice as fast as the best peer, it sets the target.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from statistics import geometric_mean
+from typing import Any
 
-from benchmarks import peers, sales, tables
+from benchmarks import sales, tables
 from benchmarks.answers import Digest, agree, digest
+from benchmarks.engines import DELTA_READERS, ClickHouse, DuckDB, Engine, Flightd, Lance, OnSocket, Remote
 from benchmarks.figures import Figure
-from benchmarks.peers import Reader
 from benchmarks.run import Run
-from benchmarks.server import Server
 from benchmarks.tables import TABLE
-from benchmarks.timing import seconds, timed
-from benchmarks.workloads import Filters, Workload, flatten, unseen_filters, workloads
+from benchmarks.timing import OURS, UNCACHED, UNIX, Series, Times, timed, warm_up
+from benchmarks.workloads import Workload, unseen_filters, workloads
 
-# Seconds by kind of filter.
-Times = dict[str, float]
-
-WARM, UNCACHED, DUCKDB, DELTA = "flightd", "flightd, no cache", "DuckDB", "delta-rs's files"
-SENDING = "Sending alone"
+SENDING = f"{OURS}, sending alone"
+FILE_READERS = [reader.name for reader in DELTA_READERS]
 
 
 class Race:
-    """Times readers on the same filters. The first reader's answers are the ones to match."""
+    """Times engines on the same filters. The first engine's answers are the ones to match."""
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
-        self.warm_up, self.filters = unseen_filters(workload, *workload.run.pick((12, 24), (2, 2)))
+        self.warm_up, self.filters = unseen_filters(workload, *workload.run.pick((12, 24), (1, 1)))
         self.answers: dict[str, Digest] = {}
+        # By kind of filter.
+        self.times: dict[str, Times] = {kind: {} for kind in self.filters}
 
-    def time(self, name: str, read: Reader, kind: str) -> float:
-        times = []
-        for terms in self.filters[kind]:
-            took, rows = timed(read, terms)
-            where, answer = sales.sql(terms), digest(rows)
-            agree(f"{name} on {self.workload.name}, {where}", answer, self.answers.setdefault(where, answer))
-            times.append(took)
-        return geometric_mean(times)
+    def check(self, name: str, terms: sales.Filter, rows: Any) -> None:
+        where, answer = sales.sql(terms), digest(rows)
+        agree(f"{name} on {self.workload.name}, {where}", answer, self.answers.setdefault(where, answer))
 
-    def time_kinds(self, name: str, read: Reader, warm_up: Filters) -> Times:
-        for terms in flatten(warm_up):
-            read(terms)
-        return {kind: self.time(name, read, kind) for kind in self.filters}
+    def time(self, name: str, engine: Engine, series: Callable[[str], Series] = lambda _: Series()) -> None:
+        """`series` gives, for a kind of filter, the peers that this one may fall behind."""
+        for filters in self.warm_up.values():
+            warm_up(engine.scan, filters)
+        for kind, filters in self.filters.items():
+            if filters:
+                took = series(kind).time(engine.scan, filters, partial(self.check, name))
+                self.times[kind][name] = min(took, self.times[kind].get(name, took))
 
-    def trial(self, kind: str) -> list[sales.Filter]:
-        return self.warm_up[kind][: max(len(self.workload.keys), 2)]
+    def time_peers(self, peers: list[type[Engine]]) -> None:
+        series: dict[str, Series] = defaultdict(Series)
+        for peer in peers:
+            for layout in peer.scan_layouts(self.workload):
+                with peer.reading(self.workload, layout) as engine:
+                    self.time(peer.name, engine, series.__getitem__)
 
-    def best(self, readers: dict[str, Reader], kind: str) -> tuple[float, str]:
-        trials = {name: sum(seconds(read, t) for t in self.trial(kind)) for name, read in readers.items()}
-        limit = 1.5 * self.workload.run.pick(min, max)(trials.values())
-        return min((self.time(name, readers[name], kind), name) for name in readers if trials[name] <= limit)
-
-
-def time_sending(server: Server, filters: list[sales.Filter]) -> float:
-    times = []
-    for count in [server.get(TABLE, where=sales.sql(terms)).num_rows for terms in filters]:
-        took, rows = timed(server.get, TABLE, limit=count)
-        digest(rows)  # As in a race, this leaves the server idle and the CPU's caches cold.
-        agree("rows under a limit", rows.num_rows, count)
-        times.append(took)
-    return geometric_mean(times)
-
-
-def time_engines(run: Run, workload: Workload) -> dict[str, Times]:
-    race, times = Race(workload), {}
-    with peers.open_duckdb(workload) as connection:
-        agree("DuckDB's rows", digest(connection.sql("FROM t").to_arrow_table()), workload.digest())
-        times[DUCKDB] = race.time_kinds(DUCKDB, peers.duckdb_reader(connection), race.warm_up)
-
-    with run.server() as server:
-
-        def read(terms: sales.Filter) -> object:
-            return server.get(TABLE, where=sales.sql(terms))
-
-        tables.load_clustered(server, workload)
-        tables.check(server, workload.digest())
-        times[WARM] = race.time_kinds(WARM, read, race.warm_up)
-        times[SENDING] = {kind: time_sending(server, filters) for kind, filters in race.filters.items()}
-        percent = tables.percent_read(server, workload.filters())
-        tables.restart_without_cache(server)
-        times[UNCACHED] = race.time_kinds(UNCACHED, read, {kind: race.trial(kind) for kind in race.filters})
-
-    readers = peers.delta_readers(workload)
-    for reader in readers.values():
-        reader(race.warm_up["range"][-1])
-    times[DELTA] = {}
-    for kind in race.filters:
-        times[DELTA][kind], winner = race.best(readers, kind)
-        row = {
-            f"{engine} (ms)": times[engine][kind] * 1000
-            for engine in (WARM, SENDING, UNCACHED, DUCKDB, DELTA)
-        }
-        run.detail(
-            {"Filters": f"{workload.name}, {kind}", **row, "Best reader": winner, "% read": percent[kind]}
-        )
-
-    if workload.main:
-        for kind, limit in {"point": 4, "box": 0.6}.items():
-            run.record(
-                Figure(f"Rows read by {kind} filters, {workload.name}", percent[kind], "%", at_most=limit)
-            )
-        for kind in race.filters:
-            run.faster(
-                f"Scans, warm, {kind}, {workload.name}",
-                times[WARM][kind],
-                DELTA,
-                times[DELTA][kind],
-                2,
-                headline=False,
-            )
-    return times
+    def time_sending(self, ours: Remote) -> None:
+        for kind, filters in self.filters.items():
+            times = []
+            for count in (self.answers[sales.sql(terms)].rows for terms in filters):
+                took, rows = timed(ours.client.get, TABLE, limit=count)
+                digest(rows)  # As in a race, this leaves the server idle and the CPU's caches cold.
+                agree("rows under a limit", rows.num_rows, count)
+                times.append(took)
+            if times:
+                self.times[kind][SENDING] = geometric_mean(times)
 
 
-def record(run: Run, name: str, measured: Sequence[dict[str, Times]]) -> None:
-    def mean(engine: str) -> float:
-        return geometric_mean(took for times in measured for took in times[engine].values())
+def measure_workload(run: Run, workload: Workload) -> list[Times]:
+    """Returns the times for each kind of filter."""
+    race = Race(workload)
+    with OnSocket.reading(workload) as ours:
+        race.time(OURS, ours.tcp)
+        race.time_sending(ours.tcp)
+        race.time(UNIX, ours)
+        percent = tables.percent_read(ours.client, workload.filters(run.pick(40, 2)))
+    with Flightd.serving(workload, "--cache", "0") as uncached:
+        race.time(UNCACHED, uncached)
+    race.time_peers([DuckDB, ClickHouse])
+    race.time_peers([*DELTA_READERS, Lance])
 
-    for state, ours, other, target in (
-        ("warm", WARM, DUCKDB, 2),
-        ("warm", WARM, DELTA, 10),
-        ("no cache", UNCACHED, DELTA, 3),
-    ):
-        run.faster(f"Scans, {state}, {name}", mean(ours), other, mean(other), target, len(measured) > 1)
-    if len(measured) > 1:
-        for other in (DUCKDB, DELTA):
-            floor, theirs = mean(SENDING) * 1000, mean(other) * 1000
-            run.record(Figure(f"{SENDING}, {name}", floor, "ms", other, theirs, speedup=True))
+    for kind, times in race.times.items():
+        run.times(f"{workload.name}, {kind}", times, **{"% read": percent[kind]})
+    for kind, limit in {"point": 4, "box": 0.6}.items() if workload.main else ():
+        run.record(Figure(f"Rows read by {kind} filters, {workload.name}", percent[kind], "%", at_most=limit))
+    return [times for times in race.times.values() if times]
+
+
+def record(run: Run, case: str, measures: list[Times], size: str = "") -> None:
+    warm = run.compare("Selective scans, warm", case, measures, 2, size=size)
+    sending = 1000 * geometric_mean(times[SENDING] for times in measures)
+    if (warm.other or 0) < 2 * sending:
+        warm.at_least = None
+        run.record(Figure(warm.name, warm.ours, "ms", "sending alone", sending, at_most=1.25))
+    run.compare("Selective scans, warm, Unix socket", case, measures, None, ours=UNIX, size=size)
+    uncached = partial(run.compare, case=case, measures=measures, ours=UNCACHED)
+    uncached("Selective scans, no cache", at_least=None, among=[*FILE_READERS, Lance.name], size=size)
+    uncached("The same beside delta-rs's files", at_least=4, among=FILE_READERS)
 
 
 def measure(run: Run) -> None:
-    by_size: dict[str, list[dict[str, Times]]] = {}
-    for workload in workloads(run):
-        times = time_engines(run, workload)
-        record(run, workload.name, [times])
-        by_size.setdefault("small" if workload.small else "large", []).append(times)
+    by_size: dict[str, list[list[Times]]] = defaultdict(list)
+    for workload in workloads(run, sales.KEY_SETS):
+        with run.step(workload.name):
+            measures = measure_workload(run, workload)
+            record(run, workload.name, measures, workload.size)
+            by_size[workload.size].append(measures)
     for size, measured in by_size.items():
         if len(measured) > 1:
-            record(run, f"all {len(measured)} {size} workloads", measured)
+            record(run, f"all {len(measured)} {size} workloads", [t for some in measured for t in some])

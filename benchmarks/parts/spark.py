@@ -17,10 +17,11 @@ import pyarrow.parquet as pq
 
 from benchmarks import delta_spark, sales
 from benchmarks.answers import agree, digest
+from benchmarks.engines import Flightd
 from benchmarks.parts.layout import FILES
-from benchmarks.parts.optimize import build_flightd
+from benchmarks.parts.optimize import Rebuilds
 from benchmarks.run import Run
-from benchmarks.timing import seconds
+from benchmarks.timing import OURS, seconds
 from benchmarks.workloads import Workload
 
 
@@ -65,4 +66,5 @@ def measure(run: Run) -> None:
                 took = cluster(run, spark, Workload(run, "sales", run.rows, key_set), folder)
         finally:
             spark.stop()
-    run.faster(f"OPTIMIZE FULL, {timed.name}", build_flightd(timed)[0], "Delta on Spark", took, at_least=10)
+    times = {OURS: Rebuilds(timed).time(Flightd), "Delta on Spark": took}
+    run.compare("OPTIMIZE FULL", timed.name, [times], 10)
