@@ -109,6 +109,9 @@ func (f outputFlags) show(ctx context.Context, flightd *client.Client, ticket cl
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	write := func(out io.Writer) error {
+		if format == output.ArrowStream {
+			return output.WriteArrowStream(out, flightd.Relay(ctx, ticket))
+		}
 		screen := output.Screen{Width: cli.Width(out)}
 		if f.MaxRows != nil {
 			screen.Rows = int(*f.MaxRows)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"maps"
 	"strings"
 
@@ -97,18 +98,47 @@ func (c *Client) Do(ctx context.Context, action string, body, outcome any) error
 
 // Get scans a table. Each batch is valid until the reader's next.
 func (c *Client) Get(ctx context.Context, ticket any) (rows *flight.Reader, err error) {
-	text, err := json.Marshal(ticket)
-	if err != nil {
-		return nil, err
-	}
-	err = c.Retry(ctx, callOf(ticket), func(server *Client) error {
-		stream, err := server.DoGet(ctx, &flight.Ticket{Ticket: text})
-		if err == nil {
-			rows, err = flight.NewRecordReader(stream)
-		}
+	err = c.get(ctx, ticket, func(stream flight.FlightService_DoGetClient) (err error) {
+		rows, err = flight.NewRecordReader(stream)
 		return err
 	})
 	return rows, err
+}
+
+// Relay scans a table, and yields its Arrow messages without decoding them. Each is valid until the next.
+func (c *Client) Relay(ctx context.Context, ticket any) iter.Seq2[*wire.Relayed, error] {
+	return func(yield func(*wire.Relayed, error) bool) {
+		var stream flight.FlightService_DoGetClient
+		var message wire.Relayed
+		defer message.Free()
+		err := c.get(ctx, ticket, func(opened flight.FlightService_DoGetClient) error {
+			stream = opened
+			return stream.RecvMsg(&message)
+		})
+		for ; err == nil; err = stream.RecvMsg(&message) {
+			if !yield(&message, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+// get starts a scan. It goes to another server if begin, which reads the first message, fails.
+func (c *Client) get(ctx context.Context, ticket any, begin func(flight.FlightService_DoGetClient) error) error {
+	text, err := json.Marshal(ticket)
+	if err != nil {
+		return err
+	}
+	return c.Retry(ctx, callOf(ticket), func(server *Client) error {
+		stream, err := server.DoGet(ctx, &flight.Ticket{Ticket: text})
+		if err != nil {
+			return err
+		}
+		return begin(stream)
+	})
 }
 
 // Schema returns a table's columns.

@@ -1,25 +1,47 @@
 package output
 
 import (
+	"bytes"
+	"encoding/binary"
 	"io"
+	"iter"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"flightd/internal/fault"
+	"flightd/internal/wire"
 )
 
-// truncatedMessage is the header of an IPC message with no body. It ends a stream that failed,
-// because readers treat one that just stops between two batches as complete.
-const truncatedMessage = "\xff\xff\xff\xff\x08\x00\x00\x00"
+const (
+	// Each message of an Arrow stream starts with continuation and the size of its header.
+	continuation = "\xff\xff\xff\xff"
+	endOfStream  = continuation + "\x00\x00\x00\x00"
+	// truncatedMessage announces a header that does not come. It ends a stream that failed,
+	// because readers treat one that just stops between two batches as complete.
+	truncatedMessage = continuation + "\x08\x00\x00\x00"
+)
 
-func writeArrowStream(out io.Writer, rows Rows) error {
-	writer := ipc.NewWriter(out, ipc.WithSchema(rows.Schema()))
-	if err := each(rows, writer.Write); err != nil {
-		_, _ = io.WriteString(out, truncatedMessage) // The first error is the one to report.
-		return err
+// WriteArrowStream writes a server's messages as they came. If they fail midway, so does a reader of the stream.
+func WriteArrowStream(out io.Writer, messages iter.Seq2[*wire.Relayed, error]) error {
+	write, begun := vectorWriter(out), false
+	for m, err := range messages {
+		if err != nil {
+			if begun {
+				_, _ = io.WriteString(out, truncatedMessage) // The first error is the one to report.
+			}
+			return err
+		}
+		if header := bytes.Join(m.Header, nil); len(header) > 0 { // Otherwise it has only app metadata.
+			header, begun = append(header, make([]byte, -len(header)&7)...), true
+			prefix := binary.LittleEndian.AppendUint32([]byte(continuation), uint32(len(header)))
+			if err := write(append([][]byte{prefix, header}, m.Body...)); err != nil {
+				return err
+			}
+		}
 	}
-	return writer.Close()
+	_, err := io.WriteString(out, endOfStream)
+	return err
 }
 
 func writeArrowFile(out io.Writer, rows Rows) error {

@@ -20,7 +20,7 @@ func BenchmarkWrite(b *testing.B) {
 	text := strings.Repeat(`{"id": 1234567, "day": "2025-01-31", "region": "asia-east", "amount": 19.99}`, rows)
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(text), array.WithMultipleDocs())
 	require.NoError(b, err)
-	for _, format := range []Format{Text, JSON, Parquet, ArrowStream} {
+	for _, format := range []Format{Text, JSON, Parquet, ArrowFile} {
 		b.Run(string(format), func(b *testing.B) {
 			for b.Loop() {
 				reader, err := array.NewRecordReader(schema, []arrow.RecordBatch{record})

@@ -52,7 +52,7 @@ type Rows interface {
 // Screen bounds a table of text. Zero is no bound.
 type Screen struct{ Width, Rows int }
 
-// Write writes rows. If they fail midway, what it wrote does not end as a whole file would.
+// Write writes rows in any format but ArrowStream. If they fail midway, what it wrote does not end as a whole file would.
 func Write(out io.Writer, rows Rows, format Format, screen Screen) (err error) {
 	defer fault.Recover(&err)
 	buffered := bufio.NewWriterSize(out, 64<<10)
@@ -63,8 +63,6 @@ func Write(out io.Writer, rows Rows, format Format, screen Screen) (err error) {
 		err = writeParquet(buffered, rows)
 	case ArrowFile:
 		err = writeArrowFile(buffered, rows)
-	case ArrowStream:
-		err = writeArrowStream(buffered, rows)
 	default:
 		err = writeText(buffered, rows, screen)
 	}
