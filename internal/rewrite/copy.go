@@ -31,7 +31,7 @@ func (rw *rewriter) copyFile(ctx context.Context, in input) error {
 		cluster.TargetBytes = int64(float64(cluster.TargetBytes) * float64(in.LiveRows()) / float64(in.Rows))
 	}
 	return rw.withOutput(cluster, func(out *output) error {
-		for l := range rw.groups([]input{in}, rw.schema.Fields()) {
+		for l := range rw.groups([]input{in}, reading{fields: rw.schema.Fields()}) {
 			b, err := l.get(ctx, nil)
 			if err != nil {
 				return err
@@ -58,7 +58,7 @@ func (rw *rewriter) concatenate(ctx context.Context, group []input, out *output)
 		pending, rows, bytes = nil, 0, 0
 		return out.add(ctx, group)
 	}
-	for l := range rw.groups(group, rw.schema.Fields()) {
+	for l := range rw.groups(group, reading{fields: rw.schema.Fields()}) {
 		b, err := l.get(ctx, nil)
 		if err != nil {
 			return err
@@ -81,10 +81,13 @@ func (rw *rewriter) concatenate(ctx context.Context, group []input, out *output)
 	return flush()
 }
 
+// A batch of under tinyRows is tiny.
+const tinyRows = 64
+
 // concatTiny concatenates the last batches of a list if many of them are tiny, since each costs
 // arrayOverhead for every column.
 func concatTiny(batches []vec.Batch) []vec.Batch {
-	const many, tinyRows = 16, 64
+	const many = 16
 	from := len(batches)
 	for from > 0 && batches[from-1].Rows < tinyRows {
 		from--

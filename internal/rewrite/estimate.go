@@ -55,7 +55,7 @@ func (rw *rewriter) estimateTinyFiles(ctx context.Context, inputs []input) (floa
 			continue
 		}
 		seen[i], rows, sampledBytes = true, rows+inputs[i].LiveRows(), sampledBytes+inputs[i].liveBytes()
-		for l := range rw.groups(inputs[i:i+1], rw.schema.Fields()) {
+		for l := range rw.groups(inputs[i:i+1], reading{fields: rw.schema.Fields()}) {
 			b, err := l.get(ctx, nil)
 			if err != nil {
 				return 0, err

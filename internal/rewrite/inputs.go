@@ -60,9 +60,9 @@ func (in input) load(get loader) load {
 
 // groups yields a load for each row group of the inputs. A file is opened by the first of its
 // loads to run, and forgotten after the last.
-func (rw *rewriter) groups(inputs []input, fields []column.Field) iter.Seq[load] {
+func (rw *rewriter) groups(inputs []input, what reading) iter.Seq[load] {
 	if rw.env.Store.Remote() {
-		return rw.fetchedGroups(inputs, fields)
+		return rw.fetchedGroups(inputs, what)
 	}
 	return func(yield func(load) bool) {
 		for _, in := range inputs {
@@ -73,7 +73,7 @@ func (rw *rewriter) groups(inputs []input, fields []column.Field) iter.Seq[load]
 					if err != nil {
 						return vec.Batch{}, err
 					}
-					return in.read(ctx, arena, reader, group, fields)
+					return in.read(ctx, arena, reader, group, what)
 				}
 				if !yield(in.load(get)) {
 					return
@@ -95,14 +95,40 @@ func (rw *rewriter) opener(in input) func(context.Context) (*datafile.Reader, er
 	}
 }
 
+// A reading says which columns to read, and the codebook of each. It may have no codebooks.
+type reading struct {
+	fields []column.Field
+	books  codebooks
+}
+
+// read returns some rows of a row group, or all if rows is nil.
+func (what reading) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, rows []int32) ([]arrow.Array, error) {
+	if what.books == nil {
+		return reader.Read(ctx, group, what.fields, datafile.Options{Rows: rows, Arena: arena})
+	}
+	whole := arena
+	if rows != nil { // Deleted rows must not stay in the arena.
+		whole = vec.GetArena()
+		defer whole.Release()
+	}
+	columns, err := reader.ReadEncoded(ctx, group, what.fields, whole)
+	arrays := make([]arrow.Array, len(columns), len(columns)+1)
+	for i, c := range columns {
+		if arrays[i] = what.books[i].encode(whole, c); rows != nil {
+			arrays[i] = vec.TakeIn(arena, arrays[i], rows)
+		}
+	}
+	return arrays, err
+}
+
 // read returns a row group's live rows.
-func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, fields []column.Field) (vec.Batch, error) {
+func (in input) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, what reading) (vec.Batch, error) {
 	g := reader.Groups()[group]
 	live := in.liveRows(g)
 	if live != nil && len(live) == 0 {
 		return vec.Batch{}, nil
 	}
-	columns, err := reader.Read(ctx, group, fields, datafile.Options{Rows: live, Arena: arena})
+	columns, err := what.read(ctx, arena, reader, group, live)
 	if err != nil {
 		return vec.Batch{}, err
 	}
@@ -130,12 +156,9 @@ func (in input) liveCount(g datafile.Group) int64 {
 
 func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Columns)-1].Data()) }
 
-// footprint returns the memory that a batch holds.
-func footprint(b vec.Batch) int64 { return b.Bytes() + int64(len(b.Columns))*arrayOverhead }
-
 // readBatches runs loads on some workers. It calls do with the rows of one load, or of several
 // that weigh up to batchBytes together. Which loads go together does not depend on timing.
-func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq[load], do func(*workspace, []vec.Batch) error) error {
+func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq[load], books codebooks, do func(*workspace, []vec.Batch) error) error {
 	tasks := func(yield func([]load) bool) {
 		var task []load
 		var bytes int64
@@ -151,11 +174,11 @@ func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq
 		yield(task)
 	}
 	return parallel.Each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
-		return rw.inWorkspace(2*rw.batchBytes, func(space *workspace) error { return rw.readTask(ctx, space, task, do) })
+		return rw.inWorkspace(2*rw.batchBytes, func(space *workspace) error { return rw.readTask(ctx, space, task, books, do) })
 	})
 }
 
-func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load, do func(*workspace, []vec.Batch) error) error {
+func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load, books codebooks, do func(*workspace, []vec.Batch) error) error {
 	var batches []vec.Batch
 	var bytes int64
 	for i, l := range task {
@@ -164,7 +187,7 @@ func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load,
 			return err
 		}
 		if b.Rows > 0 {
-			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), footprint(b))
+			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), books.plainBytes(b)+int64(len(b.Columns))*arrayOverhead)
 		}
 		// A load's size is the mean of its file's row groups, so the real ones may be far larger.
 		if len(batches) > 0 && (bytes >= 2*rw.batchBytes || i == len(task)-1) {

@@ -42,7 +42,7 @@ func (rw *rewriter) findOversized(ctx context.Context) (rows []oversizedRow, _ e
 			}
 			bytes := in.reader.StoredBytes(group, fields)
 			if bytes <= datafile.GroupBytes { // It may be larger once it is decompressed.
-				b, err := in.read(ctx, nil, in.reader, group, fields)
+				b, err := in.read(ctx, nil, in.reader, group, reading{fields: fields})
 				if err != nil {
 					return nil, err
 				}
@@ -92,7 +92,7 @@ func (rw *rewriter) writeOversized(ctx context.Context, rows []oversizedRow) err
 		return rw.withOutput(rw.bin.Cluster, func(out *output) error {
 			out.startCell(sum(rows, oversizedRow.size))
 			for _, r := range rows {
-				b, err := r.read(ctx, nil, r.reader, r.group, rw.schema.Fields())
+				b, err := r.read(ctx, nil, r.reader, r.group, reading{fields: rw.schema.Fields()})
 				if err != nil {
 					return err
 				}

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"flightd/internal/column"
 	"flightd/internal/datafile"
 	"flightd/internal/parallel"
 	"flightd/internal/vec"
@@ -26,14 +25,14 @@ type groupRange struct {
 }
 
 // fetchedGroups is groups for a remote store. It fetches ahead of the loads, which then only decode.
-func (rw *rewriter) fetchedGroups(inputs []input, fields []column.Field) iter.Seq[load] {
+func (rw *rewriter) fetchedGroups(inputs []input, what reading) iter.Seq[load] {
 	rangeBytes, largest := max(rw.batchBytes/rangesAhead, minRangeBytes), int64(1)
 	for _, in := range inputs {
 		largest = max(largest, min(rangeBytes, in.Bytes), in.Bytes/int64(in.Groups))
 	}
 	ahead := int(min(max(rw.batchBytes/largest, 1), rangesAhead))
 	fetched := parallel.InOrder(rw.groupRanges(inputs, rangeBytes), ahead, func(s groupRange) (groupRange, error) {
-		s.reader = s.reader.Merged(s.groups, fields)
+		s.reader = s.reader.Merged(s.groups, what.fields)
 		return s, s.reader.Fetch(rw.lifetime)
 	})
 	return func(yield func(load) bool) {
@@ -44,7 +43,7 @@ func (rw *rewriter) fetchedGroups(inputs []input, fields []column.Field) iter.Se
 			}
 			for _, group := range s.groups {
 				get := func(ctx context.Context, arena *vec.Arena) (vec.Batch, error) {
-					return s.read(ctx, arena, s.reader, group, fields)
+					return s.read(ctx, arena, s.reader, group, what)
 				}
 				if !yield(s.load(get)) {
 					return

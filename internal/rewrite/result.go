@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -72,10 +73,7 @@ func newResult(files []*snapshot.File, tempDir string, room int64) *Result {
 // record notes the ids of the rows of a new row group.
 func (r *Result) record(file snapshot.FileID, firstRow int64, ids []uint64) (err error) {
 	o := origin{File: file, FirstRow: uint32(firstRow), Low: slices.Min(ids), high: slices.Max(ids)}
-	deltas, last := make([]byte, 0, 3*len(ids)), o.Low
-	for _, id := range ids {
-		deltas, last = binary.AppendVarint(deltas, int64(id-last)), id
-	}
+	deltas := encodeDeltas(o.Low, ids)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.room -= int64(cap(deltas)); r.room >= 0 {
@@ -85,6 +83,23 @@ func (r *Result) record(file snapshot.FileID, firstRow int64, ids []uint64) (err
 	}
 	r.origins = append(r.origins, o)
 	return nil
+}
+
+// encodeDeltas returns the varints of an origin. It does not branch on their lengths up to four bytes, which are random.
+func encodeDeltas(last uint64, ids []uint64) []byte {
+	deltas := make([]byte, 0, 4*len(ids))
+	for _, id := range ids {
+		delta := int64(id - last)
+		last = id
+		if u := uint64(delta<<1 ^ delta>>63); u < 1<<28 {
+			more := uint(bits.Len64(u|1)-1) / 7
+			word := u&0x7F | u<<1&0x7F00 | u<<2&0x7F0000 | u<<3&0x7F000000 | 0x808080>>(24-8*more&31)
+			deltas = binary.LittleEndian.AppendUint32(deltas, uint32(word))[:len(deltas)+1+int(more)]
+		} else {
+			deltas = binary.AppendVarint(deltas, delta)
+		}
+	}
+	return slices.Clone(deltas)
 }
 
 // Carry maps rows of the input files to the same rows in the new files, so that a commit can keep

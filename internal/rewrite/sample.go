@@ -29,7 +29,7 @@ func (c *clustering) sample(ctx context.Context, workers int, s source, parts in
 	var mu sync.Mutex
 	var drawn []vec.Batch
 	var drawnBytes int64
-	err := c.readBatches(ctx, workers, s.points, func(_ *workspace, points []vec.Batch) error {
+	err := c.readBatches(ctx, workers, s.points, nil, func(_ *workspace, points []vec.Batch) error {
 		mu.Lock()
 		drawing := wanted
 		mu.Unlock()

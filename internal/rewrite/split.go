@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"flightd/internal/spill"
 	"flightd/internal/vec"
 	"flightd/layout/order"
@@ -58,12 +60,12 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 	defer to.Close()
 	room := c.bufferBytes.Load()
 	to.Direct = from.bytes > max(cachedSourceBytes, cachedBuffers*room) && room/int64(len(to.Parts)) >= longReadBytes
-	err := c.readBatches(ctx, workers, from.whole, func(space *workspace, batches []vec.Batch) error {
+	err := c.readBatches(ctx, workers, from.whole, c.books, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {
 			rows[part] = nil
 		}
-		scatter(space, batches, rows, to)
+		space.scatter(c.books, batches, rows, to)
 		return to.MakeRoom()
 	})
 	if c.bufferBytes.Add(-c.lentBytes.Swap(0)); err == nil {
@@ -77,19 +79,6 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 		parts[i] = part{p, router.Cells[i]}
 	}
 	return use(parts)
-}
-
-// scatter adds a piece to each part that has rows. The batches fit in the CPU's cache, and so does a
-// part when it is laid out. Reordering in these two steps avoids random access across the whole bin.
-func scatter(space *workspace, batches []vec.Batch, rows [][]int32, to *spill.Buffer) {
-	routed := space.gather(batches, [][]int32{slices.Concat(rows...)})[0]
-	from := 0
-	for part := range rows {
-		if end := from + len(rows[part]); end > from {
-			to.Add(part, space.encoder.Piece(routed, from, end, idsOf(routed)[from]))
-			from = end
-		}
-	}
 }
 
 // sourceOf returns a part's rows. If they fit in memory they come in one load, which needs no joining.
@@ -106,12 +95,12 @@ func (c *clustering) sourceOf(pieces []spill.Piece) (s source) {
 		for rest := pieces; len(rest) > 0; {
 			var l load
 			n := 0
-			for ; n < len(rest) && (n == 0 || weight(l.rows+rest[n].Rows, l.bytes+rest[n].Bytes) <= limit); n++ {
+			for ; n < len(rest) && (n == 0 || weight(l.rows+rest[n].Rows, l.bytes+rest[n].Bytes) <= limit && sameForm(rest[0], rest[n])); n++ {
 				l.rows, l.bytes = l.rows+rest[n].Rows, l.bytes+rest[n].Bytes
 			}
 			own := rest[:n]
 			l.get = func(_ context.Context, arena *vec.Arena) (vec.Batch, error) {
-				return spill.Read(arena, c.types, own)
+				return spill.Read(arena, own[0].Types, own)
 			}
 			if rest = rest[n:]; !yield(l) {
 				return
@@ -120,4 +109,9 @@ func (c *clustering) sourceOf(pieces []spill.Piece) (s source) {
 	}
 	s.points = mapLoads(s.whole, func(b vec.Batch) vec.Batch { return c.points(b)[0] })
 	return s
+}
+
+// sameForm reports whether two pieces have the same columns as codes.
+func sameForm(a, b spill.Piece) bool {
+	return slices.EqualFunc(a.Types, b.Types, func(a, b arrow.DataType) bool { return a == b || a.ID() == b.ID() })
 }

@@ -27,7 +27,7 @@ func TestAPartIsReadAgainInBatchesNoLargerThanBefore(t *testing.T) {
 	}
 	require.Len(t, loads, 6)
 	var sizes []int
-	require.NoError(t, c.readBatches(t.Context(), 1, slices.Values(loads), func(_ *workspace, batches []vec.Batch) error {
+	require.NoError(t, c.readBatches(t.Context(), 1, slices.Values(loads), nil, func(_ *workspace, batches []vec.Batch) error {
 		sizes = append(sizes, len(batches))
 		return nil
 	}))

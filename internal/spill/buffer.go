@@ -27,6 +27,8 @@ type Piece struct {
 	FirstID uint64
 	// Bytes is the size of the rows once decoded.
 	Rows, Bytes int64
+	// Types are those of the columns, if a Scatterer made the piece.
+	Types []arrow.DataType
 
 	buffered []byte
 	spilled  Extent
