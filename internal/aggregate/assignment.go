@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"flightd/internal/predicate"
+	"flightd/internal/simd"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -84,7 +84,7 @@ func selectRows(arena *vec.Arena, n int, filter vec.Column, args []vec.Column) (
 func setBits(arena *vec.Arena, b vec.Bits, n int) []int32 {
 	bitmap := b.Aligned(n)[:(n+7)/8]
 	rows := vec.Alloc[int32](arena, 8*len(bitmap))
-	found := predicate.ListRows(rows, bitmap, 0)
+	found := simd.ListRows(rows, bitmap, 0)
 	for found > 0 && int(rows[found-1]) >= n { // The last byte may have bits past the end.
 		found--
 	}

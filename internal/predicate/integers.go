@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -30,9 +31,7 @@ func integerLoop(set *wordSet) loop {
 	}
 }
 
-type integer interface{ arrow.IntType | arrow.UintType }
-
-func keepIntegers[T integer](d arrow.ArrayData, set *wordSet, rows []int32) []int32 {
+func keepIntegers[T simd.Lane](d arrow.ArrayData, set *wordSet, rows []int32) []int32 {
 	// The shift skips the high words of a wide decimal type whose precision fits 64 bits.
 	words, shift, n := vec.View[T](vec.FixedBytes(d)), uint8(0), 0
 	if unsafe.Sizeof(T(0)) == 8 {
@@ -51,12 +50,12 @@ func keepIntegers[T integer](d arrow.ArrayData, set *wordSet, rows []int32) []in
 		return rows[:n]
 	}
 	base, width, outside, rest := set.base, set.width, set.outside, rows
-	if unsafe.Sizeof(T(0)) < 8 && vec.IsRange(rows) {
+	if shift == 0 && vec.IsRange(rows) {
 		var bitmap [1024]byte
 		for len(rest) >= 8 {
 			octets := bitmap[:min(len(rest)/8, len(bitmap))]
-			testLanes(octets, words[rest[0]:], int64(base), int64(base+width), outside == 1)
-			n, rest = n+ListRows(rows[n:], octets, rest[0]), rest[8*len(octets):]
+			simd.InRange(octets, words[rest[0]:], int64(base), int64(base+width), outside == 1)
+			n, rest = n+simd.ListRows(rows[n:], octets, rest[0]), rest[8*len(octets):]
 		}
 	}
 	for _, row := range rest {
