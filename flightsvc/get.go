@@ -60,7 +60,11 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 		return err
 	}
 	defer scan.Close()
-	return sendRows(stream, scan.Stream(stream.Context()), versionMetadata(scan.Version()))
+	writer := wire.NewWriter(stream, scan.Schema(), nil, versionMetadata(scan.Version()))
+	if err := scan.Send(stream.Context(), writer); err != nil {
+		return err
+	}
+	return writer.Close()
 }
 
 // holdsSQL reports whether a ticket is a JSON object with the key "sql".

@@ -85,7 +85,7 @@ func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Ma
 		}
 		return c.verdict == skip.All
 	})
-	p.matchingRows = 0 // Those files are not read, so they do not count against the cache.
+	p.wholeRows = 0 // Those files are not read, so they do not count against the cache.
 	m.scanner.useIndexes(ctx, p)
 	if err := m.read(ctx, p, found); err != nil {
 		return nil, err

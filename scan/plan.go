@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"flightd/internal/column"
 	"flightd/internal/datafile"
@@ -27,6 +28,9 @@ type Query struct {
 	ReadAll bool
 	// ReadOnce says that the rows are unlikely to be read again, so nothing is added to the cache.
 	ReadOnce bool
+	// CacheLater says that a client waits for few of the rows that are read. Only those are decoded, and the cache is
+	// filled afterwards: see Scanner.Fill. A look-up by an index does so in any case.
+	CacheLater bool
 	// KeptBytes is how much of the result the caller buffers. It is reserved with the scan's own memory.
 	KeptBytes int64
 	// Flush, if set, makes the caller empty that buffer. The scan calls it before it may wait for memory.
@@ -77,14 +81,21 @@ type plan struct {
 	files []candidate
 	// allFields is withFilter's result.
 	allFields []column.Field
-	// plainBytes is the decoded size of the files. matchingRows counts the rows of the files whose verdict is All.
-	plainBytes, matchingRows int64
+	// plainBytes is the decoded size of the files. wholeRows and partRows count the rows of those whose verdict is All and Maybe.
+	plainBytes, wholeRows, partRows int64
+	// groupRows is rowsInGroups's result.
+	groupRows *onceCount
 	// summary is a Visitor's Summary, or nil.
 	summary func(*skip.Stats) bool
 	// lookups holds what indexes say of the filter's terms.
 	lookups map[*predicate.Condition][]*lookup
 	// chosen, if set, yields the pieces to read, in place of those of the files.
 	chosen iter.Seq2[piece, error]
+}
+
+type onceCount struct {
+	sync.Once
+	count int64
 }
 
 // fieldsFor returns the columns that a row group with this verdict may need.
@@ -111,12 +122,14 @@ func (q Query) Files(table *snapshot.Snapshot) iter.Seq[*snapshot.File] {
 }
 
 func newPlan(files iter.Seq[*snapshot.File], q Query) *plan {
-	p := &plan{Query: q, judge: skip.NewJudge(q.Filter), allFields: q.withFilter()}
+	p := &plan{Query: q, judge: skip.NewJudge(q.Filter), allFields: q.withFilter(), groupRows: new(onceCount)}
 	for file := range files {
 		if verdict := p.verdict(file.Stats); verdict != skip.None {
 			p.files, p.plainBytes = append(p.files, candidate{file, verdict}), p.plainBytes+file.PlainBytes
 			if verdict == skip.All {
-				p.matchingRows += file.Rows
+				p.wholeRows += file.Rows
+			} else {
+				p.partRows += file.Rows
 			}
 		} else {
 			p.skipped(file.Rows)
@@ -156,7 +169,7 @@ func (s *Scanner) pieces(ctx context.Context, p *plan) iter.Seq2[piece, error] {
 			if verdict == skip.None || next.deletedRows() == group.Rows {
 				p.skipped(group.Rows)
 			} else if p.summary == nil || verdict != skip.All || next.deletedRows() > 0 || !p.summarize(group.Stats, 1) {
-				pieces = append(pieces, s.measure(p, next))
+				pieces = append(pieces, s.measure(next, p.fieldsFor(verdict)))
 			}
 		}
 		return pieces, ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"flightd/internal/budget"
+	"flightd/internal/column"
 	"flightd/internal/parallel"
 	"flightd/internal/snapshot"
 )
@@ -13,9 +14,8 @@ import (
 // lookahead is how many tasks run or wait ahead of their consumer.
 func lookahead() int { return 3 * runtime.GOMAXPROCS(0) }
 
-// measure notes the memory that a piece needs.
-func (s *Scanner) measure(p *plan, next piece) piece {
-	fields := p.fieldsFor(next.verdict)
+// measure notes the memory that some of a piece's columns need.
+func (s *Scanner) measure(next piece, fields []column.Field) piece {
 	stored := next.reader.StoredBytes(next.group, fields)
 	next.storedBytes = stored
 	next.plainBytes = next.reader.PlainBytes(next.file, next.group, fields)
@@ -39,6 +39,8 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 		bytes int64
 	}
 	return func(yield func(T, error) bool) {
+		s.backlog.pause()
+		defer s.backlog.resume()
 		memory := s.memory.Reserve(ctx, budget.Scans)
 		defer memory.Release()
 		admit := func(next piece, ahead bool) (bool, error) {

@@ -34,12 +34,11 @@ type Scanner struct {
 	chunks       *otter.Cache[chunkKey, *chunk]
 	chunkBytes   atomic.Int64
 	hits, misses atomic.Int64
+	backlog      backlog
 
 	indexReader index.Reader
 	// damaged holds the index files that must not be used.
 	damaged sync.Map
-	// lookedUp holds hashes of the row groups that indexes led to lately.
-	lookedUp [4096]atomic.Uint64
 }
 
 // Files are immutable and their ids are never reused, so no entry goes stale.
@@ -53,6 +52,7 @@ type chunkKey struct {
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Calls.Size() / 4
 	s := &Scanner{store: st, budget: memory, memory: memory.Calls, indexReader: index.Reader{Store: st}}
+	s.backlog.chunks, s.backlog.ended = map[chunkKey]missedChunk{}, make(chan struct{}, 1)
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },

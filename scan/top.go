@@ -112,7 +112,7 @@ func (t *topSearch) run(ctx context.Context) error {
 	slices.SortFunc(p.files, func(a, b candidate) int { return t.compareBounds(a.file.Stats, b.file.Stats) })
 	t.queue.compare = t.compareBounds
 	// From here on it counts the rows that the search has chosen, so that they are cached for as long as they fit.
-	p.matchingRows = 0
+	p.wholeRows, p.partRows = 0, 0
 	size := 1
 	if t.store.Remote() {
 		size = roundGrowth * roundGrowth
@@ -157,7 +157,7 @@ func (t *topSearch) readGroups(ctx context.Context, count int) error {
 		slices.SortFunc(groups, func(a, b piece) int { return cmp.Or(cmp.Compare(a.file.ID, b.file.ID), a.group-b.group) })
 	}
 	for _, group := range groups {
-		t.plan.matchingRows += group.rows()
+		t.plan.wholeRows += group.rows()
 	}
 	round := *t.plan
 	round.chosen = parallel.Inputs(groups)
@@ -178,7 +178,7 @@ func (t *topSearch) readGroup(ctx context.Context, next piece) error {
 	if err != nil || rows != nil && len(rows) == 0 {
 		return err
 	}
-	chunks, err := source.load(ctx, next.reader, t.inputs.Fields)
+	chunks, err := source.load(ctx, next.reader, t.inputs.Fields, t.plan.fieldsFor(next.verdict))
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (s *Scanner) fetch(ctx context.Context, table *snapshot.Snapshot, q Query, 
 	slices.SortFunc(positions, comparePositions)
 	// Each row may be in a row group of its own. That many are cached only if they fit.
 	groupRows := table.Totals.LiveRows / table.Totals.Groups
-	p := &plan{Query: Query{Fields: q.Fields}, allFields: q.Fields, matchingRows: min(table.Totals.LiveRows, int64(len(positions))*groupRows)}
+	p := &plan{Query: Query{Fields: q.Fields}, allFields: q.Fields, wholeRows: min(table.Totals.LiveRows, int64(len(positions))*groupRows)}
 	p.chosen = s.piecesWith(ctx, table, p, positions)
 	err = s.eachPiece(ctx, p, func(next piece) error {
 		if q.RowCounts != nil {
@@ -57,8 +57,8 @@ func (s *Scanner) fetch(ctx context.Context, table *snapshot.Snapshot, q Query, 
 			rows, ranks = append(rows, int32(int64(at.row)-next.firstRow())), append(ranks, at.rank)
 		}
 		source := s.source(p, next)
-		source.admits = min(source.admits, admitEncoded) // A few rows are not worth a plain copy of their chunks.
-		b, err := source.batch(ctx, next.reader, q.Fields, rows)
+		source.atMost = admitEncoded // A few rows are not worth a plain copy of their chunks.
+		b, err := source.batch(ctx, rows, nil)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (s *Scanner) piecesWith(ctx context.Context, table *snapshot.Snapshot, p *p
 			for file := table.File(rest[0].file); len(rest) > 0 && rest[0].file == file.ID; {
 				group := sort.Search(len(groups), func(i int) bool { return groups[i].FirstRow > int64(rest[0].row) }) - 1
 				next := piece{candidate: candidate{file, skip.All}, reader: reader, filterReader: reader, group: group, to: groups[group].Rows}
-				if rest = rest[len(next.among(rest)):]; !yield(s.measure(p, next), nil) {
+				if rest = rest[len(next.among(rest)):]; !yield(s.measure(next, p.Fields), nil) {
 					return
 				}
 			}

@@ -48,6 +48,8 @@ func (s *Scanner) eachPiece(ctx context.Context, p *plan, visit func(piece) erro
 	if s.store.Remote() {
 		return s.visitRemote(ctx, p, visit)
 	}
+	s.backlog.pause()
+	defer s.backlog.resume()
 	var round []piece
 	for next, err := range s.pieces(ctx, p) {
 		if err != nil {
@@ -126,14 +128,14 @@ func (s *Scanner) visitPiece(ctx context.Context, p *plan, next piece, visit fun
 	if err != nil || rows != nil && len(rows) == 0 {
 		return err
 	}
-	chunks, err := source.load(ctx, next.reader, p.Fields)
+	chunks, err := source.load(ctx, next.reader, p.Fields, p.fieldsFor(next.verdict))
 	if err != nil {
 		return err
 	}
 	b := source.columns(chunks)
 	if rows != nil {
 		b.Rows = len(rows)
-		selectRows := source.rowSelector(rows)
+		selectRows := source.rowSelector(rows, source.arena)
 		for i, c := range b.Columns {
 			b.Columns[i].Values = selectRows(c.Values)
 		}

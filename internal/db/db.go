@@ -114,6 +114,7 @@ func Open(ctx context.Context, o Options) (*DB, error) {
 		return nil, errors.Join(err, m.Close())
 	}
 	db.always.every(o.MaintenanceInterval, db.Txns.Workload.Round)
+	db.always.every(o.MaintenanceInterval, db.Txns.Scanner.Fill)
 	return db, nil
 }
 

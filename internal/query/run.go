@@ -31,6 +31,24 @@ func (s *Scan) Run(ctx context.Context, emit func(arrow.RecordBatch) error) erro
 	return s.svc.send(ctx, s, s.each, s.presenter, emit)
 }
 
+// Sender takes batches, and says when it is done with them.
+type Sender interface {
+	Write(arrow.RecordBatch) error
+	// AfterSent calls release once the batches written so far are no longer in use.
+	AfterSent(release func())
+}
+
+// Send is Run in reused memory.
+func (s *Scan) Send(ctx context.Context, to Sender) error {
+	if s.presenter.Converts() { // A dictionary outlives its batch.
+		return s.Run(ctx, to.Write)
+	}
+	return s.svc.pack(ctx, s, s.presenter, to.Write, func(messages *vec.Packer) error {
+		messages.Later = to.AfterSent
+		return s.svc.Scanner.RunInArenas(ctx, s.Query.Files(s.Snapshot), s.Query, messages.AddIn)
+	})
+}
+
 func (s *Scan) each(ctx context.Context, emit func(vec.Batch) error) error {
 	return s.svc.Scanner.Run(ctx, s.Query.Files(s.Snapshot), s.Query, emit)
 }
@@ -39,19 +57,27 @@ func (s *Scan) each(ctx context.Context, emit func(vec.Batch) error) error {
 func (svc *Service) send(ctx context.Context, s *Scan, each func(context.Context, func(vec.Batch) error) error,
 	presenter *present.Presenter, emit func(arrow.RecordBatch) error,
 ) error {
+	return svc.pack(ctx, s, presenter, emit, func(messages *vec.Packer) error { return each(ctx, messages.Add) })
+}
+
+// pack is send for rows that fill gives to the packer.
+func (svc *Service) pack(ctx context.Context, s *Scan, presenter *present.Presenter, emit func(arrow.RecordBatch) error,
+	fill func(*vec.Packer) error,
+) error {
 	cost := svc.track(ctx, s)
 	defer cost.end()
 	present := presenter.Yielding(emit)
 	var query *scan.Query
 	if s != nil && !s.summarizes {
 		query = &s.Query
+		query.CacheLater = query.Filter != nil
 	}
 	messages := svc.NewPacker(presenter, query, func(b vec.Batch) error {
 		defer func(start time.Time) { cost.waited += time.Since(start) }(time.Now())
 		cost.returned += int64(b.Rows)
 		return present(b)
 	})
-	if err := each(ctx, messages.Add); err != nil {
+	if err := fill(messages); err != nil {
 		return err
 	}
 	if err := messages.Flush(); err != nil || cost.returned > 0 {
@@ -86,11 +112,6 @@ func (svc *Service) CountScan(query *scan.Query) (end func()) {
 		svc.Metrics.RowsRead.Add(float64(counts.Read.Load()))
 		svc.Metrics.RowsSkipped.Add(float64(counts.Skipped.Load()))
 	}
-}
-
-// Stream returns the scan as a stream, which Runs when it is read.
-func (s *Scan) Stream(ctx context.Context) vec.Stream {
-	return vec.Stream{Schema: s.Schema(), Each: func(yield func(arrow.RecordBatch) error) error { return s.Run(ctx, yield) }}
 }
 
 // scanCost is what one run of a scan took.

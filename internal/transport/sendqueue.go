@@ -5,25 +5,18 @@ import (
 
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
+
+	"flightd/internal/wire"
 )
 
-// sendQueue counts the messages of a call that gRPC has accepted and not yet sent. gRPC does not report
-// a send, but it does return sent buffers to their pool. So codec appends an empty buffer to each
-// message, and sendQueue is that buffer's mem.BufferPool.
+// sendQueue counts the messages of a call that gRPC has accepted and not yet sent.
 type sendQueue struct {
 	length atomic.Int32
 	// sent is signalled each time length falls.
 	sent chan struct{}
 }
 
-var emptyBuffer = make([]byte, 0, 4<<10) // gRPC returns no buffer of a smaller capacity to its pool.
-
-func (q *sendQueue) Get(int) *[]byte {
-	q.length.Add(1)
-	return &emptyBuffer
-}
-
-func (q *sendQueue) Put(*[]byte) {
+func (q *sendQueue) remove() {
 	q.length.Add(-1)
 	select {
 	case q.sent <- struct{}{}:
@@ -49,5 +42,6 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(data, mem.NewBuffer(m.queue.Get(0), m.queue)), nil
+	m.queue.length.Add(1)
+	return append(data, wire.OnSent(m.queue.remove)), nil
 }

@@ -2,6 +2,7 @@ package vec
 
 import (
 	"bytes"
+	"math/bits"
 	"sync"
 	"unsafe"
 )
@@ -14,6 +15,8 @@ type Arena struct {
 	block []byte
 	// used may exceed size. The excess came from the heap.
 	size, used int
+	// home is the pool of an arena that GetArenaFor made. Such an arena keeps its size.
+	home *sync.Pool
 }
 
 var poisonsOnReset bool
@@ -26,12 +29,34 @@ var idleArenas = sync.Pool{New: func() any { return new(Arena) }}
 // GetArena returns an empty arena from a pool, for work that is too short to reuse one of its own.
 func GetArena() *Arena { return idleArenas.Get().(*Arena) }
 
-// Release resets an arena and returns it to the pool.
+// sizedArenas holds arenas by the logarithm of their size.
+var sizedArenas [64]sync.Pool
+
+// GetArenaFor is GetArena for arrays of about this many bytes, of which many may be alive at once. The arena is at most
+// about twice as large. It is nil for sizes that are not worth one, or too large to keep.
+func GetArenaFor(bytes int64) *Arena {
+	const leastBytes = 8 << 10
+	if bytes < leastBytes || bytes > maxIdleArenaBytes/2 {
+		return nil
+	}
+	class := bits.Len64(uint64(bytes + bytes/16))
+	if a, ok := sizedArenas[class].Get().(*Arena); ok {
+		return a
+	}
+	return &Arena{size: 1 << class, home: &sizedArenas[class]}
+}
+
+// Release resets an arena and returns it to its pool.
 func (a *Arena) Release() {
-	if a.Reset(); a.size <= maxIdleArenaBytes {
+	if a.Reset(); a.home != nil {
+		a.home.Put(a)
+	} else if a.size <= maxIdleArenaBytes {
 		idleArenas.Put(a)
 	}
 }
+
+// Empty reports whether nothing has been made in the arena.
+func (a *Arena) Empty() bool { return a.used == 0 }
 
 // Reset frees every allocation. Nothing that was made in the arena may be used after it.
 func (a *Arena) Reset() {
@@ -45,7 +70,7 @@ func (a *Arena) Reset() {
 // Expect makes room for this many bytes. Otherwise the arena takes from the heap until a Reset
 // shows it how much is needed.
 func (a *Arena) Expect(bytes int) {
-	if bytes > a.size {
+	if bytes > a.size && a.home == nil {
 		a.block, a.size = nil, bytes+bytes/8
 	}
 }

@@ -72,7 +72,9 @@ func (b Batch) Split(maxRows int, maxBytes int64) iter.Seq[Batch] {
 }
 
 // ConcatBatches joins batches that have the same types. One part is returned as it is.
-func ConcatBatches(parts []Batch) Batch {
+func ConcatBatches(parts []Batch) Batch { return concatBatches(nil, parts) }
+
+func concatBatches(arena *Arena, parts []Batch) Batch {
 	switch len(parts) {
 	case 0:
 		return Batch{}
@@ -88,7 +90,7 @@ func ConcatBatches(parts []Batch) Batch {
 		for i, part := range parts {
 			chunks[i] = part.Columns[c]
 		}
-		joined.Columns[c] = Concat(chunks)
+		joined.Columns[c] = ConcatIn(arena, chunks)
 	}
 	return joined
 }

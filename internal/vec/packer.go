@@ -8,10 +8,14 @@ type Packer struct {
 	// EnoughBytes, if set, is a size at which a batch is not worth copying to join it to others.
 	EnoughBytes int64
 	Emit        func(Batch) error
+	// Later, if set, lets the packer reuse memory. It must call release once no batch that was emitted is in use.
+	Later func(release func())
 
 	pending []Batch
-	rows    int
-	bytes   int64
+	// arenas hold the pending batches.
+	arenas            []*Arena
+	rows              int
+	bytes, arenaBytes int64
 }
 
 // Add takes a batch, and emits what is ready.
@@ -35,12 +39,48 @@ func (p *Packer) Add(b Batch) error {
 	return nil
 }
 
-// Flush emits the pending rows.
-func (p *Packer) Flush() error {
-	batches, rows := p.pending, p.rows
-	p.pending, p.rows, p.bytes = nil, 0, 0
-	if rows == 0 {
+// AddIn is Add for a batch in an arena, which the packer releases. If that is not nil, Later must be set.
+func (p *Packer) AddIn(b Batch, arena *Arena) error {
+	if err := p.Add(b); err != nil || arena == nil {
+		return err
+	}
+	if len(p.pending) == 0 {
+		p.Later(arena.Release)
 		return nil
 	}
-	return p.Emit(ConcatBatches(batches))
+	// A few rows may be in a large arena.
+	if p.arenas, p.arenaBytes = append(p.arenas, arena), p.arenaBytes+int64(arena.Size()); p.arenaBytes > p.MaxBytes {
+		return p.Flush()
+	}
+	return nil
+}
+
+// Flush emits the pending rows.
+func (p *Packer) Flush() error {
+	batches, arenas, bytes := p.pending, p.arenas, p.bytes
+	p.pending, p.arenas, p.rows, p.bytes, p.arenaBytes = nil, nil, 0, 0, 0
+	if len(batches) == 0 {
+		return nil
+	}
+	joined := batches[0]
+	if len(batches) > 1 {
+		var arena *Arena
+		if p.Later != nil {
+			arena = GetArenaFor(bytes)
+		}
+		joined = concatBatches(arena, batches)
+		for _, copied := range arenas {
+			copied.Release()
+		}
+		if arenas = nil; arena != nil {
+			arenas = []*Arena{arena}
+		}
+	}
+	if err := p.Emit(joined); err != nil {
+		return err
+	}
+	for _, arena := range arenas {
+		p.Later(arena.Release)
+	}
+	return nil
 }

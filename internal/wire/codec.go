@@ -21,8 +21,7 @@ type codec struct{ encoding.CodecV2 }
 // Codec returns gRPC's protobuf codec, extended to the messages of NewWriter.
 func Codec() encoding.CodecV2 { return codec{encoding.GetCodecV2(grpcproto.Name)} }
 
-// Outgoing is a FlightData whose body is in pieces. They must never change, since gRPC sends
-// them after SendMsg returns.
+// Outgoing is a FlightData whose body is in pieces. gRPC sends them after SendMsg returns.
 type Outgoing struct {
 	*flight.FlightData
 	Body mem.BufferSlice

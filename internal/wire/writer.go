@@ -12,10 +12,10 @@ import (
 // Stream is either end of a call that uses Codec.
 type Stream interface{ SendMsg(any) error }
 
-// NewWriter sends batches without a copy, so their bytes must never change. The descriptor goes
+// NewWriter sends batches without a copy, so their bytes must not change before AfterSent says so. The descriptor goes
 // with the first message, and the metadata with the first batch. Either may be nil.
 func NewWriter(stream Stream, schema *arrow.Schema, descriptor *flight.FlightDescriptor, metadata []byte) *Writer {
-	sender := &payloadSender{stream, descriptor, metadata}
+	sender := &payloadSender{stream: stream, descriptor: descriptor, metadata: metadata}
 	return &Writer{Writer: ipc.NewWriterWithPayloadWriter(sender, ipc.WithSchema(schema)), sender: sender}
 }
 
@@ -23,10 +23,16 @@ type payloadSender struct {
 	stream     Stream
 	descriptor *flight.FlightDescriptor
 	metadata   []byte
+	last       *sentMessage
 }
 
 func (*payloadSender) Start() error { return nil }
-func (*payloadSender) Close() error { return nil }
+
+func (p *payloadSender) Close() error {
+	p.last.free()
+	p.last = nil
+	return nil
+}
 
 func (p *payloadSender) WritePayload(payload ipc.Payload) error {
 	header := slices.Clone(payload.Meta().Bytes())
@@ -38,6 +44,9 @@ func (p *payloadSender) WritePayload(payload ipc.Payload) error {
 	if err := payload.SerializeBody(message); err != nil {
 		return err
 	}
+	p.last.free()
+	p.last = newSentMessage()
+	message.Body = append(message.Body, p.last.end)
 	return p.stream.SendMsg(message)
 }
 

@@ -1,0 +1,53 @@
+package scan
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flightd/internal/budget"
+)
+
+func selective(t *testing.T, text string) Query {
+	q := where(t, text)
+	q.CacheLater = true
+	return q
+}
+
+func TestASelectiveScanLeavesItsChunksToAnIdleMoment(t *testing.T) {
+	st, table := counting(t, 2, 2)
+	b := budget.New(1 << 30)
+	s, q := New(st, b, 1<<20), selective(t, "n IN (7, 3007)")
+	require.Equal(t, []int64{7, 3007}, numbers(t, s, table, q))
+	s.backlog.pause()
+	s.fillWhileIdle(t.Context())
+	require.Zero(t, s.chunks.EstimatedSize())
+
+	s.backlog.resume()
+	s.Evict(table.File(2))
+	s.fillWhileIdle(t.Context())
+	require.Equal(t, 2, s.chunks.EstimatedSize(), "the columns of the file that is left")
+	require.Zero(t, b.Calls.Used())
+	st.reads.Store(0)
+	require.Equal(t, []int64{8}, numbers(t, s, table, selective(t, "n = 8")))
+	require.Zero(t, st.reads.Load())
+}
+
+func TestAServerThatIsNeverIdleGetsWarmToo(t *testing.T) {
+	st, table := counting(t, 1, 2)
+	s := New(st, budget.New(1<<30), 1<<20)
+	for run := range maxMisses + 1 {
+		st.reads.Store(0)
+		require.Equal(t, []int64{7}, numbers(t, s, table, selective(t, "n = 7")))
+		require.Equal(t, run == maxMisses, st.reads.Load() == 0)
+	}
+}
+
+func TestOnlyColumnsWhoseRowGroupsFitAreCached(t *testing.T) {
+	st, table := counting(t, 1, 100) // Narrow, each column takes 200 to 400 kB.
+	for filter, chunks := range map[string]int{"n > 40000": 0, "n % 2 = 0": 0, "n < 2500": 6} {
+		s := New(st, budget.New(1<<30), 150<<10)
+		require.NotEmpty(t, numbers(t, s, table, where(t, filter)))
+		require.Equal(t, chunks, s.chunks.EstimatedSize(), filter)
+	}
+}
