@@ -1,9 +1,6 @@
 package aggregate
 
 import (
-	"math/bits"
-	"unsafe"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/vec"
@@ -25,6 +22,8 @@ type accumulator interface {
 	merge(rows *assignment, state []arrow.Array)
 	// size returns the bytes in use.
 	size() int
+	// free ends its use.
+	free()
 }
 
 // stateKind makes accumulators.
@@ -34,22 +33,6 @@ type stateKind struct {
 	// types are those of the saved arrays.
 	types []arrow.DataType
 	make  func() accumulator
-}
-
-// extend lengthens a slice to n elements with zeros. Its capacity is a power of two, so all the slices of a table
-// double at the same time, which table.sizeAfter can foresee.
-func extend[T any](s []T, n int) []T {
-	if n > cap(s) {
-		s = append(make([]T, 0, capacityFor(n)), s...)
-	}
-	return s[:n]
-}
-
-func capacityFor(n int) int { return 1 << bits.Len(uint(max(n, 8)-1)) }
-
-func sizeOf[T any](s []T) int {
-	var element T
-	return cap(s) * int(unsafe.Sizeof(element))
 }
 
 var (

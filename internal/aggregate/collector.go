@@ -19,6 +19,13 @@ type collector[T form.Value] struct {
 func (c *collector[T]) grow(groups int) { c.groups = extend(c.groups, groups) }
 func (c *collector[T]) size() int       { return sizeOf(c.groups) + c.bytes }
 
+func (c *collector[T]) free() {
+	for _, list := range c.groups {
+		free(list)
+	}
+	free(c.groups)
+}
+
 func (c *collector[T]) update(rows *assignment, args []vec.Column) {
 	values := c.own(form.Read[T](rows.arena, args[0]))
 	if rows.runs != nil {
@@ -36,15 +43,11 @@ func (c *collector[T]) update(rows *assignment, args []vec.Column) {
 	}
 }
 
-// append doubles a list that is full, where the built-in one would copy a long list many more times.
 func (c *collector[T]) append(group int32, values []T) {
 	list := c.groups[group]
-	if len(list)+len(values) > cap(list) {
-		c.bytes -= sizeOf(list)
-		list = append(make([]T, 0, len(list)+max(len(list), len(values))), list...)
-		c.bytes += sizeOf(list)
-	}
-	c.groups[group] = append(list, values...)
+	longer := extend(list, len(list)+len(values))
+	copy(longer[len(list):], values)
+	c.groups[group], c.bytes = longer, c.bytes+sizeOf(longer)-sizeOf(list)
 }
 
 // own replaces texts by copies. It also counts the copy that save will make, as a group cannot be saved in parts.

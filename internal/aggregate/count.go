@@ -19,6 +19,7 @@ var countState = stateKind{"count", []arrow.DataType{int64Type}, func() accumula
 type counter struct{ counts []int64 }
 
 func (c *counter) grow(groups int) { c.counts = extend(c.counts, groups) }
+func (c *counter) free()           { free(c.counts) }
 func (c *counter) size() int       { return sizeOf(c.counts) }
 
 func (c *counter) update(rows *assignment, _ []vec.Column) {

@@ -52,6 +52,12 @@ type exactSum struct {
 
 func (s *exactSum) size() int { return len(s.digits) * sizeOf(s.digits[0]) }
 
+func (s *exactSum) free() {
+	for _, digits := range s.digits {
+		free(digits)
+	}
+}
+
 func (s *exactSum) grow(groups int) {
 	for k := range s.digits {
 		s.digits[k] = extend(s.digits[k], groups)

@@ -76,6 +76,12 @@ type winners[T form.Value] struct {
 func (w *winners[T]) grow(groups int) {
 	w.values, w.has = extend(w.values, groups), extend(w.has, groups)
 }
+
+func (w *winners[T]) free() {
+	free(w.values)
+	free(w.has)
+}
+
 func (w *winners[T]) size() int { return sizeOf(w.values) + sizeOf(w.has) + w.textBytes }
 
 func (w *winners[T]) set(group int32, v T) {
@@ -116,6 +122,7 @@ type extreme[T form.Value] struct {
 }
 
 func (e *extreme[T]) grow(groups int)                             { e.best.grow(groups) }
+func (e *extreme[T]) free()                                       { e.best.free() }
 func (e *extreme[T]) size() int                                   { return e.best.size() }
 func (e *extreme[T]) save(groups []int32) []arrow.Array           { return []arrow.Array{e.best.save(groups)} }
 func (e *extreme[T]) merge(rows *assignment, state []arrow.Array) { mergeWinners(e, rows, state) }
@@ -214,6 +221,11 @@ func newArgExtreme[A, K form.Value](types []arrow.DataType, greatest bool) accum
 func (e *argExtreme[A, K]) grow(groups int) {
 	e.args.grow(groups)
 	e.keys.grow(groups)
+}
+
+func (e *argExtreme[A, K]) free() {
+	e.args.free()
+	e.keys.free()
 }
 
 func (e *argExtreme[A, K]) size() int { return e.args.size() + e.keys.size() }

@@ -31,10 +31,12 @@ func TestWordsOnAndOffAGridGetTheirOwnNumbers(t *testing.T) {
 			set.number(nil, words, numbers)
 			for i, word := range words {
 				if _, ok := known[word]; !ok {
-					known[word] = int32(len(known))
+					known[word] = numbers[i]
 				}
 				require.Equal(t, known[word], numbers[i])
+				require.Equal(t, word, set.words[numbers[i]])
 			}
+			require.Len(t, known, set.len())
 		}
 	})
 }

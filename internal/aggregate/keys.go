@@ -97,6 +97,7 @@ func (p *pairSet) number(arena *vec.Arena, first, second []int32, limit int) {
 		for i, word := range p.words {
 			p.words[i] = word>>p.shift<<shift | word&(1<<p.shift-1)
 		}
+		free(p.index)
 		p.shift, p.index, p.hashed = shift, nil, false
 	}
 	words, shift := vec.Alloc[int64](arena, len(first)), p.shift&63
@@ -145,11 +146,11 @@ func (g *grouper) len() int {
 func (g *grouper) expect(groups int) {
 	switch first := &g.columns[0]; {
 	case len(g.pairs) > 0:
-		g.pairs[len(g.pairs)-1].words = make([]int64, 0, capacityFor(groups))
+		g.pairs[len(g.pairs)-1].words = allocate[int64](groups)[:0]
 	case form.HasWords(first.t):
-		first.words.words = make([]int64, 0, capacityFor(groups))
+		first.words.words = allocate[int64](groups)[:0]
 	default:
-		first.texts.ends = make([]int, 0, capacityFor(groups))
+		first.texts.ends = allocate[int](groups)[:0]
 	}
 }
 
@@ -161,6 +162,24 @@ func (g *grouper) size() (bytes int) {
 		bytes += g.pairs[i].size()
 	}
 	return bytes
+}
+
+func (g *grouper) free() {
+	for i := range g.columns {
+		g.columns[i].words.free()
+		g.columns[i].texts.free()
+	}
+	for i := range g.pairs {
+		g.pairs[i].free()
+	}
+}
+
+// isDirect reports whether the look-up of a group needs no hash table.
+func (g *grouper) isDirect() bool {
+	if len(g.pairs) > 0 {
+		return !g.pairs[len(g.pairs)-1].hashed
+	}
+	return len(g.columns) == 0 || form.HasWords(g.columns[0].t) && !g.columns[0].words.hashed
 }
 
 // assign finds or makes the groups of one or more rows.

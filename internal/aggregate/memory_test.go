@@ -43,8 +43,10 @@ func addAll(a *Aggregation, rowGroups int, rowGroup func(int) request) (peak int
 
 func TestManyGroupsAreRightInAnyMemory(t *testing.T) {
 	const rowGroups, groups = 44, 300_007
+	// The keys are too far apart for a direct index.
+	spread := func(n int64) int64 { return n<<8 | n%3 }
 	rowGroup := func(i int) request {
-		key := scrambled(i, groups)
+		key := integerColumn(int64Type, int64Type, func(row int) int64 { return spread(int64(i*rowGroupRows+row) * 7919 % groups) })
 		return groupBy(key).with("count").with("sum", key).with("avg", key).with("max", key)
 	}
 	for name, memory := range map[string]*budget.Budget{"ample": budget.New(4 << 30), "small": budget.New(72 << 20), "busy": busyMemory(t)} {
@@ -60,10 +62,10 @@ func TestManyGroupsAreRightInAnyMemory(t *testing.T) {
 				integers := func(column int) []int64 { return form.Integers(nil, vec.ColumnOf(b.Columns[column])) }
 				counts, sums, means, maxima := integers(1), integers(2), vec.Values[float64](b.Columns[3].Data()), integers(4)
 				for i, key := range integers(0) {
-					if seen[key] || sums[i] != key*counts[i] || means[i] != float64(key) || maxima[i] != key {
+					if seen[key>>8] || sums[i] != key*counts[i] || means[i] != float64(key) || maxima[i] != key {
 						return fmt.Errorf("group %d is repeated or wrong", key)
 					}
-					seen[key], rows = true, rows+counts[i]
+					seen[key>>8], rows = true, rows+counts[i]
 				}
 				return nil
 			}))

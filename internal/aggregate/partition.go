@@ -138,13 +138,10 @@ func (p *pass) finishPartitions(yield func(vec.Batch) error) error {
 	if err := p.each(p.workers, len(p.idle), func(i int) error { return p.spill(p.idle[i]) }); err != nil {
 		return err
 	}
-	d, workers := p.parts, p.workers
-	if p.depth > 0 {
-		workers = 1
-	}
+	d := p.parts
 	// Partitions have about as many groups as each other.
 	var expected atomic.Int64
-	return p.each(workers, partitions, func(i int) error {
+	return p.each(p.ownWorkers(), partitions, func(i int) error {
 		states, rows := d.states.Parts[i].Take(), d.rows.Parts[i].Take()
 		if len(states)+len(rows) == 0 {
 			return nil

@@ -115,7 +115,7 @@ func (p *pass) reserve(t *table, rows int) error {
 // release empties a table.
 func (p *pass) release(t *table) {
 	p.memory.Adjust(-int64(t.reserved))
-	*t = table{}
+	t.free()
 }
 
 // finish yields the saved state of every group once. It may call yield on several goroutines at a time.
@@ -130,19 +130,27 @@ func (p *pass) finish(yield func(vec.Batch) error) error {
 	}
 	t := p.take()
 	defer p.release(t)
-	return p.saveAll(t, yield)
+	return p.saveAll(t, p.ownWorkers(), yield)
 }
 
-func (p *pass) saveAll(t *table, yield func(vec.Batch) error) error {
-	for groups := range t.chunks() {
+// ownWorkers is 1 for the pass of a partition, since the other cores have partitions of their own.
+func (p *pass) ownWorkers() int {
+	if p.depth > 0 {
+		return 1
+	}
+	return p.workers
+}
+
+func (p *pass) saveAll(t *table, workers int, yield func(vec.Batch) error) error {
+	groups, step := t.groups.len(), t.chunkRows()
+	return p.each(workers, (groups+step-1)/step, func(i int) error {
 		if err := p.ctx.Err(); err != nil {
 			return err
 		}
-		if err := yield(t.save(groups)); err != nil {
-			return err
-		}
-	}
-	return nil
+		return withArena(func(arena *vec.Arena) error {
+			return yield(t.save(vec.AppendRange(vec.Alloc[int32](arena, step)[:0], int32(i*step), int32(min(groups, (i+1)*step)))))
+		})
+	})
 }
 
 // mergePairs halves the number of tables, by merging the smaller ones into the larger.
@@ -157,8 +165,8 @@ func (p *pass) mergePairs() error {
 		from := tables[kept+i]
 		// The memory of from is given back first, or its values would count twice.
 		p.memory.Adjust(-int64(from.reserved))
-		defer func() { *from = table{} }()
-		return p.saveAll(from, func(saved vec.Batch) error { return p.merge(tables[i], saved) })
+		defer from.free()
+		return p.saveAll(from, 1, func(saved vec.Batch) error { return p.merge(tables[i], saved) })
 	})
 }
 

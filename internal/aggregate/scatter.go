@@ -24,10 +24,10 @@ const (
 	leastScatterRows = 16 * partitions
 )
 
-// hasManyGroups holds for a table that has had random keys from over about 300,000.
+// hasManyGroups holds for a table that has had random keys from over about 300,000, unless they lie close together.
 func (t *table) hasManyGroups() bool {
 	groups := t.groups.len()
-	return groups >= sampleGroups && t.rows < groups+groups/5
+	return groups >= sampleGroups && !t.groups.isDirect() && t.rows < groups+groups/5
 }
 
 // A shape says where an input's keys, arguments and filters are in a batch that has each distinct column once.

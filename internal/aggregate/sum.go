@@ -113,6 +113,7 @@ var floatSumState = stateKind{"float sum", []arrow.DataType{float64Type}, func()
 type floatSum struct{ sums []float64 }
 
 func (s *floatSum) grow(groups int) { s.sums = extend(s.sums, groups) }
+func (s *floatSum) free()           { free(s.sums) }
 func (s *floatSum) size() int       { return sizeOf(s.sums) }
 
 func (s *floatSum) update(rows *assignment, args []vec.Column) {

@@ -166,6 +166,17 @@ func (t *table) size() int {
 	return total
 }
 
+// free ends the use of a table.
+func (t *table) free() {
+	t.groups.free()
+	for _, acc := range t.accumulators {
+		if acc != nil {
+			acc.free()
+		}
+	}
+	*t = table{}
+}
+
 // sizeAfter estimates the bytes in use after this many more rows.
 func (t *table) sizeAfter(rows int) int {
 	if groups := t.groups.len(); groups > rows && groups+rows > capacityFor(groups) {

@@ -31,6 +31,12 @@ func hashTexts(arena *vec.Arena, texts vec.Strings) []uint64 {
 func (s *textSet) len() int  { return len(s.ends) }
 func (s *textSet) size() int { return sizeOf(s.bytes) + sizeOf(s.ends) + sizeOf(s.slots) }
 
+func (s *textSet) free() {
+	free(s.bytes)
+	free(s.ends)
+	free(s.slots)
+}
+
 func (s *textSet) at(number int32) []byte {
 	if number == 0 {
 		return s.bytes[:s.ends[0]]
@@ -69,7 +75,7 @@ func (s *textSet) number(arena *vec.Arena, texts vec.Strings, numbers []int32) {
 }
 
 func (s *textSet) rehash(size int) {
-	slots, mask := make([]uint64, size), uint64(size-1)
+	slots, mask := allocate[uint64](size), uint64(size-1)
 	for _, slot := range s.slots {
 		if slot == 0 {
 			continue
@@ -80,5 +86,6 @@ func (s *textSet) rehash(size int) {
 		}
 		slots[at] = slot
 	}
+	free(s.slots)
 	s.slots = slots
 }

@@ -63,6 +63,7 @@ func momentsOf(values []float64) moments {
 type variance struct{ groups []moments }
 
 func (v *variance) grow(groups int) { v.groups = extend(v.groups, groups) }
+func (v *variance) free()           { free(v.groups) }
 func (v *variance) size() int       { return sizeOf(v.groups) }
 
 func (v *variance) update(rows *assignment, args []vec.Column) {

@@ -3,12 +3,11 @@ package aggregate
 import (
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 
 	"flightd/internal/vec"
 )
 
-// A wordSet numbers distinct words from 0, in the order in which it meets them.
+// A wordSet numbers distinct words from 0.
 //
 // While the words lie close together, index has a slot for each point of a grid. Otherwise it is a hash table with
 // linear probing. A slot holds a number plus one, or zero if it is empty.
@@ -22,6 +21,13 @@ type wordSet struct {
 	grid   grid
 }
 
+const (
+	// It costs less to clear this many slots of a direct index than to hash a word.
+	directSlotsPerWord = 64
+	// mostSparseSlots bounds a direct index that is much larger than a hash table would be.
+	mostSparseSlots = 1 << 21
+)
+
 // hashSeed keeps anyone from choosing keys that collide.
 var hashSeed = rand.Uint64()
 
@@ -33,6 +39,11 @@ func hashWord(word int64) uint64 {
 func (s *wordSet) len() int  { return len(s.words) }
 func (s *wordSet) size() int { return sizeOf(s.words) + sizeOf(s.index) }
 
+func (s *wordSet) free() {
+	free(s.words)
+	free(s.index)
+}
+
 func (s *wordSet) append(word int64) int32 {
 	n := len(s.words)
 	s.words = extend(s.words, n+1)
@@ -42,39 +53,18 @@ func (s *wordSet) append(word int64) int32 {
 
 // number sets the number of each word.
 func (s *wordSet) number(arena *vec.Arena, words []int64, numbers []int32) {
-	for !s.hashed {
-		done := s.numberDirectly(words, numbers)
-		if words, numbers = words[done:], numbers[done:]; len(words) == 0 {
+	for len(words) > 0 {
+		if !s.hashed {
+			done := copyKnown(s.index, s.grid, words, numbers)
+			done += s.numberDirectly(words[done:], numbers[done:])
+			words, numbers = words[done:], numbers[done:]
+		} else if 2*(len(s.words)+len(words)) <= len(s.index) {
+			s.numberByHash(words, numbers, vec.Alloc[int32](arena, len(words)))
 			return
 		}
-		s.reindex(words)
-	}
-	if 2*(len(s.words)+len(words)) > len(s.index) {
-		s.reindex(words)
-		s.number(arena, words, numbers)
-		return
-	}
-	for _, i := range s.guess(words, numbers, vec.Alloc[int32](arena, len(words))) {
-		slot := s.find(words[i])
-		if *slot == 0 {
-			*slot = s.append(words[i])
+		if len(words) > 0 {
+			s.reindex(words)
 		}
-		numbers[i] = *slot - 1
-	}
-}
-
-// numberDirectly stops at the first word that has no slot, and returns its position.
-func (s *wordSet) numberDirectly(words []int64, numbers []int32) int {
-	for done := 0; ; done++ {
-		if done += copyKnown(s.index, s.grid, words[done:], numbers[done:]); done == len(words) {
-			return done
-		}
-		at := s.grid.position(words[done])
-		if at >= uint64(len(s.index)) {
-			return done
-		}
-		s.index[at] = s.append(words[done])
-		numbers[done] = s.index[at] - 1
 	}
 }
 
@@ -94,29 +84,71 @@ func copyKnown(index []int32, g grid, words []int64, numbers []int32) int {
 	return len(words)
 }
 
-// guess numbers each word by the first slot that it could be in, and returns the positions at which that is wrong.
-// With no branch to mispredict, the processor waits for many cache misses at once.
-func (s *wordSet) guess(words []int64, numbers, wrong []int32) []int32 {
-	index, known, shift := s.index, s.words[:cap(s.words)], s.shift()
-	for i, word := range words {
-		numbers[i] = index[hashWord(word)>>shift] - 1
+// The loops that add words have no branch on whether one is new. With nothing to mispredict, the processor waits for
+// many cache misses at once. Each word is written after the last known one, and counted only if it is new.
+
+// room returns all words, and a place for at least one more.
+func (s *wordSet) room() []int64 {
+	s.words = extend(s.words, len(s.words)+1)[:len(s.words)]
+	return s.words[:cap(s.words)]
+}
+
+// numberDirectly stops at the first word that has no slot, and returns its position.
+func (s *wordSet) numberDirectly(words []int64, numbers []int32) (done int) {
+	for done < len(words) {
+		known, index, g, count := s.room(), s.index, s.grid, int32(len(s.words))
+		for ; done < len(words) && int(count) < len(known); done++ {
+			at := g.position(words[done])
+			if at >= uint64(len(index)) {
+				s.words = known[:count]
+				return done
+			}
+			slot := index[at]
+			isNew := int32(vec.Bit(slot == 0))
+			known[count] = words[done]
+			count += isNew
+			slot |= count & -isNew
+			index[at], numbers[done] = slot, slot-1
+		}
+		s.words = known[:count]
 	}
-	n := 0
-	for i, word := range words {
-		number := numbers[i]
-		wrong[n] = int32(i)
-		n += vec.Bit(known[number&^(number>>31)] != word) | vec.Bit(number < 0)
+	return done
+}
+
+// numberByHash tries the first slot of each word, and then searches for the few that meet another word there.
+func (s *wordSet) numberByHash(words []int64, numbers, collided []int32) {
+	index, shift := s.index, s.shift()
+	for i := 0; i < len(words); {
+		known, count := s.room(), int32(len(s.words))
+		for ; i < len(words) && int(count) < len(known); i++ {
+			at := hashWord(words[i]) >> shift
+			slot := index[at]
+			isNew := int32(vec.Bit(slot == 0))
+			known[count] = words[i]
+			count += isNew
+			slot |= count & -isNew
+			index[at], numbers[i] = slot, slot-1
+		}
+		s.words = known[:count]
 	}
-	return wrong[:n]
+	n, known := 0, s.words
+	for i, word := range words {
+		collided[n] = int32(i)
+		n += vec.Bit(known[numbers[i]] != word)
+	}
+	for _, i := range collided[:n] {
+		slot := s.find(words[i])
+		if *slot == 0 {
+			*slot = s.append(words[i])
+		}
+		numbers[i] = *slot - 1
+	}
 }
 
 func (s *wordSet) shift() int { return (bits.LeadingZeros64(uint64(len(s.index))) + 1) & 63 }
 
-// find returns the slot that has a word's number, or the empty one that should.
+// find returns the slot of a hash table that has a word's number, or the empty one that should.
 func (s *wordSet) find(word int64) *int32 {
-	if !s.hashed {
-		return &s.index[s.grid.position(word)]
-	}
 	for at := int(hashWord(word) >> s.shift()); ; at = (at + 1) & (len(s.index) - 1) {
 		if slot := &s.index[at]; *slot == 0 || s.words[*slot-1] == word {
 			return slot
@@ -126,23 +158,31 @@ func (s *wordSet) find(word int64) *int32 {
 
 // reindex makes an index that has room for the coming words, of which there is at least one.
 func (s *wordSet) reindex(coming []int64) {
-	// A direct index of this size costs less to clear than the coming words cost to hash.
-	leastDirectSlots := min(max(64*len(coming), 1<<10), 1<<16)
-	all := [][]int64{coming, s.words}
+	all, count := [][]int64{coming, s.words}, len(s.words)+len(coming)
 	if s.null != 0 {
 		all = [][]int64{coming, s.words[:s.null-1], s.words[s.null:]}
 	}
 	least, stride, span := spacing(all)
-	slots := 2 * capacityFor(max(cap(s.words), len(s.words)+len(coming)))
-	if s.hashed = span >= uint64(max(2*slots, leastDirectSlots)); !s.hashed {
-		// The margins make reindexing rare when the words rise or fall.
-		margin := span/4 + 8
-		slots, s.grid = int(span+2*margin), newGrid(least-int64(margin*stride), stride)
+	slots := 2 * capacityFor(max(cap(s.words), count))
+	if s.hashed = span >= uint64(max(2*slots, min(max(directSlotsPerWord*count, 1<<10), mostSparseSlots))); !s.hashed {
+		// Margins make reindexing rare when the words rise or fall.
+		slots = capacityFor(int(span + span/16 + 16))
+		s.grid = newGrid(least-int64((uint64(slots)-span)/2*stride), stride)
 	}
-	s.index, s.words = make([]int32, slots), slices.Grow(s.words, vec.Bit(cap(s.words) == 0))
+	free(s.index)
+	s.index = allocate[int32](slots)
+	index, shift := s.index, s.shift()
 	for i, word := range s.words {
-		if int32(i+1) != s.null {
-			*s.find(word) = int32(i + 1)
+		switch {
+		case int32(i+1) == s.null:
+		case !s.hashed:
+			index[s.grid.position(word)] = int32(i + 1)
+		default:
+			at := int(hashWord(word) >> shift)
+			for index[at] != 0 {
+				at = (at + 1) & (len(index) - 1)
+			}
+			index[at] = int32(i + 1)
 		}
 	}
 }
