@@ -3,12 +3,12 @@ package vec
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/x448/float16"
+
+	"flightd/internal/simd"
 )
 
 // Number is a type that Go converts to any other of its kind.
-type Number interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
-}
+type Number = simd.Number
 
 // Numbers copies an array of integers, floats or times as Go converts them, with no checks.
 func Numbers[T Number](d arrow.ArrayData) []T {
@@ -45,8 +45,6 @@ func Numbers[T Number](d arrow.ArrayData) []T {
 // Convert copies values as Go converts them, with no checks.
 func Convert[To, From Number](values []From) []To {
 	out := make([]To, len(values))
-	for i, v := range values {
-		out[i] = To(v)
-	}
+	simd.Convert(out, values)
 	return out
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/x448/float16"
 
+	"flightd/internal/simd"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -139,9 +140,7 @@ func lookUp[T any](arena *vec.Arena, c vec.Column, decode func(*vec.Arena, vec.C
 
 func convert[To, From vec.Number](arena *vec.Arena, values []From) []To {
 	out := vec.Alloc[To](arena, len(values))
-	for i, v := range values {
-		out[i] = To(v)
-	}
+	simd.Convert(out, values)
 	return out
 }
 

@@ -2,9 +2,9 @@ package vector
 
 import (
 	"math"
-	"math/bits"
 
 	"flightd/internal/predicate"
+	"flightd/internal/simd"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -20,7 +20,7 @@ func ExactArithmetic(op string, x, y int32) BinaryLoop {
 		scale = max(x, y)
 		x, y = scale, scale
 	}
-	loop := map[string]func(out, a, b []int64) bool{"+": add, "-": subtract, "*": multiply, "%": remainder}[op]
+	loop := map[string]func(out, a, b []int64) bool{"+": simd.Add, "-": simd.Subtract, "*": simd.Multiply, "%": remainder}[op]
 	return func(s *Scratch, a, b Vector) (Vector, bool) {
 		a, leftFits := s.Exact(a, x)
 		b, rightFits := s.Exact(b, y)
@@ -35,56 +35,6 @@ func ExactArithmetic(op string, x, y int32) BinaryLoop {
 	}
 }
 
-// These loops gather the signs of overflow in one word, so they have no branch.
-
-func add(out, a, b []int64) bool {
-	var overflow int64
-	out, b = out[:len(a)], b[:len(a)]
-	for i, x := range a {
-		y := b[i]
-		sum := x + y
-		overflow |= (x ^ sum) & (y ^ sum)
-		out[i] = sum
-	}
-	return overflow >= 0
-}
-
-func subtract(out, a, b []int64) bool {
-	var overflow int64
-	out, b = out[:len(a)], b[:len(a)]
-	for i, x := range a {
-		y := b[i]
-		difference := x - y
-		overflow |= (x ^ y) & (x ^ difference)
-		out[i] = difference
-	}
-	return overflow >= 0
-}
-
-func multiply(out, a, b []int64) bool {
-	var left, right int64 // each has every bit of its operand
-	out, b = out[:len(a)], b[:len(a)]
-	for i, x := range a {
-		y := b[i]
-		left, right, out[i] = left|x, right|y, x*y
-	}
-	if left|right < 0 { // The bits of a negative number hide its size, so this takes those of the magnitudes.
-		left, right = 0, 0
-		for i, x := range a {
-			left, right = left|(x^x>>63), right|(b[i]^b[i]>>63)
-		}
-	}
-	if bits.Len64(uint64(left))+bits.Len64(uint64(right)) < 63 {
-		return true
-	}
-	var overflow uint64
-	for i, x := range a {
-		high, low := bits.Mul64(uint64(max(x, -x)), uint64(max(b[i], -b[i])))
-		overflow |= high | low>>63
-	}
-	return overflow == 0
-}
-
 func remainder(out, a, b []int64) bool {
 	for i, x := range a {
 		out[i] = x % (b[i] | int64(vec.Bit(b[i] == 0)))
@@ -95,10 +45,7 @@ func remainder(out, a, b []int64) bool {
 // times multiplies by a positive number.
 func (s *Scratch) times(ints []int64, factor int64) ([]int64, bool) {
 	out := s.NewInts(len(ints))[:len(ints)]
-	for i, n := range ints {
-		out[i] = n * factor
-	}
-	return out, within(ints, math.MinInt64/factor, math.MaxInt64/factor)
+	return out, simd.Multiply(out, ints, fill(s.NewInts(len(ints)), factor))
 }
 
 func within(ints []int64, least, greatest int64) bool {

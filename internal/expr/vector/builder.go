@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"flightd/internal/simd"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -80,7 +81,7 @@ func (b *Builder) appendNumbers(s *Scratch, v Vector, first int) (ok bool) {
 	case id == arrow.FLOAT64:
 		copy(vec.View[float64](b.data)[first:], v.Floats)
 	case id == arrow.FLOAT32:
-		convert(vec.View[float32](b.data)[first:], v.Floats)
+		simd.Convert(vec.View[float32](b.data)[first:], v.Floats)
 	case id == arrow.BOOL:
 		setBits(b.data, first, v.Ints, 0)
 	case id == arrow.DATE32:
@@ -89,11 +90,11 @@ func (b *Builder) appendNumbers(s *Scratch, v Vector, first int) (ok bool) {
 			days[i] = int32(seconds / secondsPerDay)
 		}
 	case vec.Width(b.stored) == 1:
-		convert(vec.View[int8](b.data)[first:], v.Ints)
+		simd.Convert(vec.View[int8](b.data)[first:], v.Ints)
 	case vec.Width(b.stored) == 2:
-		convert(vec.View[int16](b.data)[first:], v.Ints)
+		simd.Convert(vec.View[int16](b.data)[first:], v.Ints)
 	case vec.Width(b.stored) == 4:
-		convert(vec.View[int32](b.data)[first:], v.Ints)
+		simd.Convert(vec.View[int32](b.data)[first:], v.Ints)
 	default:
 		copy(vec.View[int64](b.data)[first:], v.Ints)
 	}

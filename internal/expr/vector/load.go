@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/simd"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -134,7 +135,7 @@ func view[T int64 | float64](s *Scratch, values []T, at selection) []T {
 
 func read[To, From vec.Number](out []To, values []From, at selection) []To {
 	if at.dense {
-		convert(out, values[at.rows[0]:][:len(out)])
+		simd.Convert(out, values[at.rows[0]:][:len(out)])
 		return out
 	}
 	for i, row := range at.rows[:len(out)] {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/simd"
 	"flightd/internal/value"
 	"flightd/internal/vec"
 )
@@ -176,7 +177,7 @@ func (s *Scratch) Floats(v Vector) Vector {
 	case v.Form == Constant:
 		fill(out, v.Values[0].Float())
 	case v.Form == Exact && v.Scale == 0:
-		convert(out, v.Ints)
+		simd.Convert(out, v.Ints)
 	case v.Form == Exact && int(v.Scale) < len(powersOfTen) && within(v.Ints, -1<<53, 1<<53):
 		// The quotient of two floats that are exact is rounded correctly.
 		divisor := float64(powersOfTen[v.Scale])
@@ -247,14 +248,4 @@ func gather[T any](out, values []T, rows []int32) []T {
 		out[i] = values[row]
 	}
 	return out
-}
-
-// convert is unrolled, as the loop's own steps would cost more than its work.
-func convert[To, From vec.Number](out []To, values []From) {
-	for ; len(values) >= 4 && len(out) >= 4; out, values = out[4:], values[4:] {
-		out[0], out[1], out[2], out[3] = To(values[0]), To(values[1]), To(values[2]), To(values[3])
-	}
-	for i, v := range values {
-		out[i] = To(v)
-	}
 }
