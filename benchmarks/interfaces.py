@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import flightd
 import pyarrow as pa
@@ -138,6 +138,43 @@ class CommandLine(Interface):
 
     def changes(self, version: int) -> pa.Table:
         return self.read("changes", TABLE, "--after", str(version - 1), "--until", str(version))
+
+
+class Spark(Interface):
+    """Rows start and end in the driver's memory. Spark reads the table to answer a SELECT itself."""
+
+    def __init__(self, session: Any, url: str) -> None:
+        self.session, self.url = session, url
+        session.conf.set("spark.sql.timestampType", "TIMESTAMP_NTZ")
+
+    def load(self, **options: Any) -> Any:
+        return self.session.read.load(TABLE, "flightd", url=self.url, **options)
+
+    def append(self, upload: Upload, **options: str) -> None:
+        self.session.createDataFrame(upload.rows).write.save(
+            TABLE, "flightd", "append", url=self.url, **options
+        )
+
+    def merge(self, upload: Upload, on: str, clauses: str) -> None:
+        self.append(upload, on=on, clauses=clauses)
+
+    def scan(self, where: str = "") -> pa.Table:
+        return (self.load(where=where) if where else self.load()).toArrow()
+
+    def select(self, sql: str) -> pa.Table:
+        self.load().createOrReplaceTempView(TABLE)
+        return self.session.sql(sql).toArrow()
+
+    def changes(self, version: int) -> pa.Table:
+        """It reads up to the latest version."""
+        return self.load(changes_after=version - 1).toArrow()
+
+
+@contextmanager
+def with_spark(session: Any, url: str) -> Iterator[dict[str, Interface]]:
+    client = Client(url)
+    with client.client:
+        yield {BARE: Bare(client), "Spark": Spark(session, url)}
 
 
 @contextmanager

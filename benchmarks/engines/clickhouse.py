@@ -1,5 +1,6 @@
 """ClickHouse, as chdb. A process can have one folder open at a time, and no other process can share it."""
 
+import os
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -26,14 +27,16 @@ SETTINGS = {
     "merge_tree_max_bytes_to_use_cache": 10**12,
     "output_format_arrow_compression_method": "'none'",
     "session_timezone": "'UTC'",
-    "max_insert_threads": 0,
+    # Of the settings tried, these load a large table the fastest.
+    "max_insert_threads": os.cpu_count(),
+    "min_insert_block_size_rows": 1 << 18,
     "insert_allow_materialized_columns": 1,
     # A delete writes a small patch, as an update does, and rewrites no column.
     "lightweight_delete_mode": "'lightweight_update_force'",
 }
 CACHE_BYTES = 4 << 30
-# Patches need these.
-TABLE_SETTINGS = "enable_block_number_column = 1, enable_block_offset_column = 1"
+# Patches need the first two.
+TABLE_SETTINGS = "enable_block_number_column = 1, enable_block_offset_column = 1, old_parts_lifetime = 0"
 TYPES = {"date32[day]": "Date", "timestamp[us]": "DateTime64(6)", "double": "Float64"}
 
 
@@ -95,10 +98,9 @@ class ClickHouse(Engine):
         )
 
     def fill(self, table: str, select: str, source: pa.Table | None = None) -> None:
-        """Leaves one part. One block is sorted once, where several would be merged afterwards."""
+        """Leaves one part. One block is sorted once, where several would need a merge."""
         block = "min_insert_block_size_rows = 1000000000, min_insert_block_size_bytes = 0"
         self.execute(f"INSERT INTO {table} {select} SETTINGS {block}, max_insert_threads = 1", source)
-        self.execute(f"OPTIMIZE TABLE {table.split()[0]} FINAL SETTINGS optimize_skip_merged_partitions = 1")
 
     def create(self, workload: Workload) -> None:
         self.execute(f"CREATE TABLE t ({columns_of(workload.rows())}) ENGINE = MergeTree ORDER BY ()")
@@ -109,7 +111,8 @@ class ClickHouse(Engine):
     def load(self, workload: Workload, layout: Layout) -> None:
         if not layout:
             return super().load(workload, layout)
-        rows, self.columns = workload.rows(), columns_of(workload.rows())
+        rows = workload.rows()
+        self.prepare(workload)
         if layout == Layout.SORTED or len(workload.keys) == 1:
             self.define("t", workload, ", ".join(workload.keys))
         else:
@@ -117,10 +120,11 @@ class ClickHouse(Engine):
             rows = duck.in_order(workload, layout).append_column("z", pa.array(np.arange(rows.num_rows)))
             self.define("t", workload, "z", ["z UInt32 MATERIALIZED 0 CODEC(Delta, LZ4)"])
         self.fill(f"t ({', '.join(rows.column_names)})", "SELECT * FROM Python(s)", rows)
+        # Only a merge picks a codec for each column.
+        self.execute("OPTIMIZE TABLE t FINAL")
 
     def prepare(self, workload: Workload) -> None:
         self.columns = columns_of(workload.rows())
-        self.warm()
 
     def optimize(self, workload: Workload) -> None:
         """A table's order is fixed, so the nearest equal is to copy it to one that is sorted by the keys."""

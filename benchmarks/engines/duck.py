@@ -126,9 +126,6 @@ class DuckDB(Engine):
     def select(self, sql: str) -> pa.Table:
         return self.connection.sql(sql).to_arrow_table()
 
-    def prepare(self, workload: Workload) -> None:
-        self.warm()
-
     def delete(self, where: str) -> None:
         self.connection.execute(f"DELETE FROM t WHERE {where}")
 

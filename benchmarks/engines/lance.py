@@ -86,7 +86,6 @@ class Lance(Engine):
     def prepare(self, workload: Workload) -> None:
         if self.dataset.has_index:
             self.index(workload.unique[:1])
-            self.warm()
 
     def delete(self, where: str) -> None:
         self.dataset.delete(where)

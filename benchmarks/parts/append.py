@@ -1,7 +1,7 @@
 """A bulk append to a new table.
 
-The engines take turns. A time is the median of 3 appends to a large table, or 9 to another. flightd and
-DuckDB sync; the others are not made to. No peer sorts the rows or builds an index. Keys play no part in an
+The engines take turns. A time is the median of 3 appends to a large table, or 9 to another. Lance and
+ClickHouse do not sync; the others do. No peer sorts the rows or builds an index. Keys play no part in an
 append, so one set stands for all.
 
 "Receiving alone" is the same upload under a request id that has been used, whose rows the server reads

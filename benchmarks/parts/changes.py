@@ -4,7 +4,7 @@ Every table is clustered on the workload's keys. In lineitem a part stands for t
 aircraft. Half of an upsert's rows replace rows picked at random, and half are new. A time is the median of
 three different changes. All engines must end with the same rows.
 
-DuckDB and ClickHouse have the table in their caches. Lance has a B-tree on the upsert's key too. ClickHouse
+Every engine has its caches filled. Lance has a B-tree on the upsert's key too. ClickHouse
 upserts by a delete and an insert.
 """
 
@@ -37,6 +37,7 @@ def measure_workload(run: Run, workload: Workload) -> None:
     for kind in ENGINES:
         with kind.changing(workload) as engine:
             engine.prepare(workload)
+            engine.warm()
             for name, some in changes.items():
                 times[name][kind.name] = median(seconds(change, engine) for change in some)
             left[kind.name] = digest(engine.scan(None, edits.checked))

@@ -2,22 +2,26 @@
 
 The cluster shares the machine with the server. A time is the median of three, after a run that warms the
 JVMs. A read goes to Spark's `noop` sink, and a write comes from a DataFrame in the executors' memory.
+
+Then Spark and bare Flight do the work of `features` on the flights.
 """
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from statistics import median
 
 import flightd
 
-from benchmarks import sales, spark_cluster, tables
+from benchmarks import interfaces, sales, spark_cluster, tables
 from benchmarks.answers import agree, digest
 from benchmarks.figures import Figure
+from benchmarks.parts import features
 from benchmarks.run import Run
 from benchmarks.server import BINARY
 from benchmarks.tables import TABLE
 from benchmarks.timing import seconds
-from benchmarks.workloads import TWO_KEYS
+from benchmarks.workloads import TWO_KEYS, real
 
 COPY = "copy"
 WORKERS = 2
@@ -53,3 +57,5 @@ def measure(run: Run) -> None:
         run.record(
             Figure("OPTIMIZE FULL", ours, "M rows/s", "the server", rate(lambda: table.optimize(full=True)))
         )
+        with run.step("features"):
+            features.measure_workload(run, real(run), partial(interfaces.with_spark, spark))

@@ -1,7 +1,7 @@
 """Appends of 100 rows from 1 and from 16 writers, each in a process of its own, for three seconds.
 
 Only one process can write to a table of DuckDB or ClickHouse, so their writers are threads with a connection
-each. flightd and DuckDB sync every commit; the others are not made to. With 16 writers, the better of a
+each. Lance and ClickHouse do not sync; the others do. With 16 writers, the better of a
 peer's two rates counts.
 """
 

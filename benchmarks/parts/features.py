@@ -12,6 +12,7 @@ for.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from operator import methodcaller
 from statistics import median
 
@@ -30,6 +31,7 @@ from benchmarks.timing import Times, seconds, timed
 from benchmarks.workloads import LARGE, Workload, in_both_sizes, real
 
 Fronts = dict[str, Interface]
+Connect = Callable[[str], AbstractContextManager[Fronts]]
 Read = Callable[[Interface], pa.Table]
 
 
@@ -63,13 +65,17 @@ class Features:
         self.edits = Edits(workload)
         # How often a short call is timed, and a long one.
         self.often, self.seldom = self.run.pick((21, 3 if workload.size == LARGE else 9), (1, 1))
+        # A job of Spark's takes seconds, and has no target.
+        self.of_spark = "Spark" in fronts
+        if self.of_spark:
+            self.often = self.seldom = self.run.pick(3, 1)
 
     def record(self, work: str, times: Times) -> None:
         case, bare = f"{work}, {self.workload.name}", times[BARE] * 1000
         self.run.times(case, times)
         for name, took in times.items():
             if name != BARE:
-                most = max(1.15, 1 + 2 / bare)
+                most = None if self.of_spark else max(1.15, 1 + 2 / bare)
                 self.run.record(Figure(f"{name}, {case}", took * 1000, "ms", BARE, bare, at_most=most))
 
     def select(self) -> None:
@@ -107,42 +113,45 @@ class Features:
         return int(self.primary.act("describe", table=TABLE)["version"])
 
     def merge(self, count: int, rounds: int) -> None:
-        """Each merge is undone, so that every interface has the same work."""
+        """A merge is undone before the next, so that every interface has the same work."""
         times: dict[str, list[float]] = {name: [] for name in self.fronts}
+        tenths = {"update_preimage": 5, "update_postimage": 5, "insert": 3, "delete": 1}
         with self.run.scratch() as folder:
             upload, before = Upload.of(self.edits.events(count), folder), self.version()
-            expected = {"update_preimage": 5, "update_postimage": 5, "insert": 3, "delete": 1}
             for turn in range(rounds):
                 for name, front in in_turn(self.fronts, turn):
+                    if self.version() != before:
+                        self.primary.act("restore", table=TABLE, version=before)
                     start = seconds(front.start)
                     took = seconds(front.merge, upload, self.edits.id, merge_clauses(self.edits.changed))
                     times[name].append(took - start)
-                    merged = self.version()
                     if turn == 0:
-                        feed = self.primary.get(TABLE, changes_after=merged - 1, columns=["_change_type"])
-                        tenths = {kind: n * 10 / count for kind, n in Counter(feed[0].to_pylist()).items()}
-                        agree(f"the changes of a merge through {name}", tenths, expected)
-                    self.primary.act("restore", table=TABLE, version=before)
+                        feed = self.primary.get(
+                            TABLE, changes_after=self.version() - 1, columns=["_change_type"]
+                        )
+                        found = {kind: n * 10 / count for kind, n in Counter(feed[0].to_pylist()).items()}
+                        agree(f"the changes of a merge through {name}", found, tenths)
         self.record(f"Merge of {count:,}", {name: median(taken) for name, taken in times.items()})
-        reads = [methodcaller("changes", merged)] * rounds
+        reads = [methodcaller("changes", self.version())] * rounds
         self.record(f"Feed of a merge of {count:,}", time_reads(self.fronts, reads))
+        self.primary.act("restore", table=TABLE, version=before)
 
 
-def measure_workload(run: Run, workload: Workload) -> None:
+def measure_workload(run: Run, workload: Workload, connect: Connect = interfaces.connect) -> None:
     with run.scratch() as store, run.server("--store", str(store)) as primary:
         tables.load(primary, workload.rows(), workload.keys)
         tables.rebuild(primary)
         primary.act("alter_table", table=TABLE, properties={"index_columns": workload.unique})
-        with interfaces.connect(primary.url) as fronts:
+        with connect(primary.url) as fronts:
             features = Features(workload, primary, fronts)
             tables.check(primary, workload.digest())
             features.select()
             features.look_up()
             with run.server("--store", str(store), "--replica") as replica:
                 tables.check(replica, workload.digest(), min_version=features.version())
-                with interfaces.connect(replica.url) as of_replica:
+                with connect(replica.url) as of_replica:
                     features.read_replica(of_replica)
-            features.merge(100, run.pick(5, 1))
+            features.merge(100, min(features.often, 7))
             if not run.quick:
                 features.merge(min(workload.count // 100 * 10, 100_000), 3)
 

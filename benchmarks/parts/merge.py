@@ -5,7 +5,7 @@ merge's events, half update a row, a tenth are stale and change nothing, a tenth
 insert one. A time is the median of three different merges, but for the largest, which runs once. All engines
 must end with the same rows.
 
-DuckDB and ClickHouse have the table in their caches, and Lance has a B-tree on the key. Lance takes two
+Every engine has its caches filled, and Lance has a B-tree on the key. Lance takes two
 commits, and ClickHouse a query, a delete and an insert. Of the peers, only delta-rs has a feed with deleted
 rows and the earlier values of updated ones. It is on.
 """
@@ -88,6 +88,7 @@ def measure_workload(run: Run, workload: Workload) -> None:
     for kind in ENGINES:
         with kind.changing(workload) as engine:
             engine.prepare(workload)
+            engine.warm()
             if isinstance(engine, Delta):
                 engine.table.alter.set_table_properties({"delta.enableChangeDataFeed": "true"})
             merges.time(engine)
