@@ -74,6 +74,7 @@ def measure_workload(run: Run, workload: Workload) -> list[Times]:
     """Returns the times for each kind of filter."""
     race = Race(workload)
     with OnSocket.reading(workload) as ours:
+        ours.tcp.warm()
         race.time(OURS, ours.tcp)
         race.time_sending(ours.tcp)
         race.time(UNIX, ours)
