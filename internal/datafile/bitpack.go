@@ -57,25 +57,6 @@ func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
 	return dst[:len(dst)+size]
 }
 
-// unpack fills dst from values of width bits each. src has padding capacity after them.
-func unpack[T uint16 | int32](dst []T, src []byte, width int) {
-	base, w, mask := unsafe.Pointer(unsafe.SliceData(src[:len(dst)*width/8+padding])), uint(width)&63, uint64(1)<<width-1
-	var at uint
-	for ; 4*w <= accessBits && len(dst) >= 4; dst, at = dst[4:], at+4*w {
-		word := bitsAt(base, at)
-		dst[0], dst[1], dst[2], dst[3] = T(word&mask), T(word>>w&mask), T(word>>w>>w&mask), T(word>>w>>w>>w&mask)
-	}
-	for i := range dst {
-		dst[i] = T(bitsAt(base, at) & mask)
-		at += w
-	}
-}
-
-// bitsAt returns at least accessBits bits, from bit at on. It checks no bounds.
-func bitsAt(base unsafe.Pointer, at uint) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, at>>3))[:]) >> (at & 7)
-}
-
 // The shape of DELTA_BINARY_PACKED blocks.
 const (
 	blockValues     = 256
@@ -119,65 +100,4 @@ func appendBlock[T integer](dst []byte, deltas []T, least T) []byte {
 		}
 	}
 	return dst
-}
-
-// signed lists the integers that values are decoded to.
-type signed interface{ int8 | int16 | int32 | int64 }
-
-// readDeltas fills dst with what appendDeltas wrote. Sums wrap around, so a T that is narrower than what was written
-// gets the low bits of each value.
-func readDeltas[T signed](dst []T, src *cursor) {
-	for range 3 { // The blocks' shape and the count are known.
-		src.uint()
-	}
-	last := T(src.int())
-	dst[0], dst = last, dst[1:]
-	for len(dst) > 0 {
-		least := T(src.int())
-		for _, width := range src.bytes(miniblocks) {
-			packed := src.bytes(miniblockValues / 8 * int(width))
-			if len(dst) >= miniblockValues {
-				last, dst = readMiniblock((*[miniblockValues]T)(dst), packed, uint(width), least, last), dst[miniblockValues:]
-			} else {
-				var short [miniblockValues]T
-				readMiniblock(&short, packed, uint(width), least, last)
-				dst = dst[copy(dst, short[:]):]
-			}
-		}
-	}
-}
-
-// readMiniblock adds packed deltas to last, one after another, and returns the last sum. It takes as many from each
-// access as fit. src has padding capacity after them.
-func readMiniblock[T signed](dst *[miniblockValues]T, src []byte, width uint, least, last T) T {
-	base, mask := unsafe.Pointer(unsafe.SliceData(src[:len(src)+padding])), uint64(math.MaxUint64)>>(64-width)
-	var at uint
-	switch w := width & 63; {
-	case 4*width <= accessBits:
-		for i := 0; i < miniblockValues-3; i, at = i+4, at+4*w {
-			word := bitsAt(base, at)
-			last += T(word&mask) + least
-			dst[i], word = last, word>>w
-			last += T(word&mask) + least
-			dst[i+1], word = last, word>>w
-			last += T(word&mask) + least
-			dst[i+2], word = last, word>>w
-			last += T(word&mask) + least
-			dst[i+3] = last
-		}
-	case 2*width <= accessBits:
-		for i := 0; i < miniblockValues-1; i, at = i+2, at+2*w {
-			word := bitsAt(base, at)
-			last += T(word&mask) + least
-			dst[i] = last
-			last += T(word>>w&mask) + least
-			dst[i+1] = last
-		}
-	default:
-		for i := range dst {
-			last += T(bitsAt(base, at)&mask) + least
-			dst[i], at = last, at+width
-		}
-	}
-	return last
 }

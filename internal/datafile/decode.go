@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"flightd/internal/column"
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
@@ -49,22 +50,19 @@ func (d *decoder) decode(ctx context.Context, c *chunk, stored []byte, field col
 		}
 		return vec.ColumnOf(a), nil
 	}
-	entries := stored[c.entriesFrom:c.entriesTo]
+	p := page{encoding: parquet.Encoding(c.encoding), data: cursor{body}, entries: stored[c.entriesFrom:c.entriesTo], rows: rows}
 	if c.form == snappyPages {
-		var err error
-		if body, err = decompress(&d.data, body); err != nil {
-			return none, err
-		}
-		if entries, err = decompress(&d.entries, entries); err != nil {
+		if err := d.decompress(&p); err != nil {
 			return none, err
 		}
 	}
-	p := page{encoding: parquet.Encoding(c.encoding), data: cursor{body}, entries: entries, rows: rows}
 	switch p.valid, p.count = readLevels(&p.data, rows); {
 	case p.count == 0:
 		return vec.ColumnOf(vec.Nulls(t, d.count(rows))), nil
 	case d.encoded:
 		return d.decodeEncoded(&p, t, narrowWidth(field, stats)), nil
+	case d.Rows != nil:
+		return d.decodeRows(&p, t)
 	}
 	return vec.ColumnOf(d.decodePlain(d.Arena, &p, t)), nil
 }
@@ -78,22 +76,38 @@ type page struct {
 	// count is how many of rows are valid. valid is nil if all are.
 	rows, count int
 	valid       []byte
+	// compressed is where the rest of data comes from, if decompress left some.
+	compressed simd.Snappy
 }
 
-func decompress(buffer *[]byte, page []byte) ([]byte, error) {
-	if len(page) == 0 {
-		return nil, nil
+// decompress decompresses a chunk's pages. Of strings that are wanted for some rows, it leaves the text to decodeRows.
+func (d *decoder) decompress(p *page) (err error) {
+	if len(p.entries) > 0 {
+		var entries simd.Snappy
+		if p.entries, entries, err = startSnappy(&d.entries, p.entries); err != nil {
+			return err
+		} else if err := entries.Until(len(p.entries)); err != nil {
+			return err
+		}
 	}
-	size, err := s2.DecodedLen(page)
-	if err != nil {
-		return nil, err
+	if p.data.rest, p.compressed, err = startSnappy(&d.data, p.data.rest); err != nil {
+		return err
 	}
-	return s2.Decode(reuse(buffer, size), page)
+	if d.Rows != nil && p.encoding == parquet.Encodings.DeltaLengthByteArray {
+		const headerBytes, blockBytes = 64, 16 + 4*blockValues
+		return p.compressed.Until(headerBytes + p.rows/8 + (p.rows/blockValues+1)*blockBytes) // The levels and the lengths
+	}
+	return p.compressed.Until(len(p.data.rest))
+}
+
+func startSnappy(buffer *[]byte, block []byte) ([]byte, simd.Snappy, error) {
+	size, err := s2.DecodedLen(block)
+	page := reuse(buffer, size)
+	return page, simd.NewSnappy(page, block), err
 }
 
 // decodePlain decodes the stored values (a dictionary's entries, or the valid rows) in scratch
-// memory. It then copies them out, row by row only where there is a dictionary, a null or
-// a choice of rows.
+// memory. It then copies them out, row by row only where there is a dictionary or a null.
 func (d *decoder) decodePlain(arena *vec.Arena, p *page, t arrow.DataType) arrow.Array {
 	l, rows, count, valid := standardLeaf(t), p.rows, p.count, p.valid
 	var positions []int32
@@ -105,36 +119,19 @@ func (d *decoder) decodePlain(arena *vec.Arena, p *page, t arrow.DataType) arrow
 	} else {
 		stored = d.readValues(p.encoding, &p.data, l, count)
 	}
-	if positions == nil && valid == nil && d.Rows == nil {
+	if positions == nil && valid == nil {
 		return array.MakeFromData(vec.NewData(t, rows, nil, d.copyOut(arena, l, l.fromParquet(arena, t, rows, stored))))
 	}
 	if valid != nil {
 		positions, stored = d.mapRows(positions, valid, rows, count), d.addEmpty(stored, l)
 		count++
 	}
-	if d.Rows == nil {
-		valid = bytes.Clone(valid)
-	} else {
-		positions, valid = d.selectRows(positions), vec.Bits{Bytes: valid}.Take(d.Rows)
-	}
 	defer d.converted.Reset()
 	taken := vec.TakeIn(arena, array.MakeFromData(vec.NewData(t, count, nil, l.fromParquet(&d.converted, t, count, stored))), positions)
 	if valid == nil {
 		return taken
 	}
-	return array.MakeFromData(vec.NewData(t, len(positions), valid, valueBuffers(taken.Data())))
-}
-
-// selectRows returns the stored value that each wanted row takes. Nil positions mean that row i takes value i.
-func (d *decoder) selectRows(positions []int32) []int32 {
-	if positions == nil {
-		return d.Rows
-	}
-	selected := reuse(&d.selected, len(d.Rows))
-	for i, row := range d.Rows {
-		selected[i] = positions[row]
-	}
-	return selected
+	return array.MakeFromData(vec.NewData(t, len(positions), bytes.Clone(valid), valueBuffers(taken.Data())))
 }
 
 // copyOut moves buffers out of scratch memory. Those that a converter made are out of it already.
