@@ -95,7 +95,10 @@ func writeFiles(ctx context.Context, env Env, table snapshot.TableID, columns []
 		cancel()
 	}
 	s.quiet.Stop()
-	s.lockAndFlush()
+	if failure := s.writeRest(); err == nil && failure != nil {
+		err = failure
+		cancel()
+	}
 	// A writer's failure cancels the feed, and a feed's the writers. The cause is the other error.
 	if failure := s.writers.Wait(); err == nil || errors.Is(err, context.Canceled) && failure != nil {
 		err = failure
@@ -178,24 +181,33 @@ func (s *fileWriter) ramp(limit int64) int64 {
 	return min(limit, max(firstFileBytes, s.flushedBytes/2))
 }
 
-func (s *fileWriter) lockAndFlush() {
+// writeRest writes what is still buffered, on the caller's goroutine. For a small upload that is all of it, and a new
+// goroutine would have to be woken and grow its stack.
+func (s *fileWriter) writeRest() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flush()
+	if len(s.buffered) == 0 {
+		return nil
+	}
+	return s.takeBuffer()()
 }
 
-// flush hands the buffer to a writer, which releases its memory.
+// flush hands the buffer to a writer.
 func (s *fileWriter) flush() {
-	batches, releases := s.buffered, s.releases
-	if len(batches) == 0 {
-		return
+	if len(s.buffered) > 0 {
+		s.writers.Go(s.takeBuffer())
 	}
+}
+
+// takeBuffer empties the buffer, and returns the function that writes its rows and releases their memory.
+func (s *fileWriter) takeBuffer() func() error {
+	batches, releases := s.buffered, s.releases
 	s.flushedBytes += s.bufferedBytes
 	s.buffered, s.bufferedBytes, s.releases = nil, 0, nil
 	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
 	id, idErr := s.NewFile(s.ctx, s.table)
 	s.writing.Add(1)
-	s.writers.Go(func() (err error) {
+	return func() (err error) {
 		defer s.writing.Done()
 		for _, release := range releases {
 			defer release()
@@ -208,7 +220,7 @@ func (s *fileWriter) flush() {
 			return s.writePartitions(batches)
 		}
 		return s.writeWhole(id, batches)
-	})
+	}
 }
 
 func (s *fileWriter) writeWhole(id snapshot.FileID, batches []rows) error {

@@ -88,7 +88,8 @@ func (s *server) grpcOptions() []grpc.ServerOption {
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.ForceServerCodecV2(codec{wire.Codec()}),
 		grpc.WaitForHandlers(true),
-		grpc.NumStreamWorkers(uint32(4 * runtime.GOMAXPROCS(0))), // A reused goroutine need not grow its stack again.
+		// A reused goroutine need not grow its stack again. Commits mostly wait, so even two cores have many under way.
+		grpc.NumStreamWorkers(uint32(max(32, 4*runtime.GOMAXPROCS(0)))),
 		grpc.MaxRecvMsgSize(maxUnauthenticatedBytes),
 		grpc.MaxHeaderListSize(maxUnauthenticatedBytes),
 		// A client silently queues the calls past this limit, so the quota, which gives an error, is lower.
