@@ -52,7 +52,7 @@ func followChanges(s Session, table string) func(version int64) []Row {
 			}
 		}
 		cancel()
-		<-ended
+		require.Error(s.T, <-ended)
 		for row, count := range copies {
 			require.Positive(s.T, count, "the feed removed %v, which it never added", row)
 			rows = append(rows, slices.Repeat([]Row{row}, count)...)
