@@ -87,6 +87,8 @@ var refused = map[string]string{
 	"SELECT * FROM t LEFT ^JOIN u ON a = b":           "leaves joins to an engine",
 	"CREATE ^INDEX i ON t (a)":                        "index_columns",
 	"SHOW ^INDEXES FROM t":                            "DESCRIBE DETAIL",
+	"CREATE TABLE t (a INT NOT NULL ^DEFAULT 1)":      "no default",
+	"CREATE TABLE t (a INT, ^PRIMARY KEY (a))":        "MERGE",
 	"SELECT * FROM t^, u":                             "DuckDB",
 	"SELECT a FROM t ^UNION SELECT a FROM u":          "DuckDB",
 	"SELECT sum(a) ^OVER () FROM t":                   "window functions",

@@ -25,6 +25,9 @@ func (p *parser) fieldNamed(name string, depth int) arrow.Field {
 		field = vec.WithComment(field, p.commentText())
 		field.Nullable = field.Nullable && !p.phrase("NOT", "NULL")
 	}
+	if next := p.Peek(); next.Is("DEFAULT") || next.Is("UNIQUE") || next.Is("CHECK") || next.Is("REFERENCES") {
+		p.FailAt(next.Offset, errNoConstraint)
+	}
 	return field
 }
 

@@ -18,7 +18,10 @@ func (e EngineError) Error() string {
 var errNoIndexStatement = errors.New("indexes have no statements of their own: the server makes them unasked, " +
 	"ALTER TABLE ... SET TBLPROPERTIES (index_columns = 'a, b') names their columns, and DESCRIBE DETAIL lists them")
 
-// explainFailure replaces the error of a text that does not parse, if the text asks for such work or for an index.
+var errNoConstraint = errors.New("a column has no default, and no constraint but NOT NULL: leave this out, " +
+	"and keep a key unique by writing with MERGE or an upsert")
+
+// explainFailure replaces the error of a text that does not parse, if the text asks for such work, an index or a constraint.
 func explainFailure(text string, err error) error {
 	p := syntax.NewParser(text)
 	for last := (syntax.Token{}); p.Peek().Kind != syntax.TokenEnd; {
@@ -28,6 +31,9 @@ func explainFailure(text string, err error) error {
 		}
 		if (last.Is("CREATE") || last.Is("DROP")) && token.Is("INDEX") || last.Is("SHOW") && token.Is("INDEXES") {
 			return syntax.ErrorAt(text, token.Offset, errNoIndexStatement)
+		}
+		if (token.Is("PRIMARY") || token.Is("FOREIGN")) && p.Peek().Is("KEY") {
+			return syntax.ErrorAt(text, token.Offset, errNoConstraint)
 		}
 		last = token
 	}
