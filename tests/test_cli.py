@@ -36,7 +36,7 @@ def test_the_manual_has_every_command_and_flag_and_each_flag_a_variable(cli):
     for command in commands(cli):
         section = MANUAL.split(f"\n## {command[0]}\n")[1].split("\n## ")[0]
         for flag, text in re.findall(
-            r"^  (?:-\w, |    )(--[\w-]+)(.*(?:\n {8,}.*)*)", cli(*command, "--help").decode(), re.M
+            r"^  (?:-\w, |    )?(--[\w-]+)(.*(?:\n {8,}.*)*)", cli(*command, "--help").decode(), re.M
         ):
             assert flag == "--help" or "$FLIGHTD_" in text
             assert flag == "--help" or f"`{flag}`" in section or f"| `{flag}`" in common, (command, flag)

@@ -15,7 +15,7 @@ import (
 
 type optimizeCommand struct {
 	Table string `arg:"" help:"The table."`
-	Full  bool   `help:"Rewrite all of it, as is needed after a change of keys."`
+	Full  bool   `help:"Rewrite all but sealed cubes with the present keys, as is needed after a change of keys."`
 	Purge bool   `help:"Rewrite every file that has a deleted row, a dropped column or an older type."`
 	filterFlags
 	MaxBytes *size             `placeholder:"SIZE" help:"The most to rewrite, such as 10GiB."`

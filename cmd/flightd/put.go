@@ -25,7 +25,7 @@ import (
 )
 
 type putCommand struct {
-	Table string   `arg:"" help:"The table. A missing one is created."`
+	Table string   `arg:"" help:"The table. An append, overwrite or upsert creates a missing one."`
 	Paths []string `arg:"" optional:"" name:"path" help:"Parquet files, Arrow files or streams, or folders of them. - or none is standard input."`
 
 	Mode          string   `short:"m" enum:"append,overwrite,overwrite_partitions,upsert,merge" default:"append" help:"append, overwrite (all rows, or those of --where), overwrite_partitions (those written), upsert or merge."`

@@ -33,7 +33,7 @@ import (
 // dataFlags says where the tables are.
 type dataFlags struct {
 	Data  string `default:"flightd-data" placeholder:"DIR" help:"Folder of the manifest, and of the data files unless --store is given (default: ${default})."`
-	Store string `placeholder:"URL" help:"Where the data files are: s3://bucket/prefix, or another folder. The usual AWS_* settings apply."`
+	Store string `placeholder:"URL" help:"Where the data files and the commit log are: s3://bucket/prefix, or another folder. The usual AWS_* settings apply."`
 }
 
 func (f dataFlags) manifestOptions() manifest.Options {

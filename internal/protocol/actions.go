@@ -33,7 +33,7 @@ func (f Front) Actions() []Action {
 		unary("explain", "Count the files, row groups and rows that a scan would read.", f.explain),
 		streaming("optimize", "Cluster new rows and merge small files; with full, rebuild. Streams progress.", f.optimize),
 		unary("clustering_quality", "Report how well files can be skipped on each key.", f.quality),
-		unary("advise_clustering", "Rank sets of keys by what the latest scans would read.", f.advise),
+		unary("advise_clustering", "Rank sets of keys by what the table's filters would read.", f.advise),
 		unary("layout_picture", "Draw the files' boxes on one or two columns, as SVG.", f.picture),
 		unary("delete", "Remove the rows that match where.", f.delete),
 		unary("update", "Set columns of the rows that match where.", f.update),
