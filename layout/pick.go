@@ -147,7 +147,7 @@ func newPlanner(s *snapshot.Snapshot, r Request) *planner {
 		keys:      keyLeaves(s.Definition),
 		judge:     skip.NewJudge(r.Where),
 		target:    TargetFileBytes(s, r.Properties),
-		groupRows: GroupRows(s.Totals.LiveRows),
+		groupRows: GroupRows(s.Totals.LiveRows, len(s.Schema.Columns)),
 		bytesLeft: cmp.Or(r.MaxBytes, math.MaxInt64),
 		postponed: map[*snapshot.File]bool{},
 	}

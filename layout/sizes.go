@@ -16,6 +16,9 @@ const (
 	minColumnBytes = 8 << 10
 	minGroupRows   = 1024
 	maxGroupRows   = 8192
+	// columnGroupRows is the least rows of a row group for each column. A filter tests few columns, but
+	// each row group that it reads costs time in all of them, and dictionaries need rows to repeat in.
+	columnGroupRows = 20
 )
 
 // TargetFileBytes returns the size of OPTIMIZE's files. By default, both their size and their
@@ -33,10 +36,10 @@ func TargetFileBytes(s *snapshot.Snapshot, p snapshot.Properties) int64 {
 	return min(max(bytes/step*step, minTargetBytes), maxTargetBytes)
 }
 
-// GroupRows returns the rows in a row group of a fully clustered table of this many rows. Small
-// tables get finer groups, so that they have enough of them to skip.
-func GroupRows(tableRows int64) int {
-	return min(max(int(maxGroupRows*math.Sqrt(float64(tableRows)/10e6)), minGroupRows), maxGroupRows)
+// GroupRows returns the rows in a row group of a fully clustered table. Small tables get finer
+// groups, so that they have enough of them to skip.
+func GroupRows(tableRows int64, columns int) int {
+	return min(max(int(maxGroupRows*math.Sqrt(float64(tableRows)/10e6)), minGroupRows, columns*columnGroupRows), maxGroupRows)
 }
 
 func liveShare(f *snapshot.File, bytes int64) int64 {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// minChunkBytes is the mean decoded size under which a column chunk is not worth its overhead.
-	minChunkBytes = 16 << 10
+	// roomyValueBytes is the mean decoded size up to which values never make a row group smaller than the least
+	// that the layout plans. Smaller column chunks are not worth their overhead.
+	roomyValueBytes = 16
 	// maxFileRows keeps row numbers well within a deletion vector's 32 bits.
 	maxFileRows = 1 << 30
 	// keptValues is the most values of a key that an output keeps for its quantiles.
@@ -62,7 +63,8 @@ func (o *output) startCell(bytes int64) {
 // groupBytes returns the most decoded bytes in a row group. It is less than a file, so that a file
 // can end near the target size.
 func (rw *rewriter) groupBytes() int64 {
-	return min(max(rw.bin.TargetBytes, int64(len(rw.schema.Columns))*minChunkBytes), datafile.GroupBytes)
+	columns := len(rw.schema.Columns)
+	return min(max(rw.bin.TargetBytes, int64(columns*layout.GroupRows(0, columns))*roomyValueBytes), datafile.GroupBytes)
 }
 
 // add writes some of the cell's rows, as one row group if they fit in one. It ends a file at the
