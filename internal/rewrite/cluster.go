@@ -19,7 +19,7 @@ import (
 type clustering struct {
 	*rewriter
 	keys      []column.Column
-	books     codebooks
+	forms     forms
 	groupRows int
 	// order is set from the first sample, before any worker needs it.
 	order *order.Order
@@ -41,15 +41,17 @@ func (rw *rewriter) cluster(ctx context.Context, inputs []input, bytes int64) er
 		at, _ := rw.schema.Index(leaf.Column)
 		c.keys, keyFields = append(c.keys, key), append(keyFields, rw.schema.Fields()[at])
 	}
-	c.books = make(codebooks, len(rw.schema.Fields())+1)
+	c.forms = make(forms, len(rw.schema.Fields())+1)
 	for i, field := range rw.schema.Fields() {
-		isKey := slices.ContainsFunc(keyFields, func(key column.Field) bool { return key.ID == field.ID })
-		if arrow.IsBinaryLike(field.Type.ID()) && !isKey {
-			c.books[i] = newCodebook(field.Type, rw.memory/codebookShare/int64(len(c.books)))
+		if slices.ContainsFunc(keyFields, func(key column.Field) bool { return key.ID == field.ID }) {
+			continue
+		}
+		if c.forms[i].dtype = field.Type; arrow.IsBinaryLike(field.Type.ID()) {
+			c.forms[i].book = newCodebook(rw.memory / codebookShare / int64(len(c.forms)))
 		}
 	}
 
-	all := source{rows: sum(inputs, input.LiveRows), bytes: max(bytes, 0), whole: rw.groups(inputs, reading{rw.schema.Fields(), c.books})}
+	all := source{rows: sum(inputs, input.LiveRows), bytes: max(bytes, 0), whole: rw.groups(inputs, reading{rw.schema.Fields(), c.forms})}
 	all.points = mapLoads(rw.groups(inputs, reading{fields: keyFields}), func(b vec.Batch) vec.Batch {
 		for k, key := range c.keys {
 			b.Columns[k] = vec.Child(b.Columns[k], key.Path)
@@ -98,7 +100,7 @@ func (c *clustering) layOut(ctx context.Context, workers int, s source, files in
 		parts := int(min(max(most, 2), maxParts))
 		partCells = min(max(partCells, (cells+parts-1)/parts), cells-1)
 	}
-	limitParts(s.fanOut(c.batchBytes, len(c.books)))
+	limitParts(s.fanOut(c.batchBytes, len(c.forms)))
 	sample, err := c.sample(ctx, workers, s, cells/partCells)
 	if err != nil {
 		return err
@@ -153,11 +155,11 @@ func (c *clustering) layOutInMemory(ctx context.Context, workers int, s source, 
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
-			if rows, bytes = rows+int64(b.Rows), bytes+c.books.plainBytes(b); underestimated() {
+			if rows, bytes = rows+int64(b.Rows), bytes+c.forms.plainBytes(b); underestimated() {
 				return nil
 			}
 			if b.Rows < tinyRows { // Only batches of one form can be joined.
-				b = c.books.columns(b).Plain(&space.rows)
+				b = c.forms.columns(b).Plain(&space.rows)
 			}
 			if b.Rows > 0 {
 				batches = concatTiny(append(batches, b))
@@ -182,7 +184,7 @@ func (c *clustering) arrange(ctx context.Context, space *workspace, batches []ve
 		c.learn(vec.ConcatBatches(subsample(points, rows, orderSampleRows)), rows)
 	}
 	cells := c.order.Arrange(&space.rows, points, max(files, 1), c.groupRows)
-	groups := space.gather(c.books, batches, slices.Concat(cells...))
+	groups := space.gather(c.forms, batches, slices.Concat(cells...))
 	for _, cell := range cells {
 		if files > 0 {
 			out.startCell(sum(groups[:len(cell)], vec.Batch.Bytes))

@@ -23,8 +23,6 @@ const (
 //
 // Once it meets a string that it has no room for, the column's later rows stay plain.
 type codebook struct {
-	dtype arrow.DataType
-
 	mu sync.Mutex
 	// room is the memory that is left for strings.
 	room int64
@@ -33,19 +31,16 @@ type codebook struct {
 	// offsets and text only grow. Code 0 is the empty string, which nulls take too.
 	offsets []int32
 	text    []byte
-	// entries is a copy of the strings, as of the last call of column.
-	entries arrow.Array
+	// copied is the last result of entries.
+	copied arrow.Array
 }
 
-func newCodebook(dtype arrow.DataType, room int64) *codebook {
-	return &codebook{dtype: dtype, room: room, codes: vec.ValueSet{"": 0}, offsets: []int32{0, 0}}
+func newCodebook(room int64) *codebook {
+	return &codebook{room: room, codes: vec.ValueSet{"": 0}, offsets: []int32{0, 0}}
 }
 
-// encode returns a column as codes, or else as plain values. A nil codebook makes no codes.
+// encode returns a column as codes, or else as plain values.
 func (b *codebook) encode(arena *vec.Arena, c vec.Column) arrow.Array {
-	if b == nil {
-		return c.Plain(arena)
-	}
 	codes := b.lookUp(arena, c)
 	if codes == nil {
 		return c.Plain(arena)
@@ -92,50 +87,14 @@ func (b *codebook) lookUp(arena *vec.Arena, c vec.Column) []uint16 {
 	return codes
 }
 
-// holds reports whether an array of the codebook's column is codes.
-func (b *codebook) holds(a arrow.Array) bool { return b != nil && a.DataType().ID() == arrow.UINT16 }
-
-// column returns an array of the codebook's column, with its entries if it is codes.
-func (b *codebook) column(a arrow.Array) vec.Column {
-	if !b.holds(a) {
-		return vec.ColumnOf(a)
-	}
+// entries returns the strings, by code.
+func (b *codebook) entries(dtype arrow.DataType) arrow.Array {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if count := len(b.offsets) - 1; b.entries == nil || b.entries.Len() < count {
+	if count := len(b.offsets) - 1; b.copied == nil || b.copied.Len() < count {
 		// Short strings are taken with the bytes that follow them, which in b.text another worker may be adding.
 		text := append(make([]byte, 0, len(b.text)+vec.ShortString), b.text...)
-		b.entries = vec.NewArray(vec.NewData(b.dtype, count, nil, [][]byte{vec.Raw(b.offsets), text}))
+		b.copied = vec.NewArray(vec.NewData(dtype, count, nil, [][]byte{vec.Raw(b.offsets), text}))
 	}
-	return vec.Column{Type: b.dtype, Values: a, Entries: b.entries}
-}
-
-// codebooks has an entry for each column of a whole batch, which is nil if the column is always plain.
-type codebooks []*codebook
-
-// columns returns a whole batch's columns.
-func (books codebooks) columns(b vec.Batch) vec.Columns {
-	c := vec.ColumnsOf(b)
-	for i := range min(len(books), len(b.Columns)) {
-		c.Columns[i] = books[i].column(b.Columns[i])
-	}
-	return c
-}
-
-// plainBytes returns the size of a whole batch once it is decoded.
-func (books codebooks) plainBytes(b vec.Batch) int64 {
-	return sum(books.columns(b).Columns, func(c vec.Column) int64 { return plainBytes(c, 0, b.Rows) })
-}
-
-// plainBytes returns the size of the rows in [from, to) of a column that a codebook made, once they are decoded.
-func plainBytes(c vec.Column, from, to int) int64 {
-	bytes := vec.RangeBytes(c.Values.Data(), from, to)
-	if c.Entries == nil {
-		return bytes
-	}
-	offsets := vec.Offsets[int32](c.Entries.Data())
-	for _, code := range vec.Values[uint16](c.Values.Data())[from:to] {
-		bytes += int64(offsets[code+1] - offsets[code])
-	}
-	return bytes + 2*int64(to-from) // An offset has 2 bytes more than a code.
+	return b.copied
 }

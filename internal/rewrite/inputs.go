@@ -95,15 +95,15 @@ func (rw *rewriter) opener(in input) func(context.Context) (*datafile.Reader, er
 	}
 }
 
-// A reading says which columns to read, and the codebook of each. It may have no codebooks.
+// A reading says which columns to read, and the form of each. Without forms, they are plain.
 type reading struct {
 	fields []column.Field
-	books  codebooks
+	forms  forms
 }
 
 // read returns some rows of a row group, or all if rows is nil.
 func (what reading) read(ctx context.Context, arena *vec.Arena, reader *datafile.Reader, group int, rows []int32) ([]arrow.Array, error) {
-	if what.books == nil {
+	if what.forms == nil {
 		return reader.Read(ctx, group, what.fields, datafile.Options{Rows: rows, Arena: arena})
 	}
 	whole := arena
@@ -114,7 +114,7 @@ func (what reading) read(ctx context.Context, arena *vec.Arena, reader *datafile
 	columns, err := reader.ReadEncoded(ctx, group, what.fields, whole)
 	arrays := make([]arrow.Array, len(columns), len(columns)+1)
 	for i, c := range columns {
-		if arrays[i] = what.books[i].encode(whole, c); rows != nil {
+		if arrays[i] = what.forms[i].encode(whole, c); rows != nil {
 			arrays[i] = vec.TakeIn(arena, arrays[i], rows)
 		}
 	}
@@ -158,7 +158,7 @@ func idsOf(b vec.Batch) []uint64 { return vec.Values[uint64](b.Columns[len(b.Col
 
 // readBatches runs loads on some workers. It calls do with the rows of one load, or of several
 // that weigh up to batchBytes together. Which loads go together does not depend on timing.
-func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq[load], books codebooks, do func(*workspace, []vec.Batch) error) error {
+func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq[load], forms forms, do func(*workspace, []vec.Batch) error) error {
 	tasks := func(yield func([]load) bool) {
 		var task []load
 		var bytes int64
@@ -174,11 +174,11 @@ func (rw *rewriter) readBatches(ctx context.Context, workers int, loads iter.Seq
 		yield(task)
 	}
 	return parallel.Each(ctx, workers, tasks, func(ctx context.Context, task []load) error {
-		return rw.inWorkspace(2*rw.batchBytes, func(space *workspace) error { return rw.readTask(ctx, space, task, books, do) })
+		return rw.inWorkspace(2*rw.batchBytes, func(space *workspace) error { return rw.readTask(ctx, space, task, forms, do) })
 	})
 }
 
-func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load, books codebooks, do func(*workspace, []vec.Batch) error) error {
+func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load, forms forms, do func(*workspace, []vec.Batch) error) error {
 	var batches []vec.Batch
 	var bytes int64
 	for i, l := range task {
@@ -187,7 +187,7 @@ func (rw *rewriter) readTask(ctx context.Context, space *workspace, task []load,
 			return err
 		}
 		if b.Rows > 0 {
-			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), books.plainBytes(b)+int64(len(b.Columns))*arrayOverhead)
+			batches, bytes = append(batches, b), bytes+weight(int64(b.Rows), forms.plainBytes(b)+int64(len(b.Columns))*arrayOverhead)
 		}
 		// A load's size is the mean of its file's row groups, so the real ones may be far larger.
 		if len(batches) > 0 && (bytes >= 2*rw.batchBytes || i == len(task)-1) {

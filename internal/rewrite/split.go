@@ -60,12 +60,12 @@ func (c *clustering) split(ctx context.Context, workers int, from source, router
 	defer to.Close()
 	room := c.bufferBytes.Load()
 	to.Direct = from.bytes > max(cachedSourceBytes, cachedBuffers*room) && room/int64(len(to.Parts)) >= longReadBytes
-	err := c.readBatches(ctx, workers, from.whole, c.books, func(space *workspace, batches []vec.Batch) error {
+	err := c.readBatches(ctx, workers, from.whole, c.forms, func(space *workspace, batches []vec.Batch) error {
 		rows := router.Route(&space.rows, c.points(batches...))
 		for _, part := range unwanted {
 			rows[part] = nil
 		}
-		space.scatter(c.books, batches, rows, to)
+		space.scatter(c.forms, batches, rows, to)
 		return to.MakeRoom()
 	})
 	if c.bufferBytes.Add(-c.lentBytes.Swap(0)); err == nil {
@@ -111,7 +111,7 @@ func (c *clustering) sourceOf(pieces []spill.Piece) (s source) {
 	return s
 }
 
-// sameForm reports whether two pieces have the same columns as codes.
+// sameForm reports whether two pieces have each column in the same form.
 func sameForm(a, b spill.Piece) bool {
 	return slices.EqualFunc(a.Types, b.Types, func(a, b arrow.DataType) bool { return a == b || a.ID() == b.ID() })
 }

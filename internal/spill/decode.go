@@ -2,6 +2,7 @@ package spill
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -136,10 +137,16 @@ func decodeFixed(arena *vec.Arena, segments []segment, width int) []byte {
 func takeNumbers[T uint32 | uint64](c *cursor, numbers []T, lanes int) {
 	for lane := range lanes {
 		kept := int(c.take(1)[0])
-		packed := c.take(len(numbers)/lanes*kept + 8)
-		first, mask := binary.LittleEndian.Uint64(packed[len(packed)-8:]), uint64(1)<<(8*kept)-1
-		for i, at := lane, 0; i < len(numbers); i, at = i+lanes, at+kept {
-			numbers[i] = T(first ^ binary.LittleEndian.Uint64(packed[at:at+8])&mask)
-		}
+		unpack(numbers[lane:], c.take(len(numbers)/lanes*kept+8), lanes, kept)
+	}
+}
+
+// unpack undoes pack. The first number ends packed.
+//
+//go:noinline
+func unpack[T uint32 | uint64](numbers []T, packed []byte, stride, kept int) {
+	first, mask, base := binary.LittleEndian.Uint64(packed[len(packed)-8:]), uint64(1)<<(8*kept)-1, unsafe.Pointer(&packed[0])
+	for i, at := uint(0), 0; i < uint(len(numbers)); i, at = i+uint(stride), at+kept {
+		numbers[i] = T(first ^ binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, at))[:])&mask)
 	}
 }

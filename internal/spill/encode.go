@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -99,19 +100,38 @@ func (e *Encoder) fixed(values []byte, width int) {
 // first number. As that comes last, every packed number can be read or written as a whole word.
 func appendNumbers[T uint32 | uint64](dst []byte, numbers []T, lanes int) []byte {
 	for lane, first := range numbers[:lanes] {
-		var differing T
-		for i := lane; i < len(numbers); i += lanes {
-			differing |= numbers[i] ^ first
-		}
-		kept := (bits.Len64(uint64(differing)) + 7) / 8
+		kept := (bits.Len64(uint64(differing(numbers[lane:], lanes))) + 7) / 8
 		dst = append(dst, byte(kept))
 		size := len(numbers) / lanes * kept
 		dst = slices.Grow(dst, size+8)
-		out := dst[len(dst):][:size+8]
-		for i, at := lane, 0; at < size; i, at = i+lanes, at+kept {
-			binary.LittleEndian.PutUint64(out[at:at+8], uint64(numbers[i]^first))
+		if kept > 0 {
+			pack(dst[len(dst):][:size+8], numbers[lane:], lanes, kept)
 		}
 		dst = binary.LittleEndian.AppendUint64(dst[:len(dst)+size], uint64(first))
 	}
 	return dst
+}
+
+// differing returns the bits in which any stride-th number differs from the first.
+//
+//go:noinline
+func differing[T uint32 | uint64](numbers []T, stride int) (all T) {
+	first := numbers[0]
+	for ; stride == 1 && len(numbers) >= 4; numbers = numbers[4:] {
+		all |= (numbers[0] ^ first) | (numbers[1] ^ first) | (numbers[2] ^ first) | (numbers[3] ^ first)
+	}
+	for i := 0; i < len(numbers); i += stride {
+		all |= numbers[i] ^ first
+	}
+	return all
+}
+
+// pack stores kept bytes of every stride-th number XOR the first. out has a word to spare after them.
+//
+//go:noinline
+func pack[T uint32 | uint64](out []byte, numbers []T, stride, kept int) {
+	first, base := numbers[0], unsafe.Pointer(&out[0])
+	for i, at := uint(0), 0; i < uint(len(numbers)); i, at = i+uint(stride), at+kept {
+		binary.LittleEndian.PutUint64((*[8]byte)(unsafe.Add(base, at))[:], uint64(numbers[i]^first))
+	}
 }

@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -14,6 +15,9 @@ type Scatterer struct {
 	// bounds says where each piece of each column starts in the encoder's bytes.
 	bounds []int
 }
+
+// Expect makes room for columns of about this size.
+func (s *Scatterer) Expect(bytes int) { s.encoder.out = slices.Grow(s.encoder.out, bytes) }
 
 // Add encodes the next column, which has the rows of the pieces one after another.
 func (s *Scatterer) Add(column arrow.Array, pieces []Piece) {

@@ -171,6 +171,8 @@ func sequenceIn(arena *vec.Arena, from, to int) []int32 {
 // A sorter orders rows by their codes in linear time, and keeps its scratch space between calls.
 type sorter struct{ scratch []int32 }
 
+const maxDigitBits = 10
+
 func (s *sorter) sort(rows []int32, codes []uint64) {
 	if len(rows) < 48 {
 		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(codes[a], codes[b]) })
@@ -179,23 +181,34 @@ func (s *sorter) sort(rows []int32, codes []uint64) {
 	low, high := extent(rows, codes)
 	s.scratch = slices.Grow(s.scratch[:0], len(rows))
 	from, to := rows, s.scratch[:len(rows)]
-	for shift := 0; shift < bits.Len64(high-low); shift += 8 {
-		var next [256]int32
-		for _, row := range from {
-			next[byte((codes[row]-low)>>shift)]++
-		}
-		var start int32
-		for digit, count := range next {
-			next[digit], start = start, start+count
-		}
-		for _, row := range from {
-			digit := byte((codes[row] - low) >> shift)
-			to[next[digit]] = row
-			next[digit]++
-		}
+	// Wider digits take fewer passes, while the rows are enough to repay the counters.
+	width := bits.Len64(high - low)
+	most := min(max(bits.Len(uint(len(rows)))-2, 8), maxDigitBits)
+	passes := (width + most - 1) / most
+	for pass := range passes {
+		digitBits := (width + passes - 1) / passes
+		sortByDigit(to, from, codes, low, uint(pass*digitBits), 1<<digitBits-1)
 		from, to = to, from
 	}
 	copy(rows, from)
+}
+
+// sortByDigit copies rows in order of one digit of their codes less low, and keeps the order of those that tie.
+func sortByDigit(to, from []int32, codes []uint64, low uint64, shift uint, mask uint64) {
+	var next [1 << maxDigitBits]int32
+	shift, mask = shift&63, mask&(1<<maxDigitBits-1)
+	for _, row := range from {
+		next[(codes[row]-low)>>shift&mask]++
+	}
+	var start int32
+	for digit, count := range next[:mask+1] {
+		next[digit], start = start, start+count
+	}
+	for _, row := range from {
+		digit := (codes[row] - low) >> shift & mask
+		to[next[digit]] = row
+		next[digit]++
+	}
 }
 
 func extent(rows []int32, codes []uint64) (low, high uint64) {

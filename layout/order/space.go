@@ -17,6 +17,7 @@ type space struct {
 
 	sorter
 	values []uint64
+	sample []int32
 }
 
 // An axis is one key's codes, with the codes of its rankTable's values.

@@ -3,6 +3,7 @@ package order
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"flightd/layout/cost"
@@ -14,6 +15,9 @@ const (
 	// is off by more than worstUnevenness, the rows are cut by count, through equal values.
 	fairUnevenness  = 1.5
 	worstUnevenness = 2.0
+	// With cellSampleRows sampled for each cell, the cells' sizes differ by about 3%.
+	cellSampleRows = 1 << 10
+	golden         = 0x9E3779B97F4A7C15
 )
 
 // A node is a cut with two sides, or a leaf.
@@ -49,7 +53,7 @@ func (s *space) grow(rows []int32, cells, leafCells, groups int) *node {
 		var c cut
 		var leftBox, rightBox cost.Box
 		if s.ranker == nil {
-			c = s.choose(rows, min(cells, len(rows)))
+			c = s.chooseFromSample(rows, min(cells, len(rows)))
 		} else {
 			c, box = s.chooseLearned(rows, min(cellsIn(len(rows), groupRows), len(rows)), box)
 			leftBox, rightBox = s.ranker.boxesAfter(c, box)
@@ -78,6 +82,23 @@ func widthsOf(sides []side) []float64 {
 		widths[i] = side.width
 	}
 	return widths
+}
+
+// chooseFromSample is choose on some of the rows, if they are many. A cut by count is made from all, as the
+// sample may have missed the few rows that differ.
+func (s *space) chooseFromSample(rows []int32, cells int) cut {
+	if stride := len(rows) / (cells * cellSampleRows); stride >= 4 {
+		s.sample = s.sample[:0]
+		for from := 0; from+stride <= len(rows); from += stride {
+			// The place in each stretch varies, or rows that repeat with a period could all be alike.
+			place, _ := bits.Mul64(uint64(from)*uint64(from)*golden, uint64(stride))
+			s.sample = append(s.sample, rows[from+int(place)])
+		}
+		if c := s.choose(s.sample, cells); c.axis != byCount {
+			return c
+		}
+	}
+	return s.choose(rows, cells)
 }
 
 // choose returns a cut that leaves rows on both sides: on the widest key that has a gap between

@@ -14,12 +14,13 @@ import (
 	"flightd/internal/vec"
 )
 
-// Strings travel as codes until their column's codebook is full, so a part can hold both forms.
-func TestRepeatedStringsSurviveAFullCodebook(t *testing.T) {
+// Strings travel as codes until their column's codebook is full, and integers as narrow as their row group allows.
+// So a part can hold a column in several forms.
+func TestColumnsSurviveAChangeOfForm(t *testing.T) {
 	const files, rows = 8, 1500
 	for _, memory := range []int64{0, 1 << 20} {
 		rng := rand.New(rand.NewPCG(1, uint64(memory)))
-		tb := newTable(t, append([]arrow.DataType{arrow.PrimitiveTypes.Int64}, slices.Repeat([]arrow.DataType{arrow.BinaryTypes.String}, 4)...), 0)
+		tb := newTable(t, append([]arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int64}, slices.Repeat([]arrow.DataType{arrow.BinaryTypes.String}, 4)...), 0)
 		tb.env.MemoryBytes, tb.Properties.TargetFileBytes = memory, 16<<10
 		for file := range files {
 			n := []int{rows, rows, 7}[file%3] // Seven rows get no dictionary.
@@ -30,6 +31,7 @@ func TestRepeatedStringsSurviveAFullCodebook(t *testing.T) {
 			}
 			tb.append(
 				ints(n, func(int) int64 { return rng.Int64N(1e6) }),
+				ints(n, func(int) int64 { return -rng.Int64N(1 << (6 * file)) }),
 				vec.NewArray(vec.NewData(few.DataType(), n, valid, [][]byte{vec.Buffer(few, 1), vec.Buffer(few, 2)})),
 				texts(n, func(int) string { return fmt.Sprint("ever new ", file, rng.IntN(370)) }),
 				texts(n, func(int) string { return strings.Repeat("longer ", 3*file+rng.IntN(2)) }),
