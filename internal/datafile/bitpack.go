@@ -2,10 +2,11 @@ package datafile
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"flightd/internal/simd"
 )
 
 // padding is the capacity that follows packed bits, so that each value is one 8-byte access.
@@ -17,7 +18,7 @@ const accessBits = 56
 // integer lists Parquet's integers.
 type integer interface{ int32 | int64 }
 
-// widthOf returns the bits in which to pack values whose bitwise OR is all.
+// widthOf returns the bits in which to pack values up to all, which counts as unsigned.
 func widthOf[T integer](all T) int {
 	width := min(bits.Len64(uint64(all)), 8*int(unsafe.Sizeof(all)))
 	if width > accessBits {
@@ -26,34 +27,14 @@ func widthOf[T integer](all T) int {
 	return width
 }
 
-// appendPacked appends values of width bits each, lowest bit first, and pads them to count
+// appendPacked appends each value less base in width bits, lowest bit first, and pads them to count
 // values, a multiple of 8.
-func appendPacked[T integer](dst []byte, values []T, count, width int) []byte {
+func appendPacked[T integer](dst []byte, values []T, base T, count, width int) []byte {
 	size := count / 8 * width
-	dst = slices.Grow(dst, size+padding)
-	out := dst[len(dst) : len(dst)+size+padding]
-	var pending uint64
-	var at, used uint
-	put := func(word uint64, bits uint) {
-		pending |= word << (used & 7)
-		binary.LittleEndian.PutUint64(out[at:], pending)
-		used = used&7 + bits
-		at += used >> 3
-		pending >>= used &^ 7
-	}
-	// Each put depends on the one before, so narrow values are combined to make fewer.
-	w := uint(width)
-	for ; 4*w <= accessBits && len(values) >= 4; values = values[4:] {
-		put(uint64(values[0])|uint64(values[1])<<(w&63)|uint64(values[2])<<(2*w&63)|uint64(values[3])<<(3*w&63), 4*w)
-	}
-	for ; 2*w <= accessBits && len(values) >= 2; values = values[2:] {
-		put(uint64(values[0])|uint64(values[1])<<(w&63), 2*w)
-	}
-	mask := uint64(math.MaxUint64) >> (64 - width)
-	for _, v := range values {
-		put(uint64(v)&mask, w)
-	}
-	clear(out[at+(used&7+7)/8:])
+	dst = slices.Grow(dst, size+simd.PackPadding)
+	out := dst[len(dst) : len(dst)+size]
+	simd.Pack(out, values, base, width)
+	clear(out[(len(values)*width+7)/8:])
 	return dst[:len(dst)+size]
 }
 
@@ -70,34 +51,53 @@ func appendDeltas[T integer](dst []byte, values []T) []byte {
 	dst = binary.AppendUvarint(dst, miniblocks)
 	dst = binary.AppendUvarint(dst, uint64(len(values)))
 	dst = binary.AppendVarint(dst, int64(values[0]))
-	var buffer [blockValues]T
-	last := values[0]
-	for rest := values[1:]; len(rest) > 0; rest = rest[min(blockValues, len(rest)):] {
-		deltas, least := buffer[:min(blockValues, len(rest))], rest[0]-last
-		for i, v := range rest[:len(deltas)] {
-			deltas[i], least, last = v-last, min(least, v-last), v
+	var narrow [blockValues]int32
+	var wide [blockValues]int64
+	for ; len(values) > 1; values = values[min(blockValues, len(values)-1):] {
+		n := min(blockValues, len(values)-1)
+		switch values := any(values).(type) {
+		case []int32:
+			simd.Deltas32(narrow[:n], values)
+		case []int64:
+			if !simd.Deltas64(narrow[:n], values) {
+				for i := range n {
+					wide[i] = values[i+1] - values[i]
+				}
+				dst = appendBlock(dst, wide[:n])
+				continue
+			}
 		}
-		dst = appendBlock(dst, deltas, least)
+		dst = appendBlock(dst, narrow[:n])
 	}
 	return dst
 }
 
-func appendBlock[T integer](dst []byte, deltas []T, least T) []byte {
+func appendBlock[T integer](dst []byte, deltas []T) []byte {
+	least, greatest := deltas[0], [miniblocks]T{}
+	miniblock := func(i int) []T { return deltas[i*miniblockValues : min((i+1)*miniblockValues, len(deltas))] }
+	count := (len(deltas) + miniblockValues - 1) / miniblockValues
+	for i := range count {
+		low, high := boundsOf(miniblock(i))
+		least, greatest[i] = min(least, low), high
+	}
 	dst = binary.AppendVarint(dst, int64(least))
 	widths := len(dst)
 	dst = append(dst, make([]byte, miniblocks)...)
-	for ; len(deltas) > 0; widths++ {
-		miniblock := deltas[:min(miniblockValues, len(deltas))]
-		deltas = deltas[len(miniblock):]
-		var all T
-		for i := range miniblock {
-			miniblock[i] -= least
-			all |= miniblock[i]
-		}
-		if width := widthOf(all); width > 0 {
-			dst[widths] = byte(width)
-			dst = appendPacked(dst, miniblock, miniblockValues, width)
+	for i := range count {
+		if width := widthOf(greatest[i] - least); width > 0 {
+			dst[widths+i] = byte(width)
+			dst = appendPacked(dst, miniblock(i), least, miniblockValues, width)
 		}
 	}
 	return dst
+}
+
+// boundsOf returns the least and the greatest of one or more values.
+func boundsOf[T integer](values []T) (_, _ T) {
+	if narrow, ok := any(values).([]int32); ok {
+		least, greatest := simd.Bounds32(narrow)
+		return T(least), T(greatest)
+	}
+	least, greatest, _ := simd.Summarize64(any(values).([]int64), 1)
+	return T(least), T(greatest)
 }

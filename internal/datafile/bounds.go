@@ -5,10 +5,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"flightd/internal/vec"
 	"flightd/skip"
@@ -23,7 +21,7 @@ func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values validValue
 	var stats metadata.EncodedStatistics
 	stats.SetNullCount(b.Nulls)
 	if values.rows.Len() > 0 && b.NaNs == 0 {
-		if least, greatest, ok := footerBounds(meta.Descr(), values, b); ok {
+		if least, greatest, ok := footerBounds(values, b); ok {
 			stats.SetMin(least).SetMax(greatest)
 		}
 	}
@@ -40,8 +38,8 @@ func setFooterStats(meta *metadata.ColumnChunkMetaDataBuilder, values validValue
 
 // footerBounds returns bounds in the PLAIN encoding. Those of times and decimals come from
 // the stored values, which may be in another unit than b's.
-func footerBounds(column *schema.Column, values validValues, b skip.Bounds) (least, greatest []byte, ok bool) {
-	// Integers are stored as they are. arrow-go's statistics allocate an encoder, which a small chunk does not repay.
+func footerBounds(values validValues, b skip.Bounds) (least, greatest []byte, ok bool) {
+	// Integers are stored as they are.
 	if arrow.IsInteger(values.rows.DataType().ID()) {
 		width := values.physical.ByteSize()
 		return plain(b.Min.Words()[0])[:width], plain(b.Max.Words()[0])[:width], true
@@ -54,13 +52,9 @@ func footerBounds(column *schema.Column, values validValues, b skip.Bounds) (lea
 	case parquet.Types.Double:
 		return floatBounds[float64](b)
 	case parquet.Types.Int32:
-		s := metadata.NewInt32Statistics(column, memory.DefaultAllocator)
-		s.Update(vec.View[int32](values.buffers[0]), 0)
-		return plain(s.Min()), plain(s.Max()), true
+		return integerBounds(vec.View[int32](values.buffers[0]))
 	case parquet.Types.Int64:
-		s := metadata.NewInt64Statistics(column, memory.DefaultAllocator)
-		s.Update(vec.View[int64](values.buffers[0]), 0)
-		return plain(s.Min()), plain(s.Max()), true
+		return integerBounds(vec.View[int64](values.buffers[0]))
 	}
 	if _, decimal := values.convert.(decimalAsBytes); decimal {
 		return decimalBounds(values.buffers[0], values.width)
@@ -73,6 +67,11 @@ func footerBounds(column *schema.Column, values validValues, b skip.Bounds) (lea
 
 // plain returns a number in the PLAIN encoding.
 func plain[T vec.Number](v T) []byte { return vec.Raw([]T{v}) }
+
+func integerBounds[T integer](stored []T) (_, _ []byte, ok bool) {
+	least, greatest := boundsOf(stored)
+	return plain(least), plain(greatest), true
+}
 
 // floatBounds makes a bound of zero cover both zeros, as Parquet asks.
 func floatBounds[T float32 | float64](b skip.Bounds) (_, _ []byte, ok bool) {

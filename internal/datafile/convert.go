@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -80,6 +81,9 @@ func (millisAsDays) fromParquet(dst, src []byte) {
 type decimalAsInteger[T integer] struct{ words int }
 
 func (c decimalAsInteger[T]) toParquet(dst, src []byte) bool {
+	if c.words == 2 && unsafe.Sizeof(T(0)) == 8 {
+		return simd.Narrow128(vec.View[int64](dst), vec.View[[2]int64](src))
+	}
 	in, out := vec.View[T](src), vec.View[T](dst)
 	var lost T
 	for i := range out {

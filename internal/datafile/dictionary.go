@@ -44,7 +44,7 @@ func (p *pages) tryStrings(a arrow.Array) arrow.Array {
 func (p *pages) writeIndices(start int) {
 	indices, width := p.dictionary.Indices, widthOf(int32(len(p.dictionary.Firsts)-1)|1)
 	octets := (len(indices) + 7) / 8
-	p.encoding, p.data = parquet.Encodings.RLEDict, appendPacked(appendUints(p.data[:start], width, octets<<1|1), indices, 8*octets, width)
+	p.encoding, p.data = parquet.Encodings.RLEDict, appendPacked(appendUints(p.data[:start], width, octets<<1|1), indices, 0, 8*octets, width)
 }
 
 // readIndices fills dst with what writeIndices wrote.

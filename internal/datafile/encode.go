@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -16,7 +17,9 @@ type pages struct {
 	// The one data page is data followed by uncopied, which is the array's own memory. entries is
 	// the dictionary page, under RLE_DICTIONARY.
 	data, uncopied, entries []byte
-	dictionary              vec.Dictionary
+	// offsets are those of the strings in uncopied, if it holds any.
+	offsets    []int32
+	dictionary vec.Dictionary
 
 	numbers []int32
 	arena   vec.Arena
@@ -34,7 +37,7 @@ type validValues struct {
 func (p *pages) dropNulls(a arrow.Array) validValues {
 	p.arena.Reset()
 	if valid := vec.Validity(a.Data()).Aligned(a.Len()); valid != nil {
-		a = vec.TakeIn(&p.arena, a, p.validRows(valid, a.Len()))
+		a = p.takeValid(a, valid)
 	}
 	values := validValues{leaf: standardLeaf(a.DataType()), rows: a}
 	values.buffers, values.exact = values.toParquet(&p.arena, a.Data())
@@ -70,13 +73,39 @@ func (p *pages) encode(a arrow.Array, values validValues) arrow.Array {
 	return values.rows
 }
 
-func (p *pages) validRows(valid []byte, n int) []int32 {
-	rows, count := reuse(&p.numbers, n), 0
-	for i := range rows {
-		rows[count] = int32(i)
-		count += int(valid[i>>3] >> (i & 7) & 1)
+// takeValid copies the rows whose bit is set.
+func (p *pages) takeValid(a arrow.Array, valid []byte) arrow.Array {
+	if t, fixed := a.DataType().(arrow.FixedWidthDataType); fixed {
+		switch t.BitWidth() {
+		case 32:
+			return vec.NewFixed(t, nil, keepValid(vec.Alloc[int32](&p.arena, a.Len()), vec.Values[int32](a.Data()), valid))
+		case 64:
+			return vec.NewFixed(t, nil, keepValid(vec.Alloc[int64](&p.arena, a.Len()), vec.Values[int64](a.Data()), valid))
+		}
 	}
-	return rows[:count]
+	p.numbers = vec.AppendRange(p.numbers[:0], 0, int32(a.Len()))
+	return vec.TakeIn(&p.arena, a, keepValid(p.numbers, p.numbers, valid))
+}
+
+// keepValid copies the values whose bit is set to dst, which is as long as values and may be them.
+func keepValid[T integer](dst, values []T, valid []byte) []T {
+	count := 0
+	for ; len(values) >= 8; values, valid = values[8:], valid[1:] {
+		to, from, set := (*[8]T)(dst[count:]), (*[8]T)(values), uint(valid[0])
+		at := uint(0)
+		for i := 0; i < 8; i, set = i+2, set>>2 {
+			to[at&7] = from[i]
+			at += set & 1
+			to[at&7] = from[(i+1)&7]
+			at += set >> 1 & 1
+		}
+		count += int(at)
+	}
+	for i, v := range values {
+		dst[count] = v
+		count += int(valid[0] >> i & 1)
+	}
+	return dst[:count]
 }
 
 // appendLevels appends the definition levels of n rows, of which count are valid, as one run.
@@ -122,9 +151,7 @@ func encodeFloats[T integer](p *pages, values []T) {
 // encodeLengths writes DELTA_LENGTH_BYTE_ARRAY, which keeps the bytes together as Arrow does.
 func (p *pages) encodeLengths(offsets []int32, data []byte) {
 	lengths := reuse(&p.numbers, len(offsets)-1)
-	for i := range lengths {
-		lengths[i] = offsets[i+1] - offsets[i]
-	}
-	p.encoding = parquet.Encodings.DeltaLengthByteArray
+	simd.Deltas32(lengths, offsets)
+	p.encoding, p.offsets = parquet.Encodings.DeltaLengthByteArray, offsets
 	p.data, p.uncopied = appendDeltas(p.data, lengths), data[offsets[0]:offsets[len(lengths)]]
 }

@@ -3,6 +3,7 @@ package value
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -80,10 +81,12 @@ func (s strided[T]) summarize(valid vec.Bits) (_, _, sum Value) {
 	least := words[first<<shift]
 	greatest := least
 	var wrapped int64
-	if valid.Bytes == nil {
-		for i := 0; i < len(words); i += 1 << shift {
-			least, greatest, wrapped = min(least, words[i]), max(greatest, words[i]), wrapped+int64(words[i])
-		}
+	if narrow, ok := any(words).([]int32); ok && valid.Bytes == nil {
+		low, high := simd.Bounds32(narrow)
+		least, greatest, wrapped = T(low), T(high), simd.Sum32(narrow)
+	} else if wide, ok := any(words).([]int64); ok && valid.Bytes == nil {
+		low, high, total := simd.Summarize64(wide, 1<<shift)
+		least, greatest, wrapped = T(low), T(high), total
 	} else {
 		for row := first; row < len(words)>>shift; row++ {
 			if word := words[row<<shift]; valid.Has(row) {

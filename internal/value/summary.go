@@ -1,9 +1,11 @@
 package value
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -168,10 +170,10 @@ func textExtremes(t Texts, valid vec.Bits) (Value, Value) {
 	least, greatest := t.At(first), t.At(first)
 	low, high := t.Prefix(first), t.Prefix(first)
 	for row := first + 1; row < len(t.offsets)-1; row++ {
-		prefix := t.Prefix(row)
-		if prefix > low && prefix < high || !valid.Has(row) {
+		if row += t.countBetween(row, low, high); !valid.Has(row) {
 			continue
 		}
+		prefix := t.Prefix(row)
 		if s := t.At(row); prefix <= low && s < least {
 			least, low = s, prefix
 		} else if prefix >= high && s > greatest {
@@ -180,3 +182,30 @@ func textExtremes(t Texts, valid vec.Bits) (Value, Value) {
 	}
 	return Text(least), Text(greatest)
 }
+
+// countBetween counts the rows, from one on, whose prefixes lie strictly between two others. It may stop early, and
+// never counts the last row.
+func (t Texts) countBetween(from int, low, high uint64) int {
+	data, last := unsafe.Pointer(unsafe.StringData(t.data)), len(t.data)-8
+	ends, start := t.offsets[from+1:len(t.offsets)-1], int(t.offsets[from])
+	span := max(high-low, 1) - 1
+	for i, end := range ends {
+		if start > last {
+			return i
+		}
+		prefix := binary.BigEndian.Uint64((*[8]byte)(unsafe.Add(data, start))[:]) & prefixMasks[min(uint(int(end)-start), 8)]
+		if prefix-low-1 >= span {
+			return i
+		}
+		start = int(end)
+	}
+	return len(ends)
+}
+
+// prefixMasks[n] keeps the first n bytes of a prefix.
+var prefixMasks = func() (masks [9]uint64) {
+	for n := range masks {
+		masks[n] = ^(math.MaxUint64 >> (8 * n))
+	}
+	return masks
+}()

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"flightd/internal/simd"
 )
 
 const (
@@ -25,6 +27,7 @@ type Dictionary struct {
 	keys   []int64 // by entry
 	slots  []int32 // open addressing: an entry plus one, or zero
 	hashes [sampleValues]int64
+	short  simd.ShortStrings
 }
 
 // FindWords reports whether it made a dictionary of at most limit entries.
@@ -35,6 +38,27 @@ func FindWords[T int32 | int64](d *Dictionary, values []T, limit int) bool {
 // FindStrings returns the entries of a dictionary, or nil if it made none. The array is a string
 // or binary one without nulls.
 func (d *Dictionary) FindStrings(arena *Arena, a arrow.Array) arrow.Array {
+	offsets, data := Offsets[int32](a.Data()), Buffer(a.Data(), 2)
+	if found, short := d.findShort(offsets, data); !short {
+		return d.findByHash(arena, a)
+	} else if !found {
+		return nil
+	}
+	return TakeIn(arena, a, d.Firsts)
+}
+
+// findShort compares whole strings in vector registers. If it cannot, short is false.
+func (d *Dictionary) findShort(offsets []int32, data []byte) (found, short bool) {
+	n, short := len(offsets)-1, true
+	found = d.fill(n, n, d.short.Reset, func(from, to, _ int) bool {
+		short = d.short.Number(d.Indices, offsets, data, from, to)
+		d.Firsts = append(d.Firsts, d.short.Firsts()[len(d.Firsts):]...)
+		return short
+	})
+	return found, short
+}
+
+func (d *Dictionary) findByHash(arena *Arena, a arrow.Array) arrow.Array {
 	offsets, data := Offsets[int32](a.Data()), Buffer(a.Data(), 2)
 	if !build(d, a.Len(), a.Len(), func(from, to int) []int64 {
 		hashStrings(d.hashes[:to-from], offsets[from:to+1], data)
@@ -62,14 +86,24 @@ func (d *Dictionary) reproduces(arena *Arena, entries arrow.Array, offsets []int
 // build reports whether n values have at most limit distinct keys. keysOf returns those of a
 // range of values.
 func build[T int32 | int64](d *Dictionary, n, limit int, keysOf func(from, to int) []T) bool {
+	return d.fill(n, limit, func(limit int) {
+		d.slots, d.keys = append(d.slots[:0], make([]int32, 2<<bits.Len(uint(limit)))...), d.keys[:0]
+	}, func(from, to, limit int) bool {
+		add(d, from, keysOf(from, to), limit)
+		return true
+	})
+}
+
+// fill reports whether n values earn a dictionary of at most limit entries. After start, it has number extend Indices and
+// Firsts for one range of values after another, unless that returns false. Both are told the final limit.
+func (d *Dictionary) fill(n, limit int, start func(limit int), number func(from, to, limit int) bool) bool {
 	if limit = min(limit, n/minRepeats); limit == 0 {
 		return false
 	}
-	d.slots, d.Indices = append(d.slots[:0], make([]int32, 2<<bits.Len(uint(limit)))...), slices.Grow(d.Indices[:0], n)[:n]
-	d.Firsts, d.keys = d.Firsts[:0], d.keys[:0]
+	d.Indices, d.Firsts = slices.Grow(d.Indices[:0], n)[:n], d.Firsts[:0]
+	start(limit)
 	for from := 0; from < n; from += sampleValues {
-		add(d, from, keysOf(from, min(from+sampleValues, n)), limit)
-		if len(d.keys) > limit || from == 0 && len(d.keys) > sampleDistinct {
+		if !number(from, min(from+sampleValues, n), limit) || len(d.Firsts) > limit || from == 0 && len(d.Firsts) > sampleDistinct {
 			return false
 		}
 	}

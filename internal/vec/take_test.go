@@ -64,9 +64,10 @@ func TestDictionaryTellsEveryLengthApart(t *testing.T) {
 }
 
 func TestStringsThatShareAHashGetNoDictionary(t *testing.T) {
-	// These eight bytes cancel a constant of the hash, which then ignores the next eight.
+	// These eight bytes cancel a constant of the hash, which then ignores the next eight. The last value is
+	// long enough for the hash to be used on every processor.
 	const cancelling = "\xD3\x08\xA3\x85\x88\x6A\x3F\x24"
-	values := slices.Repeat([]string{cancelling + "one", cancelling + "two"}, 50)
+	values := slices.Repeat([]string{cancelling + "one", cancelling + "two", strings.Repeat("x", 40)}, 50)
 	require.Nil(t, new(vec.Dictionary).FindStrings(nil, textsOf(values)))
 }
 

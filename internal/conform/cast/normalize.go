@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"flightd/internal/fault"
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 )
 
@@ -79,7 +80,11 @@ func checkOffsets(d arrow.ArrayData, limit int) error {
 	if d.DataType().Layout().Buffers[1].ByteWidth == 8 {
 		return checkRising(vec.Offsets[int64](d), limit)
 	}
-	return checkRising(vec.Offsets[int32](d), limit)
+	offsets := vec.Offsets[int32](d)
+	if offsets[0] >= 0 && int(offsets[len(offsets)-1]) <= limit && simd.Rises(offsets) {
+		return nil
+	}
+	return checkRising(offsets, limit)
 }
 
 func checkRising[O int32 | int64](offsets []O, limit int) error {
