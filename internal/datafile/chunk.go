@@ -1,9 +1,6 @@
 package datafile
 
 import (
-	"encoding/binary"
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -11,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"github.com/klauspost/compress/s2"
 
 	"flightd/internal/column"
 	"flightd/internal/vec"
@@ -23,7 +19,8 @@ type encoder struct {
 	sink  sink
 	pages pages
 	// stored is the data page as it goes to the file.
-	stored []byte
+	stored   []byte
+	prefixes prefixEncoder
 }
 
 // writeChunk adds a column to the sink, to stats and to the Parquet footer's row group.
@@ -55,37 +52,11 @@ func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, f
 	return values.exact, e.writePages(c, meta, a.Len())
 }
 
-// compress returns the data page as it is to be stored. Snappy costs time on every read, so it
-// must save an eighth. A chunk's pages share one codec, so a larger dictionary page also earns it.
-//
-// The page is compressed block by block, so a huge value is copied only once. A Snappy block is
-// its length and then its elements, and the elements of several blocks make one valid block.
-func (e *encoder) compress() ([]byte, compress.Compression) {
-	const blockBytes, blockOverhead = 1 << 20, 16
-	p := &e.pages
-	size := len(p.data) + len(p.uncopied)
-	page := binary.AppendUvarint(reuse(&e.stored, size+(size/blockBytes+3)*blockOverhead)[:0], uint64(size))
-	for _, part := range [][]byte{p.data, p.uncopied} {
-		for block := range slices.Chunk(part, blockBytes) {
-			packed := s2.EncodeSnappy(page[len(page):cap(page)], block)
-			_, header := binary.Uvarint(packed)
-			page = append(page, packed[header:]...)
-		}
-	}
-	switch {
-	case len(page) <= size-size/8 || len(p.entries) > size:
-		return page, compress.Codecs.Snappy
-	case len(p.uncopied) == 0:
-		return p.data, compress.Codecs.Uncompressed
-	}
-	return append(append(page[:0], p.data...), p.uncopied...), compress.Codecs.Uncompressed
-}
-
 func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder, rows int) error {
 	p := &e.pages
 	data, codec := e.compress()
 	size := len(p.data) + len(p.uncopied)
-	p.uncopied = nil
+	p.uncopied, p.offsets = nil, nil
 	c.form, c.encoding = snappyPages, uint8(p.encoding)
 	if codec == compress.Codecs.Uncompressed {
 		c.form, meta.Contents().MetaData.Codec = plainPages, 0
