@@ -5,8 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math/rand/v2"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/stretchr/testify/require"
@@ -15,6 +20,7 @@ import (
 
 	"flightd/internal/client"
 	. "flightd/internal/servertest"
+	"flightd/internal/vec"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -92,4 +98,41 @@ func TestUploadThatLosesItsClientCommitsNothing(t *testing.T) {
 			require.Equal(t, old, s.Rows("t"))
 		})
 	}
+}
+
+// Batches of a few sizes take each other's buffers, while parts of them wait to fill a row group.
+func TestALongUploadReusesItsBuffersOnlyOnceTheyAreWritten(t *testing.T) {
+	t.Parallel()
+	s, r := Start(t, Disk), rand.New(rand.NewPCG(1, 1))
+	var sent recorder
+	writer, rows := flight.NewRecordWriter(&sent, ipc.WithSchema(SchemaOf("id"))), int64(0)
+	for rows < 1_500_000 {
+		ids := make([]int64, []int{0, 300, 3000, 9000}[r.IntN(4)])
+		for i := range ids {
+			ids[i], rows = rows, rows+1
+		}
+		column := vec.NewFixed(arrow.PrimitiveTypes.Int64, nil, ids)
+		require.NoError(t, writer.Write(array.NewRecordBatch(SchemaOf("id"), []arrow.Array{column}, int64(len(ids)))))
+	}
+	require.NoError(t, send(t.Context(), s.Client, toT, sent...))
+	var next, wrong int64
+	require.NoError(t, s.Each(t.Context(), "t", func(batch arrow.RecordBatch) {
+		for _, id := range vec.Values[int64](batch.Column(0).Data()) {
+			wrong, next = wrong|(id^next), next+1
+		}
+	}))
+	require.Equal(t, []int64{rows, 0}, []int64{next, wrong})
+
+	// The second file is written as its rows come, and fails while more are on their way.
+	files := s.Stored()
+	var created atomic.Int32
+	s.Store.Intercept(func(op Op, do func() error) error {
+		if op.Kind == "Create" && created.Add(1) == 2 {
+			return syscall.EIO
+		}
+		return do()
+	})
+	require.Error(t, send(t.Context(), s.Client, toT, sent...))
+	s.RequireStored(files)
+	s.RequireIdle()
 }

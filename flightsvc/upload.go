@@ -33,6 +33,9 @@ type uploadReader struct {
 	pending []*flight.FlightData
 	stream  flight.DataStreamReader
 	headers ipccheck.Stream
+	// body is that of the latest message, which wire.Buffers may have back if it has at most maxPooled bytes.
+	body      []byte
+	maxPooled int
 
 	wantsMarker, sawMarker, ended bool
 	// allowance is what the current message may still allocate. It starts at limit or below.
@@ -49,7 +52,7 @@ func (s *service) readUpload(ctx context.Context, stream flight.DataStreamReader
 	pool := s.db.Txns.Memory.Calls
 	return &uploadReader{
 		ctx: ctx, pool: pool, stream: stream, pending: pending, limit: s.db.Txns.Memory.MaxBatchBytes(),
-		batch: pool.Reserve(ctx, budget.Batches), dictionaries: map[int64]*budget.Reservation{},
+		batch: pool.Reserve(ctx, budget.Batches), dictionaries: map[int64]*budget.Reservation{}, maxPooled: s.db.Txns.Memory.MaxPooledBytes(),
 	}
 }
 
@@ -65,7 +68,7 @@ func (in *uploadReader) rows() (vec.Stream, error) {
 		for reader.Next() {
 			record := reader.RecordBatch()
 			record.Retain() // The reader would release it while its rows wait to be written.
-			if err := yield(record); err != nil {
+			if err := yield(in.recyclable(record)); err != nil {
 				return err
 			}
 		}
@@ -79,6 +82,15 @@ func (in *uploadReader) rows() (vec.Stream, error) {
 	}}, nil
 }
 
+// recyclable lets the consumer of the latest batch give its body back. Dictionaries have bodies of their own, which stay.
+func (in *uploadReader) recyclable(record arrow.RecordBatch) arrow.RecordBatch {
+	body := in.body
+	if in.stream == nil || len(body) > in.maxPooled {
+		return record
+	}
+	return vec.Recyclable{RecordBatch: record, Recycle: func() { wire.Buffers.Put(&body) }}
+}
+
 func (in *uploadReader) explain(err error) error {
 	if in.failure != nil {
 		return in.failure
@@ -88,6 +100,7 @@ func (in *uploadReader) explain(err error) error {
 
 func (in *uploadReader) receive() (data *flight.FlightData, err error) {
 	in.batch.Release()
+	in.body = nil
 	switch {
 	case len(in.pending) > 0:
 		data, in.pending[0] = in.pending[0], nil // The garbage collector may then free it.
@@ -130,6 +143,7 @@ func (in *uploadReader) Message() (*ipc.Message, error) {
 			if in.failure = in.check(data); in.failure != nil {
 				return nil, in.failure
 			}
+			in.body = data.DataBody
 			return wire.Message(data.DataHeader, data.DataBody), nil
 		}
 	}

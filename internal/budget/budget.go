@@ -47,6 +47,9 @@ func (b *Budget) Total() int64 { return b.total }
 // MaxBatchBytes is the most that one uploaded batch may hold.
 func (b *Budget) MaxBatchBytes() int { return int(min(b.total/3, math.MaxInt32)) }
 
+// MaxPooledBytes is the largest uploaded batch whose memory is kept for another. Until then it counts as garbage.
+func (b *Budget) MaxPooledBytes() int { return b.MaxBatchBytes() / 8 }
+
 // Watch calls onChange with the bytes that are not reserved, now and whenever they change.
 func (b *Budget) Watch(onChange func(free int64)) {
 	b.Calls.change(func() { b.onChange = onChange })

@@ -46,7 +46,7 @@ func (w *streamWriter) write(ctx context.Context, source vec.Stream, isUpdate fu
 			if err != nil {
 				return err
 			}
-			return add(rows{b, isUpdate != nil && isUpdate()})
+			return add(rows{b, isUpdate != nil && isUpdate(), func() { vec.Recycle(record) }})
 		})
 	})
 	if err == nil {

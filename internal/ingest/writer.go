@@ -4,26 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/RoaringBitmap/roaring/v2"
 
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
 	"flightd/internal/fault"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
-	"flightd/internal/value"
-	"flightd/internal/vec"
 	"flightd/scan"
 )
 
@@ -43,12 +36,6 @@ const (
 	contendedFlush = 50 * time.Millisecond
 )
 
-// rows is a batch, which may hold the new copies of updated rows.
-type rows struct {
-	vec.Batch
-	updated bool
-}
-
 // fileWriter writes a stream of plain batches as data files.
 type fileWriter struct {
 	Env
@@ -61,14 +48,15 @@ type fileWriter struct {
 	writers     *errgroup.Group
 	quiet       *time.Timer
 
-	mu            sync.Mutex
-	buffered      []rows
+	mu sync.Mutex
+	// queue, if set, leads to the writer of the next flush, which has started early. buffered is what it has not been sent.
+	queue    *rowQueue
+	buffered []rows
+	// bufferedBytes counts all rows since the last flush.
 	bufferedBytes int64
 	flushedBytes  int64
-	// releases give back the memory that buffered holds.
-	releases []func()
-	added    time.Time
-	writing  sync.WaitGroup
+	added         time.Time
+	writing       sync.WaitGroup
 
 	filesMu sync.Mutex
 	files   []*snapshot.File
@@ -140,6 +128,7 @@ func (s *fileWriter) add(b rows) error {
 	var holders atomic.Int32
 	release := func() {
 		if holders.Add(-1) == 0 {
+			b.release()
 			s.memory.Adjust(-reserved)
 		}
 	}
@@ -147,7 +136,7 @@ func (s *fileWriter) add(b rows) error {
 	defer release()
 	for piece := range b.Split(datafile.GroupRows, min(datafile.GroupBytes, limit)) {
 		holders.Add(1)
-		s.buffered, s.releases = append(s.buffered, rows{piece, b.updated}), append(s.releases, release)
+		s.buffered = append(s.buffered, rows{piece, b.updated, release})
 		if s.bufferedBytes += piece.Bytes() + overhead; s.bufferedBytes >= s.ramp(limit) {
 			s.flush()
 		}
@@ -157,6 +146,7 @@ func (s *fileWriter) add(b rows) error {
 		s.flush()
 		s.writing.Wait()
 	}
+	s.writeEarly()
 	s.added = time.Now()
 	s.quiet.Reset(contendedFlush)
 	return s.ctx.Err()
@@ -167,169 +157,78 @@ func (s *fileWriter) flushIfQuiet() {
 	defer s.mu.Unlock()
 	if time.Since(s.added) >= quietFlush || s.Memory.Calls.Contended() {
 		s.flush()
-	} else if len(s.buffered) > 0 {
+	} else if s.bufferedBytes > 0 {
 		s.quiet.Reset(contendedFlush)
 	}
 }
 
+// gathers reports whether rows wait until a full buffer of them has come.
+func (s *fileWriter) gathers() bool { return len(s.partitionBy) > 0 || s.Store.Remote() }
+
 // ramp makes an upload's first files smaller, so that a short one is also written on every core,
 // and while it still arrives. On a remote store, the extra requests would cost more than that saves.
 func (s *fileWriter) ramp(limit int64) int64 {
-	if len(s.partitionBy) > 0 || s.Store.Remote() {
+	if s.gathers() {
 		return limit
 	}
 	return min(limit, max(firstFileBytes, s.flushedBytes/2))
 }
 
-// writeRest writes what is still buffered, on the caller's goroutine. For a small upload that is all of it, and a new
-// goroutine would have to be woken and grow its stack.
+// writeEarly has a long upload's rows written as they come. They are then still in the processor's cache, and few
+// buffers serve all its messages. A writer that falls behind is joined by that of the next file.
+func (s *fileWriter) writeEarly() {
+	if s.flushedBytes > 0 && len(s.buffered) > 0 && !s.gathers() && s.writer().offer(s.buffered) {
+		s.buffered = nil
+	}
+}
+
+// writeRest is the last flush. Rows that have no writer yet are written on the caller's goroutine. For a small upload
+// that is all of them, and a new goroutine would have to be woken and grow its stack.
 func (s *fileWriter) writeRest() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.buffered) == 0 {
-		return nil
+	write := func() error { return nil }
+	if s.queue == nil && s.bufferedBytes > 0 {
+		write = s.openQueue()
 	}
-	return s.takeBuffer()()
+	s.flush()
+	return write()
 }
 
-// flush hands the buffer to a writer.
+// flush hands the last rows of a buffer to their writer.
 func (s *fileWriter) flush() {
-	if len(s.buffered) > 0 {
-		s.writers.Go(s.takeBuffer())
+	if s.bufferedBytes > 0 {
+		s.writer().end(s.buffered)
+		s.flushedBytes += s.bufferedBytes
+		s.queue, s.buffered, s.bufferedBytes = nil, nil, 0
 	}
 }
 
-// takeBuffer empties the buffer, and returns the function that writes its rows and releases their memory.
-func (s *fileWriter) takeBuffer() func() error {
-	batches, releases := s.buffered, s.releases
-	s.flushedBytes += s.bufferedBytes
-	s.buffered, s.bufferedBytes, s.releases = nil, 0, nil
+// writer returns the queue of the next flush's writer, and starts that if need be.
+func (s *fileWriter) writer() *rowQueue {
+	if s.queue == nil {
+		s.writers.Go(s.openQueue())
+	}
+	return s.queue
+}
+
+// openQueue sets queue, and returns the function that writes its rows and releases their memory.
+func (s *fileWriter) openQueue() func() error {
 	// The id is drawn here, so that scans return an unclustered table in the order it was sent.
 	id, idErr := s.NewFile(s.ctx, s.table)
+	queue := newRowQueue()
+	s.queue = queue
 	s.writing.Add(1)
 	return func() (err error) {
 		defer s.writing.Done()
-		for _, release := range releases {
-			defer release()
-		}
+		defer queue.discard()
 		defer fault.Recover(&err)
 		switch {
 		case idErr != nil:
 			return idErr
 		case len(s.partitionBy) > 0:
-			return s.writePartitions(batches)
+			return s.writePartitions(slices.Collect(queue.all))
 		}
-		return s.writeWhole(id, batches)
+		return s.writeWhole(id, queue)
 	}
-}
-
-func (s *fileWriter) writeWhole(id snapshot.FileID, batches []rows) error {
-	plain, updated, first := make([]vec.Batch, len(batches)), roaring.New(), uint64(0)
-	for i, b := range batches {
-		if b.updated {
-			updated.AddRange(first, first+uint64(b.Rows))
-		}
-		plain[i], first = b.Batch, first+uint64(b.Rows)
-	}
-	return s.writeFile(id, "", updated, slices.Values(plain))
-}
-
-func (s *fileWriter) writePartitions(batches []rows) error {
-	partitions := s.partition(batches)
-	gatherers := make([]*vec.Gatherer, len(s.columns))
-	for i := range gatherers {
-		chunks := make([]arrow.Array, len(batches))
-		for chunk, b := range batches {
-			chunks[chunk] = b.Columns[i]
-		}
-		gatherers[i] = vec.NewGatherer(chunks)
-	}
-	var group errgroup.Group
-	group.SetLimit(syncingFiles)
-	for _, key := range slices.Sorted(maps.Keys(partitions)) {
-		group.Go(func() (err error) {
-			defer fault.Recover(&err)
-			id, err := s.NewFile(s.ctx, s.table)
-			if err != nil {
-				return err
-			}
-			updated := roaring.New()
-			for row, ref := range *partitions[key] {
-				if batches[ref.Chunk].updated {
-					updated.AddInt(row)
-				}
-			}
-			return s.writeFile(id, key, updated, func(yield func(vec.Batch) bool) {
-				for refs := range slices.Chunk(*partitions[key], datafile.GroupRows) {
-					b := vec.Batch{Rows: len(refs)}
-					for _, g := range gatherers {
-						b.Columns = append(b.Columns, g.Gather(refs))
-					}
-					if !yield(b) {
-						return
-					}
-				}
-			})
-		})
-	}
-	return group.Wait()
-}
-
-// partition returns the rows of each value of the partition columns.
-func (s *fileWriter) partition(batches []rows) map[value.Key]*[]vec.Ref {
-	partitions := map[value.Key]*[]vec.Ref{}
-	values := make([]arrow.Array, len(s.partitionBy))
-	var key []byte
-	for chunk, b := range batches {
-		for i, at := range s.partitionBy {
-			if at < 0 {
-				values[i] = vec.Nulls(arrow.PrimitiveTypes.Int8, b.Rows) // Nulls of all types have one key.
-			} else {
-				values[i] = b.Columns[at]
-			}
-		}
-		for row := range b.Rows {
-			key = value.AppendKey(key[:0], values, row)
-			refs := partitions[value.Key(key)]
-			if refs == nil {
-				refs = new([]vec.Ref)
-				partitions[value.Key(key)] = refs
-			}
-			*refs = append(*refs, vec.Ref{Chunk: int32(chunk), Row: int32(row)})
-		}
-	}
-	return partitions
-}
-
-func (s *fileWriter) writeFile(id snapshot.FileID, partition value.Key, updated *roaring.Bitmap, batches iter.Seq[vec.Batch]) error {
-	if err := s.ctx.Err(); err != nil {
-		return err
-	}
-	w, err := datafile.Create(s.ctx, s.Store, s.table, id, s.columns)
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
-	w.MemoryBytes = s.Memory.Total()
-	groups := vec.Packer{MaxRows: datafile.GroupRows, MaxBytes: datafile.GroupBytes, Emit: w.WriteGroup}
-	for b := range batches {
-		if err := groups.Add(b); err != nil {
-			return err
-		}
-	}
-	if err := groups.Flush(); err != nil {
-		return err
-	}
-	file, err := w.Finish()
-	if err != nil {
-		return err
-	}
-	file.Partition = partition
-	s.filesMu.Lock()
-	defer s.filesMu.Unlock()
-	s.files = append(s.files, file)
-	if updated.RunOptimize(); !updated.IsEmpty() {
-		s.updated[id] = updated
-	}
-	return nil
 }

@@ -156,7 +156,10 @@ func (s *countedStream) each(yield func(arrow.RecordBatch) error) error {
 // are not compared, since those of a true repeat can hold the time of day.
 func (s *countedStream) checkRepeat(requestID string, first int64) error {
 	if !s.read {
-		_ = s.each(func(arrow.RecordBatch) error { return nil })
+		_ = s.each(func(record arrow.RecordBatch) error {
+			vec.Recycle(record)
+			return nil
+		})
 	}
 	if s.err != nil && s.rows == 0 { // With no rows and no end marker, a client only asks for the outcome.
 		return nil

@@ -73,7 +73,12 @@ func (c *call) receiveData(r *messageReader, data *flight.FlightData) error {
 				return err
 			}
 		}
-		value := make([]byte, size) // A body in an allocation of its own is aligned as Arrow needs.
+		var value []byte // A body in an allocation of its own is aligned as Arrow needs.
+		if number == wire.BodyField && int(size) <= c.server.memory.MaxPooledBytes() {
+			value = *wire.Buffers.Get(int(size))
+		} else {
+			value = make([]byte, size)
+		}
 		if _, err := io.ReadFull(r, value); err != nil {
 			return err
 		}
@@ -103,6 +108,10 @@ func unmarshal(text []byte, message proto.Message) error {
 	return nil
 }
 
+// chunkBytes is how much is taken from gRPC at once, which widens a smaller flow-control window to that. Its frames
+// are still in the processor's cache when they are copied.
+const chunkBytes = 512 << 10
+
 // messageReader reads one message in chunks. Each chunk restarts the stall timeout, so a slow client
 // can send a large message.
 type messageReader struct {
@@ -120,7 +129,7 @@ func (r *messageReader) fill() error {
 	}
 	r.call.beginWait()
 	defer r.call.endWait()
-	chunk, err := r.call.raw.Read(min(r.awaited, max(1<<20, 2*r.call.server.windowBytes)))
+	chunk, err := r.call.raw.Read(min(r.awaited, chunkBytes))
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.Invalid("the call ends within a message")
 	}

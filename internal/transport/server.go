@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
 	"flightd/internal/auth"
@@ -87,6 +88,7 @@ func (s *server) grpcOptions() []grpc.ServerOption {
 	options := []grpc.ServerOption{
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.ForceServerCodecV2(codec{wire.Codec()}),
+		experimental.BufferPool(wire.Buffers),
 		grpc.WaitForHandlers(true),
 		// A reused goroutine need not grow its stack again. Commits mostly wait, so even two cores have many under way.
 		grpc.NumStreamWorkers(uint32(max(32, 4*runtime.GOMAXPROCS(0)))),

@@ -19,7 +19,14 @@ type Arena struct {
 	home *sync.Pool
 }
 
-var poisonsOnReset bool
+var poisons bool
+
+// Poison overwrites memory that is about to be used again, in builds with the race detector.
+func Poison(memory []byte) {
+	if poisons {
+		copy(memory, bytes.Repeat([]byte{0xA5}, len(memory)))
+	}
+}
 
 // maxIdleArenaBytes bounds a pooled arena, because a busy sync.Pool would never free one that a huge row has grown.
 const maxIdleArenaBytes = 8 << 20
@@ -60,9 +67,7 @@ func (a *Arena) Empty() bool { return a.used == 0 }
 
 // Reset frees every allocation. Nothing that was made in the arena may be used after it.
 func (a *Arena) Reset() {
-	if poisonsOnReset {
-		copy(a.block, bytes.Repeat([]byte{0xA5}, min(a.used, len(a.block))))
-	}
+	Poison(a.block[:min(a.used, len(a.block))])
 	a.Expect(a.used)
 	a.used = 0
 }

@@ -4,4 +4,4 @@ package vec
 
 // The race detector cannot see an array outlive its arena, so builds with it overwrite the
 // memory on Reset, and tests then see wrong values.
-func init() { poisonsOnReset = true }
+func init() { poisons = true }

@@ -55,6 +55,9 @@ func (p *Packer) AddIn(b Batch, arena *Arena) error {
 	return nil
 }
 
+// Pending returns how many rows have been added and not yet emitted.
+func (p *Packer) Pending() int { return p.rows }
+
 // Flush emits the pending rows.
 func (p *Packer) Flush() error {
 	batches, arenas, bytes := p.pending, p.arenas, p.bytes

@@ -15,3 +15,18 @@ type Stream struct {
 func NoRows(schema *arrow.Schema) Stream {
 	return Stream{Schema: schema, Each: func(func(arrow.RecordBatch) error) error { return nil }}
 }
+
+// Recyclable is a batch whose memory its source can use again. A consumer that does not know of this, or that gets
+// another batch made from it, leaves the memory to the garbage collector.
+type Recyclable struct {
+	arrow.RecordBatch
+	Recycle func()
+}
+
+// Recycle tells a batch's source that nothing uses its memory any more, not even an array that was cast or sliced from
+// it. Only the stream's last consumer may call it, and only once.
+func Recycle(record arrow.RecordBatch) {
+	if r, ok := record.(Recyclable); ok {
+		r.Recycle()
+	}
+}

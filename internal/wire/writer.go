@@ -52,5 +52,6 @@ func (p *payloadSender) WritePayload(payload ipc.Payload) error {
 
 // Message returns the IPC message that a FlightData holds.
 func Message(header, body []byte) *ipc.Message {
-	return ipc.NewMessage(memory.NewBufferBytes(header), memory.NewBufferBytes(body))
+	// arrow-go would follow a wrong offset into spare capacity.
+	return ipc.NewMessage(memory.NewBufferBytes(header), memory.NewBufferBytes(slices.Clip(body)))
 }
