@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
 	"flightd/internal/fault"
@@ -32,6 +33,7 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 	c, err := flight.NewClientWithMiddleware(address, nil, nil, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodecV2(wire.Codec())),
+		experimental.WithBufferPool(wire.Buffers),
 		grpc.WithDisableServiceConfig(), // It would cost a DNS query.
 		grpc.WithWriteBufferSize(256 << 10),
 		grpc.WithReadBufferSize(256 << 10),
