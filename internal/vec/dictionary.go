@@ -17,6 +17,9 @@ const (
 	minRepeats     = 4
 	sampleValues   = 256
 	sampleDistinct = 244
+	// Strings of longStringBytes on average repay a dictionary of up to sampledEntries if each comes twice.
+	longStringBytes = 16
+	sampledEntries  = 2000
 )
 
 // Dictionary finds the distinct values of one array at a time, and gives up early if few repeat.
@@ -32,7 +35,7 @@ type Dictionary struct {
 
 // FindWords reports whether it made a dictionary of at most limit entries.
 func FindWords[T int32 | int64](d *Dictionary, values []T, limit int) bool {
-	return build(d, len(values), limit, func(from, to int) []T { return values[from:to] })
+	return build(d, len(values), min(limit, len(values)/minRepeats), func(from, to int) []T { return values[from:to] })
 }
 
 // FindStrings returns the entries of a dictionary, or nil if it made none. The array is a string
@@ -47,10 +50,19 @@ func (d *Dictionary) FindStrings(arena *Arena, a arrow.Array) arrow.Array {
 	return TakeIn(arena, a, d.Firsts)
 }
 
+// mostStrings returns the most entries that a dictionary of some strings may have.
+func mostStrings(offsets []int32) int {
+	n := len(offsets) - 1
+	if int(offsets[n]-offsets[0]) >= n*longStringBytes && n >= sampleValues {
+		return max(n/minRepeats, min(n/2, sampledEntries))
+	}
+	return n / minRepeats
+}
+
 // findShort compares whole strings in vector registers. If it cannot, short is false.
 func (d *Dictionary) findShort(offsets []int32, data []byte) (found, short bool) {
 	n, short := len(offsets)-1, true
-	found = d.fill(n, n, d.short.Reset, func(from, to, _ int) bool {
+	found = d.fill(n, mostStrings(offsets), d.short.Reset, func(from, to, _ int) bool {
 		short = d.short.Number(d.Indices, offsets, data, from, to)
 		d.Firsts = append(d.Firsts, d.short.Firsts()[len(d.Firsts):]...)
 		return short
@@ -60,7 +72,7 @@ func (d *Dictionary) findShort(offsets []int32, data []byte) (found, short bool)
 
 func (d *Dictionary) findByHash(arena *Arena, a arrow.Array) arrow.Array {
 	offsets, data := Offsets[int32](a.Data()), Buffer(a.Data(), 2)
-	if !build(d, a.Len(), a.Len(), func(from, to int) []int64 {
+	if !build(d, a.Len(), mostStrings(offsets), func(from, to int) []int64 {
 		hashStrings(d.hashes[:to-from], offsets[from:to+1], data)
 		return d.hashes[:to-from]
 	}) {
@@ -97,7 +109,7 @@ func build[T int32 | int64](d *Dictionary, n, limit int, keysOf func(from, to in
 // fill reports whether n values earn a dictionary of at most limit entries. After start, it has number extend Indices and
 // Firsts for one range of values after another, unless that returns false. Both are told the final limit.
 func (d *Dictionary) fill(n, limit int, start func(limit int), number func(from, to, limit int) bool) bool {
-	if limit = min(limit, n/minRepeats); limit == 0 {
+	if limit == 0 {
 		return false
 	}
 	d.Indices, d.Firsts = slices.Grow(d.Indices[:0], n)[:n], d.Firsts[:0]
