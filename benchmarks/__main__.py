@@ -1,7 +1,8 @@
 """Measures flightd beside its peers, and checks that their answers agree.
 
-A wrong answer or a failed part makes the exit code 1. A missed target does not. Parts run in the order
-given. Results are saved by part and seed, and report.md merges all that the folder holds.
+A wrong answer or a failed part makes the exit code 1. A missed target does not. Timed parts run in the order
+given, and then the others two at a time. Results are saved by part and seed, and report.md merges all that
+the folder holds.
 """
 
 import argparse

@@ -70,7 +70,10 @@ class Result:
         return folder / f"{self.part}-seed{self.seed}.json"
 
     def save(self, folder: Path) -> None:
-        self.path(folder).write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+        """Another process may be reading the folder, so the file appears whole."""
+        new = self.path(folder).with_suffix(".new")
+        new.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+        new.replace(self.path(folder))
 
     @classmethod
     def load(cls, path: Path) -> Self:

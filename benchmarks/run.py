@@ -50,7 +50,9 @@ class Run:
         with self.scratch() as scratch:
             (scratch / path.name).mkdir()
             yield scratch / path.name
-            (scratch / path.name).rename(path)
+            # Another process may have filled it meanwhile.
+            if not path.exists():
+                (scratch / path.name).rename(path)
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:

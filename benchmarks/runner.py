@@ -19,8 +19,8 @@ from benchmarks.run import Run
 
 # Raise it when a generator or a peer's stored table changes.
 CACHE_FORMAT = 1
-# A part is stopped after this many times its usual duration, and a minute.
-PATIENCE = 3
+# A part is stopped after this many times its usual duration, and the seconds to fill its share of the cache.
+PATIENCE, FILLING_SECONDS = 3, 300
 
 
 def lasting_cache() -> Path:
@@ -71,7 +71,7 @@ def supervise(shares: Sequence[tuple[Sequence[Part], Path, Path]], options: argp
     context = multiprocessing.get_context("spawn")
     workers = [context.Process(target=run_parts, args=(some, options, *folders)) for some, *folders in shares]
     scale = max(options.rows / 10_000_000, options.upkeep_rows / 2_000_000, 1)
-    deadline = time.monotonic() + 60 + PATIENCE * scale * sum(part.seconds for part in parts)
+    deadline = time.monotonic() + FILLING_SECONDS + PATIENCE * scale * sum(part.seconds for part in parts)
     try:
         for worker in workers:
             worker.start()
@@ -85,13 +85,26 @@ def supervise(shares: Sequence[tuple[Sequence[Part], Path, Path]], options: argp
                 worker.join()
 
 
+def halves(parts: Sequence[Part]) -> list[list[Part]]:
+    """Divides parts between two processes, so that both take about as long."""
+    shares: list[list[Part]] = [[], []]
+    for part in sorted(parts, key=lambda part: -part.seconds):
+        min(shares, key=lambda share: sum(other.seconds for other in share)).append(part)
+    return [share for share in shares if share]
+
+
 def run(parts: Sequence[Part], options: argparse.Namespace) -> None:
-    if options.quick:
-        # Its times mean nothing, so two processes share the parts.
-        with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-            shares = (parts[::2], Path(first), Path(first)), (parts[1::2], Path(second), Path(second))
-            return supervise([share for share in shares if share[0]], options)
-    cache = lasting_cache()
-    with tempfile.TemporaryDirectory(prefix="run-", dir=cache, ignore_cleanup_errors=True) as shared:
+    """Runs the timed parts one by one. The others, and all those of a quick run, go two at a time."""
+    with contextlib.ExitStack() as stack:
+
+        def temporary(parent: Path | None = None) -> Path:
+            folder = tempfile.TemporaryDirectory(prefix="run-", dir=parent, ignore_cleanup_errors=True)
+            return Path(stack.enter_context(folder))
+
+        if options.quick:
+            return supervise([(some, temporary(), temporary()) for some in halves(parts)], options)
+        shared = temporary(cache := lasting_cache())
         for part in parts:
-            supervise([([part], cache, Path(shared))], options)
+            if part.timed:
+                supervise([([part], cache, shared)], options)
+        supervise([(some, cache, shared) for some in halves([p for p in parts if not p.timed])], options)

@@ -16,7 +16,7 @@ OURS = "flightd"
 UNCACHED, UNIX = f"{OURS}, no cache", f"{OURS}, Unix socket"
 # How many times the best peer's time puts another peer out of a race.
 FAR_BEHIND = 1.5
-WARM_UP_SECONDS = 0.3
+WARM_UP_SECONDS = 0.15
 
 
 def timed(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> tuple[float, T]:

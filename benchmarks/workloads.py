@@ -27,6 +27,8 @@ FIXED_KEYS = {"lineitem": LINEITEM_KEYS, "events": events.KEYS, "flights": fligh
 UNIQUE = {"lineitem": ["l_orderkey", "l_linenumber"], "events": ["event_id"], "flights": ["flight_id"]}
 LARGE, SMALL, REAL = "large", "small", "real"
 TWO_KEYS = sales.KEY_SETS["2keys"]
+# For the parts that take long: the main set, the smallest and the largest.
+FEW_KEY_SETS = ["1key", "2keys", "4keys"]
 
 Filters = dict[str, list[sales.Filter]]
 
@@ -163,9 +165,9 @@ def workloads(run: Run, key_sets: Iterable[str] = ("2keys",)) -> list[Workload]:
 def in_both_sizes(run: Run, found: list[Workload]) -> list[Workload]:
     """Returns some large workloads and then small ones like them, as far as --only lets them through."""
     if run.rows > SMALL_ROWS:
-        found = found + [
-            Workload(run, w.source, SMALL_ROWS, w.key_set, True) for w in found if w.size == LARGE
-        ]
+        # The wide table has hardly more rows than a small one.
+        shrunk = [w for w in found if w.source not in ("wide", "flights")]
+        found = found + [Workload(run, w.source, SMALL_ROWS, w.key_set, True) for w in shrunk]
     return [w for w in {w.name: w for w in found}.values() if re.search(run.only, w.name)]
 
 

@@ -18,7 +18,7 @@ from benchmarks.edits import Edits
 from benchmarks.engines import ENGINES, Delta, Engine
 from benchmarks.run import Run
 from benchmarks.timing import OURS, Times, seconds
-from benchmarks.workloads import Workload, workloads
+from benchmarks.workloads import FEW_KEY_SETS, Workload, workloads
 
 DELETE, UPDATE, UPSERT = "Delete one customer", "Update one customer", "Upsert 1,000 rows"
 BESIDE_DELTA = {DELETE: 20, UPDATE: 20, UPSERT: 5}
@@ -49,7 +49,6 @@ def measure_workload(run: Run, workload: Workload) -> None:
 
 
 def measure(run: Run) -> None:
-    # With one key, a customer's rows are in one place. With four, they are the most scattered.
-    for workload in workloads(run, ["1key", "2keys", "4keys"]):
+    for workload in workloads(run, FEW_KEY_SETS):
         with run.step(workload.name):
             measure_workload(run, workload)

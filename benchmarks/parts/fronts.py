@@ -1,6 +1,6 @@
 """What a front costs over bare Flight from pyarrow, for an append and a full scan.
 
-A time is the median of runs that take turns: five of the whole table, and 200 of 100 rows. Each append goes
+A time is the median of runs that take turns: three of the whole table, and 200 of 100 rows. Each append goes
 to an empty table, which the scan then reads. The command line appends an Arrow file, and scans into a pipe
 that pyarrow reads. Its times include connecting. A process's start, the time of `flightd version`, is
 taken off them.
@@ -44,7 +44,7 @@ def medians(run: Run, rows: pa.Table, repeats: int) -> dict[tuple[str, str], flo
 
 def measure(run: Run) -> None:
     rows = Workload(run, "sales", run.rows).rows()
-    many, few = medians(run, rows, run.pick(5, 1)), medians(run, rows[:FEW_ROWS], run.pick(200, 1))
+    many, few = medians(run, rows, run.pick(3, 1)), medians(run, rows[:FEW_ROWS], run.pick(200, 1))
     for name, work in many:
         label = f"{name}, {work}"
         run.detail(

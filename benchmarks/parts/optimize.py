@@ -11,13 +11,13 @@ clustered tables that `scans` reads, without Lance's B-trees. flightd and delta-
 
 from functools import partial
 
-from benchmarks import sales, tables
+from benchmarks import tables
 from benchmarks.answers import agree, digest
 from benchmarks.engines import ENGINES, Delta, Engine, Flightd, Layout
 from benchmarks.figures import Figure
 from benchmarks.run import Run
 from benchmarks.timing import OURS, contenders, peers_in, seconds, take_turns
-from benchmarks.workloads import LARGE, Workload, workloads
+from benchmarks.workloads import FEW_KEY_SETS, LARGE, Workload, workloads
 
 
 class Rebuilds:
@@ -62,7 +62,7 @@ def record_sizes(run: Run, workload: Workload) -> dict[str, float]:
 
 def measure(run: Run) -> None:
     close: list[str] = []
-    for workload in workloads(run, sales.KEY_SETS):
+    for workload in workloads(run, FEW_KEY_SETS):
         with run.step(workload.name):
             rebuilds, everyone = Rebuilds(workload), workload.key_set == "2keys" or workload.size != LARGE
             engines = [kind for kind in ENGINES if everyone or not close or kind.name in close]

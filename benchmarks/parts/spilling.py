@@ -1,7 +1,8 @@
 """Peak resident memory of grouping and of sorting 100M rows with `--memory 256MiB`.
 
 The peak is the server's VmHWM, and each statement has a new server. The rows are sales, in arrival order. The
-times include the client's checks of the result, which it reads as a stream.
+times include the client's checks of the result, which it reads as a stream, and other parts may run
+meanwhile.
 """
 
 from collections.abc import Callable, Iterator
