@@ -82,7 +82,9 @@ func (c *chunkSource) load(ctx context.Context, reader *datafile.Reader, fields,
 	if len(missing) == 0 {
 		return chunks, nil
 	}
-	arena, keeps := c.arena, c.postpone(c.admission(ctx, among), missing) >= admitEncoded
+	admits := c.admission(ctx, among)
+	// A selective scan gains too little from the encoded form to wait for it, if it has the plain one.
+	arena, keeps := c.arena, c.postpone(admits, missing) >= admitEncoded && (admits != admitLater || slices.Contains(chunks, nil))
 	if keeps {
 		arena = nil
 	}

@@ -37,41 +37,38 @@ type backlog struct {
 
 	mu     sync.Mutex
 	chunks map[chunkKey]missedChunk
-	// order has the keys of chunks, oldest first, and some that have left it.
+	// order has the keys of chunks, oldest first.
 	order []chunkKey
 }
 
-// add counts a miss. It returns true, and forgets the chunk, if the caller is to cache it now.
+// add counts a miss. It returns true if the caller is to cache it now.
 func (b *backlog) add(key chunkKey, missed missedChunk) (due bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if missed.misses = b.chunks[key].misses + 1; missed.misses == maxMisses {
-		delete(b.chunks, key)
-		return true
-	}
+	missed.misses = b.chunks[key].misses + 1
 	if b.chunks[key] = missed; missed.misses == 1 {
 		if b.order = append(b.order, key); len(b.order) > maxBacklog {
 			b.removeOldest()
 		}
 	}
-	return false
+	return missed.misses%maxMisses == 0
 }
 
-func (b *backlog) removeOldest() (missed missedChunk, found bool) {
-	missed, found = b.chunks[b.order[0]]
+func (b *backlog) removeOldest() missedChunk {
+	missed := b.chunks[b.order[0]]
 	delete(b.chunks, b.order[0])
 	b.order = b.order[1:]
-	return missed, found
+	return missed
 }
 
 // take removes the oldest chunk.
-func (b *backlog) take() (missed missedChunk, found bool) {
+func (b *backlog) take() (_ missedChunk, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for !found && len(b.order) > 0 {
-		missed, found = b.removeOldest()
+	if len(b.order) == 0 {
+		return missedChunk{}, false
 	}
-	return missed, found
+	return b.removeOldest(), true
 }
 
 // pause holds Fill back until resume.
