@@ -22,6 +22,8 @@ const (
 	maxMessageRows  = 1 << 17
 	// A message costs about as much as copying this many bytes for each of its columns, and a few more.
 	columnCopyBytes = 16 << 10
+	// leastJoinBytes leaves a joined message in the processor's cache, and lets the client start on it early.
+	leastJoinBytes = 768 << 10
 	// viewGrowth is how much larger than a plain array its declared form can be.
 	viewGrowth = 4
 )
@@ -96,6 +98,7 @@ func (svc *Service) NewPacker(presenter *present.Presenter, query *scan.Query, e
 		query.KeptBytes, query.Flush = 2*messageBytes, messages.Flush
 	}
 	messages.EnoughBytes = int64(presenter.Schema().NumFields()+4) * columnCopyBytes
+	messages.JoinBytes = max(leastJoinBytes, 4*messages.EnoughBytes)
 	if presenter.Converts() {
 		messages.MaxBytes = messageBytes / viewGrowth
 	}

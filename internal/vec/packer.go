@@ -7,7 +7,9 @@ type Packer struct {
 	MaxBytes int64
 	// EnoughBytes, if set, is a size at which a batch is not worth copying to join it to others.
 	EnoughBytes int64
-	Emit        func(Batch) error
+	// JoinBytes, if set, is a size at which joined batches are emitted, though the limits would allow more.
+	JoinBytes int64
+	Emit      func(Batch) error
 	// Later, if set, lets the packer reuse memory. It must call release once no batch that was emitted is in use.
 	Later func(release func())
 
@@ -30,7 +32,7 @@ func (p *Packer) Add(b Batch) error {
 			}
 		}
 		p.pending, p.rows, p.bytes = append(p.pending, piece), p.rows+piece.Rows, p.bytes+bytes
-		if enough || piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
+		if enough || p.JoinBytes > 0 && p.bytes >= p.JoinBytes || piece.Rows > p.MaxRows/2 || bytes > p.MaxBytes/2 {
 			if err := p.Flush(); err != nil {
 				return err
 			}
