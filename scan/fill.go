@@ -13,7 +13,7 @@ import (
 
 const (
 	// quietTime is how long no scan must have run before Fill starts. A client is still receiving when its scan ends.
-	quietTime = time.Millisecond
+	quietTime = 20 * time.Millisecond
 	// maxMisses is how often scans miss a chunk before one of them caches it, so that a server that is never idle gets
 	// warm too. To cache a chunk in new memory costs as much as two or three misses.
 	maxMisses = 4
