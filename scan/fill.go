@@ -16,7 +16,7 @@ const (
 	quietTime = 20 * time.Millisecond
 	// maxMisses is how often scans miss a chunk before one of them caches it, so that a server that is never idle gets
 	// warm too. To cache a chunk in new memory costs as much as two or three misses.
-	maxMisses = 4
+	maxMisses = 6
 	// maxBacklog is how many chunks may wait. Beyond it, the oldest are forgotten.
 	maxBacklog = 1 << 15
 )
