@@ -2,14 +2,12 @@ package datafile
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"flightd/internal/column"
+	"flightd/internal/simd"
 	"flightd/internal/vec"
 	"flightd/skip"
 )
@@ -18,9 +16,9 @@ import (
 type encoder struct {
 	sink  sink
 	pages pages
-	// stored is the data page as it goes to the file.
-	stored   []byte
-	prefixes prefixEncoder
+	// The pages in Snappy, and a page's header.
+	data, entries, header []byte
+	prefixes              simd.PrefixEncoder
 }
 
 // writeChunk adds a column to the sink, to stats and to the Parquet footer's row group.
@@ -52,41 +50,44 @@ func (e *encoder) writeFlat(c *chunk, group *metadata.RowGroupMetaDataBuilder, f
 	return values.exact, e.writePages(c, meta, a.Len())
 }
 
+// writePages compresses the pages if that pays. Snappy costs time on every read, so it must save an eighth of the data
+// page. A chunk's pages share one codec, so a larger dictionary page also earns it.
 func (e *encoder) writePages(c *chunk, meta *metadata.ColumnChunkMetaDataBuilder, rows int) error {
 	p := &e.pages
-	data, codec := e.compress()
-	size := len(p.data) + len(p.uncopied)
+	entries, data, uncopied, size := p.entries, p.data, p.uncopied, len(p.data)+len(p.uncopied)
+	c.form, c.encoding = plainPages, uint8(p.encoding)
+	if page := e.compress(&e.data, data, uncopied, p.offsets); len(page) <= size-size/8 || len(entries) > size {
+		c.form, data, uncopied = snappyPages, page, nil
+	} else {
+		meta.Contents().MetaData.Codec = 0
+	}
 	p.uncopied, p.offsets = nil, nil
-	c.form, c.encoding = snappyPages, uint8(p.encoding)
-	if codec == compress.Codecs.Uncompressed {
-		c.form, meta.Contents().MetaData.Codec = plainPages, 0
-	}
-	// The page writer is never closed, which would only repeat the chunk's metadata after it.
-	pager, err := file.NewPageWriter(&e.sink, codec, compress.DefaultCompressionLevel, meta, 0, 0, memory.DefaultAllocator, false, nil, nil)
-	if err != nil {
-		return err
-	}
 	info := metadata.ChunkMetaInfo{NumValues: int64(rows), IndexPageOffset: -1}
 	used := metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{p.encoding: 1}}
 	hasDictionary := p.encoding == parquet.Encodings.RLEDict
 	if hasDictionary {
-		page := file.NewDictionaryPage(memory.NewBufferBytes(p.entries), int32(len(p.dictionary.Firsts)), parquet.Encodings.Plain)
-		if _, err := pager.WriteDictionaryPage(page); err != nil {
-			return err
+		if c.form == snappyPages {
+			entries = e.compress(&e.entries, entries, nil, nil)
 		}
-		c.entriesFrom, c.entriesTo = uint32(e.sink.last-c.offset), uint32(e.sink.Tell()-c.offset)
+		from := e.writePage(dictionaryPage, len(p.entries), len(p.dictionary.Firsts), parquet.Encodings.Plain, entries, nil)
+		c.entriesFrom, c.entriesTo = uint32(from-c.offset), uint32(e.sink.Tell()-c.offset)
 		info.DictPageOffset, used.DictEncodingStats = c.offset, map[parquet.Encoding]int32{parquet.Encodings.Plain: 1}
 	}
 	info.DataPageOffset = e.sink.Tell()
-	levels := parquet.Encodings.RLE
-	page := file.NewDataPageV1(memory.NewBufferBytes(data), int32(rows), p.encoding, levels, levels, int32(size))
-	if _, err := pager.WriteDataPage(page); err != nil {
-		return err
-	}
-	c.body = uint32(e.sink.last - c.offset)
+	c.body = uint32(e.writePage(dataPage, size, rows, p.encoding, data, uncopied) - c.offset)
 	headers := int64(c.entriesFrom + c.body - c.entriesTo)
 	info.CompressedSize, info.UncompressedSize = e.sink.Tell()-c.offset, headers+int64(len(p.entries)+size)
 	return meta.Finish(info, hasDictionary, false, used)
+}
+
+// writePage writes a page whose content is in two parts, and returns where that starts in the file.
+func (e *encoder) writePage(kind pageKind, plainBytes, values int, encoding parquet.Encoding, first, second []byte) int64 {
+	e.header = appendPageHeader(e.header[:0], kind, plainBytes, len(first)+len(second), values, encoding)
+	start := e.sink.Tell() + int64(len(e.header))
+	for _, part := range [][]byte{e.header, first, second} {
+		_, _ = e.sink.Write(part)
+	}
+	return start
 }
 
 func (e *encoder) writeNested(c *chunk, group *metadata.RowGroupMetaDataBuilder, field column.Field, a arrow.Array, stats *skip.Stats) (exact bool, err error) {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/s2"
 )
 
@@ -12,20 +11,12 @@ import (
 // elements, and the elements of several blocks make one valid whole.
 const blockBytes, blockOverhead = 1 << 20, 16
 
-// compress returns the data page as it is to be stored. Snappy costs time on every read, so it
-// must save an eighth. A chunk's pages share one codec, so a larger dictionary page also earns it.
-func (e *encoder) compress() ([]byte, compress.Compression) {
-	p := &e.pages
-	size := len(p.data) + len(p.uncopied)
-	page := binary.AppendUvarint(reuse(&e.stored, size+(size/blockBytes+3)*blockOverhead)[:0], uint64(size))
-	page = e.appendValues(appendElements(page, p.data), p.offsets, p.uncopied)
-	switch {
-	case len(page) <= size-size/8 || len(p.entries) > size:
-		return page, compress.Codecs.Snappy
-	case len(p.uncopied) == 0:
-		return p.data, compress.Codecs.Uncompressed
-	}
-	return append(append(page[:0], p.data...), p.uncopied...), compress.Codecs.Uncompressed
+// compress returns head and then values in Snappy, in a buffer that it reuses. Any offsets are those of the strings in values.
+func (e *encoder) compress(into *[]byte, head, values []byte, offsets []int32) []byte {
+	size := len(head) + len(values)
+	page := binary.AppendUvarint(reuse(into, size+(size/blockBytes+3)*blockOverhead)[:0], uint64(size))
+	*into = e.appendValues(appendElements(page, head), offsets, values)
+	return *into
 }
 
 // appendElements appends Snappy's elements for any bytes.
@@ -47,9 +38,9 @@ func (e *encoder) appendValues(dst []byte, offsets []int32, data []byte) []byte 
 	}
 	// The prefixes of the sample show cheaply where there is no chance. They do worse there than later, having few to match.
 	sample := data[:offsets[sampleRows]-offsets[0]]
-	if trial := len(e.prefixes.appendElements(dst, offsets[:sampleRows+1], sample)) - len(dst); trial < len(sample)-len(sample)/8 {
+	if trial := len(e.prefixes.AppendElements(dst, offsets[:sampleRows+1], sample)) - len(dst); trial < len(sample)-len(sample)/8 {
 		if general := len(appendElements(dst, sample)) - len(dst); trial <= general+general/2 {
-			if page := e.prefixes.appendElements(dst, offsets, data); (len(page)-len(dst))*len(sample) <= general*len(data) {
+			if page := e.prefixes.AppendElements(dst, offsets, data); (len(page)-len(dst))*len(sample) <= general*len(data) {
 				return page
 			}
 		}

@@ -14,7 +14,7 @@ import (
 // pages holds the uncompressed pages of one flat column chunk at a time.
 type pages struct {
 	encoding parquet.Encoding
-	// The one data page is data followed by uncopied, which is the array's own memory. entries is
+	// The one data page is data followed by uncopied, which is the values' own memory. entries is
 	// the dictionary page, under RLE_DICTIONARY.
 	data, uncopied, entries []byte
 	// offsets are those of the strings in uncopied, if it holds any.
@@ -78,34 +78,13 @@ func (p *pages) takeValid(a arrow.Array, valid []byte) arrow.Array {
 	if t, fixed := a.DataType().(arrow.FixedWidthDataType); fixed {
 		switch t.BitWidth() {
 		case 32:
-			return vec.NewFixed(t, nil, keepValid(vec.Alloc[int32](&p.arena, a.Len()), vec.Values[int32](a.Data()), valid))
+			return vec.NewFixed(t, nil, simd.KeepSet(vec.Alloc[int32](&p.arena, a.Len()), vec.Values[int32](a.Data()), valid))
 		case 64:
-			return vec.NewFixed(t, nil, keepValid(vec.Alloc[int64](&p.arena, a.Len()), vec.Values[int64](a.Data()), valid))
+			return vec.NewFixed(t, nil, simd.KeepSet(vec.Alloc[int64](&p.arena, a.Len()), vec.Values[int64](a.Data()), valid))
 		}
 	}
 	p.numbers = vec.AppendRange(p.numbers[:0], 0, int32(a.Len()))
-	return vec.TakeIn(&p.arena, a, keepValid(p.numbers, p.numbers, valid))
-}
-
-// keepValid copies the values whose bit is set to dst, which is as long as values and may be them.
-func keepValid[T integer](dst, values []T, valid []byte) []T {
-	count := 0
-	for ; len(values) >= 8; values, valid = values[8:], valid[1:] {
-		to, from, set := (*[8]T)(dst[count:]), (*[8]T)(values), uint(valid[0])
-		at := uint(0)
-		for i := 0; i < 8; i, set = i+2, set>>2 {
-			to[at&7] = from[i]
-			at += set & 1
-			to[at&7] = from[(i+1)&7]
-			at += set >> 1 & 1
-		}
-		count += int(at)
-	}
-	for i, v := range values {
-		dst[count] = v
-		count += int(valid[0] >> i & 1)
-	}
-	return dst[:count]
+	return vec.TakeIn(&p.arena, a, simd.KeepSet(p.numbers, p.numbers, valid))
 }
 
 // appendLevels appends the definition levels of n rows, of which count are valid, as one run.
@@ -144,7 +123,7 @@ func encodeIntegers[T integer](p *pages, values []T) {
 
 func encodeFloats[T integer](p *pages, values []T) {
 	if !tryWords(p, len(p.data), values, len(values)) {
-		p.data = append(p.data, vec.Raw(values)...)
+		p.uncopied = vec.Raw(values)
 	}
 }
 

@@ -12,9 +12,8 @@ const sinkBytes = 512 << 10
 // sink sends a row group's bytes to the file. It keeps their count and checksum for the index.
 type sink struct {
 	out *bufio.Writer
-	// offset is the place in the file of the next Write, and last that of the one before. A page
-	// writer sends a header, and then the page.
-	offset, last int64
+	// offset is the place in the file of the next Write.
+	offset int64
 	// checksum covers what was written since it was set to 0.
 	checksum uint32
 }
@@ -30,7 +29,7 @@ func (s *sink) start(file io.Writer, offset int64) {
 
 // Write never fails, because arrow-go would panic or hide the cause. The error comes from end.
 func (s *sink) Write(p []byte) (int, error) {
-	s.last, s.offset, s.checksum = s.offset, s.offset+int64(len(p)), crc32.Update(s.checksum, castagnoli, p)
+	s.offset, s.checksum = s.offset+int64(len(p)), crc32.Update(s.checksum, castagnoli, p)
 	_, _ = s.out.Write(p)
 	return len(p), nil
 }

@@ -99,7 +99,7 @@ func (w *Writer) writeGroup(b vec.Batch) (err error) {
 	if err := group.Finish(0, 0); err != nil {
 		return err
 	}
-	defer encoders.put(e, cap(e.stored)+cap(e.pages.data)+e.pages.arena.Size())
+	defer encoders.put(e, cap(e.data)+cap(e.entries)+cap(e.pages.data)+e.pages.arena.Size())
 	w.file.Bytes = e.sink.Tell()
 	return e.sink.end()
 }

@@ -30,7 +30,7 @@ type ShortStrings struct {
 
 // Reset starts again, for at most limit distinct strings.
 func (s *ShortStrings) Reset(limit int) {
-	s.slots = append(s.slots[:0], make([]int32, 2<<bits.Len(uint(limit)))...)
+	s.slots = append(s.slots[:0], make([]int32, 4<<bits.Len(uint(limit)))...)
 	s.keys, s.firsts, s.count = slices.Grow(s.keys[:0], limit+1)[:limit+1], slices.Grow(s.firsts[:0], limit+1)[:limit+1], 0
 }
 

@@ -24,6 +24,7 @@ row:
 	CMPL         BX, $const_keyBytes
 	JAE          long
 	SHLL         $6, BX
+	PREFETCHT0   1024(SI)(AX*1)
 	VMOVDQU      (SI)(AX*1), Y0
 	VPAND        (R12)(BX*1), Y0, Y0
 	VPOR         32(R12)(BX*1), Y0, Y0

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -34,6 +35,10 @@ func TestIntegerLoopsEqualTheirTwins(t *testing.T) {
 		fits := deltas(want, wide)
 		require.Equal(t, fits, Deltas64(got, wide))
 		require.True(t, !fits || slices.Equal(want, got))
+
+		bitmap, kept := binary.LittleEndian.AppendUint64([]byte{0xFF}, r.Uint64()), make([]int64, n)
+		inPlace := slices.Clone(wide)
+		require.Equal(t, kept[:keepSet(kept, wide, bitmap)], KeepSet(inPlace, inPlace, bitmap))
 
 		slices.Sort(narrow)
 		require.True(t, Rises(narrow))
