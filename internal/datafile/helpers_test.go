@@ -125,12 +125,14 @@ func requireOptionsChangeNothing(t testing.TB, r *Reader, groups []vec.Batch) {
 	rng, arena := rand.New(rand.NewPCG(5, 6)), new(vec.Arena)
 	for g, b := range groups {
 		some := []int32{rng.Int32N(int32(b.Rows)), rng.Int32N(int32(b.Rows)), int32(b.Rows - 1)}
-		for _, options := range []Options{{Rows: some}, {Arena: arena}, {Arena: arena}, {Rows: some, Arena: arena}} {
+		// Decoding stops at the last row that is wanted.
+		early := []int32{rng.Int32N(int32(b.Rows+1) / 2)}
+		for _, options := range []Options{{Rows: early}, {Rows: some}, {Arena: arena}, {Arena: arena}, {Rows: some, Arena: arena}} {
 			got, err := r.Read(t.Context(), g, schemaOf(b).Fields(), options)
 			require.NoError(t, err)
 			want := b
 			if options.Rows != nil {
-				want = b.Take(some)
+				want = b.Take(options.Rows)
 			}
 			requireEqual(t, want.Columns, got)
 			arena.Reset()
