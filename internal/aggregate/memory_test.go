@@ -154,3 +154,12 @@ func TestAFailureToSpillIsAnError(t *testing.T) {
 	_, err = addAll(a, 20, func(i int) request { return groupBy(scrambled(i, 1_000_003)) })
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
+
+func TestAFewKeysThatLieFarApartTakeLittleMemory(t *testing.T) {
+	var set wordSet
+	words := slices.Repeat([]int64{0, 1, 2, 500_000}, 2048)
+	for range 3 {
+		set.number(nil, words, make([]int32, len(words)))
+		require.Less(t, set.size(), leastTableBytes)
+	}
+}

@@ -24,6 +24,8 @@ type wordSet struct {
 const (
 	// It costs less to clear this many slots of a direct index than to hash a word.
 	directSlotsPerWord = 64
+	// smallSlots is the size up to which a direct index is made for any words, however few of them differ.
+	smallSlots = 1 << 16
 	// mostSparseSlots bounds a direct index that is much larger than a hash table would be.
 	mostSparseSlots = 1 << 21
 )
@@ -164,7 +166,9 @@ func (s *wordSet) reindex(coming []int64) {
 	}
 	least, stride, span := spacing(all)
 	slots := 2 * capacityFor(max(cap(s.words), count))
-	if s.hashed = span >= uint64(max(2*slots, min(max(directSlotsPerWord*count, 1<<10), mostSparseSlots))); !s.hashed {
+	// The coming words may all be repeats, so a large index must be earned by the known ones.
+	sparse := min(directSlotsPerWord*count, max(2*directSlotsPerWord*len(s.words), smallSlots), mostSparseSlots)
+	if s.hashed = span >= uint64(max(2*slots, sparse, 1<<10)); !s.hashed {
 		// Margins make reindexing rare when the words rise or fall.
 		slots = capacityFor(int(span + span/16 + 16))
 		s.grid = newGrid(least-int64((uint64(slots)-span)/2*stride), stride)
