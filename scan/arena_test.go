@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -60,7 +59,7 @@ func TestAnArenaLeavesNoTraceInTheRows(t *testing.T) {
 		for _, text := range []string{"n >= 0", "n % 3 = 0 AND n < 200", "x IS NULL OR n < 50"} {
 			filter, err := expr.ParseFilter(text, nil, schema.Fields())
 			require.NoError(t, err)
-			// The scans read from the file at first, and from the cache at last.
+			// The first scan reads the file, and the second the cache.
 			read := func(arenaFor func(int64) *vec.Arena) (got []string) {
 				s, q := New(st, budget.New(1<<30), 1<<20), Query{Fields: schema.Fields(), Filter: filter, CacheLater: true}
 				for range 2 {
@@ -72,7 +71,7 @@ func TestAnArenaLeavesNoTraceInTheRows(t *testing.T) {
 				}
 				return got
 			}
-			require.Equal(t, read(func(int64) *vec.Arena { return nil }), read(soiledArena), fmt.Sprint(dataType, ": ", text))
+			require.Equal(t, read(func(int64) *vec.Arena { return nil }), read(soiledArena), "%s: %s", dataType, text)
 		}
 	}
 }

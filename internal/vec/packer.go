@@ -41,7 +41,8 @@ func (p *Packer) Add(b Batch) error {
 	return nil
 }
 
-// AddIn is Add for a batch in an arena, which the packer releases. If that is not nil, Later must be set.
+// AddIn is Add for a batch in an arena, which the packer releases. If that is not nil, Later must be set, and so must
+// EnoughBytes, or the end of a batch could be joined, and its arena released, while its start is being sent.
 func (p *Packer) AddIn(b Batch, arena *Arena) error {
 	if err := p.Add(b); err != nil || arena == nil {
 		return err
