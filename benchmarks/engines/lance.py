@@ -17,6 +17,8 @@ from benchmarks.workloads import BATCH_ROWS, Workload
 
 # One fragment is the quickest to search.
 FILE_ROWS = 1 << 30
+# In a merge, a key takes about as long through the B-tree as this many of the table's rows take in a join.
+ROWS_PER_KEY = 10_000
 
 
 class Lance(Engine):
@@ -84,6 +86,7 @@ class Lance(Engine):
         return self.dataset.sql(sql).table_name("t").build().to_stream_reader().read_all()
 
     def prepare(self, workload: Workload) -> None:
+        self.row_count = workload.count
         if self.dataset.has_index:
             self.index(workload.unique[:1])
 
@@ -93,12 +96,15 @@ class Lance(Engine):
     def update(self, where: str, column: str, value: str) -> None:
         self.dataset.update({column: value}, where)
 
+    def merger(self, rows: pa.Table, on: list[str]) -> Any:
+        return self.dataset.merge_insert(on).use_index(len(rows) * ROWS_PER_KEY < self.row_count)
+
     def upsert(self, rows: pa.Table, on: list[str], condition: str | None = None) -> None:
-        merge = self.dataset.merge_insert(on).when_matched_update_all(condition)
+        merge = self.merger(rows, on).when_matched_update_all(condition)
         merge.when_not_matched_insert_all().execute(rows)
 
     def merge(self, events: pa.Table, on: str, newer: str) -> None:
         """It takes two commits: one merge cannot both update and delete."""
         deletes, rows = pc.equal(events["op"], "d"), events.drop_columns("op")
-        self.dataset.merge_insert(on).when_matched_delete().execute(rows.filter(deletes))
+        self.merger(events, [on]).when_matched_delete().execute(rows.filter(deletes))
         self.upsert(rows.filter(pc.invert(deletes)), [on], f"source.{newer} > target.{newer}")
