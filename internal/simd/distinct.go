@@ -10,7 +10,7 @@ import (
 const keyBytes = 32
 
 // keyMasks holds, for each length, what turns the 32 bytes at a string's start into its key: by AND, and then by OR.
-var keyMasks = func() (masks [keyBytes][2][keyBytes]byte) {
+var keyMasks = func() (masks [keyBytes][2][keyBytes]byte) { //nolint:unused // The assembly reads it.
 	for n := range masks {
 		copy(masks[n][0][:], bytes.Repeat([]byte{0xFF}, n))
 		masks[n][1][keyBytes-1] = byte(n)

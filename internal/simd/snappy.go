@@ -80,7 +80,7 @@ func (s *Snappy) element() error {
 }
 
 // snappyTags describes the element that starts with each byte.
-var snappyTags = func() (tags [256]struct{ length, offsetMask, offsetHigh, _ uint32 }) {
+var snappyTags = func() (tags [256]struct{ length, offsetMask, offsetHigh, _ uint32 }) { //nolint:unused // The assembly reads it.
 	for tag := range uint32(256) {
 		switch t := &tags[tag]; {
 		case tag&3 == 0 && tag>>2 < 60:

@@ -1,7 +1,7 @@
 package simd
 
 // setLanes holds, for four bits, the halves of the words whose bit is set.
-var setLanes = func() (lanes [16][8]int32) {
+var setLanes = func() (lanes [16][8]int32) { //nolint:unused // The assembly reads it.
 	for set := range lanes {
 		kept := lanes[set][:0]
 		for word := range int32(4) {
