@@ -84,11 +84,15 @@ func (in *uploadReader) rows() (vec.Stream, error) {
 
 // recyclable lets the consumer of the latest batch give its body back. Dictionaries have bodies of their own, which stay.
 func (in *uploadReader) recyclable(record arrow.RecordBatch) arrow.RecordBatch {
-	body := in.body
-	if in.stream == nil || len(body) > in.maxPooled {
+	if in.stream == nil {
 		return record
 	}
-	return vec.Recyclable{RecordBatch: record, Recycle: func() { wire.Buffers.Put(&body) }}
+	body := in.body
+	return vec.Recyclable{RecordBatch: record, Memory: body, Recycle: func() {
+		if len(body) <= in.maxPooled {
+			wire.Buffers.Put(&body)
+		}
+	}}
 }
 
 func (in *uploadReader) explain(err error) error {

@@ -179,7 +179,7 @@ func (c *Converter) JoinCategories(converted *snapshot.Schema) error {
 }
 
 // Convert checks a batch and returns its values for Columns. The result may share the batch's
-// bytes, but stays good after the batch is released.
+// bytes, but stays good after the batch is released, until it is recycled.
 func (c *Converter) Convert(rec arrow.RecordBatch) (vec.Batch, error) {
 	return c.ConvertNumbered(rec, func(row int) int { return int(c.rows) + row })
 }

@@ -46,7 +46,8 @@ func (w *streamWriter) write(ctx context.Context, source vec.Stream, isUpdate fu
 			if err != nil {
 				return err
 			}
-			return add(rows{b, isUpdate != nil && isUpdate(), func() { vec.Recycle(record) }})
+			b, release := keep(b, record, int64(w.env.Memory.MaxPooledBytes()))
+			return add(rows{b, isUpdate != nil && isUpdate(), release})
 		})
 	})
 	if err == nil {

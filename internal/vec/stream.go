@@ -20,6 +20,8 @@ func NoRows(schema *arrow.Schema) Stream {
 // another batch made from it, leaves the memory to the garbage collector.
 type Recyclable struct {
 	arrow.RecordBatch
+	// Memory is what the batch was read from. Its arrays may be parts of it.
+	Memory  []byte
 	Recycle func()
 }
 
