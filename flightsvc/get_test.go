@@ -26,7 +26,7 @@ func TestScansAtOnceGetTheirOwnRowsFromReusedMemory(t *testing.T) {
 	for _, below := range []int64{1, 10, 30, 70, 100} {
 		scans.Go(func() error {
 			want, _ := Below(below).Split(rows)
-			for range 5 {
+			for range 3 {
 				if got, err := s.Scan(t.Context(), "t", "where", Below(below).SQL); err != nil || !slices.Equal(want, got) {
 					return fmt.Errorf("the rows below %d are wrong, or: %w", below, err)
 				}

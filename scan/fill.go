@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,16 +17,16 @@ const (
 	quietTime = 20 * time.Millisecond
 	// maxMisses is how often scans miss a chunk before one of them caches it, so that a server that is never idle gets
 	// warm too. To cache a chunk in new memory costs as much as two or three misses.
-	maxMisses = 6
+	maxMisses = 12
 	// maxBacklog is how many chunks may wait. Beyond it, the oldest are forgotten.
 	maxBacklog = 1 << 15
 )
 
-// missedChunk is a chunk that scans have read without caching it.
-type missedChunk struct {
+// missedChunks are the columns of a row group that a scan has read together, without caching them.
+type missedChunks struct {
 	file   *snapshot.File
 	group  int
-	field  column.Field
+	fields []column.Field
 	misses int
 }
 
@@ -35,38 +36,42 @@ type backlog struct {
 	running atomic.Int64
 	ended   chan struct{}
 
-	mu     sync.Mutex
-	chunks map[chunkKey]missedChunk
-	// order has the keys of chunks, oldest first.
-	order []chunkKey
+	mu sync.Mutex
+	// missed is by the key of the first column. An entry for each chunk would slow the scans of small row groups.
+	missed map[chunkKey]missedChunks
+	// order has the keys of missed, oldest first, and chunks counts their fields.
+	order  []chunkKey
+	chunks int
 }
 
-// add counts a miss. It returns true if the caller is to cache it now.
-func (b *backlog) add(key chunkKey, missed missedChunk) (due bool) {
+// add counts a miss, whose fields replace those of the last. It returns true if the caller is to cache them now.
+func (b *backlog) add(key chunkKey, missed missedChunks) (due bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	missed.misses = b.chunks[key].misses + 1
-	if b.chunks[key] = missed; missed.misses == 1 {
-		if b.order = append(b.order, key); len(b.order) > maxBacklog {
-			b.removeOldest()
-		}
+	last := b.missed[key]
+	missed.misses, b.chunks = last.misses+1, b.chunks+len(missed.fields)-len(last.fields)
+	if b.missed[key] = missed; missed.misses == 1 {
+		b.order = append(b.order, key)
+	}
+	for b.chunks > maxBacklog {
+		b.removeOldest()
 	}
 	return missed.misses%maxMisses == 0
 }
 
-func (b *backlog) removeOldest() missedChunk {
-	missed := b.chunks[b.order[0]]
-	delete(b.chunks, b.order[0])
-	b.order = b.order[1:]
+func (b *backlog) removeOldest() missedChunks {
+	missed := b.missed[b.order[0]]
+	delete(b.missed, b.order[0])
+	b.order, b.chunks = b.order[1:], b.chunks-len(missed.fields)
 	return missed
 }
 
-// take removes the oldest chunk.
-func (b *backlog) take() (_ missedChunk, found bool) {
+// take removes the oldest entry.
+func (b *backlog) take() (_ missedChunks, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.order) == 0 {
-		return missedChunk{}, false
+		return missedChunks{}, false
 	}
 	return b.removeOldest(), true
 }
@@ -78,7 +83,7 @@ func (b *backlog) resume() {
 	b.running.Add(-1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.chunks) > 0 {
+	if b.chunks > 0 {
 		select {
 		case b.ended <- struct{}{}:
 		default:
@@ -115,27 +120,24 @@ func (s *Scanner) fillWhileIdle(ctx context.Context) {
 			continue
 		}
 		next := piece{candidate: candidate{file: missed.file}, reader: reader, group: missed.group}
-		source := &chunkSource{Scanner: s, piece: s.measure(next, []column.Field{missed.field})}
+		source := &chunkSource{Scanner: s, piece: s.measure(next, missed.fields)}
 		memory := s.memory.Reserve(ctx, budget.Scans)
 		if !s.memory.Contended() && memory.TryGrow(source.readingBytes) {
-			source.fill(ctx, missed.field)
+			for _, field := range missed.fields {
+				source.fill(ctx, field)
+				if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
+					s.chunks.Invalidate(source.key(field))
+				}
+			}
 		}
 		memory.Release()
-		if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
-			s.chunks.Invalidate(source.key(missed.field))
-		}
 	}
 }
 
 // postpone adds some of the piece's chunks to the backlog, if they are admitted later. It returns what is to be done now.
 func (c *chunkSource) postpone(admits admission, fields []column.Field) admission {
-	if admits != admitLater {
-		return admits
-	}
-	for _, field := range fields {
-		if c.backlog.add(c.key(field), missedChunk{file: c.file, group: c.group, field: field}) {
-			admits = admitEncoded
-		}
+	if admits == admitLater && c.backlog.add(c.key(fields[0]), missedChunks{file: c.file, group: c.group, fields: slices.Clone(fields)}) {
+		return admitEncoded
 	}
 	return admits
 }

@@ -52,7 +52,7 @@ type chunkKey struct {
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Calls.Size() / 4
 	s := &Scanner{store: st, budget: memory, memory: memory.Calls, indexReader: index.Reader{Store: st}}
-	s.backlog.chunks, s.backlog.ended = map[chunkKey]missedChunk{}, make(chan struct{}, 1)
+	s.backlog.missed, s.backlog.ended = map[chunkKey]missedChunks{}, make(chan struct{}, 1)
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },
