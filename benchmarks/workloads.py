@@ -165,8 +165,7 @@ def workloads(run: Run, key_sets: Iterable[str] = ("2keys",)) -> list[Workload]:
 def in_both_sizes(run: Run, found: list[Workload]) -> list[Workload]:
     """Returns some large workloads and then small ones like them, as far as --only lets them through."""
     if run.rows > SMALL_ROWS:
-        # The wide table has hardly more rows than a small one.
-        shrunk = [w for w in found if w.source not in ("wide", "flights")]
+        shrunk = [w for w in found if w.source != "flights"]
         found = found + [Workload(run, w.source, SMALL_ROWS, w.key_set, True) for w in shrunk]
     return [w for w in {w.name: w for w in found}.values() if re.search(run.only, w.name)]
 

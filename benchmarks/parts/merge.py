@@ -97,6 +97,8 @@ def measure_workload(run: Run, workload: Workload) -> None:
     for count, times in merges.merging.items():
         case = f"{count:,} keys, {workload.name}"
         run.compare("Merge", case, [times], 2, size=workload.size)
+        if workload.main:
+            run.compare("Merge beside delta-rs", case, [times], 2 if count > 5000 else 20, among=[Delta.name])
         run.times(case, times)
     for count, times in merges.with_feed.items():
         run.compare(
