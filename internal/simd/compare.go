@@ -37,7 +37,9 @@ func InRange[T Lane](bitmap []byte, values []T, from, to int64, outside bool) {
 		inRangeAVX2(bitmap[:whole], unsafe.Pointer(&values[0]), size, from+sign, count+sign, uint32(flip)*0x01010101)
 		bitmap, values = bitmap[whole:], values[8*whole:]
 	}
-	inRange(bitmap, values, from, count, flip)
+	if len(bitmap) > 0 {
+		inRange(bitmap, values, from, count, flip)
+	}
 }
 
 // inRangeAVX2 tests whether value-from < count, in signed lanes of size bytes. The bitmap is a multiple of four bytes.
@@ -46,7 +48,7 @@ func InRange[T Lane](bitmap []byte, values []T, from, to int64, outside bool) {
 func inRangeAVX2(bitmap []byte, values unsafe.Pointer, size uintptr, from, count int64, flip uint32)
 
 // inRange tests several values at once, as the lanes of a 64-bit word. count is at most half of a lane's values, unless
-// that has 64 bits.
+// that has 64 bits. The bitmap may not be empty.
 func inRange[T Lane](bitmap []byte, values []T, from, count int64, flip byte) {
 	laneBits, raw := 8*unsafe.Sizeof(T(0)), unsafe.Pointer(unsafe.SliceData(values))
 	if laneBits == 64 {
