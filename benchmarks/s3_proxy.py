@@ -28,6 +28,7 @@ class Proxy(ThreadingHTTPServer):
         # Given a method and a path, it says whether to answer 503.
         self.refuses: Callable[[str, str], bool] = lambda method, path: False
         self.traffic = Traffic()
+        self.counted = ""
         self.lock = Lock()
         Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -36,8 +37,9 @@ class Proxy(ThreadingHTTPServer):
         super().server_close()
 
     @contextmanager
-    def counting(self) -> Iterator[Traffic]:
-        self.traffic = Traffic()
+    def counting(self, counted: str = "") -> Iterator[Traffic]:
+        """Counts the requests that have this text in their path."""
+        self.traffic, self.counted = Traffic(), counted
         yield self.traffic
         self.traffic = Traffic()
 
@@ -62,9 +64,10 @@ class Relay(BaseHTTPRequestHandler):
             upstream.request(self.command, self.path, sent, dict(self.headers))
             answer = upstream.getresponse()
             body = answer.read()
-        with self.server.lock:
-            self.server.traffic.requests += 1
-            self.server.traffic.bytes += len(sent) + len(body)
+        if self.server.counted in self.path:
+            with self.server.lock:
+                self.server.traffic.requests += 1
+                self.server.traffic.bytes += len(sent) + len(body)
         self.send_response_only(answer.status)
         for name, value in answer.getheaders():
             if name.lower() not in ("content-length", "transfer-encoding"):

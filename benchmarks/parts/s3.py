@@ -31,7 +31,8 @@ def count_scans(
     answers = {where: digest(rows.filter(where).to_arrow_table()) for where in filters}
 
     def scan(state: str, where: str) -> None:
-        with proxy.counting() as counts[state][where]:
+        # The commit log has requests of its own, at any time.
+        with proxy.counting("/tables/") as counts[state][where]:
             found = server.get(TABLE, where=where)
         agree(f"flightd on S3, {where}", digest(found), answers[where])
 
