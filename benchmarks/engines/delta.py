@@ -1,5 +1,6 @@
 """delta-rs, and the other readers of its files. None reads the log again for a scan."""
 
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,14 @@ class Delta(Engine):
         return QueryBuilder().register("t", self.table)
 
     def scan(self, terms: sales.Filter | None = None, columns: list[str] | None = None) -> Any:
-        return self.datafusion.execute(sales.select(terms, columns)).read_all()
+        return self.datafusion.execute(sales.select(terms, columns, write=self.literal)).read_all()
+
+    def literal(self, key: str, value: Any) -> str:
+        """DataFusion would take a bare 1.15 for a float, and miss rows at the ends of a range."""
+        if not isinstance(value, Decimal):
+            return sales.literal(value)
+        field = next(field for field in self.table.schema().fields if field.name == key)
+        return f"CAST('{value}' AS {field.type.type})"
 
     def delete(self, where: str) -> None:
         self.table.delete(where, writer_properties=self.properties)

@@ -47,7 +47,13 @@ class Lance(Engine):
         self.write(workload.rows().schema.empty_table())
 
     def append(self, rows: pa.Table) -> None:
-        self.dataset.insert(rows)
+        """Lance gives up after 20 conflicts, where the other engines' writers go on."""
+        while True:
+            try:
+                return self.dataset.insert(rows)
+            except OSError as error:
+                if "Commit conflict" not in str(error):
+                    raise
 
     def load(self, workload: Workload, layout: Layout) -> None:
         if not layout:
