@@ -1,5 +1,6 @@
 """Times calls, and races engines without spending long on a peer that is far behind."""
 
+import random
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
@@ -46,12 +47,13 @@ def take_turns(
 ) -> Times:
     """Returns the median of the seconds that each trial returns.
 
+    Each round has another order, since a trial is quicker just after one that has freed memory.
     After `least` rounds, a peer stops once its best time is far behind another's, unless it is in `keep`.
     """
     times: dict[str, list[float]] = {name: [] for name in trials}
-    running = list(trials)
+    running, order = list(trials), random.Random(0)
     for done in range(1, rounds + 1):
-        for name in running:
+        for name in order.sample(running, len(running)):
             times[name].append(trials[name]())
         if done >= least:
             close = contenders({name: min(times[name]) for name in running})

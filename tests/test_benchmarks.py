@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -107,3 +108,9 @@ def test_only_a_peer_that_is_far_behind_stops_early():
     trials = {name: lambda name=name: calls.append(name) or seconds[name] for name in seconds}
     assert take_turns(3, trials, keep=["kept"]) == seconds
     assert [calls.count(name) for name in seconds] == [3, 3, 3, 1, 3]
+
+
+def test_no_engine_always_follows_the_same_one():
+    calls = []
+    take_turns(30, {name: lambda name=name: calls.append(name) or 1 for name in "abc"})
+    assert {pair for pair in itertools.pairwise(calls) if pair[1] == "a"} >= {("b", "a"), ("c", "a")}

@@ -101,10 +101,13 @@ class Features:
         scans = {"Selective scan": list(map(sales.sql, filters)), "Full scan": [""] * self.seldom}
         for work, wheres in scans.items():
             reads = [methodcaller("scan", where) for where in wheres]
-            times = time_reads(replica | {"the primary": self.fronts[BARE]}, reads)
-            name, primary = f"{work} of a replica", times.pop("the primary") * 1000
-            self.record(name, times)
-            ours = times[BARE] * 1000
+            # Apart, so that each server is timed on a read that it has just made.
+            ours, primary = (
+                time_reads({BARE: of[BARE]}, reads)[BARE] * 1000 for of in (replica, self.fronts)
+            )
+            agree("a replica's rows", digest(reads[0](replica[BARE])), digest(reads[0](self.fronts[BARE])))
+            name = f"{work} of a replica"
+            self.record(name, time_reads(replica, reads))
             self.run.record(
                 Figure(f"{name}, {self.workload.name}", ours, "ms", "the primary", primary, at_most=1.15)
             )

@@ -4,7 +4,7 @@ Every engine has just opened its table, and the files are in the page cache. fli
 default settings, or with `--cache 0`. A peer is opened anew in the client's process, so its code is loaded
 already. Starting, opening and connecting are not timed. The filters are points, ranges and boxes in turn, all
 different, and follow each other without a pause. A time is their sum, and the median of 15 starts for the
-first 10, and of 5 for the first 100. Engines take turns. A peer's better layout counts.
+first 10, and of 9 for the first 100. Engines take turns, in random order. A peer's better layout counts.
 
 A peer that takes over twice as long as the best for the first 10 does not go on to 100.
 """
@@ -78,7 +78,7 @@ def measure_workload(run: Run, workload: Workload) -> None:
         peers = peers_in(first)
         behind = {name for name in peers if first[name] > 2 * min(map(first.__getitem__, peers))}
         engines = {name: start for name, start in engines.items() if name not in behind}
-        record(run, workload, many, starts.race(engines, many, run.pick(5, 1), least=1))
+        record(run, workload, many, starts.race(engines, many, run.pick(9, 1), least=1))
 
 
 def measure(run: Run) -> None:
