@@ -50,7 +50,8 @@ class Lance(Engine):
         """Lance gives up after 20 conflicts, where the other engines' writers go on."""
         while True:
             try:
-                return self.dataset.insert(rows)
+                self.dataset.insert(rows)
+                return
             except OSError as error:
                 if "Commit conflict" not in str(error):
                     raise
