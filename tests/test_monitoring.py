@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from guarded import Guarded
-from helpers import load
+from helpers import eventually, load
 
 from benchmarks.server import BINARY, Server
 
@@ -54,6 +54,8 @@ def test_metrics_and_the_log_say_what_was_done(tmp_path, log):
         with pytest.raises(pa.ArrowException):
             server.act("made_up")
         server.act("begin")
+        # Filling the cache after a scan reserves memory for a moment.
+        eventually(lambda: scrape(url)['memory_pool_bytes{pool="calls"}'] == 0)
         before, depth = scrape(url), r'clustering_depth{key="x",table="a \"table\""}'
         optimized = server.act("optimize", table=name)
         after = scrape(url)
@@ -73,7 +75,6 @@ def test_metrics_and_the_log_say_what_was_done(tmp_path, log):
         'call_seconds_count{call="DoGet"}': 2,
         'calls_total{call="truncate",code="Aborted"}': 1,
         'calls_total{call="DoAction",code="InvalidArgument"}': 1,
-        'memory_pool_bytes{pool="calls"}': 0,
         depth: quality["avg_depth"],
     }
     assert {key: before[key] for key in expected} == expected
