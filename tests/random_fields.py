@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 from delta_cases import delta_rs
-from helpers import MANUAL
+from helpers import MANUAL, paused
 
 from benchmarks.server import encode_schema
 
@@ -206,6 +206,11 @@ class History:
         self.root, self.rows, self.keys = copy.deepcopy(self.versions[version])
         self.act("restore", version=version)
 
+    def read_log(self, location, where):
+        """The log may have been stopped, and the background may still be deleting its earlier files."""
+        with paused(self.server):
+            return delta_rs(location, where)
+
     def check(self):
         want, got = self.table(self.rows), self.server.get(self.name)
         assert (got.schema, by_id(got)) == (want.schema, by_id(want))
@@ -215,7 +220,7 @@ class History:
         ]
         location = described["delta_location"]
         if location:
-            assert by_id(delta_rs(location, "true")) == by_id(want)
+            assert by_id(self.read_log(location, "true")) == by_id(want)
         else:
             assert "optimize with purge" in described["delta_reason"]
         for path in self.random.sample(self.leaves(), min(2, len(self.leaves()))):
@@ -232,7 +237,7 @@ class History:
                 == want
             )
         if location:
-            assert sorted(delta_rs(location, where)["id"].to_pylist()) == [row["id"] for row in want]
+            assert sorted(self.read_log(location, where)["id"].to_pylist()) == [row["id"] for row in want]
         known = [v for v in values.values() if v is not None]
         summary = self.server.select(
             f"SELECT count({name}) AS n, max({name}) AS top FROM {self.name}"

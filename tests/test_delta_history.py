@@ -12,7 +12,7 @@ import pytest
 from deltalake import DeltaTable
 
 from tests.delta_cases import comparable, delta_rs, location, numbered
-from tests.helpers import eventually
+from tests.helpers import eventually, paused
 
 
 def restart(server, how=signal.SIGTERM):
@@ -74,7 +74,8 @@ def test_a_log_that_is_deleted_under_the_server_heals(server, name, lost):
         file.unlink()
     assert len(delta_rs(location(server, name))) == len(server.get(name))
 
-    shutil.rmtree(Path(table, "_delta_log"))
+    with paused(server):  # The background deletes what is left of the first log.
+        shutil.rmtree(Path(table, "_delta_log"))
     server.put(name, numbered(100, 110))
     eventually(lambda: commits(table))
     assert len(delta_rs(table)) == len(server.get(name))

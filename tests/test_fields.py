@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from delta_cases import delta_rs
 from guarded import Bearer
-from helpers import MANUAL, refused, ticket
+from helpers import MANUAL, paused, refused, ticket
 from random_fields import History, by_id
 from test_tasks import Plan
 
@@ -253,7 +253,7 @@ def test_a_purge_erases_a_dropped_field(table, path):
     assert table.optimize(purge=True).rows_rewritten == 0
 
 
-def test_the_delta_log_stops_only_for_files_that_mislead(table):
+def test_the_delta_log_stops_only_for_files_that_mislead(server, table):
     table.alter(add_columns={"who.x": pa.float32(), "who.y": pa.float32(), "who.later": pa.null()})
     table.append(person(3, x=0.5))
     table.alter(drop_columns=["who.y"], add_columns={"who.z": "string"})
@@ -265,7 +265,9 @@ def test_the_delta_log_stops_only_for_files_that_mislead(table):
         table.alter(**change)
         assert "optimize with purge" in table.describe().delta_reason
         table.optimize(purge=True)
-        assert by_id(delta_rs(table.describe().delta_location)) == by_id(table.scan().to_arrow())
+        location, rows = table.describe().delta_location, table.scan().to_arrow()
+        with paused(server):  # The background may still be deleting the log from before its stop.
+            assert by_id(delta_rs(location)) == by_id(rows)
 
 
 @pytest.mark.parametrize("archive", ["1.tar.xz", "2.tar.xz"])
