@@ -16,6 +16,8 @@ from benchmarks.server import Server
 
 ROWS = pa.table({"id": [1, 2, 3]})
 PATIENT = 120
+# Heartbeats are a third of this apart, so a primary that stalls for three seconds keeps its role.
+FAILOVER = "--failover=5s"
 
 
 @pytest.fixture
@@ -26,7 +28,7 @@ def start(tmp_path):
 
     def start(*flags):
         data = tmp_path / f"data{len(running)}"
-        running.append(Server(data, "--store", str(tmp_path / "store"), "--failover=2s", *flags))
+        running.append(Server(data, "--store", str(tmp_path / "store"), FAILOVER, *flags))
         return running[-1]
 
     yield start
