@@ -58,10 +58,11 @@ def test_a_stream_gets_each_appended_row_once(spark, own_server, tmp_path, skip_
         server.put("t", numbered(10 * next(batches), 10), **options)
 
     append()
-    table, seen = location(server, "t"), []
+    table, seen = location(server, "t"), {}
     source = spark.readStream.format("delta").option("skipChangeCommits", skip_changes).load(table)
     sink = source.writeStream.option("checkpointLocation", str(tmp_path / "offsets"))
-    sink = sink.foreachBatch(lambda rows, _: seen.extend(row.id for row in rows.collect()))
+    # Spark repeats a micro-batch, under the same number, if the stop comes before it has recorded its end.
+    sink = sink.foreachBatch(lambda rows, number: seen.update({number: rows.collect()}))
     stream = sink.start()
     stream.processAllAvailable()
     for turn in range(12):
@@ -90,7 +91,7 @@ def test_a_stream_gets_each_appended_row_once(spark, own_server, tmp_path, skip_
     stream = sink.start()
     stream.processAllAvailable()
     stream.stop()
-    assert sorted(seen) == list(range(10 * next(batches)))
+    assert sorted(row.id for rows in seen.values() for row in rows) == list(range(10 * next(batches)))
 
 
 def test_a_checkpoint_of_sparks_changes_nothing(spark, own_server):

@@ -48,7 +48,8 @@ def proxy(s3):
 @pytest.fixture
 def proxied(s3, proxy, name, tmp_path):
     environment = seaweed.environment(proxy.endpoint) | {"AWS_MAX_ATTEMPTS": "4"}
-    with Server(tmp_path, "--store", s3.url(name), env=environment) as running:
+    # Heartbeats fail in an outage too, and after five seconds without one every call is "out of touch".
+    with Server(tmp_path, "--store", s3.url(name), "--failover", "1h", env=environment) as running:
         yield running
 
 
