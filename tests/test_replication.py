@@ -78,7 +78,7 @@ def test_health_and_metrics_follow_a_handover_and_the_old_primary_rejoins(tmp_pa
 
 
 def test_a_refused_second_primary_is_refused_again(tmp_path, store):
-    with Server(tmp_path / "a", *store, "--failover", "3s"):
+    with Server(tmp_path / "a", *store):
         for _ in range(2):
             assert "--standby" in refusal(tmp_path / "b", *store)
 

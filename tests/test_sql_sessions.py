@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import glob
 import itertools
 import json
 import random
@@ -103,7 +104,8 @@ def test_an_expired_transaction_is_freed_and_commits_nothing(tmp_path):
         connection.cursor() as cursor,
     ):
         cursor.adbc_ingest("t", ONE_ROW)
-        eventually(lambda: not list(tmp_path.rglob("*.parquet")))
+        # Path.rglob would fail if the table's folder went during its walk.
+        eventually(lambda: not glob.glob("**/*.parquet", root_dir=tmp_path, recursive=True))
         with pytest.raises(adbc.Error, match="not open"):
             cursor.adbc_ingest("t", ONE_ROW)
         connection.rollback()

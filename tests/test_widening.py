@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, QueryBuilder
+from helpers import paused
 
 D = Decimal
 DAYS = [date(1969, 12, 31), date(2025, 3, 4)]
@@ -72,10 +73,10 @@ def through_delta(server, name):
     if reason:
         assert "was widened" in reason and "optimize with purge" in reason
         server.act("optimize", table=name, purge=True)
-    log = DeltaTable(server.act("describe", table=name)["delta_location"])
-    return pa.table(QueryBuilder().register("t", log).execute("SELECT v FROM t ORDER BY id").read_all())[
-        "v"
-    ].to_pylist()
+    location = server.act("describe", table=name)["delta_location"]
+    with paused(server):  # It may still be deleting the versions from before the log was withheld.
+        query = QueryBuilder().register("t", DeltaTable(location)).execute("SELECT v FROM t ORDER BY id")
+        return pa.table(query.read_all())["v"].to_pylist()
 
 
 @pytest.mark.parametrize(("old", "values", "new", "between"), FLAT, ids=[f"{c[0]} to {c[2]}" for c in FLAT])
