@@ -240,7 +240,10 @@ func TestOpenTransactionsAreLimited(t *testing.T) {
 
 func TestOverloadQueuesAndThenRefuses(t *testing.T) {
 	t.Parallel()
-	s := Start(t, Disk, smallest, func(o *db.Options) { o.AdmissionTimeout = 200 * time.Millisecond })
+	s := Start(t, Disk, smallest, func(o *db.Options) {
+		o.AdmissionTimeout = 200 * time.Millisecond
+		o.MaintenanceInterval = time.Hour // To rank the merge's filter, the background takes memory and frees it again.
+	})
 	s.Must("t", Create(), Append(old...))
 	pool := s.DB.Txns.Memory.Calls
 	for cause, work := range map[string]struct {

@@ -62,7 +62,9 @@ func TestAStalledScanMakesWayForOneThatQueues(t *testing.T) {
 	stream := unreadScan(t, pb.NewFlightServiceClient(rawConnection(t, s.Address)))
 	require.Eventually(t, func() bool { return scans.Used() > rival.Held() }, time.Minute, time.Millisecond)
 
-	require.Eventually(t, func() bool { return s.Each(t.Context(), "t", func(arrow.RecordBatch) {}) == nil }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { // A scan may also slip in between two row groups of the first, which then goes on.
+		return s.Each(t.Context(), "t", func(arrow.RecordBatch) {}) == nil && !s.DB.Query.Busy()
+	}, time.Minute, time.Millisecond)
 	RequireCode(t, drained(stream.Recv), codes.ResourceExhausted, "neither sent nor read for 1s")
 }
 

@@ -57,7 +57,7 @@ func TestPurgeErasesColumnsThatTheTableLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, secrets := withSecrets(t)
 			run(s)
-			require.False(t, s.Vacuum("t").HeldBack)
+			s.VacuumAll("t")
 			for _, secret := range secrets {
 				require.Empty(t, holders(t, s.Options.Dir, secret))
 			}

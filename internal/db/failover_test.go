@@ -149,9 +149,18 @@ func TestProcessesFailOverUnderLoad(t *testing.T) {
 	}
 	servers := []*process{startProcess(t), startProcess(t, "--standby"), startProcess(t, "--standby")}
 	replica := startProcess(t, "--replica")
-	first := &Server{Session: *servers[awaitPrimary(t, servers...)].session.Load()}
-	fill(first, "t", "auto_optimize", true, "retain_seconds", 0)
-	first.Must("ledger", Create("auto_optimize", true, "retain_seconds", 5))
+	atPrimary := toPrimary(t, servers...) // A pause of the machine may cause a failover at any time.
+	for name, statements := range map[string][]Statement{
+		"t":      filling("auto_optimize", true, "retain_seconds", 0),
+		"ledger": {Create("auto_optimize", true, "retain_seconds", 5)},
+	} {
+		for i, statement := range statements {
+			require.NoError(t, atPrimary(func(ctx context.Context, s Session) error {
+				_, err := s.Run(ctx, name, statement.With("request_id", fmt.Sprint("fill ", name, i)))
+				return err
+			}))
+		}
+	}
 
 	var h timeline
 	var l ledger
@@ -218,11 +227,19 @@ func TestProcessesFailOverUnderLoad(t *testing.T) {
 	require.NoError(t, stop())
 
 	last := *servers[awaitPrimary(t, servers...)].session.Load()
-	require.Len(t, last.Rows("ledger"), int(l.acknowledged.Load()))
-	h.requireLinearizable(t, last.Rows("t"))
+	rowsOf := func(name string) (rows []Row) {
+		require.NoError(t, atPrimary(func(ctx context.Context, s Session) (err error) {
+			rows, err = s.Scan(ctx, name)
+			return err
+		}))
+		return rows
+	}
+	require.Len(t, rowsOf("ledger"), int(l.acknowledged.Load()))
+	h.requireLinearizable(t, rowsOf("t"))
 	t.Logf("%d acts and %d appends, up to epoch %d", len(h.operations), l.acknowledged.Load(), statusOf(last).Epoch)
 	for _, p := range append(servers, replica) {
-		require.NoError(t, l.check(t.Context(), *p.session.Load(), catchUp))
+		// Its own context asks for no primary, so only a refusal while the roles change is repeated.
+		require.NoError(t, toPrimary(t, p)(func(_ context.Context, s Session) error { return l.check(t.Context(), s, catchUp) }))
 	}
 	for _, p := range append(servers, replica) {
 		require.NoError(t, p.end(syscall.SIGTERM))

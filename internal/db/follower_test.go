@@ -134,8 +134,17 @@ func TestReadsCanWaitForAVersion(t *testing.T) {
 	p := withLog(t)
 	f := follower(t, p.Store.Store, role.Replica)
 	commit := func() int64 { return p.Must("t", Update(All, 1)).Version }
+	mayLook := make(chan struct{}) // A follower looks once by itself, soon after its start.
+	f.Store.InterceptCommitLog(func(op Op, do func() error) error {
+		select {
+		case <-mayLook:
+		case <-op.Context.Done():
+		}
+		return do()
+	})
 	version := commit()
 	require.Equal(t, Sorted(seed), f.Rows("t"), "it has not looked yet")
+	close(mayLook)
 	require.Equal(t, p.Rows("t"), f.Rows("t", "min_version", version))
 	version = commit()
 	require.Equal(t, p.Rows("t"), f.Rows("t", "version", version))
@@ -187,7 +196,8 @@ func TestErasureReachesAFollower(t *testing.T) {
 			p.Must("", Action("sql", "statement", "CREATE TABLE people AS SELECT '"+secret+"' AS name"))
 			require.NoError(t, f.Each(t.Context(), "people", func(arrow.RecordBatch) {}, "min_version", 1))
 			require.True(t, holdsSecret())
-			require.NotZero(t, f.DB.Txns.Scanner.CacheStats().Bytes)
+			cached := func() int64 { return f.DB.Txns.Scanner.CacheStats().Bytes } // The cache counts in the background.
+			require.Eventually(t, func() bool { return cached() > 0 }, Patience, time.Millisecond)
 
 			p.Must("people", Truncate())
 			stop := func() error { return nil }
@@ -197,14 +207,16 @@ func TestErasureReachesAFollower(t *testing.T) {
 			p.Vacuum("people")
 			require.NoError(t, errors.Join(stop(), f.Try("", catchUp)))
 			require.False(t, holdsSecret())
-			require.Zero(t, f.DB.Txns.Scanner.CacheStats().Bytes)
+			require.Eventually(t, func() bool { return cached() == 0 }, Patience, time.Millisecond)
 			require.Equal(t, Sorted(seed), f.Rows("t"))
 		})
 	}
 }
 
 func TestAServerThatLosesTheStoreStopsAnswering(t *testing.T) {
-	p := withLog(t, func(o *db.Options) { o.Log.Heartbeat = 400 * time.Millisecond })
+	p := withLog(t)
+	p.Options.Log.Heartbeat = 400 * time.Millisecond
+	p.Restart()
 	f := follower(t, p.Store.Store, role.Replica, quickly, func(o *db.Options) { o.MaxLag = time.Second })
 	for _, s := range []*Server{f, p} {
 		var batches atomic.Int64
@@ -222,8 +234,9 @@ func TestAServerThatLosesTheStoreStopsAnswering(t *testing.T) {
 
 		was, reconnect := statusOf(s.Session).Role, cutOff(s)
 		RequireCode(t, <-ended, codes.Unavailable, "desc = out of touch: ")
+		// A pause before the cut may have ended the feed, and the server have been in touch since.
+		require.Eventually(t, func() bool { return !statusOf(s.Session).Serving }, Patience, time.Millisecond)
 		RequireCode(t, s.Try("t", Action("describe")), codes.Unavailable, "desc = out of touch: ")
-		require.False(t, statusOf(s.Session).Serving)
 		RequireCode(t, s.Try("", catchUp), codes.Unavailable)
 		reconnect()
 		awaitRole(s, was)
@@ -244,7 +257,8 @@ func TestAStoppingPrimaryHandsOverBeforeItsScansEnd(t *testing.T) {
 	p := withLog(t) // Its silence would take three hours.
 	p.Serving.Drain = time.Hour
 	p.Restart()
-	standbys := []*Server{follower(t, p.Store.Store, role.Standby, quickly), follower(t, p.Store.Store, role.Standby, quickly)}
+	// With quick heartbeats, the loser would depose the winner at any pause.
+	standbys := []*Server{follower(t, p.Store.Store, role.Standby), follower(t, p.Store.Store, role.Standby)}
 	reader := Connect(t, p.Address)
 	var rows []Row
 	resume, _ := p.Store.Pause(t.Context(), func(ctx context.Context) (err error) {
@@ -258,7 +272,7 @@ func TestAStoppingPrimaryHandsOverBeforeItsScansEnd(t *testing.T) {
 	}()
 	require.Eventually(t, func() bool {
 		standbys[0], standbys[1] = standbys[1], standbys[0]
-		return standbys[0].Try("t", Append(R(99, 1, 1))) == nil
+		return standbys[0].Try("", catchUp) == nil && standbys[0].Try("t", Append(R(99, 1, 1))) == nil
 	}, Patience, time.Millisecond)
 	require.NoError(t, resume())
 	require.Equal(t, Sorted(seed), rows)
@@ -268,7 +282,7 @@ func TestAStoppingPrimaryHandsOverBeforeItsScansEnd(t *testing.T) {
 
 func TestADeposedPrimaryFollowsAndCanTakeOverAgain(t *testing.T) {
 	a := withLog(t)
-	a.Options.Log.Heartbeat = 300 * time.Millisecond
+	a.Options.Log.Heartbeat = ShortTimeout / 3 // A standby waits out three.
 	a.Restart()
 	var transaction string
 	require.Eventually(t, func() bool {
@@ -277,7 +291,7 @@ func TestADeposedPrimaryFollowsAndCanTakeOverAgain(t *testing.T) {
 	}, Patience, time.Millisecond)
 	reconnect := cutOff(a)
 	b := follower(t, a.Store.Store, role.Standby)
-	b.Options.Log.Heartbeat = 300 * time.Millisecond
+	b.Options.Log.Heartbeat = a.Options.Log.Heartbeat
 	b.Restart()
 	write := Append(R(99, 1, 1)).With("request_id", "r")
 	require.Eventually(t, func() bool { return b.Try("t", write) == nil }, Patience, time.Millisecond)

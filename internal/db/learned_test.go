@@ -85,7 +85,7 @@ func TestAfterARestartOnlyNewFiltersCallForAReview(t *testing.T) {
 
 func TestARewriteWaitsUntilItsSavingRepaysIt(t *testing.T) {
 	t.Parallel()
-	s, rng := Start(t, Disk), rand.New(rand.NewPCG(1, 2))
+	s, rng := Start(t, Disk, unhurried), rand.New(rand.NewPCG(1, 2)) // Weights depend on which filters are ranked together.
 	fillAuto(s, rng, "t")
 	lookUp(s, rng, "t", "v", 40)
 	lookUp(s, rng, "t", "id", 4)

@@ -17,7 +17,6 @@ import (
 
 	"flightd/internal/auth"
 	"flightd/internal/client"
-	"flightd/internal/db"
 	"flightd/internal/fault"
 	. "flightd/internal/servertest"
 	"flightd/internal/store"
@@ -169,15 +168,18 @@ func TestErasureReachesTheLogAndEveryDataFolder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, secret := Start(t, Folder, func(o *db.Options) { o.Log = quick }), "!"+rand.Text()
+			s, secret := Start(t, Folder), "!"+rand.Text()
 			root, stale := s.Store.Locate(""), s.Options.Dir
 			s.Must("t", Create().With("schema", client.EncodeSchema(secretive)), uploadText(t, secretive, "1,"+secret+",a,b"))
 			require.Contains(t, strings.Join(holders(t, root, secret), " "), "log/0", "the search is blind")
+			s.Options.Log = quick // The first checkpoint of a term waits for half a heartbeat.
 			loseDataFolder(t, s)
 			require.Eventually(t, func() bool {
 				checkpoints, _ := filepath.Glob(filepath.Join(root, "checkpoints", "0*"))
 				return len(checkpoints) == 1 && !strings.HasSuffix(checkpoints[0], "00000")
 			}, Patience, time.Millisecond)
+			s.Options.Log.Heartbeat = time.Hour // At the quick pace, a slow disk would put the server out of touch.
+			s.Restart()
 			require.Contains(t, strings.Join(holders(t, root, secret), " "), "checkpoints/0", "the search is blind")
 
 			erase(s)

@@ -41,7 +41,11 @@ var seed = []Row{
 // fill creates a table that holds seed at version 3. OPTIMIZE reverses the order of its rows.
 func fill(s *Server, name string, properties ...any) {
 	s.T.Helper()
-	s.Must(name, Create(properties...).With("partition_by", "p", "cluster_by", "v"), Append(seed[:6]...), Append(seed[6:]...))
+	s.Must(name, filling(properties...)...)
+}
+
+func filling(properties ...any) []Statement {
+	return []Statement{Create(properties...).With("partition_by", "p", "cluster_by", "v"), Append(seed[:6]...), Append(seed[6:]...)}
 }
 
 // filled starts a parallel test with a server whose table t holds seed.

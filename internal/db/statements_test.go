@@ -45,7 +45,9 @@ func TestBadStatementChangesNothing(t *testing.T) {
 }
 
 func TestDeleteReadsOnlyFilesThatMatchInPart(t *testing.T) {
-	s := filled(t)
+	t.Parallel()
+	s := Start(t, Disk, noBackground) // To rank a filter, the background reads files.
+	fill(s, "t")
 	var reads atomic.Int64
 	s.Store.Intercept(func(op Op, do func() error) error {
 		reads.Add(1)

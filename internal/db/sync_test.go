@@ -44,10 +44,12 @@ func TestFilesAndTheirFolderAreSyncedBeforeTheirCommit(t *testing.T) {
 	d := &durability{named: map[string]bool{}}
 	var durableAt []map[string]bool
 	s := Start(t, Disk, func(o *db.Options) {
-		o.Manifest.AroundWrite = func(_ int, write func() error) error {
+		o.Manifest.AroundWrite = func(heads int, write func() error) error {
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			durableAt = append(durableAt, maps.Clone(d.named))
+			if heads > 0 { // The background stores summaries of filters at any time.
+				durableAt = append(durableAt, maps.Clone(d.named))
+			}
 			return write()
 		}
 	})

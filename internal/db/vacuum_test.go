@@ -203,7 +203,7 @@ func TestErasureLeavesNoByteOfTheValues(t *testing.T) {
 			for _, secret := range secrets {
 				require.Contains(t, strings.Join(holders(t, s.Options.Dir, secret), " "), ".parquet", "the search is blind")
 			}
-			require.False(t, s.Vacuum("t").HeldBack)
+			s.VacuumAll("t")
 			for i, secret := range secrets {
 				require.Empty(t, holders(t, s.Options.Dir, secret), "secret %d", i)
 			}

@@ -246,7 +246,7 @@ func TestTheSummaryHoldsNoValue(t *testing.T) {
 	}
 	s.Restart()
 	s.Must("t", Action("delete", "where", fmt.Sprintf("text = '%s'", secrets[0])), Optimize().With("purge", true))
-	require.False(t, s.Vacuum("t").HeldBack)
+	s.VacuumAll("t")
 	s.Restart()
 	require.EqualValues(t, 4, summaryOf(s, "t").Count)
 	for _, secret := range append(secrets, absent) {

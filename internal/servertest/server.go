@@ -143,7 +143,7 @@ func (s *Server) RequireClean(tables ...string) {
 	s.T.Helper()
 	var needed []string
 	for _, name := range tables {
-		require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, Patience, time.Millisecond)
+		s.VacuumAll(name)
 		needed = append(needed, s.Files(name)...)
 		s.DB.Maintain.Indexer.Update(s.T.Context(), name)
 		for _, x := range s.DB.Txns.Manifest.Catalog().Table(name).Indexes {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
@@ -152,6 +153,12 @@ func (s Session) Files(name string, request ...any) (names []string) {
 func (s Session) Vacuum(name string) maintain.Vacuumed {
 	s.T.Helper()
 	return Ask[maintain.Vacuumed](s, name, Action("vacuum", "retain_seconds", 0))
+}
+
+// VacuumAll vacuums until nothing is held back. The background pins a version while it ranks filters or loads a Delta log.
+func (s Session) VacuumAll(name string) {
+	s.T.Helper()
+	require.Eventually(s.T, func() bool { return !s.Vacuum(name).HeldBack }, Patience, time.Millisecond)
 }
 
 // RequireCode checks an error's gRPC code, and that its message has some parts.
