@@ -48,12 +48,24 @@ func (c *chunkSource) filterRows(ctx context.Context, filter *predicate.Filter) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	rows := c.liveRows()
-	if c.verdict == skip.All || filter == nil || rows != nil && len(rows) == 0 {
-		return rows, nil
+	if c.verdict == skip.All || filter == nil {
+		return c.liveRows(), nil
 	}
 	if !c.plan.ReadAll {
 		filter = skip.Residual(filter, c.stats())
+	}
+	// Consecutive rows are tested several times faster, so a few deleted ones are tested too, unless they could cause an error.
+	if c.to-c.from < c.rows() || 2*c.deletedRows() > c.rows() || filter.MayFail() {
+		return c.test(ctx, filter, c.liveRows())
+	}
+	rows, err := c.test(ctx, filter, nil)
+	return c.file.LiveAmong(c.firstRow(), rows), err
+}
+
+// test returns those of some rows, or of all if rows is nil, that pass a filter.
+func (c *chunkSource) test(ctx context.Context, filter *predicate.Filter, rows []int32) ([]int32, error) {
+	if rows != nil && len(rows) == 0 {
+		return rows, nil
 	}
 	chunks, err := c.load(ctx, c.filterReader, filter.Fields(), c.plan.Filter.Fields())
 	if err != nil {

@@ -160,3 +160,21 @@ func TestMatcherSeesRowsThatComeBack(t *testing.T) {
 		require.Equal(t, c.want, matches[1].ToArray())
 	}
 }
+
+func TestADeletedRowNeitherMatchesNorCausesAnError(t *testing.T) {
+	st, table := counting(t, 1, 2)
+	s := New(st, budget.New(1<<30), 0)
+	const failsAt1007 = "n > 1005 AND n < 1009 AND CAST(1000 - 1000 * abs(n - 1007) AS TINYINT) = 0"
+	require.Error(t, s.Run(t.Context(), table.Files(), where(t, failsAt1007), func(vec.Batch) error { return nil }))
+
+	table = table.Apply(snapshot.Edit{Delete: map[snapshot.FileID]*roaring.Bitmap{1: roaring.BitmapOf(7, 1007)}})
+	for filter, want := range map[string][]int64{
+		failsAt1007:                    {1006, 1008},
+		"n < 0 OR " + failsAt1007:      {1006, 1008},
+		"even >= 0 AND " + failsAt1007: {1006, 1008},
+		"n BETWEEN 1006 AND 1008":      {1006, 1008},
+		"n IN (7, 1007)":               nil,
+	} {
+		require.Equal(t, want, numbers(t, s, table, where(t, filter)), filter)
+	}
+}

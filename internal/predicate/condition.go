@@ -37,7 +37,7 @@ type Condition struct {
 
 	input   column.Input
 	keep    Selector // tests a Within or an Opaque; on an And or an Or, a faster way to test Terms
-	mayFail bool     // it contains an Opaque, whose evaluation may return an error
+	mayFail bool     // it contains an Opaque whose evaluation may return an error
 }
 
 // Type returns the type of a Within's column.

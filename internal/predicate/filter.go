@@ -61,6 +61,11 @@ func (f *Filter) Without(known func(*Condition) bool) *Filter {
 	return &Filter{inputs, &Condition{Op: And, Terms: rest}}
 }
 
+// MayFail reports whether testing a row can cause an error.
+func (f *Filter) MayFail() bool {
+	return slices.ContainsFunc(f.condition.conjuncts(), func(t *Condition) bool { return t.mayFail })
+}
+
 // conjuncts returns conditions that a row must all pass.
 func (c *Condition) conjuncts() []*Condition {
 	if c.Op == And && c.keep == nil {

@@ -67,7 +67,7 @@ func (k *KeySet) Filter(table []column.Field, keys []Key, where *Filter) *Filter
 	if where != nil {
 		in = where.inputs.Clone()
 	}
-	all, slots := &Condition{Op: And, mayFail: true}, make([]int, len(keys))
+	all, slots := &Condition{Op: And, mayFail: where.Condition().mayFail}, make([]int, len(keys))
 	for i, key := range keys {
 		input := in.Add(table, key.Column)
 		term := NewWithin(input, k.columns[i].set(), key.NullsMatch && k.columns[i].null)
@@ -79,7 +79,7 @@ func (k *KeySet) Filter(table []column.Field, keys []Key, where *Filter) *Filter
 		}
 		all.Terms, slots[i] = append(all.Terms, term), input.Slot
 	}
-	all.Terms = append(all.Terms, NewOpaque(k.selector(slots)), where.Condition())
+	all.Terms = append(all.Terms, &Condition{Op: Opaque, keep: k.selector(slots)}, where.Condition())
 	return &Filter{in, all}
 }
 

@@ -121,6 +121,27 @@ func (f *File) LiveIn(first, from, to int64) []int32 {
 	return rows
 }
 
+// LiveAmong removes the deleted ones from some ascending rows, which count from the file's row first.
+func (f *File) LiveAmong(first int64, rows []int32) []int32 {
+	if f.Deleted == nil || len(rows) == 0 {
+		return rows
+	}
+	deleted, next, kept := f.Deleted.Iterator(), int64(-1), rows[:0]
+	for i, row := range rows {
+		position := first + int64(row)
+		if next < position {
+			if deleted.AdvanceIfNeeded(uint32(position)); !deleted.HasNext() {
+				return append(kept, rows[i:]...)
+			}
+			next = int64(deleted.PeekNext())
+		}
+		if next != position {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
 // Without returns the file with these rows deleted too.
 func (f *File) Without(rows *roaring.Bitmap) *File {
 	if rows == nil || rows.IsEmpty() {
