@@ -4,11 +4,13 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
+	"flightd/internal/vec"
 	"flightd/skip"
 )
 
@@ -109,24 +111,24 @@ func (m *Matcher) Match(ctx context.Context, files iter.Seq[*snapshot.File]) (Ma
 }
 
 func (m *Matcher) read(ctx context.Context, p *plan, found map[snapshot.FileID]*roaring.Bitmap) error {
-	type result struct {
-		piece
-		matches []int32
-	}
-	for r, err := range readPieces(ctx, m.scanner, p, func(next piece) (result, int64, error) {
-		rows, err := m.scanner.source(p, next).matches(ctx, m.Filter)
-		return result{next, rows}, 4 * int64(cap(rows)), err
-	}) {
-		if err != nil {
+	var mu sync.Mutex
+	return m.scanner.eachPiece(ctx, p, func(next piece) error {
+		source := m.scanner.source(p, next)
+		source.arena = vec.GetArena()
+		defer source.arena.Release()
+		rows, err := source.matches(ctx, m.Filter)
+		if err != nil || rows != nil && len(rows) == 0 {
 			return err
 		}
-		positions, first := found[r.file.ID], r.firstRow()
-		if r.matches == nil {
-			positions.AddRange(uint64(first), uint64(first+r.rows()))
+		mu.Lock()
+		defer mu.Unlock()
+		positions, first := found[next.file.ID], next.firstRow()
+		if rows == nil {
+			positions.AddRange(uint64(first), uint64(first+next.rows()))
 		}
-		for _, row := range r.matches {
+		for _, row := range rows {
 			positions.Add(uint32(first) + uint32(row))
 		}
-	}
-	return nil
+		return nil
+	})
 }
