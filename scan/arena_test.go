@@ -67,7 +67,8 @@ func TestAnArenaLeavesNoTraceInTheRows(t *testing.T) {
 						got = append(got, everyByte(b.Columns[1].Data())...)
 						return nil
 					}))
-					s.fillWhileIdle(t.Context())
+					for s.fillOldest(t.Context()) {
+					}
 				}
 				return got
 			}

@@ -30,6 +30,7 @@ type chunkSource struct {
 // source starts to read a piece.
 func (s *Scanner) source(p *plan, next piece) *chunkSource {
 	p.countRead(next)
+	s.backlog.noteRead()
 	return &chunkSource{Scanner: s, piece: next, plan: p, atMost: admitPlain}
 }
 

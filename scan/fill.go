@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// quietTime is how long no scan must have run before Fill starts. A client is still receiving when its scan ends.
+	// quietTime is how long no scan must have read before Fill starts. A client is still receiving when its scan ends.
 	quietTime = 20 * time.Millisecond
 	// maxMisses is how often scans miss a chunk before one of them caches it, so that a server that is never idle gets
 	// warm too. To cache a chunk in new memory costs as much as two or three misses.
@@ -32,9 +32,11 @@ type missedChunks struct {
 
 // backlog holds the chunks that wait to be cached, and knows when scans leave time for that.
 type backlog struct {
-	// running counts the scans under way, and ended is signalled by each that ends while chunks wait.
-	running atomic.Int64
-	ended   chan struct{}
+	// lastRead is when a scan last began to read a row group, as a time.Duration since start.
+	lastRead atomic.Int64
+	start    time.Time
+	// added is signalled for each new entry.
+	added chan struct{}
 
 	mu sync.Mutex
 	// missed is by the key of the first column. An entry for each chunk would slow the scans of small row groups.
@@ -42,6 +44,10 @@ type backlog struct {
 	// order has the keys of missed, oldest first, and chunks counts their fields.
 	order  []chunkKey
 	chunks int
+}
+
+func newBacklog() *backlog {
+	return &backlog{start: time.Now(), added: make(chan struct{}, 1), missed: map[chunkKey]missedChunks{}}
 }
 
 // add counts a miss, whose fields replace those of the last. It returns true if the caller is to cache them now.
@@ -52,6 +58,10 @@ func (b *backlog) add(key chunkKey, missed missedChunks) (due bool) {
 	missed.misses, b.chunks = last.misses+1, b.chunks+len(missed.fields)-len(last.fields)
 	if b.missed[key] = missed; missed.misses == 1 {
 		b.order = append(b.order, key)
+		select {
+		case b.added <- struct{}{}:
+		default:
+		}
 	}
 	for b.chunks > maxBacklog {
 		b.removeOldest()
@@ -76,62 +86,52 @@ func (b *backlog) take() (_ missedChunks, found bool) {
 	return b.removeOldest(), true
 }
 
-// pause holds Fill back until resume.
-func (b *backlog) pause() { b.running.Add(1) }
+// noteRead holds Fill back for quietTime. A scan that waits for its client reads nothing, so it holds nothing back.
+func (b *backlog) noteRead() { b.lastRead.Store(int64(time.Since(b.start))) }
 
-func (b *backlog) resume() {
-	b.running.Add(-1)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.chunks > 0 {
-		select {
-		case b.ended <- struct{}{}:
-		default:
-		}
-	}
+func (b *backlog) sinceRead() time.Duration {
+	return time.Since(b.start) - time.Duration(b.lastRead.Load())
 }
 
-// Fill caches the chunks that selective scans have missed, whenever no scan runs, until ctx ends.
+// Fill caches the chunks that selective scans have missed, whenever no scan reads, until ctx ends.
 func (s *Scanner) Fill(ctx context.Context) {
-	quiet := time.NewTimer(quietTime)
-	defer quiet.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.backlog.ended:
-			quiet.Reset(quietTime)
-		case <-quiet.C:
-			s.fillWhileIdle(ctx)
-		}
-	}
-}
-
-func (s *Scanner) fillWhileIdle(ctx context.Context) {
-	for s.backlog.running.Load() == 0 && ctx.Err() == nil {
-		missed, found := s.backlog.take()
-		if !found {
-			return
-		}
-		// No pin holds the file. Evict and KeepOnly drop its footer before its chunks, so while that is cached, they
-		// will see this chunk too.
-		reader, open := s.footers.GetIfPresent(missed.file.ID)
-		if !open {
-			continue
-		}
-		next := piece{candidate: candidate{file: missed.file}, reader: reader, group: missed.group}
-		source := &chunkSource{Scanner: s, piece: s.measure(next, missed.fields)}
-		memory := s.memory.Reserve(ctx, budget.Scans)
-		if !s.memory.Contended() && memory.TryGrow(source.readingBytes) {
-			for _, field := range missed.fields {
-				source.fill(ctx, field)
-				if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
-					s.chunks.Invalidate(source.key(field))
-				}
+	for ctx.Err() == nil {
+		if wait := quietTime - s.backlog.sinceRead(); wait > 0 {
+			time.Sleep(wait)
+		} else if !s.fillOldest(ctx) {
+			select {
+			case <-ctx.Done():
+			case <-s.backlog.added:
 			}
 		}
-		memory.Release()
 	}
+}
+
+// fillOldest caches the chunks that have waited longest. It returns false if none wait.
+func (s *Scanner) fillOldest(ctx context.Context) bool {
+	missed, found := s.backlog.take()
+	if !found {
+		return false
+	}
+	// No pin holds the file. Evict and KeepOnly drop its footer before its chunks, so while that is cached, they
+	// will see this chunk too.
+	reader, open := s.footers.GetIfPresent(missed.file.ID)
+	if !open {
+		return true
+	}
+	next := piece{candidate: candidate{file: missed.file}, reader: reader, group: missed.group}
+	source := &chunkSource{Scanner: s, piece: s.measure(next, missed.fields)}
+	memory := s.memory.Reserve(ctx, budget.Scans)
+	defer memory.Release()
+	if !s.memory.Contended() && memory.TryGrow(source.readingBytes) {
+		for _, field := range missed.fields {
+			source.fill(ctx, field)
+			if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
+				s.chunks.Invalidate(source.key(field))
+			}
+		}
+	}
+	return true
 }
 
 // postpone adds some of the piece's chunks to the backlog, if they are admitted later. It returns what is to be done now.

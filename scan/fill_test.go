@@ -2,10 +2,13 @@ package scan
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"flightd/internal/budget"
+	"flightd/internal/vec"
 )
 
 func selective(t *testing.T, text string) Query {
@@ -15,22 +18,38 @@ func selective(t *testing.T, text string) Query {
 }
 
 func TestASelectiveScanLeavesItsChunksToAnIdleMoment(t *testing.T) {
-	st, table := counting(t, 2, 2)
-	b := budget.New(1 << 30)
-	s, q := New(st, b, 1<<20), selective(t, "n IN (7, 3007)")
-	require.Equal(t, []int64{7, 3007}, numbers(t, s, table, q))
-	s.backlog.pause()
-	s.fillWhileIdle(t.Context())
-	require.Zero(t, s.chunks.EstimatedSize())
+	synctest.Test(t, func(t *testing.T) {
+		st, table := counting(t, 2, 2)
+		b := budget.New(1 << 30)
+		s, q := New(st, b, 1<<20), selective(t, "n IN (7, 3007)")
+		go s.Fill(t.Context())
+		for range 5 {
+			require.Equal(t, []int64{7, 3007}, numbers(t, s, table, q))
+			time.Sleep(quietTime / 2)
+		}
+		require.Zero(t, s.chunks.EstimatedSize())
 
-	s.backlog.resume()
-	s.Evict(table.File(2))
-	s.fillWhileIdle(t.Context())
-	require.Equal(t, 2, s.chunks.EstimatedSize(), "the columns of the file that is left")
-	require.Zero(t, b.Calls.Used())
-	st.reads.Store(0)
-	require.Equal(t, []int64{8}, numbers(t, s, table, selective(t, "n = 8")))
-	require.Zero(t, st.reads.Load())
+		s.Evict(table.File(2))
+		time.Sleep(quietTime)
+		require.Equal(t, 2, s.chunks.EstimatedSize(), "the columns of the file that is left")
+		require.Zero(t, b.Calls.Used())
+		st.reads.Store(0)
+		require.Equal(t, []int64{8}, numbers(t, s, table, selective(t, "n = 8")))
+		require.Zero(t, st.reads.Load())
+	})
+}
+
+func TestAScanThatWaitsForItsClientLetsTheCacheFill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st, table := counting(t, 1, 2)
+		s := New(st, budget.New(1<<30), 1<<20)
+		go s.Fill(t.Context())
+		require.NoError(t, s.Run(t.Context(), table.Files(), selective(t, "n = 7"), func(vec.Batch) error {
+			time.Sleep(2 * quietTime)
+			require.Equal(t, 2, s.chunks.EstimatedSize())
+			return nil
+		}))
+	})
 }
 
 func TestAServerThatIsNeverIdleGetsWarmToo(t *testing.T) {

@@ -39,8 +39,6 @@ func readPieces[T any](ctx context.Context, s *Scanner, p *plan, read func(piece
 		bytes int64
 	}
 	return func(yield func(T, error) bool) {
-		s.backlog.pause()
-		defer s.backlog.resume()
 		memory := s.memory.Reserve(ctx, budget.Scans)
 		defer memory.Release()
 		admit := func(next piece, ahead bool) (bool, error) {

@@ -34,7 +34,7 @@ type Scanner struct {
 	chunks       *otter.Cache[chunkKey, *chunk]
 	chunkBytes   atomic.Int64
 	hits, misses atomic.Int64
-	backlog      backlog
+	backlog      *backlog
 
 	indexReader index.Reader
 	// damaged holds the index files that must not be used.
@@ -51,8 +51,7 @@ type chunkKey struct {
 // other work needs the memory.
 func New(st store.Store, memory *budget.Budget, cacheBytes int64) *Scanner {
 	footerBytes := memory.Calls.Size() / 4
-	s := &Scanner{store: st, budget: memory, memory: memory.Calls, indexReader: index.Reader{Store: st}}
-	s.backlog.missed, s.backlog.ended = map[chunkKey]missedChunks{}, make(chan struct{}, 1)
+	s := &Scanner{store: st, budget: memory, memory: memory.Calls, backlog: newBacklog(), indexReader: index.Reader{Store: st}}
 	s.footers = otter.Must(&otter.Options[snapshot.FileID, *datafile.Reader]{
 		MaximumWeight: uint64(footerBytes),
 		Weigher:       func(_ snapshot.FileID, r *datafile.Reader) uint32 { return weight(r.MemoryBytes()) },

@@ -48,8 +48,6 @@ func (s *Scanner) eachPiece(ctx context.Context, p *plan, visit func(piece) erro
 	if s.store.Remote() {
 		return s.visitRemote(ctx, p, visit)
 	}
-	s.backlog.pause()
-	defer s.backlog.resume()
 	var round []piece
 	for next, err := range s.pieces(ctx, p) {
 		if err != nil {
