@@ -34,6 +34,11 @@ def ticket(**keys):
     return flight.Ticket(json.dumps(keys).encode())
 
 
+def unbuffered(server):
+    """Returns a client whose unread streams stay open. gRPC would widen its window until all fits."""
+    return flight.connect(server.url, generic_options=[("grpc.http2.bdp_probe", 0)])
+
+
 def numbered(rows, start=0):
     """Adds a column `row`, since scans promise no order."""
     return rows.append_column("row", pa.array(np.arange(start, start + rows.num_rows)))

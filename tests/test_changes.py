@@ -8,9 +8,8 @@ from pathlib import Path
 import duckdb
 import flightd
 import pyarrow as pa
-import pyarrow.flight as flight
 import pytest
-from helpers import INVALID, MANUAL, command, refused, ticket
+from helpers import INVALID, MANUAL, command, refused, ticket, unbuffered
 from random_changes import OWN, History
 from test_monitoring import WATCHED, logged, scrape
 
@@ -188,8 +187,7 @@ def test_an_open_feed_holds_back_vacuum(server, db, name):
     table = db.table(name)
     table.append(pa.table({"text": [f"{i:04}" * 4000 for i in range(3000)]}))
     table.truncate()
-    # gRPC would otherwise widen its window until the whole feed fits, and the server would finish unread.
-    client = flight.connect(server.url, generic_options=[("grpc.http2.bdp_probe", 0)])
+    client = unbuffered(server)
     stream = client.do_get(ticket(table=name, changes_after=1))
     first = stream.read_chunk()
     assert first.app_metadata is None

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.flight as flight
 import pytest
 from guarded import token_command
-from helpers import MANUAL, refused, ticket
+from helpers import MANUAL, eventually, refused, ticket
 
 
 def create(db, name):
@@ -42,7 +42,7 @@ def test_each_commit_is_sent_and_nothing_old_is_held(server, table):
     assert receive(stream) == ([1], 3)
     table.optimize(purge=True)
     assert receive(stream) == ([], 4)
-    assert not table.vacuum(0).held_back
+    eventually(lambda: not table.vacuum(0).held_back)  # A commit is sent before its pin is released.
     table.truncate()
     assert receive(stream) == ([2], 5)
     assert list(stream) == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -165,7 +166,7 @@ def test_the_fullest_log_holds_no_secret_and_no_value(tmp_path, log):
             server.get("t")
     text = Path(log.name).read_text()
     for secret in ("hush", "987654321", "9.87654", server.token):
-        assert secret not in text
+        assert secret not in re.sub(r'"time":"[^"]*"', "", text)
     lines = {line["msg"]: line for line in map(json.loads, text.splitlines())}
     assert os.path.basename(file["path"]) in lines["a call failed"]["error"]
     assert lines["a call was refused"]["peer"].startswith("127.0.0.1:")

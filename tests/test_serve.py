@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import command, load, ticket
+from helpers import command, load, ticket, unbuffered
 
 from benchmarks.server import BINARY, Server
 
@@ -113,7 +113,8 @@ def test_an_upload_that_outlasts_the_drain_commits_nothing(tmp_path):
 def test_a_stalled_reader_is_cut_off_with_an_error(tmp_path, capfd):
     with Server(tmp_path, "--drain", "600ms") as server:
         load(server, "t", pa.table({"x": np.arange(8_000_000)}))
-        reader = server.client.do_get(ticket(table="t"))
+        client = unbuffered(server)
+        reader = client.do_get(ticket(table="t"))
         reader.read_chunk()
         server.process.terminate()
         assert server.process.wait(120) == 0
