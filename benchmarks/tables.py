@@ -33,6 +33,12 @@ def rebuild(server: Client, table: str = TABLE, **properties: Any) -> Any:
     return server.act("optimize", table=table, full=True, properties=properties)
 
 
+def warm(server: Client) -> None:
+    """Fills the cache. Selective scans would leave that to an idle moment."""
+    for _ in server.select(f"SELECT * FROM {TABLE}"):
+        pass
+
+
 def stream_sales(server: Server, count: int, seed: int, columns: list[str]) -> Digest:
     """Uploads sales in one stream, a chunk at a time. Returns the digest of some columns."""
     schema, digests = sales.rows(1).schema, []

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
 from typing import ParamSpec, TypeVar
 
@@ -18,6 +18,7 @@ UNCACHED, UNIX = f"{OURS}, no cache", f"{OURS}, Unix socket"
 # How many times the best peer's time puts another peer out of a race.
 FAR_BEHIND = 1.5
 WARM_UP_SECONDS = 0.15
+ORDERS = random.Random(0)
 
 
 def timed(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> tuple[float, T]:
@@ -42,18 +43,22 @@ def contenders(times: Times) -> list[str]:
     return [name for name in times if name not in peers or times[name] <= limit]
 
 
+def shuffled(names: Collection[str]) -> list[str]:
+    """Each round needs another order, since a trial is quicker just after one that has freed memory."""
+    return ORDERS.sample(list(names), len(names))
+
+
 def take_turns(
     rounds: int, trials: Mapping[str, Callable[[], float]], keep: Sequence[str] = (), least: int = 1
 ) -> Times:
     """Returns the median of the seconds that each trial returns.
 
-    Each round has another order, since a trial is quicker just after one that has freed memory.
     After `least` rounds, a peer stops once its best time is far behind another's, unless it is in `keep`.
     """
     times: dict[str, list[float]] = {name: [] for name in trials}
-    running, order = list(trials), random.Random(0)
+    running = list(trials)
     for done in range(1, rounds + 1):
-        for name in order.sample(running, len(running)):
+        for name in shuffled(running):
             times[name].append(trials[name]())
         if done >= least:
             close = contenders({name: min(times[name]) for name in running})

@@ -46,8 +46,7 @@ class Remote(Engine):
         return int(self.client.act("describe", table=TABLE)["bytes"])
 
     def warm(self) -> None:
-        for _ in self.client.select(f"SELECT * FROM {TABLE}"):
-            pass
+        tables.warm(self.client)
 
     def scan(self, terms: sales.Filter | None = None, columns: list[str] | None = None) -> Any:
         options = {"where": terms and sales.sql(terms), "columns": columns}

@@ -27,18 +27,12 @@ from benchmarks.interfaces import BARE, Interface, Upload
 from benchmarks.run import Run
 from benchmarks.server import Server
 from benchmarks.tables import TABLE
-from benchmarks.timing import Times, seconds, timed
+from benchmarks.timing import Times, seconds, shuffled, timed
 from benchmarks.workloads import LARGE, Workload, in_both_sizes, real
 
 Fronts = dict[str, Interface]
 Connect = Callable[[str], AbstractContextManager[Fronts]]
 Read = Callable[[Interface], pa.Table]
-
-
-def in_turn(fronts: Fronts, turn: int) -> list[tuple[str, Interface]]:
-    """Each interface is the first in its turn."""
-    items = list(fronts.items())
-    return items[turn % len(items) :] + items[: turn % len(items)]
 
 
 def time_reads(fronts: Fronts, reads: Sequence[Read], floats_may_differ: bool = False) -> Times:
@@ -47,9 +41,9 @@ def time_reads(fronts: Fronts, reads: Sequence[Read], floats_may_differ: bool = 
     for turn, read in enumerate(reads):
         expected = read(fronts[BARE])
         answer = digest(expected) if turn == 0 else None
-        for name, front in in_turn(fronts, turn):
-            start = seconds(front.start)
-            took, rows = timed(read, front)
+        for name in shuffled(fronts):
+            start = seconds(fronts[name].start)
+            took, rows = timed(read, fronts[name])
             times[name].append(took - start)
             agree(f"the shape of the rows through {name}", rows.shape, expected.shape)
             if answer and floats_may_differ:
@@ -122,7 +116,8 @@ class Features:
         with self.run.scratch() as folder:
             upload, before = Upload.of(self.edits.events(count), folder), self.version()
             for turn in range(rounds):
-                for name, front in in_turn(self.fronts, turn):
+                for name in shuffled(self.fronts):
+                    front = self.fronts[name]
                     if self.version() != before:
                         self.primary.act("restore", table=TABLE, version=before)
                     start = seconds(front.start)

@@ -14,7 +14,6 @@ under point scans. It is elapsed time, so a busy machine overstates it.
 
 import itertools
 import re
-import socket
 import time
 import urllib.request
 from collections.abc import Callable, Iterable
@@ -66,6 +65,7 @@ def percent_read(server: Server, table: str, filters: list[str]) -> float:
 
 def cost(server: Server, filters: list[str]) -> tuple[float, float]:
     """Returns the percent of rows read, and the milliseconds of a scan."""
+    tables.warm(server)
     for where in filters:
         server.get(TABLE, where=where)
     took = mean(seconds(server.get, TABLE, where=where) for where in filters)
@@ -156,19 +156,19 @@ def changing_mix(run: Run) -> None:
     rows = sales.rows(run.upkeep_rows, run.seed)
     old, new = (drawn(rows, mix, run.pick(5000, 20), run.seed) for mix in ("lopsided", "dashboards"))
     unseen = drawn(rows, "dashboards", run.pick(200, 5), run.seed + 1)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        metrics = f"127.0.0.1:{free.getsockname()[1]}"
 
     def counters() -> list[float]:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://{metrics}/metrics"
-        ) as page:
+        [url] = re.findall(r"http://\S+/metrics", (folder / "log").read_text())
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
             text = page.read().decode()
         names = "flightd_recording_seconds_total", "process_cpu_seconds_total"
         return [float(re.findall(rf"^{name} (\S+)", text, re.MULTILINE)[0]) for name in names]
 
-    with run.server("--metrics-listen", metrics) as server:
+    with (
+        run.scratch() as folder,
+        (folder / "log").open("w") as log,
+        Server(folder / "data", "--metrics-listen", "127.0.0.1:0", log=log) as server,
+    ):
         for table, filters in (TABLE, old), (TWIN, new):
             load(server, table, rows)
             teach(server, table, filters[:500])
