@@ -17,6 +17,7 @@ import (
 	"flightd/internal/budget"
 	"flightd/internal/datafile"
 	"flightd/internal/expr"
+	"flightd/internal/predicate"
 	"flightd/internal/snapshot"
 	"flightd/internal/store"
 	"flightd/internal/vec"
@@ -168,6 +169,10 @@ func TestADeletedRowNeitherMatchesNorCausesAnError(t *testing.T) {
 	require.Error(t, s.Run(t.Context(), table.Files(), where(t, failsAt1007), func(vec.Batch) error { return nil }))
 
 	table = table.Apply(snapshot.Edit{Delete: map[snapshot.FileID]*roaring.Bitmap{1: roaring.BitmapOf(7, 1007)}})
+	keys, key := predicate.NewKeySet(1, 4, 1<<20), []predicate.Key{{Column: schema.Fields()[0].Column()}}
+	values := array.NewInt64Builder(memory.DefaultAllocator)
+	values.AppendValues([]int64{7, 1006, 1007, 1008}, nil)
+	keys.Add([]arrow.Array{values.NewArray()})
 	for filter, want := range map[string][]int64{
 		failsAt1007:                    {1006, 1008},
 		"n < 0 OR " + failsAt1007:      {1006, 1008},
@@ -175,6 +180,10 @@ func TestADeletedRowNeitherMatchesNorCausesAnError(t *testing.T) {
 		"n BETWEEN 1006 AND 1008":      {1006, 1008},
 		"n IN (7, 1007)":               nil,
 	} {
-		require.Equal(t, want, numbers(t, s, table, where(t, filter)), filter)
+		q := where(t, filter)
+		require.Equal(t, want, numbers(t, s, table, q), filter)
+		matches, err := s.Matcher(keys.Filter(schema.Fields(), key, q.Filter)).MatchTable(t.Context(), table)
+		require.NoError(t, err, filter)
+		require.EqualValues(t, len(want), matches.Rows(), "as a merge's keys: %s", filter)
 	}
 }

@@ -58,13 +58,11 @@ func (f *Filter) Without(known func(*Condition) bool) *Filter {
 	inputs := f.inputs.Only(func(in column.Input) bool {
 		return slices.ContainsFunc(rest, func(t *Condition) bool { return t.Op != Within || t.Leaf == in.Leaf })
 	})
-	return &Filter{inputs, &Condition{Op: And, Terms: rest}}
+	return &Filter{inputs, &Condition{Op: And, Terms: rest, mayFail: f.MayFail()}}
 }
 
 // MayFail reports whether testing a row can cause an error.
-func (f *Filter) MayFail() bool {
-	return slices.ContainsFunc(f.condition.conjuncts(), func(t *Condition) bool { return t.mayFail })
-}
+func (f *Filter) MayFail() bool { return f.Condition().mayFail }
 
 // conjuncts returns conditions that a row must all pass.
 func (c *Condition) conjuncts() []*Condition {

@@ -67,7 +67,7 @@ func (k *KeySet) Filter(table []column.Field, keys []Key, where *Filter) *Filter
 	if where != nil {
 		in = where.inputs.Clone()
 	}
-	all, slots := &Condition{Op: And, mayFail: where.Condition().mayFail}, make([]int, len(keys))
+	all, slots := &Condition{Op: And, mayFail: where.MayFail()}, make([]int, len(keys))
 	for i, key := range keys {
 		input := in.Add(table, key.Column)
 		term := NewWithin(input, k.columns[i].set(), key.NullsMatch && k.columns[i].null)
