@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// quietTime is how long no scan must have read before Fill starts. A client is still receiving when its scan ends.
+	// quietTime is how long Fill waits after a scan has begun a row group. A client is still receiving when its scan ends.
 	quietTime = 20 * time.Millisecond
 	// maxMisses is how often scans miss a chunk before one of them caches it, so that a server that is never idle gets
 	// warm too. To cache a chunk in new memory costs as much as two or three misses.
@@ -35,7 +35,7 @@ type backlog struct {
 	// lastRead is when a scan last began to read a row group, as a time.Duration since start.
 	lastRead atomic.Int64
 	start    time.Time
-	// added is signalled for each new entry.
+	// added is signalled at each miss.
 	added chan struct{}
 
 	mu sync.Mutex
@@ -58,10 +58,10 @@ func (b *backlog) add(key chunkKey, missed missedChunks) (due bool) {
 	missed.misses, b.chunks = last.misses+1, b.chunks+len(missed.fields)-len(last.fields)
 	if b.missed[key] = missed; missed.misses == 1 {
 		b.order = append(b.order, key)
-		select {
-		case b.added <- struct{}{}:
-		default:
-		}
+	}
+	select {
+	case b.added <- struct{}{}:
+	default:
 	}
 	for b.chunks > maxBacklog {
 		b.removeOldest()
@@ -69,21 +69,28 @@ func (b *backlog) add(key chunkKey, missed missedChunks) (due bool) {
 	return missed.misses%maxMisses == 0
 }
 
-func (b *backlog) removeOldest() missedChunks {
-	missed := b.missed[b.order[0]]
+func (b *backlog) removeOldest() {
+	b.chunks -= len(b.missed[b.order[0]].fields)
 	delete(b.missed, b.order[0])
-	b.order, b.chunks = b.order[1:], b.chunks-len(missed.fields)
-	return missed
+	b.order = b.order[1:]
 }
 
-// take removes the oldest entry.
-func (b *backlog) take() (_ missedChunks, found bool) {
+func (b *backlog) oldest() (_ missedChunks, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.order) == 0 {
 		return missedChunks{}, false
 	}
-	return b.removeOldest(), true
+	return b.missed[b.order[0]], true
+}
+
+// done removes the oldest entry. If an overflow has removed the one that was meant, another waits for its next miss.
+func (b *backlog) done() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.order) > 0 {
+		b.removeOldest()
+	}
 }
 
 // noteRead holds Fill back for quietTime. A scan that waits for its client reads nothing, so it holds nothing back.
@@ -107,9 +114,10 @@ func (s *Scanner) Fill(ctx context.Context) {
 	}
 }
 
-// fillOldest caches the chunks that have waited longest. It returns false if none wait.
+// fillOldest caches the chunks that have waited longest. It returns false if none wait, or if memory is short. They
+// then keep their count of misses.
 func (s *Scanner) fillOldest(ctx context.Context) bool {
-	missed, found := s.backlog.take()
+	missed, found := s.backlog.oldest()
 	if !found {
 		return false
 	}
@@ -117,18 +125,21 @@ func (s *Scanner) fillOldest(ctx context.Context) bool {
 	// will see this chunk too.
 	reader, open := s.footers.GetIfPresent(missed.file.ID)
 	if !open {
+		s.backlog.done()
 		return true
 	}
 	next := piece{candidate: candidate{file: missed.file}, reader: reader, group: missed.group}
 	source := &chunkSource{Scanner: s, piece: s.measure(next, missed.fields)}
 	memory := s.memory.Reserve(ctx, budget.Scans)
 	defer memory.Release()
-	if !s.memory.Contended() && memory.TryGrow(source.readingBytes) {
-		for _, field := range missed.fields {
-			source.fill(ctx, field)
-			if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
-				s.chunks.Invalidate(source.key(field))
-			}
+	if s.memory.Contended() || !memory.TryGrow(source.readingBytes) {
+		return false
+	}
+	s.backlog.done()
+	for _, field := range missed.fields {
+		source.fill(ctx, field)
+		if _, open := s.footers.GetEntryQuietly(missed.file.ID); !open {
+			s.chunks.Invalidate(source.key(field))
 		}
 	}
 	return true

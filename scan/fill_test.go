@@ -17,12 +17,18 @@ func selective(t *testing.T, text string) Query {
 	return q
 }
 
+// startFill returns once Fill waits for a miss. It needs the clock of synctest.
+func startFill(t *testing.T, s *Scanner) {
+	go s.Fill(t.Context())
+	time.Sleep(2 * quietTime)
+}
+
 func TestASelectiveScanLeavesItsChunksToAnIdleMoment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		st, table := counting(t, 2, 2)
 		b := budget.New(1 << 30)
 		s, q := New(st, b, 1<<20), selective(t, "n IN (7, 3007)")
-		go s.Fill(t.Context())
+		startFill(t, s)
 		for range 5 {
 			require.Equal(t, []int64{7, 3007}, numbers(t, s, table, q))
 			time.Sleep(quietTime / 2)
@@ -43,12 +49,28 @@ func TestAScanThatWaitsForItsClientLetsTheCacheFill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		st, table := counting(t, 1, 2)
 		s := New(st, budget.New(1<<30), 1<<20)
-		go s.Fill(t.Context())
+		startFill(t, s)
 		require.NoError(t, s.Run(t.Context(), table.Files(), selective(t, "n = 7"), func(vec.Batch) error {
 			time.Sleep(2 * quietTime)
 			require.Equal(t, 2, s.chunks.EstimatedSize())
 			return nil
 		}))
+	})
+}
+
+func TestMissesStillCountWhileMemoryIsShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st, table := counting(t, 1, 2)
+		b := budget.New(1 << 30)
+		s := New(st, b, 1<<20)
+		startFill(t, s)
+		require.NoError(t, b.Calls.Reserve(t.Context(), budget.Uploads).Grow(t.Context(), b.Calls.Free()))
+		for range maxMisses {
+			require.Zero(t, s.chunks.EstimatedSize())
+			require.Equal(t, []int64{7}, numbers(t, s, table, selective(t, "n = 7")))
+			time.Sleep(2 * quietTime)
+		}
+		require.Equal(t, 2, s.chunks.EstimatedSize())
 	})
 }
 

@@ -63,7 +63,7 @@ func (s *Scanner) eachPiece(ctx context.Context, p *plan, visit func(piece) erro
 	return s.visitRound(ctx, round, visit)
 }
 
-// roundGroups is how many row groups Visit reads under one reservation. A cached one takes microseconds, which is less
+// roundGroups is how many row groups eachPiece reads under one reservation. A cached one takes microseconds, which is less
 // than it would cost to reserve it and pass it to a goroutine.
 const roundGroups = 256
 
